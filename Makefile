@@ -1,0 +1,50 @@
+# Builds everything into $(BUILD). docs/building.md describes the targets and variables.
+
+BUILD ?= build
+CUDA_ARCH ?= 75 80 90a
+CXXFLAGS ?= -O3
+NVCCFLAGS ?= -O3
+
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+include tools/toolchain.mk
+include tools/build.mk
+
+.PHONY: all tests demo test run-tests lint bench clean
+
+all: $(PROGRAMS) $(NNET1_LINKS)
+
+tests: all $(TEST_PROGRAMS)
+
+# These targets install what is missing first, so they look for libraries in a second make.
+demo:
+	@tools/install-packages.sh build demo
+	@$(MAKE) all
+	DOPPIO_BIN=$(abspath $(BUILD))/bin egs/festvox-ru/run.sh --quick --fresh --work $(BUILD)/demo
+
+test:
+	@tools/install-packages.sh build test
+	@tools/install-kaldi.sh $(BUILD)/kaldi
+	@$(MAKE) tests
+	@$(MAKE) run-tests
+
+run-tests:
+	@tools/run-tests.sh $(BUILD)
+
+lint:
+	@tools/install-packages.sh build test lint
+	@$(MAKE) $(CONFIG_HEADER)
+	@CUDA_ROOT='$(CUDA_ROOT)' tools/lint.sh $(BUILD) $(LANGUAGE) $(INCLUDES)
+
+bench: all
+	tools/bench/run.sh $(BUILD)/bin $(BENCH)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,262 @@
+#include "base/command-line.h"
+
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/value_semantic.hpp>
+#include <cerrno>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <optional>
+#include <set>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/version.h"
+
+namespace doppio {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr int kHelpWidth = 100;
+constexpr int kHelpTextWidth = 64;
+
+/// Ends the program without an error message, as after --help.
+struct ExitRequest {
+  int status;
+};
+
+/// One `--name` or `--name=value`, with its name in canonical form.
+struct Setting {
+  std::string name;
+  std::optional<std::string> value;
+};
+
+Setting SplitSetting(std::string_view word) {
+  Require(word.starts_with("--"), "expected --name=value but found {}", Quoted(word));
+  const size_t equals = word.find('=');
+  Setting setting{.name = ToLower(word.substr(0, equals).substr(2))};
+  std::ranges::replace(setting.name, '_', '-');
+  if (equals != std::string_view::npos) setting.value = Trim(word.substr(equals + 1));
+  return setting;
+}
+
+void Convert(const std::string& text, bool* value) {
+  const std::string word = ToLower(text);
+  *value = word == "true" || word == "t" || word == "1";
+  Require(*value || word == "false" || word == "f" || word == "0",
+          "expected true or false but found {}", Quoted(text));
+}
+
+void Convert(const std::string& text, int* value) { *value = ParseNumber<int>(text); }
+
+void Convert(const std::string& text, float* value) {
+  *value = ParseNumber<float>(text);
+  Require(std::isfinite(*value), "expected a finite number but found {}", Quoted(text));
+}
+
+void Convert(const std::string& text, std::string* value) { *value = text; }
+
+}  // namespace
+
+// Boost holds the options, finds them and lays out the help. Words are split here, because
+// Kaldi's rules (no `--name value`, options first, the last one wins) are not among its styles.
+class CommandLine::Parser {
+ public:
+  explicit Parser(std::string_view usage) : usage_(usage) {
+    Add(standard_, "config", &config_, "File with one --name=value a line; may be repeated");
+    Add(standard_, "help", &help_, "Print this text");
+    Add(standard_, "print-args", &print_args_, "Log the command line");
+    Add(standard_, "verbose", &verbose_, "Log more at higher levels");
+    Add(standard_, "version", &version_, "Print doppio's version");
+  }
+
+  template <typename T>
+  void Add(std::string_view name, T* value, std::string_view help) {
+    Add(own_, name, value, help);
+  }
+
+  std::vector<std::string> Parse(const std::vector<std::string>& words, int least, int most) {
+    auto word = words.begin() + 1;
+    std::vector<Setting> settings;
+    for (; word != words.end() && word->starts_with("--") && *word != "--"; ++word) {
+      settings.push_back(SplitSetting(*word));
+    }
+    const bool ended_by_dashes = word != words.end() && *word == "--";
+    std::vector<std::string> arguments(word + (ended_by_dashes ? 1 : 0), words.end());
+
+    for (const Setting& setting : settings) {
+      if (setting.name == "config" && setting.value) ApplyConfig(*setting.value);
+    }
+    for (const Setting& setting : settings) Apply(setting);
+    SetVerbosity(verbose_);
+
+    if (version_) {
+      fmt::print("doppio {}\n", kVersion);
+      throw ExitRequest{0};
+    }
+    if (help_ || words.size() == 1) {
+      PrintHelp();
+      throw ExitRequest{help_ ? 0 : 1};
+    }
+    if (print_args_) LogWords(words);
+    if (!ended_by_dashes) RefuseLateOptions(arguments);
+    CheckCount(std::ssize(arguments), least, most);
+    return arguments;
+  }
+
+  bool WasGiven(std::string_view name) const { return given_.contains(std::string(name)); }
+
+ private:
+  template <typename T>
+  static void Add(po::options_description& group, std::string_view name, T* value,
+                  std::string_view help) {
+    auto* semantic = po::value<std::string>()->notifier(
+        [value](const std::string& text) { Convert(text, value); });
+    semantic->value_name(fmt::format("{}", *value));  // the help shows --name=default
+    if (std::is_same_v<T, bool>) semantic->zero_tokens();
+    const std::string text =
+        std::is_same_v<T, bool> ? fmt::format("{} (default: {})", help, *value) : std::string(help);
+    group.add_options()(std::string(name).c_str(), semantic, text.c_str());
+  }
+
+  const po::option_description& Find(const std::string& name) const {
+    std::vector<std::string> known;
+    for (const po::options_description* group : {&own_, &standard_}) {
+      for (const auto& option : group->options()) {
+        if (option->long_name() == name) return *option;
+        known.push_back("--" + option->long_name());
+      }
+    }
+    Fail("unknown option {}{}", Quoted("--" + name), Suggestion("--" + name, known));
+  }
+
+  void Apply(const Setting& setting) {
+    const po::value_semantic& semantic = *Find(setting.name).semantic();
+    const bool is_switch = semantic.max_tokens() == 0;
+    Require(setting.value || is_switch, "--{0} needs a value, as in --{0}=...", setting.name);
+    InContext("--" + setting.name, [&] { semantic.notify(setting.value.value_or("true")); });
+    given_.insert(setting.name);
+  }
+
+  void ApplyConfig(const std::string& path) {
+    std::ifstream file(path);
+    std::string line;
+    for (int number = 1; std::getline(file, line); ++number) {
+      const std::string_view text = WithoutByteOrderMark(line);
+      const std::string_view word = Trim(text.substr(0, text.find('#')));
+      if (word.empty()) continue;
+      InContext(fmt::format("{}, line {}", path, number), [&] {
+        const Setting setting = SplitSetting(word);
+        Require(setting.name != "config", "one config file can't name another");
+        Apply(setting);
+      });
+    }
+    Require(file.eof(), "can't read the config file {}: {}", path, std::strerror(errno));
+  }
+
+  void PrintHelp() const {
+    std::ostringstream text;
+    text << usage_ << "\n\n";
+    if (!own_.options().empty()) text << own_ << "\n";
+    text << standard_;
+    // Boost writes "--name default", which is not how the option is given.
+    std::string help = text.str();
+    for (const po::options_description* group : {&own_, &standard_}) {
+      for (const auto& option : group->options()) {
+        if (option->semantic()->max_tokens() == 0) continue;
+        const std::string entry = "\n  --" + option->long_name() + " ";
+        const size_t at = help.rfind(entry);
+        if (at != std::string::npos) help[at + entry.size() - 1] = '=';
+      }
+    }
+    LogText(help);
+  }
+
+  static void LogWords(const std::vector<std::string>& words) {
+    std::string line;
+    for (const std::string& word : words) line += (line.empty() ? "" : " ") + ShellQuoted(word);
+    Log("{}", line);
+  }
+
+  static void RefuseLateOptions(const std::vector<std::string>& arguments) {
+    for (const std::string& argument : arguments) {
+      Require(!argument.starts_with("--"), "options go before the arguments, but {} follows {}",
+              Quoted(argument), Quoted(arguments.front()));
+    }
+  }
+
+  void CheckCount(int count, int least, int most) const {
+    if (count >= least && count <= most) return;
+    const char* bound = least == most ? "" : count < least ? "at least " : "at most ";
+    LogText(fmt::format("Expected {}{} argument(s) but found {}; --help lists the options.\n\n{}\n",
+                        bound, count < least ? least : most, count, usage_));
+    throw ExitRequest{1};
+  }
+
+  std::string usage_;
+  po::options_description own_{"Options", kHelpWidth, kHelpTextWidth};
+  po::options_description standard_{"Standard options", kHelpWidth, kHelpTextWidth};
+  std::set<std::string> given_;
+  std::string config_;
+  bool help_ = false;
+  bool print_args_ = true;
+  bool version_ = false;
+  int verbose_ = 0;
+};
+
+CommandLine::CommandLine(std::string_view usage) : parser_(std::make_unique<Parser>(usage)) {}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::Add(std::string_view name, bool* value, std::string_view help) {
+  parser_->Add(name, value, help);
+}
+
+void CommandLine::Add(std::string_view name, int* value, std::string_view help) {
+  parser_->Add(name, value, help);
+}
+
+void CommandLine::Add(std::string_view name, float* value, std::string_view help) {
+  parser_->Add(name, value, help);
+}
+
+void CommandLine::Add(std::string_view name, std::string* value, std::string_view help) {
+  parser_->Add(name, value, help);
+}
+
+std::vector<std::string> CommandLine::Parse(int argc, const char* const* argv, int least,
+                                            int most) {
+  return parser_->Parse({argv, argv + argc}, least, most);
+}
+
+bool CommandLine::WasGiven(std::string_view name) const { return parser_->WasGiven(name); }
+
+int RunMain(std::string_view program, const std::function<void()>& body) {
+  SetProgramName(program);
+  std::signal(SIGPIPE, SIG_IGN);  // a failed write must unwind, so that temporary files go
+  const auto report = [&](std::string_view message) {
+    ShowStatusLine("");
+    LogText(fmt::format("{}: error: {}\n", program, message));
+  };
+  try {
+    body();
+    return 0;
+  } catch (const ExitRequest& request) {
+    return request.status;
+  } catch (const BrokenPipe&) {
+    std::signal(SIGPIPE, SIG_DFL);
+    std::raise(SIGPIPE);
+  } catch (const std::bad_alloc&) {
+    report("out of memory");
+  } catch (const std::exception& error) {
+    report(error.what());
+  }
+  return 255;
+}
+
+}  // namespace doppio

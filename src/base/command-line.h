@@ -1,0 +1,52 @@
+// Public header. Command lines in Kaldi's syntax, and the frame around every main.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace doppio {
+
+/// Parses `--name=value ... argument ...`. Options stand before the arguments, names ignore case
+/// and take `_` for `-`, and the last occurrence wins. Every program gets --help, --version,
+/// --config, --verbose and --print-args.
+class CommandLine {
+ public:
+  /// `usage` says what the program does, and has a "Usage:" and an "Example:" line.
+  explicit CommandLine(std::string_view usage);
+  ~CommandLine();
+
+  /// Parse() stores the option in `*value`; what it holds now is the default.
+  void Add(std::string_view name, bool* value, std::string_view help);
+  void Add(std::string_view name, int* value, std::string_view help);
+  void Add(std::string_view name, float* value, std::string_view help);
+  void Add(std::string_view name, std::string* value, std::string_view help);
+
+  /// Sets the options and returns the arguments, of which there must be `least` to `most`.
+  std::vector<std::string> Parse(int argc, const char* const* argv, int least, int most);
+
+  /// The same for exactly kCount arguments, to be unpacked with a structured binding.
+  template <int kCount>
+  std::array<std::string, kCount> Parse(int argc, const char* const* argv) {
+    std::array<std::string, kCount> arguments;
+    std::ranges::move(Parse(argc, argv, kCount, kCount), arguments.begin());
+    return arguments;
+  }
+
+  /// Whether the user set the option, on the command line or in a config file.
+  bool WasGiven(std::string_view name) const;
+
+ private:
+  class Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+/// Runs a program's body and returns its status: 0 for success, 1 for a wrong number of
+/// arguments, and 255 after printing an exception as one message.
+int RunMain(std::string_view program, const std::function<void()>& body);
+
+}  // namespace doppio

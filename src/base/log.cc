@@ -1,0 +1,62 @@
+#include "base/log.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <string>
+
+#include "base/version.h"
+
+namespace doppio {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\033[K";
+
+std::mutex log_mutex;
+std::string program_name = "doppio";
+std::string status_line;
+std::atomic<int> verbosity = 0;
+
+// One write for each message, so that the stages of a pipe don't mix their lines.
+void Emit(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+size_t TerminalWidth() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+void SetProgramName(std::string_view name) { program_name = name; }
+
+int Verbosity() { return verbosity; }
+
+void SetVerbosity(int level) { verbosity = level; }
+
+void LogLine(std::string_view level, std::string_view message) {
+  LogText(fmt::format("{} ({}[doppio-{}]) {}\n", level, program_name, kVersion, message));
+}
+
+void LogText(std::string_view text) {
+  const std::scoped_lock lock(log_mutex);
+  Emit(fmt::format("{}{}{}", status_line.empty() ? "" : kEraseLine, text, status_line));
+}
+
+bool LogIsTerminal() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) == 1 &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+void ShowStatusLine(std::string_view line) {
+  const std::scoped_lock lock(log_mutex);
+  if (line.empty() && status_line.empty()) return;
+  status_line = line.substr(0, TerminalWidth() - 1);  // a line that wraps can't be erased
+  Emit(fmt::format("{}{}", kEraseLine, status_line));
+}
+
+}  // namespace doppio

@@ -1,0 +1,41 @@
+// Public header. Splitting, quoting and numbers; nothing here depends on the locale.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace doppio {
+
+inline constexpr std::string_view kWhiteSpace = " \t\n\r\f\v";
+
+constexpr bool IsSpace(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+std::string_view Trim(std::string_view text);
+
+/// `text` without a leading UTF-8 byte order mark.
+std::string_view WithoutByteOrderMark(std::string_view text);
+
+/// The non-empty fields between any of the `separators`.
+std::vector<std::string_view> Split(std::string_view text,
+                                    std::string_view separators = kWhiteSpace);
+
+/// Lowers the ASCII letters.
+std::string ToLower(std::string_view text);
+
+/// `text` in quotes for a message: cut if long, with bytes other than printable ASCII as \xNN.
+std::string Quoted(std::string_view text);
+
+/// `text` as one word of a shell command.
+std::string ShellQuoted(std::string_view text);
+
+/// "; did you mean 'x'?" for the candidate nearest to `word`, or nothing if none is near.
+std::string Suggestion(std::string_view word, std::span<const std::string> candidates);
+
+/// Reads the whole of `text` as an int, int64_t, float or double, or throws an Error that shows
+/// it. Reals may be "inf" or "nan".
+template <typename Number>
+Number ParseNumber(std::string_view text);
+
+}  // namespace doppio

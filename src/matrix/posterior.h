@@ -1,0 +1,43 @@
+// Public header.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace doppio {
+
+/// A class and its share of a frame.
+struct PosteriorEntry {
+  int id;
+  float weight;
+
+  bool operator==(const PosteriorEntry&) const = default;
+};
+
+/// A sparse matrix with a row for each frame. It is stored flat, so that an utterance costs two
+/// allocations and not one for each frame.
+class Posterior {
+ public:
+  int frames() const { return static_cast<int>(ends_.size()); }
+
+  std::span<const PosteriorEntry> Frame(int t) const {
+    const int begin = t == 0 ? 0 : ends_[t - 1];
+    return std::span(entries_).subspan(begin, ends_[t] - begin);
+  }
+
+  void Reserve(int frames, int entries) {
+    ends_.reserve(frames);
+    entries_.reserve(entries);
+  }
+  /// Adds to the frame that the next EndFrame() closes.
+  void Add(PosteriorEntry entry) { entries_.push_back(entry); }
+  void EndFrame() { ends_.push_back(static_cast<int>(entries_.size())); }
+
+  bool operator==(const Posterior&) const = default;
+
+ private:
+  std::vector<PosteriorEntry> entries_;
+  std::vector<int> ends_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,75 @@
+# The rules for libraries, programs and tests. Sources are found by folder, so none is listed.
+
+LIBRARIES := nnet cumatrix feat core
+
+core_FOLDERS := base io
+core_LIBS := -lboost_program_options
+feat_FOLDERS := feat
+feat_USES := core
+feat_LIBS := $(FEAT_LIBS)
+cumatrix_FOLDERS := profile cumatrix cumatrix/ops cumatrix/cpu \
+                    cumatrix/$(if $(filter 1,$(CUDA)),cuda,no-cuda)
+cumatrix_USES := core
+cumatrix_LIBS := $(BLAS_LIBS) $(CUDA_LIBS)
+nnet_FOLDERS := nnet nnet/components train
+nnet_USES := cumatrix core
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1:%=%/*.cc) $(1:%=%/*.cu)))
+library_files = $(1:%=$(BUILD)/lib/libdoppio-%.so)
+
+PROGRAMS := $(patsubst bin/%.cc,$(BUILD)/bin/%,$(wildcard bin/*.cc))
+NNET1_LINKS := $(patsubst $(BUILD)/bin/%,$(BUILD)/nnet1/%, \
+                 $(filter $(BUILD)/bin/nnet-% %-to-nnet,$(PROGRAMS)))
+TEST_PROGRAMS := $(patsubst tests/%/,$(BUILD)/tests/%-test, \
+                   $(sort $(dir $(wildcard tests/*/*-test.cc))))
+CONFIG_HEADER := $(BUILD)/include/cumatrix/config.h
+TEST_HEADER := $(BUILD)/include/precompiled.h
+
+# Rewrites the target only if its text changes, so that only a real change rebuilds anything.
+define update_file
+	@mkdir -p $(@D)
+	@printf '%s\n' $(1) | cmp -s - $@ || printf '%s\n' $(1) >$@
+endef
+
+.PHONY: FORCE
+$(BUILD)/flags/CC $(BUILD)/flags/CU: $(BUILD)/flags/%: FORCE
+	$(call update_file,'$(COMPILE_$*)')
+
+$(CONFIG_HEADER): FORCE
+	$(call update_file,'// Public header. Written by the build.' '#pragma once' \
+	  'namespace doppio { inline constexpr bool kBuiltWithCuda = $(CUDA) == 1; }')
+
+# Prints one short line for a step, or the whole command under V=1.
+step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-4s %s\n' $(1) $(2);)
+
+$(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(CONFIG_HEADER)
+	$(call step,CXX,$<) $(COMPILE_CC) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags/CU | $(CONFIG_HEADER)
+	$(call step,NVCC,$<) $(COMPILE_CU) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+
+# Tests spend their time in the libraries; their own code is built for a quick compile.
+$(TEST_HEADER).gch: $(BUILD)/flags/CC
+	@printf '#include <%s>\n' gmock/gmock.h filesystem fmt/core.h random >$(TEST_HEADER)
+	$(call step,CXX,$(TEST_HEADER)) $(COMPILE_CC) -O0 -x c++-header $(TEST_HEADER) -o $@
+
+$(BUILD)/obj/tests/%.cc.o: tests/%.cc $(TEST_HEADER).gch | $(CONFIG_HEADER)
+	$(call step,CXX,$<) $(COMPILE_CC) -O0 -include $(TEST_HEADER) -MMD -MP -c $< -o $@
+
+$(BUILD)/lib/libdoppio-%.so: $$(call objects,$$(addprefix src/,$$($$*_FOLDERS))) \
+                             | $$(call library_files,$$($$*_USES))
+	$(call step,LINK,$@) $(LINK) -shared -Wl,--no-undefined $^ $($*_USES:%=-ldoppio-%) \
+	  $($*_LIBS) -lfmt -o $@
+
+# --as-needed leaves each program with only the libraries that it calls.
+$(BUILD)/bin/%: $(BUILD)/obj/bin/%.cc.o | $(call library_files,$(LIBRARIES))
+	$(call step,LINK,$@) $(LINK) $^ $(LIBRARIES:%=-ldoppio-%) -lfmt -o $@
+
+$(BUILD)/nnet1/%: | $(BUILD)/bin/%
+	@mkdir -p $(@D)
+	@ln -sf ../bin/$* $@
+
+$(BUILD)/tests/%-test: $$(call objects,tests/$$* tests/support) | $(call library_files,$(LIBRARIES))
+	$(call step,LINK,$@) $(LINK) $^ $(LIBRARIES:%=-ldoppio-%) -lgmock_main -lgmock -lgtest -lfmt -o $@
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

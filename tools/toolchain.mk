@@ -1,0 +1,47 @@
+# Finds nvcc and the libraries, and sets the compilers' flags.
+
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+NVCC_MAJOR := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\).*/\1/p'))
+NVCC_USABLE := $(shell test 0$(NVCC_MAJOR) -ge 12 && echo 1)
+CUDA ?= $(if $(NVCC_USABLE),1,0)
+
+ifeq ($(CUDA),1)
+  ifeq ($(NVCC_USABLE),)
+    $(error CUDA=1 needs nvcc 12.0 or later; put it on PATH or set NVCC)
+  endif
+  CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+  # Later cards compile the PTX of the newest portable target: code for "90a" runs there alone.
+  PTX_ARCH := $(lastword $(filter-out %a,$(CUDA_ARCH)))
+  GENCODE := $(foreach arch,$(CUDA_ARCH),-gencode=arch=compute_$(arch),code=sm_$(arch)) \
+             $(foreach arch,$(PTX_ARCH),-gencode=arch=compute_$(arch),code=compute_$(arch))
+  # The run time is linked statically and cuBLAS is loaded on demand, so the programs also start
+  # on machines that have nothing of NVIDIA's.
+  CUDA_LIBS := $(foreach dir,lib64 lib,-L$(CUDA_ROOT)/$(dir) -Wl,-rpath,$(CUDA_ROOT)/$(dir)) \
+               -lcudart_static -ldl -lrt
+else ifneq ($(NVCC),)
+  ifeq ($(NVCC_USABLE)$(MAKELEVEL),0)
+    $(info $(NVCC) is older than 12.0: building for the CPU alone)
+  endif
+endif
+
+# Debian keeps OpenBLAS's variants side by side. The OpenMP one shares its threads with our loops.
+MULTIARCH := $(shell $(CXX) -print-multiarch 2>/dev/null)
+BLAS_DIR := $(wildcard /usr/lib/$(MULTIARCH)/openblas-openmp)
+comma := ,
+BLAS_CFLAGS ?= $(if $(BLAS_DIR),-I/usr/include/$(MULTIARCH)/openblas-openmp,$(shell \
+                 pkg-config --cflags openblas 2>/dev/null))
+BLAS_LIBS ?= $(if $(BLAS_DIR),-L$(BLAS_DIR) -Wl$(comma)-rpath$(comma)$(BLAS_DIR)) -lopenblas
+FEAT_CFLAGS := $(shell pkg-config --cflags kissfft-float sndfile 2>/dev/null)
+FEAT_LIBS := $(shell pkg-config --libs kissfft-float sndfile 2>/dev/null)
+
+LANGUAGE := -std=c++20 -fopenmp -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+INCLUDES := -Isrc -Itests -I$(BUILD)/include $(patsubst -I%,-isystem %,$(BLAS_CFLAGS) $(FEAT_CFLAGS))
+
+# No -fno- flag changes a result; they let loops with conditions be vectorised. GCC 12's
+# -Wrestrict misfires inside std::string.
+COMPILE_CC := $(CXX) $(LANGUAGE) $(INCLUDES) -fPIC -fno-semantic-interposition -fno-math-errno \
+              -fno-trapping-math -Wno-restrict $(CPPFLAGS) $(CXXFLAGS)
+# fmt 9 needs FMT_USE_CONSTEXPR under nvcc.
+COMPILE_CU := $(NVCC) -std=c++20 -ccbin $(CXX) -Isrc -I$(BUILD)/include $(GENCODE) \
+              --expt-relaxed-constexpr -DFMT_USE_CONSTEXPR=1 -Xcompiler=-fPIC,-Wall $(NVCCFLAGS)
+LINK := $(CXX) -fopenmp -Wl,--as-needed -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
