@@ -1,0 +1,207 @@
+#!/usr/bin/env python3
+"""End-to-end training speed of any toolkit that takes Kaldi's nnet1 command lines.
+
+Each workload is trained from archives on disk, through an scp, at a small and a large size; the
+extra frames over the extra wall time give the speed, so start-up and model I/O cancel out while
+reading, splicing and shuffling count. Prints one JSON line for each workload.
+
+    cli_bench.py BIN_DIR [--use-gpu yes|no] [--flags='--verbose=1 ...'] [WORKLOAD...]
+"""
+
+import argparse
+import json
+import math
+import os
+import random
+import re
+import shlex
+import statistics
+import struct
+import subprocess
+import tempfile
+import time
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+
+RAGGED = random.Random(2).sample(range(110, 900, 20), 40)
+ARRAY = re.compile(rb"FM \x04(....)\x04(....)|FV \x04(....)", re.DOTALL)
+
+
+def output_layer(dim: int, pdfs: int) -> list[str]:
+    return [affine(dim, pdfs), f"<Softmax> <InputDim> {pdfs} <OutputDim> {pdfs}"]
+
+
+def affine(a: int, b: int) -> str:
+    return (f"<AffineTransform> <InputDim> {a} <OutputDim> {b} <BiasMean> 0 <BiasRange> 0 "
+            f"<ParamStddev> {3.5 * (2 / (a + b)) ** 0.5:.4f}")
+
+
+def dnn(*dims: int) -> list[str]:
+    lines = []
+    for a, b in zip(dims[:-2], dims[1:-1]):
+        lines += [affine(a, b), f"<Sigmoid> <InputDim> {b} <OutputDim> {b}"]
+    return lines + output_layer(*dims[-2:])
+
+
+def lstm(kind: str, dim: int, cell: int, out: int, layers: int, pdfs: int) -> list[str]:
+    return [f"<{kind}> <InputDim> {out if n else dim} <OutputDim> {out} <CellDim> {cell} "
+            "<ParamRange> 0.06" for n in range(layers)] + output_layer(out, pdfs)
+
+
+@dataclass
+class Workload:
+    proto: list[str]
+    dim: int
+    pdfs: int
+    command: str
+    splice: bool = False
+
+
+@dataclass
+class Run:
+    frames: int
+    seconds: float
+    log: str
+
+
+FRAMES = "nnet-train-frmshuff --minibatch-size=256 --learn-rate=1e-4"
+CHUNKS = "nnet-train-multistream --batch-size=20 --learn-rate=1e-5 --num-streams="
+WHOLE = "nnet-train-multistream-perutt --num-streams=40 --max-frames=20500 --learn-rate=1e-6"
+WORKLOADS = {
+    "swbd-dnn": Workload(dnn(440, *[2048] * 6, 9000), 40, 9000, FRAMES, splice=True),
+    "small-dnn": Workload(dnn(440, *[512] * 4, 2000), 40, 2000, FRAMES, splice=True),
+    "tiny-dnn": Workload(dnn(40, 50, 25, 10), 40, 10, FRAMES),
+    "lstmp-4": Workload(lstm("LstmProjected", 40, 800, 512, 2, 9000), 40, 9000, CHUNKS + "4"),
+    "lstmp-64": Workload(lstm("LstmProjected", 40, 800, 512, 2, 9000), 40, 9000, CHUNKS + "64"),
+    "blstm-40": Workload(lstm("BlstmProjected", 50, 128, 256, 1, 10), 50, 10, WHOLE),
+    "blstmp-40": Workload(lstm("BlstmProjected", 40, 512, 512, 3, 3400), 40, 3400, WHOLE),
+}
+
+
+def int32(value: int) -> bytes:
+    return b"\4" + struct.pack("<i", value)
+
+
+def write_pool(folder: Path, work: Workload, lengths: list[int]) -> list[tuple[int, int, int]]:
+    """Archives learnable, speech-like data: runs of ten noisy frames a class.
+
+    Returns each utterance's frames and its offsets in the two archives.
+    """
+    rng = random.Random(1)
+    classes = rng.sample(range(work.pdfs), min(work.pdfs, 100))
+    means = {c: [rng.gauss(0, 0.7) for _ in range(work.dim)] for c in classes}
+    distinct = []
+    for length in lengths:
+        labels = [c for c in rng.choices(classes, k=length // 10) for _ in range(10)]
+        values = array("f", (m + rng.gauss(0, 0.7) for c in labels for m in means[c]))
+        frames = (int32(1) + int32(c) + b"\4" + struct.pack("<f", 1) for c in labels)
+        distinct.append((length, b"\0BFM " + int32(length) + int32(work.dim) + values.tobytes(),
+                         b"\0B" + int32(length) + b"".join(frames)))
+    pool = []
+    with open(folder / "feats.ark", "wb") as feats, open(folder / "post.ark", "wb") as post:
+        for length, matrix, targets in distinct * 25:  # more than a processor's cache holds
+            pool.append((length, feats.tell(), post.tell()))
+            feats.write(matrix)
+            post.write(targets)
+    return pool
+
+
+def run(folder: Path, bin_dir: Path, command: str) -> tuple[float, str]:
+    name, *args = shlex.split(command)
+    # These two would hold OpenBLAS to slower kernels than it can choose.
+    env = {k: v for k, v in os.environ.items()
+           if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+    start = time.perf_counter()
+    done = subprocess.run([bin_dir / name, *args], cwd=folder, env=env,
+                          capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{command} failed:\n{done.stderr[-2000:]}")
+    return time.perf_counter() - start, done.stderr
+
+
+def read_arrays(model: Path) -> list[Sequence[float]]:
+    """A sample of each matrix and vector in a binary model."""
+    arrays: list[Sequence[float]] = []
+    data, end = model.read_bytes(), 0
+    while found := ARRAY.search(data, end):
+        size = math.prod(struct.unpack("<i", dim)[0] for dim in found.groups() if dim)
+        end = found.end() + 4 * size
+        arrays.append(array("f", data[found.end():end])[::size // 20_000 | 1])
+    return arrays
+
+
+def measure(work: Workload, folder: Path, args: argparse.Namespace) -> dict[str, object]:
+    (folder / "proto").write_text("\n".join(["<NnetProto>", *work.proto, "</NnetProto>\n"]))
+    run(folder, args.bin_dir, "nnet-initialize proto init.nnet")
+    command = f"{work.command} --use-gpu={args.use_gpu} {args.flags}"
+    if work.splice:
+        offsets = " ".join(map(str, range(-5, 6)))
+        (folder / "splice.nnet").write_text(f"<Nnet>\n<Splice> 440 40\n[ {offsets} ]\n</Nnet>\n")
+        command += " --feature-transform=splice.nnet"
+    pool = write_pool(folder, work, RAGGED if args.ragged else [500] * 40)
+
+    def train(count: int, flags: str = "") -> Run:
+        chosen = list(islice(cycle(pool), count))
+        for name, column in ("feats", 1), ("post", 2):
+            lines = (f"utt{n:08d} {name}.ark:{entry[column]}\n" for n, entry in enumerate(chosen))
+            (folder / f"{name}.scp").write_text("".join(lines))
+        (folder / "out.nnet").unlink(missing_ok=True)
+        seconds, log = run(folder, args.bin_dir,
+                           f"{command} {flags} scp:feats.scp scp:post.scp init.nnet out.nnet")
+        if "AvgLoss:" not in log or not (folder / "out.nnet").exists():
+            raise SystemExit(f"{command} reported no loss or wrote no model")
+        return Run(sum(entry[0] for entry in chosen), seconds, log)
+
+    def update_error(count: int) -> float:
+        """The largest relative gap between an array's change and its change on the plain path."""
+        models = [read_arrays(folder / "init.nnet")]
+        for flags in "", args.plain_flags:
+            train(count, f"--randomize=false {flags}")
+            models.append(read_arrays(folder / "out.nnet"))
+        return max(math.dist(fast, plain) / max(math.dist(first, plain), 1e-30)
+                   for first, fast, plain in zip(*models, strict=True))
+
+    few = count = 80 if args.use_gpu == "yes" or work.pdfs < 3000 else 4
+    short = last = min((train(few) for _ in range(2)), key=lambda r: r.seconds)
+    while (extra := last.seconds - short.seconds) < args.seconds:
+        count = math.ceil(count * min(8, 1.3 * args.seconds / max(extra, 0.01)))
+        last = train(count)
+    runs = [last, *(train(count) for _ in range(args.repeats - 1))]
+    speeds = sorted(round((r.frames - short.frames) / (r.seconds - short.seconds)) for r in runs)
+    if args.logs:
+        (args.logs / f"{folder.name}.log").write_text(last.log)
+    row = {"frames_per_s": statistics.median_low(speeds), "range": [speeds[0], speeds[-1]],
+           "frames": last.frames, "short_run_s": round(short.seconds, 2),
+           "avg_loss": re.findall(r"AvgLoss: (\S+)", last.log)[-1]}
+    return row | ({"update_error": round(update_error(few), 4)} if args.verify else {})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("bin_dir", type=lambda p: Path(p).resolve())
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--use-gpu", default="yes")
+    parser.add_argument("--flags", default="", help="more flags for the trainer")
+    parser.add_argument("--seconds", type=float, default=3, help="least extra time to measure")
+    parser.add_argument("--repeats", type=int, default=3, help="long runs to take the median of")
+    parser.add_argument("--ragged", action="store_true",
+                        help="utterances of 110 to 890 frames, not 500")
+    parser.add_argument("--verify", action="store_true",
+                        help="compare a short training with the plain path's")
+    parser.add_argument("--plain-flags", default="--fuse=false --precision=fp32")
+    parser.add_argument("--logs", type=Path, help="folder for each workload's log")
+    args = parser.parse_intermixed_args()
+    for name in args.workloads:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, name)
+            folder.mkdir()
+            print(json.dumps({"workload": name, **measure(WORKLOADS[name], folder, args)}),
+                  flush=True)
+
+
+if __name__ == "__main__":
+    main()
