@@ -1,0 +1,101 @@
+#include "feat/wave.h"
+
+#include <sndfile.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <limits>
+#include <memory>
+#include <string>
+
+#include "base/error.h"
+#include "feat/audio-file.h"
+
+namespace doppio {
+namespace {
+
+constexpr float kFullScale = 32768;  // libsndfile's is 1
+constexpr int kBlockFrames = 4096;
+
+/// libsndfile seeks, which pipes can't, so it is shown a file in memory.
+struct MemoryFile {
+  std::string bytes;
+  sf_count_t position = 0;
+
+  static MemoryFile& From(void* self) { return *static_cast<MemoryFile*>(self); }
+
+  static sf_count_t Length(void* self) { return std::ssize(From(self).bytes); }
+
+  static sf_count_t Tell(void* self) { return From(self).position; }
+
+  static sf_count_t Seek(sf_count_t offset, int whence, void* self) {
+    const sf_count_t origin = whence == SEEK_SET   ? 0
+                              : whence == SEEK_CUR ? Tell(self)
+                                                   : Length(self);
+    return From(self).position = std::clamp<sf_count_t>(origin + offset, 0, Length(self));
+  }
+
+  static sf_count_t Read(void* destination, sf_count_t count, void* self) {
+    MemoryFile& file = From(self);
+    const auto copied = static_cast<sf_count_t>(
+        file.bytes.copy(static_cast<char*>(destination), count, file.position));
+    file.position += copied;
+    return copied;
+  }
+};
+
+/// The samples of all channels, interleaved. The header's count is not trusted with memory, and
+/// FLAC from a pipe has none.
+Vector Decode(SNDFILE* file, const SF_INFO& info) {
+  Vector samples;
+  Vector block(kBlockFrames * info.channels);
+  int status = SF_ERR_NO_ERROR;
+  while (status == SF_ERR_NO_ERROR) {
+    const sf_count_t frames = sf_readf_float(file, block.data(), kBlockFrames);
+    status = sf_error(file);
+    if (frames <= 0) break;
+    samples.insert(samples.end(), block.begin(), block.begin() + frames * info.channels);
+  }
+  const sf_count_t found = std::ssize(samples) / info.channels;
+  Require(found >= info.frames || info.frames == SF_COUNT_MAX,
+          "the audio is cut short or damaged: its header says {} samples but {} were decoded",
+          info.frames, found);
+  Require(status == SF_ERR_NO_ERROR, "the audio is damaged after {} samples: {}", found,
+          sf_error_number(status));
+  return samples;
+}
+
+Matrix SplitChannels(const Vector& interleaved, int channels) {
+  const size_t length = interleaved.size() / channels;
+  Require(length <= std::numeric_limits<int>::max(), "{} samples are too many for one recording",
+          length);
+  Matrix samples(channels, static_cast<int>(length));
+  for (int c = 0; c < channels; ++c) {
+    const VectorView channel = samples.Row(c);
+    for (size_t i = 0; i < length; ++i) channel[i] = kFullScale * interleaved[i * channels + c];
+  }
+  return samples;
+}
+
+}  // namespace
+
+Wave Codec<Wave>::Read(Input& input) {
+  MemoryFile memory{.bytes = ReadAudioFile(input)};
+  SF_VIRTUAL_IO callbacks{.get_filelen = MemoryFile::Length,
+                          .seek = MemoryFile::Seek,
+                          .read = MemoryFile::Read,
+                          .tell = MemoryFile::Tell};
+  SF_INFO info{};
+  const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(
+      sf_open_virtual(&callbacks, SFM_READ, &info, &memory), sf_close);
+  if (!file) Fail("can't decode the audio: {}", sf_strerror(nullptr));
+
+  Wave wave{.sample_rate = info.samplerate,
+            .samples = SplitChannels(Decode(file.get(), info), info.channels)};
+  if (const auto bad = FindNonFinite(wave.samples)) {
+    Fail("sample {} of channel {} is {}", bad->col, bad->row, wave.samples(bad->row, bad->col));
+  }
+  return wave;
+}
+
+}  // namespace doppio

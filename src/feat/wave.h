@@ -1,0 +1,24 @@
+// Public header. Reading audio.
+#pragma once
+
+#include "io/codec.h"
+#include "matrix/matrix.h"
+
+namespace doppio {
+
+struct Wave {
+  int sample_rate;  // Hz
+  Matrix samples;   // channels x time; full scale is +-32768, whatever the file's encoding
+
+  /// In seconds.
+  float duration() const { return static_cast<float>(1.0 * samples.cols() / sample_rate); }
+};
+
+/// Reads WAV or FLAC, told apart by their first bytes. A WAV file that states its length may
+/// stand anywhere in an archive; other audio reaches to the end of the input.
+template <>
+struct Codec<Wave> {
+  static Wave Read(Input& input);
+};
+
+}  // namespace doppio
