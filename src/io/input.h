@@ -1,37 +1,112 @@
 // Public header.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace doppio {
 
-/// Buffered bytes from a Kaldi rxfilename: a file, `file:offset`, `-` or `command |`.
+/// Buffered bytes from a Kaldi rxfilename: a file, `file:offset`, `-` or `command |`. No call waits
+/// for more of a pipe than it was asked for.
 class Input {
  public:
   static constexpr int kEnd = -1;
 
-  explicit Input(std::string_view rxfilename);
+  /// Another thread may set `*cancelled` to make a read that waits for a pipe throw.
+  explicit Input(std::string_view rxfilename, const std::atomic<bool>* cancelled = nullptr);
   /// Ends a command that is still running, without looking at its status.
   ~Input();
 
   /// What to call this input in a message.
-  const std::string& name() const;
+  const std::string& name() const { return name_; }
+
+  /// The offset of the next byte in the file or stream.
+  int64_t position() const { return end_position_ - static_cast<int64_t>(buffered()); }
+  /// The size of a regular file. Only an input that has one can Seek().
+  std::optional<int64_t> size() const { return size_; }
+  /// Costs nothing if the buffer holds that position.
+  void Seek(int64_t position);
 
   /// The next byte, or kEnd. Meeting the end of a pipe whose command has failed throws.
-  int Peek();
-  int Get();
+  int Peek() { return next_ != end_ || Fill(1) ? static_cast<unsigned char>(*next_) : kEnd; }
+  int Get() { return next_ != end_ || Fill(1) ? static_cast<unsigned char>(*next_++) : kEnd; }
+
+  /// Shows what is buffered, which is `bytes` or more unless the input ends first. The view lasts
+  /// until the next call other than Skip().
+  std::string_view Lookahead(size_t bytes) {
+    if (buffered() < bytes) Fill(bytes);
+    return {next_, buffered()};
+  }
+  /// Passes over bytes that Lookahead() has shown.
+  void Skip(size_t bytes) { next_ += bytes; }
+  void SkipWhiteSpace();
+  void SkipByteOrderMark();
+
   /// Reads exactly `bytes` bytes, or throws with the numbers expected and found.
-  void Read(void* destination, size_t bytes);
-  /// Reads a line without its LF or CRLF; false at the end.
+  void Read(void* destination, size_t bytes) {
+    RequireComplete(bytes, ReadUpTo(destination, bytes));
+  }
+  /// Returns the number of bytes read, which is less than `bytes` only at the end.
+  size_t ReadUpTo(void* destination, size_t bytes);
+  /// Reads `count` bare values. The count may come from a damaged header, so memory is allocated
+  /// only for values that turn out to exist.
+  template <typename T>
+  std::vector<T> ReadArray(size_t count);
+  /// Throws as Read() would if this is a file with fewer than `bytes` left.
+  void RequireRemaining(size_t bytes) const;
+
+  /// Reads a line without its LF or CRLF and without a byte order mark; false at the end.
   bool ReadLine(std::string& line);
 
-  /// Checks every stage of a pipe. Closing before the end is no failure.
+  /// Checks every stage of a pipe of which only white space is left. Closing before that is no
+  /// failure: the command is ended and its status does not count.
   void Close();
+
+ private:
+  class Source;
+
+  size_t buffered() const { return end_ - next_; }
+  /// Reads until `bytes` are buffered; false if the input ends first.
+  bool Fill(size_t bytes);
+  /// One read of the source; 0 at the end.
+  size_t Fetch(char* destination, size_t bytes);
+  void Release();
+  static void RequireComplete(size_t expected, size_t found);
+
+  std::string name_;
+  std::unique_ptr<Source> source_;  // null after Close()
+  std::optional<int64_t> size_;
+  std::vector<char> buffer_;
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+  int64_t end_position_ = 0;  // the offset of end_ in the file or stream
+  size_t read_ahead_;
 };
+
+template <typename T>
+std::vector<T> Input::ReadArray(size_t count) {
+  RequireRemaining(count * sizeof(T));
+  // A file has just vouched for the count. A pipe earns its memory by filling what it has.
+  constexpr size_t kFirstStep = (1 << 20) / sizeof(T);
+  std::vector<T> values;
+  while (values.size() < count) {
+    const size_t have = values.size();
+    values.resize(size_ ? count : std::min(count, std::max(4 * have, kFirstStep)));
+    const size_t wanted = (values.size() - have) * sizeof(T);
+    const size_t found = ReadUpTo(values.data() + have, wanted);
+    if (found < wanted) RequireComplete(count * sizeof(T), have * sizeof(T) + found);
+  }
+  return values;
+}
+
+/// Throws, with the cure, if what comes next is the output of gzip.
+void RejectGzip(Input& input);
 
 /// Whether opening `rxfilename` again gives its bytes again; stdin and FIFOs don't.
 bool CanReadTwice(std::string_view rxfilename);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -9,18 +10,45 @@ namespace doppio {
 
 /// Buffered bytes to a Kaldi wxfilename: a file, `-` or `| command`. A regular file is written
 /// under a temporary name and appears, whole, at Close(); until then an old file stays as it was.
+/// Devices and FIFOs are written through, and a symbolic link keeps pointing at its target.
+/// Errors name the output. The process is expected to ignore SIGPIPE, as RunMain arranges.
 class Output {
  public:
   explicit Output(std::string_view wxfilename);
-  /// Without Close(), discards a temporary file.
+  /// Without Close(), discards a temporary file or ends a command.
   ~Output();
 
-  const std::string& name() const;
+  const std::string& name() const { return name_; }
 
-  void Write(std::string_view bytes);
+  /// The number of bytes written so far.
+  int64_t position() const { return flushed_ + static_cast<int64_t>(buffer_.size()); }
+
+  /// Whether a reader sees the bytes before Close(), as with anything but a regular file.
+  bool is_stream() const;
+
+  void Write(std::string_view bytes) {
+    if (buffer_.size() + bytes.size() > kBufferBytes) return WriteLarge(bytes);
+    buffer_ += bytes;
+  }
   void Flush();
+
+  /// All of Close() but for making a file appear. Outputs that belong together are each finished
+  /// before any is closed, so that a full disk replaces none of them.
+  void Finish();
   /// Throws unless everything is safely written and every stage of a pipe succeeded.
   void Close();
+
+ private:
+  class Sink;
+  static constexpr size_t kBufferBytes = 64 << 10;
+
+  void WriteLarge(std::string_view bytes);
+  void Send(std::string_view bytes);
+
+  std::string name_;
+  std::unique_ptr<Sink> sink_;
+  std::string buffer_;
+  int64_t flushed_ = 0;
 };
 
 /// Throws now if `wxfilename` could not be written later, as when its folder is missing. Changes

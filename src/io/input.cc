@@ -1,0 +1,233 @@
+#include "io/input.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <cstring>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "io/command.h"
+#include "io/descriptor.h"
+#include "io/filename.h"
+
+namespace doppio {
+namespace {
+
+// A read asks for a page after a seek or a large object, where more would be wasted or copied
+// twice, and for twice as much each time that small reads use the buffer up.
+constexpr size_t kLeastReadAhead = 4 << 10;
+constexpr size_t kMostReadAhead = 64 << 10;
+// From this size on, a read bypasses the buffer.
+constexpr size_t kLargeRead = 16 << 10;
+
+// Objects may follow one another on stdin, each read by an Input of its own, so what one has
+// buffered and not used goes to the next.
+std::vector<char> ExchangeUnusedStdin(std::vector<char> bytes) {
+  static std::mutex mutex;
+  static std::vector<char> unused;
+  const std::scoped_lock lock(mutex);
+  return std::exchange(unused, std::move(bytes));
+}
+
+}  // namespace
+
+/// The descriptor behind an Input, without a buffer.
+class Input::Source {
+ public:
+  Source(const Filename& filename, const std::atomic<bool>* cancelled) : cancelled_(cancelled) {
+    if (filename.kind == Filename::Kind::kFile) {
+      OpenFile(filename.text);
+    } else if (filename.kind == Filename::Kind::kCommand) {
+      descriptor_ = command_.emplace(filename.text, Command::Direction::kFromCommand).descriptor();
+    }
+  }
+
+  std::optional<int64_t> size() const { return size_; }
+  bool is_command() const { return command_.has_value(); }
+  bool is_stdin() const { return !command_ && !file_.is_open(); }
+
+  /// Reads up to `bytes`, at `position` if this is a regular file; 0 at the end.
+  size_t Read(char* destination, size_t bytes, int64_t position) {
+    while (!stream_ended_) {
+      if (!size_) WaitForData();
+      const ssize_t count = size_ ? pread(descriptor_, destination, bytes, position)
+                                  : read(descriptor_, destination, bytes);
+      if (count < 0) {
+        if (errno != EINTR && errno != EAGAIN) Fail("can't read: {}", LastSystemError());
+      } else if (count > 0 || size_) {
+        return count;
+      } else {
+        stream_ended_ = true;
+      }
+    }
+    // Checking here makes a failed command the reported cause, and not the data that it cut short.
+    if (command_) command_->Wait();
+    return 0;
+  }
+
+ private:
+  void OpenFile(const std::string& path) {
+    file_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    descriptor_ = file_.number();
+    struct stat status{};
+    if (!file_.is_open() || fstat(descriptor_, &status) != 0) {
+      Fail("can't open {}: {}", path, LastSystemError());
+    }
+    Require(!S_ISDIR(status.st_mode), "can't read {}: it is a folder", path);
+    if (S_ISREG(status.st_mode)) size_ = status.st_size;
+  }
+
+  void WaitForData() const {
+    constexpr int kCancelCheckMs = 50;
+    pollfd request{.fd = descriptor_, .events = POLLIN};
+    do {
+      Require(cancelled_ == nullptr || !*cancelled_, "reading was cancelled");
+    } while (poll(&request, 1, cancelled_ != nullptr ? kCancelCheckMs : -1) == 0);
+  }
+
+  const std::atomic<bool>* cancelled_;
+  Descriptor file_;
+  std::optional<Command> command_;
+  int descriptor_ = STDIN_FILENO;
+  std::optional<int64_t> size_;
+  bool stream_ended_ = false;
+};
+
+Input::Input(std::string_view rxfilename, const std::atomic<bool>* cancelled)
+    : name_(rxfilename), read_ahead_(kLeastReadAhead) {
+  const Filename filename = ParseRxfilename(rxfilename);
+  source_ = std::make_unique<Source>(filename, cancelled);
+  size_ = source_->size();
+  if (source_->is_stdin()) {
+    name_ = "standard input";
+    buffer_ = ExchangeUnusedStdin({});
+    next_ = buffer_.data();
+    end_ = next_ + buffer_.size();
+    end_position_ = std::ssize(buffer_);
+  }
+  if (filename.offset) InContext(name_, [&] { Seek(*filename.offset); });
+}
+
+Input::~Input() { Release(); }
+
+void Input::Seek(int64_t position) {
+  if (!size_) Fail("an offset needs a regular file");
+  Require(position <= *size_, "the offset {} is beyond the end of the file, which has {} bytes",
+          position, *size_);
+  const int64_t before_end = end_position_ - position;
+  if (before_end >= 0 && before_end <= end_ - buffer_.data()) {
+    next_ = end_ - before_end;
+    return;
+  }
+  next_ = end_ = buffer_.data();
+  end_position_ = position;
+  read_ahead_ = kLeastReadAhead;
+}
+
+size_t Input::Fetch(char* destination, size_t bytes) {
+  const size_t count = source_ ? source_->Read(destination, bytes, end_position_) : 0;
+  end_position_ += static_cast<int64_t>(count);
+  return count;
+}
+
+bool Input::Fill(size_t bytes) {
+  while (buffered() < bytes) {
+    const size_t kept = buffered();
+    if (kept > 0 && next_ != buffer_.data()) std::memmove(buffer_.data(), next_, kept);
+    if (buffer_.size() < kept + read_ahead_) buffer_.resize(kept + read_ahead_);
+    next_ = buffer_.data();
+    end_ = next_ + kept;
+
+    const size_t count = Fetch(end_, read_ahead_);
+    if (count == 0) return false;
+    end_ += count;
+    read_ahead_ = std::min(2 * read_ahead_, kMostReadAhead);
+  }
+  return true;
+}
+
+void Input::SkipWhiteSpace() {
+  while (IsSpace(Peek())) Skip(1);
+}
+
+void Input::SkipByteOrderMark() {
+  if (Peek() != 0xEF) return;
+  const std::string_view ahead = Lookahead(3);
+  Skip(ahead.size() - WithoutByteOrderMark(ahead).size());
+}
+
+size_t Input::ReadUpTo(void* destination, size_t bytes) {
+  char* const out = static_cast<char*>(destination);
+  size_t done = 0;
+  while (done < bytes) {
+    size_t count = 0;
+    if (buffered() == 0 && bytes - done >= kLargeRead) {
+      next_ = end_ = buffer_.data();  // its bytes no longer end at end_position_
+      read_ahead_ = kLeastReadAhead;
+      count = Fetch(out + done, bytes - done);
+    } else {
+      count = Lookahead(1).copy(out + done, bytes - done);
+      Skip(count);
+    }
+    if (count == 0) break;
+    done += count;
+  }
+  return done;
+}
+
+void Input::RequireComplete(size_t expected, size_t found) {
+  Require(found >= expected, "the data are cut short: expected {} bytes but found {}", expected,
+          found);
+}
+
+void Input::RequireRemaining(size_t bytes) const {
+  if (size_) RequireComplete(bytes, std::max<int64_t>(*size_ - position(), 0));
+}
+
+bool Input::ReadLine(std::string& line) {
+  line.clear();
+  SkipByteOrderMark();
+  if (Peek() == kEnd) return false;
+  for (std::string_view ahead = Lookahead(1); !ahead.empty(); ahead = Lookahead(1)) {
+    const std::string_view part = ahead.substr(0, ahead.find('\n'));
+    line += part;
+    Skip(part.size());
+    if (part.size() < ahead.size()) {
+      Skip(1);
+      break;
+    }
+  }
+  if (line.ends_with('\r')) line.pop_back();
+  return true;
+}
+
+void Input::Close() {
+  if (source_ && source_->is_command()) SkipWhiteSpace();  // meeting the end checks the command
+  Release();
+}
+
+void Input::Release() {
+  if (source_ && source_->is_stdin()) ExchangeUnusedStdin({next_, end_});
+  source_.reset();
+  next_ = end_;
+}
+
+void RejectGzip(Input& input) {
+  if (input.Peek() == 0x1F && input.Lookahead(2).starts_with("\x1F\x8B")) {
+    Fail("the data are compressed with gzip; read them through 'gunzip -c {} |'",
+         input.size() ? ShellQuoted(input.name()) : "FILE");
+  }
+}
+
+bool CanReadTwice(std::string_view rxfilename) {
+  const Filename filename = ParseRxfilename(rxfilename);
+  if (filename.kind != Filename::Kind::kFile) return filename.kind == Filename::Kind::kCommand;
+  // A missing file is left for the first reading to report.
+  struct stat status{};
+  return stat(filename.text.c_str(), &status) != 0 || S_ISREG(status.st_mode);
+}
+
+}  // namespace doppio

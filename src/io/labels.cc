@@ -1,0 +1,91 @@
+#include "io/labels.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace doppio {
+namespace {
+
+// A pipe can't vouch for a count, so room for more frames than this is made as they arrive.
+constexpr int kMostFramesReserved = 1 << 16;
+
+// Either form has at least one cell for each frame.
+int ReadFrameCount(ObjectReader& reader) {
+  const int frames = reader.ReadCount("frames");
+  reader.input().RequireRemaining(frames * ObjectReader::kCellBytes);
+  return frames;
+}
+
+Posterior ReadBinaryPosterior(ObjectReader& reader) {
+  const int frames = ReadFrameCount(reader);
+  const int reserved = std::min(frames, kMostFramesReserved);
+  Posterior posterior;
+  posterior.Reserve(reserved, reserved);
+  try {
+    for (int t = 0; t < frames; ++t) {
+      const int entries = reader.ReadInt();
+      Require(entries >= 0, "expected a number of entries but found {}", entries);
+      for (int i = 0; i < entries; ++i) {
+        posterior.Add({.id = reader.ReadInt(), .weight = reader.ReadFloat()});
+      }
+      posterior.EndFrame();
+    }
+  } catch (const Error& error) {
+    Fail("frame {} of a posterior of {} frames: {}", posterior.frames(), frames, error.what());
+  }
+  return posterior;
+}
+
+Posterior ReadTextPosterior(ObjectReader& reader) {
+  Input& input = reader.input();
+  Posterior posterior;
+  const auto require_more = [&] {
+    Require(PeekInLine(input) != '\n', "the line ends inside frame {} of a posterior",
+            posterior.frames());
+  };
+  while (PeekInLine(input) != '\n') {
+    if (input.Peek() != '[') {
+      Fail(
+          "expected '[' to start frame {} of a posterior but found {}; ali-to-post converts "
+          "alignments",
+          posterior.frames(), Quoted(reader.ReadToken()));
+    }
+    input.Skip(1);
+    while (PeekInLine(input) != ']') {
+      require_more();
+      const int id = reader.ReadInt();
+      require_more();
+      posterior.Add({.id = id, .weight = reader.ReadFloat()});
+    }
+    input.Skip(1);
+    posterior.EndFrame();
+  }
+  input.Get();
+  return posterior;
+}
+
+}  // namespace
+
+std::vector<int> ReadAlignment(ObjectReader& reader) {
+  std::vector<int> labels;
+  if (reader.binary()) {
+    const int frames = ReadFrameCount(reader);
+    labels.reserve(std::min(frames, kMostFramesReserved));
+    for (int t = 0; t < frames; ++t) labels.push_back(reader.ReadInt());
+  } else {
+    while (PeekInLine(reader.input()) != '\n') labels.push_back(reader.ReadInt());
+    reader.input().Get();
+  }
+  return labels;
+}
+
+Posterior ReadPosterior(ObjectReader& reader) {
+  return reader.binary() ? ReadBinaryPosterior(reader) : ReadTextPosterior(reader);
+}
+
+int PeekInLine(Input& input) {
+  while (input.Peek() != '\n' && IsSpace(input.Peek())) input.Skip(1);
+  return input.Peek() == Input::kEnd ? '\n' : input.Peek();
+}
+
+}  // namespace doppio

@@ -1,0 +1,72 @@
+#include "io/script.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "io/command.h"
+#include "io/filename.h"
+
+namespace doppio {
+
+std::optional<ScriptLine> ScriptReader::Next() {
+  try {
+    std::string line;
+    do {
+      ++line_number_;
+      RejectGzip(input_);
+      if (!input_.ReadLine(line)) return std::nullopt;
+    } while (Trim(line).empty());
+    return Parse(Trim(line));
+  } catch (const CommandFailure&) {
+    throw;
+  } catch (const Error& error) {
+    Fail("{}, line {}: {}", input_.name(), line_number_, error.what());
+  }
+}
+
+ScriptLine ScriptReader::Parse(std::string_view line) {
+  const std::string key(line.substr(0, line.find_first_of(kWhiteSpace)));
+  const std::string_view location = Trim(line.substr(key.size()));
+  const bool is_archive =
+      line.find('\0') != std::string_view::npos || location == "[" || location.starts_with("[ ");
+  if (location.empty() || is_archive) {
+    Fail("expected a key and a file name but found {}{}", Quoted(line),
+         is_archive ? "; an archive needs 'ark:' and not 'scp:'" : "");
+  }
+  const auto [first, is_new] = line_of_key_.try_emplace(key, line_number_);
+  Require(is_new, "the key {} occurs twice, on lines {} and {}", key, first->second, line_number_);
+  return {.number = line_number_, .key = key, .location = std::string(location)};
+}
+
+untyped::Value ScriptLoader::Load(const ScriptLine& line) {
+  try {
+    return Read(line.location);
+  } catch (const Error& error) {
+    const std::string message = fmt::format("{}, line {}, utterance {}: {}", script_name_,
+                                            line.number, line.key, error.what());
+    if (!permissive_ || *cancelled_) throw Error(message);
+    Warn("{}; skipping it, as the flag 'p' allows", message);
+    return nullptr;
+  }
+}
+
+untyped::Value ScriptLoader::Read(std::string_view location) {
+  const auto [rxfilename, range] = ParseLocation(location);
+  const Filename filename = ParseRxfilename(rxfilename);
+  if (!filename.offset) return untyped::ReadObject(location, decode_, cancelled_);
+  return ReadFromArchive(filename.text, *filename.offset, range);
+}
+
+untyped::Value ScriptLoader::ReadFromArchive(const std::string& path, int64_t offset,
+                                             std::string_view range) {
+  if (!archive_ || archive_->name() != path) archive_.emplace(path, cancelled_);
+  try {
+    archive_->Seek(offset);
+    return decode_(*archive_, range);
+  } catch (const Error& error) {
+    Fail("{}:{}: {}; has the archive changed since the script was written?", path, offset,
+         error.what());
+  }
+}
+
+}  // namespace doppio

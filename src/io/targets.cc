@@ -1,0 +1,51 @@
+#include "io/targets.h"
+
+#include "io/labels.h"
+#include "io/object-reader.h"
+
+namespace doppio {
+namespace {
+
+// After the count of n frames, an alignment is n int cells, and a posterior is at least n cells.
+// No key and no object starts with the byte 4 or 8, so one more cell means a posterior, as does a
+// double. Consumes nothing, and leaves damage for the reader proper to describe.
+bool IsBinaryPosterior(Input& input) {
+  constexpr size_t kCellBytes = ObjectReader::kCellBytes;
+  std::string_view ahead = input.Lookahead(kCellBytes);
+  if (ahead.size() < kCellBytes) return false;
+  int frames = 0;
+  std::memcpy(&frames, ahead.data() + 1, sizeof(frames));
+  if (frames <= 0) return false;
+
+  const size_t alignment_end = (size_t{1} + frames) * kCellBytes;
+  for (size_t cell = kCellBytes; cell <= alignment_end; cell += kCellBytes) {
+    if (cell >= ahead.size()) ahead = input.Lookahead(cell + 1);
+    if (cell >= ahead.size()) return false;
+    if (ahead[cell] != sizeof(int)) return ahead[cell] == sizeof(double);
+  }
+  return true;
+}
+
+}  // namespace
+
+Targets Codec<Targets>::Read(Input& input) {
+  Require(input.Peek() != Input::kEnd, "expected targets but found the end of the input");
+  ObjectReader reader(input);
+  if (reader.binary() ? IsBinaryPosterior(input) : PeekInLine(input) == '[') {
+    return {.form = Targets::Form::kPosterior, .posterior = ReadPosterior(reader)};
+  }
+
+  const std::vector<int> labels = ReadAlignment(reader);
+  const bool all_zero = std::ranges::all_of(labels, [](int label) { return label == 0; });
+  const bool is_ambiguous = reader.binary() ? all_zero : labels.empty();
+  Targets targets{.form = is_ambiguous ? Targets::Form::kEither : Targets::Form::kAlignment};
+  const int frames = static_cast<int>(labels.size());
+  targets.posterior.Reserve(frames, frames);
+  for (const int label : labels) {
+    targets.posterior.Add({.id = label, .weight = 1});
+    targets.posterior.EndFrame();
+  }
+  return targets;
+}
+
+}  // namespace doppio
