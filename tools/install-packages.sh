@@ -37,7 +37,7 @@ packages_of() {
 # Prints the names that installed packages have or provide (pkgconf provides pkg-config).
 installed_names() {
   dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' |
-    sed -n 's/^installed //p' | tr -s ', ' '\n'
+    sed -n 's/^installed //p' | tr ',\n' '  '
 }
 
 install_with_apt() {
@@ -57,7 +57,11 @@ install_with_apt() {
 wanted=$(for group; do packages_of "$group"; done | tr ' ' '\n' | sort -u)
 
 if [[ "$(os_field ID) $(os_field ID_LIKE)" =~ debian|ubuntu ]]; then
-  mapfile -t missing < <(grep -vxFf <(installed_names) <<<"$wanted")
+  installed=$(installed_names)
+  missing=()
+  for package in $wanted; do
+    [[ " $installed " == *" $package "* ]] || missing+=("$package")
+  done
   ((${#missing[@]} == 0)) || install_with_apt "${missing[@]}"
 else
   echo "This is neither Debian nor Ubuntu. If a step fails, install your system's equivalents of:"
