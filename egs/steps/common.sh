@@ -1,0 +1,96 @@
+# shellcheck shell=bash
+# The first thing that recipes and steps source: the programs, options, logs and errors.
+
+set -euo pipefail
+shopt -s inherit_errexit nullglob
+
+steps=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+# shellcheck source=../path.sh
+source "$steps/../path.sh"
+
+die() {
+  echo "${0##*/}: error: $*" >&2
+  exit 1
+}
+
+# Prints the comment at the top of the running script.
+print_help() {
+  sed -n '1d; /^#/!q; s/^# \?//p' "$0"
+}
+
+# parse_options "NAME..." WORD...
+# Stores `--some-name VALUE` or `--some-name=VALUE` in $some_name, and the words after the options
+# in the array `arguments`. An option whose default is `false` takes no value.
+parse_options() {
+  local known=" $1 " switches=" " name variable
+  for name in $1; do
+    variable=${name//-/_}
+    [[ ${!variable} != false ]] || switches+="$name "
+  done
+  shift
+  while [[ ${1:-} == --* ]]; do
+    name=${1%%=*}
+    name=${name#--}
+    variable=${name//-/_}
+    if [[ $name == help ]]; then
+      print_help
+      exit 0
+    elif [[ $known != *" $name "* ]]; then
+      die "unknown option --$name; --help lists the options"
+    elif [[ $switches == *" $name "* ]]; then
+      [[ $1 != *=* ]] || die "--$name takes no value"
+      printf -v "$variable" true
+    elif [[ $1 == *=* ]]; then
+      printf -v "$variable" %s "${1#*=}"
+    else
+      [[ ${2---} != --* ]] || die "--$name needs a value"
+      printf -v "$variable" %s "$2"
+      shift
+    fi
+    shift
+  done
+  arguments=("$@")
+}
+
+# take_arguments NAME...
+# Moves the first of `arguments` into the named variables, leaving the rest.
+take_arguments() {
+  ((${#arguments[@]} >= $#)) || die "expected the arguments ${*^^}; see --help"
+  local name
+  for name; do
+    printf -v "$name" %s "${arguments[0]}"
+    arguments=("${arguments[@]:1}")
+  done
+}
+
+no_more_arguments() {
+  ((${#arguments[@]} == 0)) || die "unexpected argument '${arguments[0]}'; see --help"
+}
+
+# begin_log FILE
+# Sends stderr to the file until end_log. If the script fails meanwhile, the user sees its end.
+begin_log() {
+  log_file=$1
+  : >"$log_file"
+  exec 3>&2 2>>"$log_file"
+  trap '(($? == 0)) || { tail -n 8 "$log_file"; echo "${0##*/} failed; see $log_file"; } >&3' EXIT
+}
+
+end_log() {
+  trap - EXIT
+  exec 2>&3 3>&-
+}
+
+# Prints a word as the shell of a pipe in a specifier must be given it.
+quote() {
+  printf "'%s'" "${1//\'/\'\\\'\'}"
+}
+
+# normalised_feats DATA [SCP]
+# Prints an rspecifier for a data directory's features, or those that SCP lists, with zero mean and
+# unit variance for each speaker. The pipe's messages go to the log of begin_log.
+normalised_feats() {
+  local data=$1 scp=${2:-$1/feats.scp}
+  echo "ark:apply-cmvn --norm-vars=true --utt2spk=$(quote "ark:$data/utt2spk")" \
+    "$(quote "scp:$data/cmvn.scp") $(quote "scp:$scp") ark:- 2>>$(quote "$log_file") |"
+}

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Stages that can be resumed. A recipe sources this after common.sh.
+#
+# Each stage owns one folder, with a file .stage in it. That file is empty until the stage has
+# finished, and then says how the folder was made. A stage is skipped while this still holds.
+
+first_stage_to_redo=
+
+# Has the stage with this number, and all later ones, run even if they are finished.
+redo_from_stage() {
+  if [[ -z $first_stage_to_redo ]] || (($1 < first_stage_to_redo)); then
+    first_stage_to_redo=$1
+  fi
+}
+
+# Sizes and times stand in for the contents, which may be hours of audio.
+describe_files() {
+  (($# == 0)) || find -L "$@" -type f -printf '%p %s %T@\n' | sort | cksum
+}
+
+# Leaves the folder with only an empty .stage, but never clears one that no stage made.
+reset_stage_folder() {
+  mkdir -p "$1"
+  [[ -e $1/.stage || -z $(ls -A "$1") ]] ||
+    die "$(realpath "$1") was not made by this recipe; move it, or choose another work folder"
+  : >"$1/.stage"
+  find "$1/" -mindepth 1 -maxdepth 1 ! -name .stage -exec rm -rf {} +
+}
+
+# run_stage NUMBER TITLE FOLDER [INPUT...] -- COMMAND...
+# Runs the command to fill the folder from the input files and folders. The stage's settings are
+# the command's words and, if it is a function, its body: pass every variable as an argument.
+run_stage() {
+  local number=$1 title=$2 folder=$3 inputs=() record
+  shift 3
+  while [[ $1 != -- ]]; do
+    inputs+=("$1")
+    shift
+  done
+  shift
+  record=$(
+    echo "${@@Q}"
+    declare -f "$1" || true
+    describe_files "${inputs[@]}"
+  )
+
+  [[ -e $folder/.stage && $(<"$folder/.stage") == "$record" ]] || redo_from_stage "$number"
+  if [[ -z $first_stage_to_redo ]] || ((number < first_stage_to_redo)); then
+    echo "Stage $number: $title (already done)" >&2
+    return
+  fi
+  echo "Stage $number: $title" >&2
+  reset_stage_folder "$folder"
+  "$@"
+  echo "$record" >"$folder/.stage"
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Trains a network on the features of two data directories and their alignments.
+#
+# Usage: train-nnet.sh [options] LAYERS TRAIN TRAIN_ALI DEV DEV_ALI OUT [nnet-train option...]
+#   LAYERS       what follows the input, for nnet-initialize: '3*sigmoid:256,softmax:153'
+#   OUT          gets final.feature_transform, final.nnet, train.log and profile.jsonl
+#   --context N  the network sees N frames on either side (default: 5)
+#   --seed N     for the first weights and the order of the data (default: 777)
+
+# shellcheck source=common.sh
+source "$(dirname "$0")/common.sh"
+
+# Sorts lines by Park and Miller's random numbers; awk's rand() differs from one awk to the next.
+shuffle_lines() {
+  awk -v seed="$1" '
+    BEGIN { modulus = 2147483647; state = seed % (modulus - 1) + 1 }
+    { state = state * 48271 % modulus; printf "%d %s\n", state, $0 }' | sort -n | cut -d ' ' -f 2-
+}
+
+context=5
+seed=777
+declare layers train train_ali dev dev_ali out
+parse_options "context seed" "$@"
+take_arguments layers train train_ali dev dev_ali out
+
+mkdir -p "$out"
+begin_log "$out/prepare.log"
+
+# The trainer shuffles frames only within its buffer, which a sorted list fills with few speakers.
+shuffle_lines "$seed" <"$train/feats.scp" >"$out/train.scp"
+train_feats=$(normalised_feats "$train" "$out/train.scp")
+dev_feats=$(normalised_feats "$dev")
+
+# The feature transform splices frames, then gives each input zero mean and unit variance.
+dim=$(feat-to-dim "scp:$train/feats.scp" -)
+nnet-initialize --seed="$seed" "net:$dim,splice:$context" "$out/splice.nnet"
+nnet-forward "$out/splice.nnet" "$train_feats" ark:- |
+  compute-cmvn-stats ark:- - |
+  cmvn-to-nnet - - |
+  nnet-concat "$out/splice.nnet" - "$out/final.feature_transform"
+
+nnet-initialize --seed="$seed" "net:$((dim * (2 * context + 1))),$layers" "$out/init.nnet"
+
+end_log
+nnet-train --feature-transform="$out/final.feature_transform" --seed="$seed" \
+  --cv-features="$dev_feats" --cv-targets="ark:$dev_ali" \
+  --profile-json="$out/profile.jsonl" --log-file="$out/train.log" "${arguments[@]}" \
+  "$train_feats" "ark:$train_ali" "$out/init.nnet" "$out/final.nnet"
