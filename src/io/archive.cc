@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "io/command.h"
 
 namespace doppio {
 
@@ -65,8 +64,7 @@ void ArchiveReader::Remember(const std::string& key, int64_t offset) {
   last_key_ = key;
 }
 
-std::string ArchiveReader::Describe(const Error& error, const std::string& key) const {
-  if (dynamic_cast<const CommandFailure*>(&error) != nullptr) return error.what();
+std::string ArchiveReader::Describe(const Error& error, const std::string& key) {
   std::string place = input_.name();
   if (!key.empty()) {
     place += ", utterance " + key;
@@ -74,8 +72,8 @@ std::string ArchiveReader::Describe(const Error& error, const std::string& key) 
     place += ", after utterance " + last_key_;
   }
   const bool is_script = places_.empty() && input_.name().ends_with(".scp");
-  return fmt::format("{}: {}{}", place, error.what(),
-                     is_script ? "; a script needs 'scp:' and not 'ark:'" : "");
+  return input_.Diagnose(place, error) +
+         (is_script ? "; a script needs 'scp:' and not 'ark:'" : "");
 }
 
 untyped::Value ArchiveReader::Reread(const std::string& key) {

@@ -41,7 +41,7 @@ class ArchiveReader {
   /// Empty at the end.
   std::string ReadKey();
   void Remember(const std::string& key, int64_t offset);
-  std::string Describe(const Error& error, const std::string& key) const;
+  std::string Describe(const Error& error, const std::string& key);
 
   Input input_;
   untyped::Decoder decode_;

@@ -1,7 +1,6 @@
 #include "io/codec.h"
 
 #include "base/text.h"
-#include "io/command.h"
 #include "io/filename.h"
 #include "io/labels.h"
 #include "io/object-reader.h"
@@ -150,10 +149,8 @@ untyped::Value untyped::ReadObject(std::string_view location, Decoder decode,
     Value value = decode(input, range);
     input.Close();
     return value;
-  } catch (const CommandFailure&) {
-    throw;
   } catch (const Error& error) {
-    Fail("{}: {}", input.name(), error.what());
+    throw Error(input.Diagnose(input.name(), error));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstring>
 #include <mutex>
 
@@ -22,6 +23,8 @@ constexpr size_t kLeastReadAhead = 4 << 10;
 constexpr size_t kMostReadAhead = 64 << 10;
 // From this size on, a read bypasses the buffer.
 constexpr size_t kLargeRead = 16 << 10;
+// How often a wait for a pipe looks whether it should give up.
+constexpr int kPollMs = 50;
 
 // Objects may follow one another on stdin, each read by an Input of its own, so what one has
 // buffered and not used goes to the next.
@@ -68,6 +71,19 @@ class Input::Source {
     return 0;
   }
 
+  /// Discards a command's output for a moment, and throws if the command fails meanwhile.
+  void GiveCommandTimeToFail() {
+    if (!command_) return;
+    using Clock = std::chrono::steady_clock;
+    const auto deadline = Clock::now() + std::chrono::seconds(1);
+    std::vector<char> discarded(kMostReadAhead);
+    while (!stream_ended_ && !is_cancelled() && Clock::now() < deadline) {
+      if (IsReadable(kPollMs))
+        stream_ended_ = read(descriptor_, discarded.data(), discarded.size()) == 0;
+    }
+    if (stream_ended_) command_->Wait();
+  }
+
  private:
   void OpenFile(const std::string& path) {
     file_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -81,12 +97,17 @@ class Input::Source {
   }
 
   void WaitForData() const {
-    constexpr int kCancelCheckMs = 50;
-    pollfd request{.fd = descriptor_, .events = POLLIN};
     do {
-      Require(cancelled_ == nullptr || !*cancelled_, "reading was cancelled");
-    } while (poll(&request, 1, cancelled_ != nullptr ? kCancelCheckMs : -1) == 0);
+      Require(!is_cancelled(), "reading was cancelled");
+    } while (!IsReadable(cancelled_ != nullptr ? kPollMs : -1));
   }
+
+  bool IsReadable(int timeout_ms) const {
+    pollfd request{.fd = descriptor_, .events = POLLIN};
+    return poll(&request, 1, timeout_ms) > 0;
+  }
+
+  bool is_cancelled() const { return cancelled_ != nullptr && *cancelled_; }
 
   const std::atomic<bool>* cancelled_;
   Descriptor file_;
@@ -202,6 +223,15 @@ bool Input::ReadLine(std::string& line) {
   }
   if (line.ends_with('\r')) line.pop_back();
   return true;
+}
+
+std::string Input::Diagnose(std::string_view place, const std::exception& error) {
+  try {
+    if (source_) source_->GiveCommandTimeToFail();
+  } catch (const CommandFailure& failure) {
+    return failure.what();
+  }
+  return fmt::format("{}: {}", place, error.what());
 }
 
 void Input::Close() {

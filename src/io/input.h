@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <string>
@@ -63,6 +64,11 @@ class Input {
 
   /// Reads a line without its LF or CRLF and without a byte order mark; false at the end.
   bool ReadLine(std::string& line);
+
+  /// The message for an error that reading met at `place`. Garbage often comes from a command that
+  /// is about to fail, so one gets a second to do that, and is then named as the cause instead.
+  /// Reading can't go on afterwards.
+  std::string Diagnose(std::string_view place, const std::exception& error);
 
   /// Checks every stage of a pipe of which only white space is left. Closing before that is no
   /// failure: the command is ended and its status does not count.

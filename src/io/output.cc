@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 #include <optional>
@@ -68,6 +69,12 @@ class Output::Sink {
   }
 
   bool is_stream() const { return !file_; }
+
+  bool is_pipe() const {
+    struct stat status{};
+    return fstat(descriptor_, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+  }
 
   void Write(std::string_view bytes) {
     Require(!finished_, "it is closed");
@@ -140,6 +147,8 @@ Output::Output(std::string_view wxfilename) {
 Output::~Output() = default;
 
 bool Output::is_stream() const { return sink_->is_stream(); }
+
+bool Output::is_pipe() const { return sink_->is_pipe(); }
 
 void Output::Send(std::string_view bytes) {
   Writing(name_, [&] { sink_->Write(bytes); });

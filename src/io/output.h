@@ -25,6 +25,8 @@ class Output {
 
   /// Whether a reader sees the bytes before Close(), as with anything but a regular file.
   bool is_stream() const;
+  /// Whether that reader is another program, behind a pipe or a socket.
+  bool is_pipe() const;
 
   void Write(std::string_view bytes) {
     if (buffer_.size() + bytes.size() > kBufferBytes) return WriteLarge(bytes);

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "io/command.h"
 #include "io/filename.h"
 
 namespace doppio {
@@ -17,10 +16,8 @@ std::optional<ScriptLine> ScriptReader::Next() {
       if (!input_.ReadLine(line)) return std::nullopt;
     } while (Trim(line).empty());
     return Parse(Trim(line));
-  } catch (const CommandFailure&) {
-    throw;
   } catch (const Error& error) {
-    Fail("{}, line {}: {}", input_.name(), line_number_, error.what());
+    throw Error(input_.Diagnose(fmt::format("{}, line {}", input_.name(), line_number_), error));
   }
 }
 

@@ -23,33 +23,37 @@ class ArchiveWriter final : public TableWriter {
             "a script can't point into {}; 'ark,scp:' needs a file for the archive",
             archive_.name());
     Require(*specifier.script != archive, "{} can't be both the archive and its script", archive);
-    script_.emplace(*specifier.script);
+    holds_script_ = script_.emplace(*specifier.script).is_pipe();
   }
 
   void Write(std::string_view key, const void* value) override {
     CheckWord(key, "key");
     archive_.Write(key);
     archive_.Write(" ");
-    if (script_) lines_ += fmt::format("{} {}:{}\n", key, archive_.name(), archive_.position());
+    const int64_t offset = archive_.position();
     encode_(archive_, value, binary_);
     if (flush_) archive_.Flush();
+    if (!script_) return;
+    const std::string line = fmt::format("{} {}:{}\n", key, archive_.name(), offset);
+    if (holds_script_) {
+      held_lines_ += line;
+    } else {
+      script_->Write(line);
+      if (flush_) script_->Flush();
+    }
   }
 
   void Finish() override {
     archive_.Finish();
-    if (script_ && !script_->is_stream()) {
-      script_->Write(std::exchange(lines_, ""));
-      script_->Finish();
-    }
+    if (script_ && !holds_script_) script_->Finish();
   }
 
   void Close() override {
     Finish();
     archive_.Close();
-    if (script_) {
-      script_->Write(std::exchange(lines_, ""));
-      script_->Close();
-    }
+    if (!script_) return;
+    script_->Write(std::exchange(held_lines_, ""));
+    script_->Close();
   }
 
  private:
@@ -58,8 +62,10 @@ class ArchiveWriter final : public TableWriter {
   bool binary_;
   bool flush_;
   std::optional<Output> script_;
-  // The script is held back, so that nobody can follow a line before the archive has appeared.
-  std::string lines_;
+  // A program that reads the script would follow a line at once, so it gets none until the archive
+  // has appeared.
+  bool holds_script_ = false;
+  std::string held_lines_;
 };
 
 // `scp:`, where an existing script names a file or pipe for each key.
