@@ -54,9 +54,9 @@ double Warp(double hertz, Band band, Band scaled, double warp) {
 /// num_bins + 2 points in mel. Filter b rises from point b to b + 1 and falls to b + 2.
 std::vector<double> Corners(const MelOptions& options, double nyquist, double warp) {
   const Band band = FilteredBand(options, nyquist);
-  std::vector<double> corners;
+  std::vector<double> corners(options.num_bins + 2);
   for (int i = 0; i < options.num_bins + 2; ++i) {
-    corners.push_back(std::lerp(ToMel(band.low), ToMel(band.high), i / (options.num_bins + 1.0)));
+    corners[i] = std::lerp(ToMel(band.low), ToMel(band.high), i / (options.num_bins + 1.0));
   }
   if (warp != 1) {
     const Band scaled = ScaledBand(options, nyquist, band, warp);
