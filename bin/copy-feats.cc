@@ -26,8 +26,8 @@ struct Options {
   std::string write_num_frames;
 };
 
-const Matrix& Frames(const Matrix& features) { return features; }
-const Matrix& Frames(const auto& foreign_features) { return foreign_features.frames; }
+Matrix Frames(Matrix features) { return features; }
+Matrix Frames(auto foreign_features) { return std::move(foreign_features.frames); }
 
 // Reads values of type In, and writes what `convert` makes of their frames.
 template <typename In, typename Convert>
@@ -43,8 +43,8 @@ void Copy(const std::string& in, const std::string& out, const Options& options,
   std::optional<TableWriter<int>> lengths;
   if (!options.write_num_frames.empty()) lengths.emplace(options.write_num_frames);
   int64_t copied = 0;
-  for (const auto& entry : reader) {
-    const Matrix& frames = Frames(entry.value);
+  for (auto& entry : reader) {
+    const Matrix frames = Frames(std::move(entry.value));
     const std::string place = fmt::format("{}, utterance {}", reader.name(), entry.key);
     writer.Write(entry.key, InContext(place, [&]() -> decltype(auto) { return convert(frames); }));
     if (lengths) lengths->Write(entry.key, frames.rows());
