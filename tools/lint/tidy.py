@@ -17,6 +17,14 @@ HEADER_SUFFIXES = {".h", ".cuh"}
 # library, and takes several times as long as everything else.
 BOUNDED_ANALYZER = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000")
 
+# Clang knows neither GCC's pragmas nor that libstdc++ 12 calls what it has deprecated itself; the
+# build reports real cases of both. And a header may be checked as if it were a source file.
+MISPLACED_WARNINGS = ("-Wno-unknown-pragmas", "-Wno-deprecated-declarations",
+                      "-Wno-pragma-once-outside-header")
+
+USUAL_HEADERS = ("algorithm", "cmath", "fmt/core.h", "functional", "memory", "optional", "span",
+                 "string", "vector")
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -24,7 +32,7 @@ class Kind:
 
     name: str
     flags: tuple[str, ...]
-    precompiled: tuple[str, ...] = ()  # slow headers that all such files need
+    precompiled: tuple[str, ...]  # slow headers that most such files need
     checks: str = "clang-diagnostic-*"  # in addition to .clang-tidy
 
 
@@ -36,16 +44,15 @@ class Linter:
         version = subprocess.check_output([self.tidy, "--version"])
         self.setup = version + Path(".clang-tidy").read_bytes() + Path(__file__).read_bytes()
 
-        # A header that is checked alone must not be taken for a source file.
-        common = (*flags, "-Wno-pragma-once-outside-header")
-        self.plain = Kind("plain", (*common, *BOUNDED_ANALYZER, "-xc++"))
+        common = (*flags, *MISPLACED_WARNINGS)
+        self.plain = Kind("plain", (*common, *BOUNDED_ANALYZER, "-xc++"), USUAL_HEADERS)
         self.test = Kind("test", (*common, "-xc++"),
-                         precompiled=("gmock/gmock.h", "filesystem", "fmt/core.h", "random"),
+                         (*USUAL_HEADERS, "filesystem", "gmock/gmock.h", "random"),
                          checks="clang-diagnostic-*,-clang-analyzer-*")
         self.cuda = Kind("cuda", (*common, *BOUNDED_ANALYZER, "-xcuda", "-fno-openmp",
                                   "--cuda-host-only", "-nocudalib", f"--cuda-path={cuda_root}",
                                   f"-isystem{cuda_root}/include/cccl", "-Wno-unknown-cuda-version"),
-                         precompiled=("cuda_runtime.h", "fmt/core.h", "span", "vector"))
+                         (*USUAL_HEADERS, "cuda_runtime.h"))
 
     def kind(self, file: Path) -> Kind:
         if CUDA_FOLDER in file.parents:
@@ -78,8 +85,7 @@ class Linter:
         kind = self.kind(file)
         fingerprint = self.fingerprint(file)  # taken first, in case of an edit meanwhile
         command = [self.tidy, "--quiet", f"--checks={kind.checks}", str(file), "--", *kind.flags]
-        if kind.precompiled:
-            command += ["-include-pch", f"{self.cache / kind.name}.h.pch"]
+        command += ["-include-pch", f"{self.cache / kind.name}.h.pch"]
         if file.suffix in HEADER_SUFFIXES:
             command += ["-Wno-unused-const-variable", "-Wno-unused-function"]
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
@@ -116,7 +122,7 @@ def main() -> int:
     print(f"lint: {len(units) - len(stale)} of {len(units)} units are unchanged", flush=True)
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(linter.precompile, {k for k in map(linter.kind, stale) if k.precompiled}))
+        list(pool.map(linter.precompile, set(map(linter.kind, stale))))
         passed = list(pool.map(linter.check, stale))
     return 0 if all(passed) else 1
 
