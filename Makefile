@@ -27,7 +27,7 @@ tests: all $(TEST_PROGRAMS)
 demo:
 	@tools/install-packages.sh build demo
 	@$(MAKE) all
-	DOPPIO_BIN=$(abspath $(BUILD))/bin egs/festvox-ru/run.sh --quick --fresh --work $(BUILD)/demo
+	DOPPIO_BIN=$(BUILD)/bin egs/festvox-ru/run.sh --quick --fresh --work $(BUILD)/demo
 
 test:
 	@tools/install-packages.sh build test
