@@ -45,19 +45,21 @@ step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-4s %s\n' $(1) $(2);)
 $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(CONFIG_HEADER)
 	$(call step,CXX,$<) $(COMPILE_CC) -MMD -MP -c $< -o $@
 
+$(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
+
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags/CU | $(CONFIG_HEADER)
 	$(call step,NVCC,$<) $(COMPILE_CU) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 
 # Tests spend their time in the libraries; their own code is built for a quick compile.
-$(TEST_HEADER).gch: $(BUILD)/flags/CC
+$(TEST_HEADER).gch: $(BUILD)/flags/CC | $(CONFIG_HEADER)
 	@printf '#include <%s>\n' gmock/gmock.h filesystem fmt/core.h random >$(TEST_HEADER)
 	$(call step,CXX,$(TEST_HEADER)) $(COMPILE_CC) -O0 -x c++-header $(TEST_HEADER) -o $@
 
 $(BUILD)/obj/tests/%.cc.o: tests/%.cc $(TEST_HEADER).gch | $(CONFIG_HEADER)
 	$(call step,CXX,$<) $(COMPILE_CC) -O0 -include $(TEST_HEADER) -MMD -MP -c $< -o $@
 
-$(BUILD)/lib/libdoppio-%.so: $$(call objects,$$(addprefix src/,$$($$*_FOLDERS))) \
-                             | $$(call library_files,$$($$*_USES))
+$(call library_files,$(LIBRARIES)): $(BUILD)/lib/libdoppio-%.so: \
+    $$(call objects,$$(addprefix src/,$$($$*_FOLDERS))) | $$(call library_files,$$($$*_USES))
 	$(call step,LINK,$@) $(LINK) -shared -Wl,--no-undefined $^ $($*_USES:%=-ldoppio-%) \
 	  $($*_LIBS) -lfmt -o $@
 

@@ -70,6 +70,7 @@ class CommandLine::Parser {
   explicit Parser(std::string_view usage) : usage_(usage) {
     Add(standard_, "config", &config_, "File with one --name=value a line; may be repeated");
     Add(standard_, "help", &help_, "Print this text");
+    Add(standard_, "log-file", &log_file_, "Write a copy of the log to this file");
     Add(standard_, "print-args", &print_args_, "Log the command line");
     Add(standard_, "verbose", &verbose_, "Log more at higher levels");
     Add(standard_, "version", &version_, "Print doppio's version");
@@ -103,6 +104,7 @@ class CommandLine::Parser {
       PrintHelp();
       throw ExitRequest{help_ ? 0 : 1};
     }
+    if (!log_file_.empty()) CopyLogTo(log_file_);
     if (print_args_) LogWords(words);
     if (!ended_by_dashes) RefuseLateOptions(arguments);
     CheckCount(std::ssize(arguments), least, most);
@@ -203,6 +205,7 @@ class CommandLine::Parser {
   po::options_description standard_{"Standard options", kHelpWidth, kHelpTextWidth};
   std::set<std::string> given_;
   std::string config_;
+  std::string log_file_;
   bool help_ = false;
   bool print_args_ = true;
   bool version_ = false;

@@ -13,7 +13,7 @@ namespace doppio {
 
 /// Parses `--name=value ... argument ...`. Options stand before the arguments, names ignore case
 /// and take `_` for `-`, and the last occurrence wins. Every program gets --help, --version,
-/// --config, --verbose and --print-args.
+/// --config, --log-file, --verbose and --print-args.
 class CommandLine {
  public:
   /// `usage` says what the program does, and has a "Usage:" and an "Example:" line.

@@ -4,11 +4,15 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <mutex>
 #include <string>
 
+#include "base/error.h"
 #include "base/version.h"
 
 namespace doppio {
@@ -19,6 +23,7 @@ constexpr std::string_view kEraseLine = "\r\033[K";
 std::mutex log_mutex;
 std::string program_name = "doppio";
 std::string status_line;
+std::ofstream log_copy;
 std::atomic<int> verbosity = 0;
 
 // One write for each message, so that the stages of a pipe don't mix their lines.
@@ -37,6 +42,12 @@ int Verbosity() { return verbosity; }
 
 void SetVerbosity(int level) { verbosity = level; }
 
+void CopyLogTo(const std::string& path) {
+  const std::scoped_lock lock(log_mutex);
+  log_copy = std::ofstream(path);
+  Require(log_copy.is_open(), "can't write the log {}: {}", path, std::strerror(errno));
+}
+
 void LogLine(std::string_view level, std::string_view message) {
   LogText(fmt::format("{} ({}[doppio-{}]) {}\n", level, program_name, kVersion, message));
 }
@@ -44,6 +55,10 @@ void LogLine(std::string_view level, std::string_view message) {
 void LogText(std::string_view text) {
   const std::scoped_lock lock(log_mutex);
   Emit(fmt::format("{}{}{}", status_line.empty() ? "" : kEraseLine, text, status_line));
+  if (log_copy.is_open() && !(log_copy << text << std::flush)) {
+    log_copy.close();  // a lost log is no reason to lose the work
+    Emit(fmt::format("{}: can't write the log file: {}\n", program_name, std::strerror(errno)));
+  }
 }
 
 bool LogIsTerminal() {

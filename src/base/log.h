@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -13,6 +14,9 @@ void SetProgramName(std::string_view name);
 /// The value of --verbose.
 int Verbosity();
 void SetVerbosity(int level);
+
+/// From now on, also writes everything but the status line to a new file at `path`.
+void CopyLogTo(const std::string& path);
 
 /// Writes "LEVEL (program[doppio-version]) message". Kaldi's scripts count on there being two
 /// fields in front of the message.

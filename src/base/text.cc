@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdint>
+#include <cstdlib>
 #include <numeric>
 #include <type_traits>
 
@@ -85,6 +85,11 @@ std::string Suggestion(std::string_view word, std::span<const std::string> candi
   const auto nearest = std::ranges::min_element(candidates, {}, distance);
   if (nearest == candidates.end() || distance(*nearest) > 1 + word.size() / 3) return "";
   return fmt::format("; did you mean '{}'?", *nearest);
+}
+
+std::string Grouped(int64_t count) {
+  if (count > -1000 && count < 1000) return std::to_string(count);
+  return fmt::format("{},{:03}", Grouped(count / 1000), std::abs(count % 1000));
 }
 
 template <typename Number>

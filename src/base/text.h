@@ -1,6 +1,7 @@
 // Public header. Splitting, quoting and numbers; nothing here depends on the locale.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,6 +33,9 @@ std::string ShellQuoted(std::string_view text);
 
 /// "; did you mean 'x'?" for the candidate nearest to `word`, or nothing if none is near.
 std::string Suggestion(std::string_view word, std::span<const std::string> candidates);
+
+/// 1234567 as "1,234,567".
+std::string Grouped(int64_t count);
 
 /// Reads the whole of `text` as an int, int64_t, float or double, or throws an Error that shows
 /// it. Reals may be "inf" or "nan".

@@ -25,6 +25,9 @@ class Posterior {
     return std::span(entries_).subspan(begin, ends_[t] - begin);
   }
 
+  /// Those of all frames, in order.
+  std::span<const PosteriorEntry> entries() const { return entries_; }
+
   void Reserve(int frames, int entries) {
     ends_.reserve(frames);
     entries_.reserve(entries);

@@ -22,7 +22,7 @@ fs::path BuildFolder() { return fs::canonical("/proc/self/exe").parent_path().pa
 
 std::optional<fs::path> FindKaldi() {
   const char* chosen = std::getenv("KALDI_BIN");
-  const fs::path folder = chosen != nullptr ? fs::absolute(chosen) : BuildFolder() / "kaldi/bin";
+  fs::path folder = chosen != nullptr ? fs::absolute(chosen) : BuildFolder() / "kaldi/bin";
   if (!fs::exists(folder / "nnet-train-frmshuff")) return std::nullopt;
   return folder;
 }

@@ -1,0 +1,36 @@
+#include "base/command-line.h"
+#include "base/error.h"
+#include "nnet/nnet.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage = R"(Copy a network, and perhaps cut it or change its dropout.
+Usage:   nnet-copy [options] <model-in> <model-out>
+Example: nnet-copy --binary=false --remove-last-components=2 final.nnet hidden.txt)";
+
+int main(int argc, char** argv) {
+  return RunMain("nnet-copy", [&] {
+    bool binary = true;
+    int remove_first = 0;
+    int remove_last = 0;
+    float dropout_rate = -1;
+    std::string from_parallel;
+    CommandLine command_line(kUsage);
+    command_line.Add("binary", &binary, "Write the model in binary");
+    command_line.Add("remove-first-components", &remove_first, "Leave out this many at the start");
+    command_line.Add("remove-last-components", &remove_last, "Leave out this many at the end");
+    command_line.Add("remove-first-layers", &remove_first, "The same as --remove-first-components");
+    command_line.Add("remove-last-layers", &remove_last, "The same as --remove-last-components");
+    command_line.Add("dropout-rate", &dropout_rate, "New rate for every Dropout; -1 keeps them");
+    command_line.Add("from-parallel-component", &from_parallel,
+                     "Kaldi's flag for a ParallelComponent, which doppio can't read");
+    const auto [input, output] = command_line.Parse<2>(argc, argv);
+
+    Nnet nnet = Nnet::Read(input);
+    Require(from_parallel.empty(), "--from-parallel-component: {} has no ParallelComponent", input);
+    nnet.RemoveFirst(remove_first);
+    nnet.RemoveLast(remove_last);
+    if (dropout_rate != -1) nnet.SetDropoutRate(dropout_rate);
+    nnet.Write(output, binary);
+  });
+}

@@ -1,0 +1,55 @@
+#include <cstdlib>
+
+#include "base/command-line.h"
+#include "base/log.h"
+#include "io/table-reader.h"
+#include "io/table-writer.h"
+#include "nnet/inference.h"
+#include "nnet/profile-output.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage = R"(Run a network over features.
+Usage:   nnet-forward [options] <model> <features-in> <outputs-out>
+Example: nnet-forward --feature-transform=final.feature_transform final.nnet scp:feats.scp ark:-)";
+
+int main(int argc, char** argv) {
+  return RunMain("nnet-forward", [&] {
+    // Recipes run many of these at once.
+    DeviceOptions device_options{.use_gpu = "no",
+                                 .num_threads = std::getenv("OMP_NUM_THREADS") == nullptr ? 1 : 0};
+    InferenceOptions options;
+    std::string profile_json;
+    CommandLine command_line(kUsage);
+    options.Register(command_line);
+    device_options.Register(command_line);
+    command_line.Add("profile-json", &profile_json, "Write the profile here, as a line of JSON");
+    const auto [model, features, outputs] = command_line.Parse<3>(argc, argv);
+
+    Device device(device_options);
+    ProfileOutput profiles(device, profile_json);
+    Inference inference(device, Nnet::Read(model), options);
+    SequentialReader<Matrix> reader(features);
+    TableWriter<Matrix> writer(outputs);
+    device.TakeProfile();  // loading the model is no part of it
+
+    int64_t utterances = 0;
+    int64_t frames = 0;
+    for (std::optional<TableEntry<Matrix>> entry;; ++utterances) {
+      device.WaitForData([&] { entry = reader.Next(); });
+      if (!entry) break;
+      const Matrix output = InContext(fmt::format("{}, utterance {}", reader.name(), entry->key),
+                                      [&] { return inference.Run(entry->value); });
+      device.WaitForHost("(writing output)", [&] { writer.Write(entry->key, output); });
+      frames += output.rows();
+    }
+    Require(utterances > 0, "{}: there are no utterances", reader.name());
+    writer.Close();
+
+    Log("Done {} files, {} frames", utterances, frames);
+    const Report report = profiles.MakeReport("the forward pass", frames, device.TakeProfile());
+    profiles.PrintTable(report);
+    profiles.WriteJson(report);
+    profiles.Close();
+  });
+}

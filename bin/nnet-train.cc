@@ -1,0 +1,22 @@
+#include "base/command-line.h"
+#include "train/training-job.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage = R"(Train a network, and print where the time went.
+Targets are alignments or posteriors. Runs one iteration, or --max-iters of them. With
+--cv-features and --cv-targets it follows the newbob schedule and writes the best model.
+Usage:   nnet-train [options] <features> <targets> <model-in> <model-out>
+Example: nnet-train --cv-features=scp:dev.scp --cv-targets=ark:dev.ali \
+           scp:train.scp ark:train.ali init.nnet final.nnet)";
+
+int main(int argc, char** argv) {
+  return RunMain("nnet-train", [&] {
+    TrainerOptions options;
+    CommandLine command_line(kUsage);
+    options.Register(command_line);
+    options.shuffle.Register(command_line);
+    options.schedule.Register(command_line);
+    RunTrainingJob(options, command_line.Parse(argc, argv, 3, 4));
+  });
+}

@@ -1,0 +1,75 @@
+// What a Device needs from the hardware apart from ops: memory, events, streams and graphs.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "cumatrix/buffer.h"
+#include "cumatrix/device-options.h"
+
+namespace doppio {
+
+class CudaStream;
+
+/// Streams are numbered. Ops go to the main one unless Device::Beside picks another.
+inline constexpr int kMainStream = 0;
+inline constexpr int kStreamCount = 3;
+
+/// A point in a stream, stamped by the device's clock when the device gets there.
+class Event {
+ public:
+  virtual ~Event() = default;
+  virtual void Record(int stream) = 0;
+  virtual bool Reached() const = 0;
+  virtual void Wait() const = 0;
+  /// Both events must have been reached.
+  virtual double SecondsSince(const Event& earlier) const = 0;
+};
+
+/// Captured ops, which one call queues on the main stream.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+  virtual void Launch() = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+  virtual Precision precision() const = 0;
+  /// Null on the CPU.
+  virtual CudaStream* cuda_stream(int stream) = 0;
+
+  /// Any thread may call these two for Memory::kHost.
+  virtual void* Allocate(Memory memory, size_t bytes) = 0;
+  virtual void Free(Memory memory, void* data) noexcept = 0;
+
+  virtual std::unique_ptr<Event> NewEvent() = 0;
+  /// How much longer an op looks for standing between two events.
+  virtual double EventSeconds() = 0;
+
+  /// What `waiter` gets from now on starts after all that `signaller` has got so far.
+  virtual void Order(int signaller, int waiter) = 0;
+  virtual void Synchronize() = 0;
+
+  /// Whether ops run later, from a queue. Only then can they be captured.
+  virtual bool is_asynchronous() const = 0;
+  virtual std::unique_ptr<Graph> Capture(const std::function<void()>& body) = 0;
+};
+
+std::shared_ptr<Backend> OpenCpu(int threads, std::optional<Precision> precision);
+
+/// A back end, or the reason why there is none.
+struct GpuOrReason {
+  std::shared_ptr<Backend> gpu;
+  std::string reason;
+};
+
+/// Takes the first card that has room for us. With `wait`, tries again while all are taken.
+GpuOrReason OpenGpu(std::optional<Precision> precision, bool wait);
+
+}  // namespace doppio

@@ -1,0 +1,75 @@
+// The CPU runs each op before Run() returns, so it has nothing to order or wait for.
+#include <cblas.h>
+#include <omp.h>
+
+#include <chrono>
+#include <new>
+
+#include "base/error.h"
+#include "cumatrix/backend.h"
+
+namespace doppio {
+namespace {
+
+constexpr std::align_val_t kCacheLine{64};
+
+class CpuEvent final : public Event {
+ public:
+  void Record(int /*stream*/) override { time_ = std::chrono::steady_clock::now(); }
+  bool Reached() const override { return true; }
+  void Wait() const override {}
+  double SecondsSince(const Event& earlier) const override {
+    return std::chrono::duration<double>(time_ - static_cast<const CpuEvent&>(earlier).time_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point time_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int threads, Precision precision) : threads_(threads), precision_(precision) {
+    omp_set_num_threads(threads);
+    openblas_set_num_threads(threads);
+  }
+
+  std::string name() const override {
+    return fmt::format("CPU ({} thread{})", threads_, threads_ == 1 ? "" : "s");
+  }
+  Precision precision() const override { return precision_; }
+  CudaStream* cuda_stream(int /*stream*/) override { return nullptr; }
+
+  void* Allocate(Memory /*memory*/, size_t bytes) override {
+    return ::operator new(bytes, kCacheLine);
+  }
+  void Free(Memory /*memory*/, void* data) noexcept override {
+    ::operator delete(data, kCacheLine);
+  }
+
+  std::unique_ptr<Event> NewEvent() override { return std::make_unique<CpuEvent>(); }
+  double EventSeconds() override { return 0; }  // some 20 ns, which no row shows
+  void Order(int /*signaller*/, int /*waiter*/) override {}
+  void Synchronize() override {}
+
+  bool is_asynchronous() const override { return false; }
+  std::unique_ptr<Graph> Capture(const std::function<void()>& /*body*/) override {
+    Fail("the CPU has no graphs");
+  }
+
+ private:
+  int threads_;
+  Precision precision_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> OpenCpu(int threads, std::optional<Precision> precision) {
+  static const int default_threads = omp_get_max_threads();  // before any device has changed it
+  // tf32 allows a rounding that would gain the CPU nothing.
+  return std::make_shared<CpuBackend>(
+      threads > 0 ? threads : default_threads,
+      precision == Precision::kMixed ? Precision::kMixed : Precision::kFp32);
+}
+
+}  // namespace doppio

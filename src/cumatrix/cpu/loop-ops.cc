@@ -1,0 +1,62 @@
+// The ops that one of the three loops serves.
+#include "cumatrix/cpu/loops.h"
+#include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/frames.h"
+#include "cumatrix/ops/losses.h"
+#include "cumatrix/ops/softmax.h"
+#include "cumatrix/ops/sums.h"
+#include "cumatrix/ops/update.h"
+
+namespace doppio {
+
+// activations.h
+template <typename Curve>
+void Activate<Curve>::RunCpu() const {
+  ForEachElement(y, *this);
+}
+template <typename Curve>
+void DiffActivate<Curve>::RunCpu() const {
+  ForEachElement(y, *this);
+}
+template void Activate<SigmoidCurve>::RunCpu() const;
+template void Activate<TanhCurve>::RunCpu() const;
+template void DiffActivate<SigmoidCurve>::RunCpu() const;
+template void DiffActivate<TanhCurve>::RunCpu() const;
+void ParametricRelu::RunCpu() const { ForEachElement(x, *this); }
+
+// arithmetic.h
+void Set::RunCpu() const { ForEachElement(y, *this); }
+void AddMat::RunCpu() const { ForEachElement(y, *this); }
+void AddVecToRows::RunCpu() const { ForEachElement(y, *this); }
+void MulColsVec::RunCpu() const { ForEachElement(y, *this); }
+void DivRowsVec::RunCpu() const { ForEachElement(y, *this); }
+void ApplyLog::RunCpu() const { ForEachElement(y, *this); }
+void RoundToBf16::RunCpu() const { ForEachElement(y, *this); }
+void AdvanceCounter::RunCpu() const { ForEachElement({nullptr, 1, 1, 1}, *this); }
+
+// frames.h
+void Splice::RunCpu() const { ForEachRow(y, *this); }
+void DiffSplice::RunCpu() const { ForEachElement(x_diff, *this); }
+void Randomize::RunCpu() const { ForEachRow(y, *this); }
+
+// losses.h
+void DiffXent::RunCpu() const { ForEachRow(y, *this); }
+void SoftmaxXent::RunCpu() const { ForEachRow(x, *this); }
+void DiffMse::RunCpu() const { ForEachRow(y, *this); }
+
+// softmax.h
+void Softmax::RunCpu() const { ForEachRow(x, *this); }
+void FindRowMaxId::RunCpu() const { ForEachRow(x, *this); }
+
+// sums.h
+void AddRowSumMat::RunCpu() const { SumEachColumn(x, *this); }
+void AddColSumMat::RunCpu() const { ForEachRow(x, *this); }
+void DiagMatMat::RunCpu() const { SumEachColumn(a, *this); }
+
+// update.h
+void Update::RunCpu() const { ForEachElement(gradient, *this); }
+void RowSumUpdate::RunCpu() const { SumEachColumn(x, *this); }
+void LimitRowNorms::RunCpu() const { ForEachRow(y, *this); }
+
+}  // namespace doppio

@@ -1,0 +1,76 @@
+#include "cumatrix/cuda/cublas.h"
+
+#include <cublas_v2.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <string>
+
+#include "cumatrix/cuda/cuda-stream.h"
+
+namespace doppio {
+namespace {
+
+constexpr size_t kWorkspaceBytes = 32 << 20;  // what cuBLAS's manual advises for Hopper
+
+// cublasGemmEx is overloaded in C++, so its type has to be spelt out.
+using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                              const void*, const void*, cudaDataType, int, const void*,
+                              cudaDataType, int, const void*, void*, cudaDataType, int,
+                              cublasComputeType_t, cublasGemmAlgo_t);
+
+template <typename Function>
+Function* Load(const char* name) {
+  static const std::string file = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
+  void* library = dlopen(file.c_str(), RTLD_LAZY);
+  void* function = library == nullptr ? nullptr : dlsym(library, name);
+  if (function == nullptr) Fail("cuBLAS can't be loaded ({})", dlerror());
+  return reinterpret_cast<Function*>(function);
+}
+
+void Check(cublasStatus_t status, std::string_view doing) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  Fail("cuBLAS failed while {}: {}", doing,
+       Load<decltype(cublasGetStatusString)>("cublasGetStatusString")(status));
+}
+
+cublasOperation_t Transposition(const Factor& factor) {
+  return factor.is_transposed() ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+}  // namespace
+
+Cublas::Cublas(cudaStream_t stream, bool allow_tf32) : allow_tf32_(allow_tf32) {
+  cublasHandle_t handle = nullptr;
+  Check(Load<decltype(cublasCreate_v2)>("cublasCreate_v2")(&handle), "starting");
+  handle_.reset(handle);
+  void* workspace = nullptr;
+  CheckCuda(cudaMalloc(&workspace, kWorkspaceBytes), "allocating cuBLAS's workspace");
+  workspace_.reset(workspace);
+  Check(Load<decltype(cublasSetStream_v2)>("cublasSetStream_v2")(handle, stream), "starting");
+  Check(Load<decltype(cublasSetWorkspace_v2)>("cublasSetWorkspace_v2")(handle, workspace,
+                                                                       kWorkspaceBytes),
+        "starting");
+}
+
+void Cublas::Destroy(cublasContext* handle) {
+  Load<decltype(cublasDestroy_v2)>("cublasDestroy_v2")(handle);
+}
+
+void Cublas::Multiply(const AddMatMat& op) const {
+  static GemmEx* const gemm = Load<GemmEx>("cublasGemmEx");
+  const cudaDataType type = op.a.is_bf16() ? CUDA_R_16BF : CUDA_R_32F;
+  const bool use_tf32 = allow_tf32_ && !op.a.is_bf16();
+  // cuBLAS stores by columns and so sees each matrix transposed: it is asked for c' = b' a'.
+  Check(gemm(handle_.get(), Transposition(op.b), Transposition(op.a), op.c.cols(), op.c.rows(),
+             op.a.cols(), &op.alpha, op.b.data(), type, std::max(op.b.stride(), 1), op.a.data(),
+             type, std::max(op.a.stride(), 1), &op.beta, op.c.data(), CUDA_R_32F, op.c.stride(),
+             use_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+        "multiplying");
+}
+
+void AddMatMat::RunCuda(CudaStream& stream) const {
+  if (!c.empty()) stream.cublas().Multiply(*this);
+}
+
+}  // namespace doppio

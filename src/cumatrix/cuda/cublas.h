@@ -1,0 +1,30 @@
+// cuBLAS, loaded when a GPU is opened. It is over half a gigabyte, which programs that run on the
+// CPU should neither map nor need.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "cumatrix/cuda/cuda-check.h"
+#include "cumatrix/ops/add-mat-mat.h"
+
+struct cublasContext;
+
+namespace doppio {
+
+/// A handle and a workspace for one stream. Streams that shared a workspace would make cuBLAS
+/// choose its kernels by what is free at the time, and results would not repeat.
+class Cublas {
+ public:
+  Cublas(cudaStream_t stream, bool allow_tf32);
+
+  void Multiply(const AddMatMat& op) const;
+
+ private:
+  static void Destroy(cublasContext* handle);
+
+  CudaHandle<void*, cudaFree> workspace_;
+  CudaHandle<cublasContext*, Destroy> handle_;
+  bool allow_tf32_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,46 @@
+// What an op's RunCuda() gets.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <array>
+
+#include "cumatrix/cuda/cublas.h"
+#include "cumatrix/cuda/cuda-check.h"
+
+namespace doppio {
+
+inline constexpr int kWarpSize = 32;
+
+constexpr int CeilDiv(int64_t a, int b) { return static_cast<int>((a + b - 1) / b); }
+
+class CudaStream {
+ public:
+  explicit CudaStream(bool allow_tf32) : stream_(Create()), cublas_(stream_.get(), allow_tf32) {}
+
+  cudaStream_t handle() const { return stream_.get(); }
+  const Cublas& cublas() const { return cublas_; }
+
+  /// Queues a kernel, unless its grid is empty.
+  template <typename... Parameters>
+  void Launch(void (*kernel)(Parameters...), dim3 grid, dim3 block,
+              std::type_identity_t<Parameters>... arguments) {
+    if (grid.x == 0 || grid.y == 0) return;
+    std::array<void*, sizeof...(Parameters)> addresses = {&arguments...};
+    CheckCuda(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), grid, block, addresses.data(),
+                               0, handle()),
+              "launching a kernel");
+  }
+
+ private:
+  static cudaStream_t Create() {
+    cudaStream_t stream = nullptr;
+    CheckCuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "making a stream");
+    return stream;
+  }
+
+  CudaHandle<cudaStream_t, cudaStreamDestroy> stream_;
+  Cublas cublas_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,63 @@
+// The ops that one of the three loops serves.
+#include "cumatrix/cuda/loops.cuh"
+#include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/frames.h"
+#include "cumatrix/ops/losses.h"
+#include "cumatrix/ops/softmax.h"
+#include "cumatrix/ops/sums.h"
+#include "cumatrix/ops/update.h"
+
+namespace doppio {
+
+// activations.h
+template <typename Curve>
+void Activate<Curve>::RunCuda(CudaStream& stream) const {
+  ForEachElement(stream, y, *this);
+}
+template <typename Curve>
+void DiffActivate<Curve>::RunCuda(CudaStream& stream) const {
+  ForEachElement(stream, y, *this);
+}
+template void Activate<SigmoidCurve>::RunCuda(CudaStream&) const;
+template void Activate<TanhCurve>::RunCuda(CudaStream&) const;
+template void DiffActivate<SigmoidCurve>::RunCuda(CudaStream&) const;
+template void DiffActivate<TanhCurve>::RunCuda(CudaStream&) const;
+void ParametricRelu::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *this); }
+
+// arithmetic.h
+void Set::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void AddMat::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void AddVecToRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void MulColsVec::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void DivRowsVec::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void ApplyLog::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void RoundToBf16::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void AdvanceCounter::RunCuda(CudaStream& stream) const {
+  ForEachElement(stream, {nullptr, 1, 1, 1}, *this);
+}
+
+// frames.h
+void Splice::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+void DiffSplice::RunCuda(CudaStream& stream) const { ForEachElement(stream, x_diff, *this); }
+void Randomize::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+
+// losses.h
+void DiffXent::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+void SoftmaxXent::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void DiffMse::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+
+// softmax.h
+void Softmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void FindRowMaxId::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+
+// sums.h
+void AddRowSumMat::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
+void AddColSumMat::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void DiagMatMat::RunCuda(CudaStream& stream) const { SumEachColumn(stream, a, *this); }
+
+// update.h
+void RowSumUpdate::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
+void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+
+}  // namespace doppio

@@ -1,0 +1,147 @@
+// The GPU's kernels for the three shapes of op (see ops/op.h). In each, neighbouring threads take
+// neighbouring columns, so that their accesses coalesce.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "cumatrix/cuda/cuda-stream.h"
+#include "cumatrix/ops/op.h"
+
+namespace doppio {
+
+inline constexpr unsigned kWholeWarp = 0xffffffff;
+inline constexpr int kMostThreads = 1024;
+
+/// The threads of one block, which must be whole warps.
+class BlockTeam {
+ public:
+  template <typename Body>
+  __device__ void ForEach(int count, const Body& body) const {
+#pragma unroll 4
+    for (int i = threadIdx.x; i < count; i += blockDim.x) body(i);
+    __syncthreads();
+  }
+
+  template <typename Body>
+  __device__ void ForEach(int outer, int inner, const Body& body) const {
+    ForEach(outer * inner, [&](int i) { body(i / inner, i % inner); });
+  }
+
+  template <typename Term>
+  __device__ float Sum(int count, const Term& term) const {
+    float sum = 0;
+#pragma unroll 8
+    for (int i = threadIdx.x; i < count; i += blockDim.x) sum += term(i);
+    return Reduce(sum, 0.0F, [](float mine, int lanes) {
+      return mine + __shfl_xor_sync(kWholeWarp, mine, lanes);
+    });
+  }
+
+  template <typename Value>
+  __device__ Maximum ArgMax(int count, const Value& value) const {
+    const Maximum none{-INFINITY, 0};
+    Maximum top = none;
+#pragma unroll 8
+    for (int i = threadIdx.x; i < count; i += blockDim.x) {
+      const float candidate = value(i);
+      if (candidate > top.value) top = {candidate, i};
+    }
+    return Reduce(top, none, [](Maximum mine, int lanes) {
+      const Maximum other{__shfl_xor_sync(kWholeWarp, mine.value, lanes),
+                          __shfl_xor_sync(kWholeWarp, mine.index, lanes)};
+      const bool wins =
+          other.value > mine.value || (other.value == mine.value && other.index < mine.index);
+      return wins ? other : mine;
+    });
+  }
+
+  template <typename Body>
+  __device__ void Once(const Body& body) const {
+    if (threadIdx.x == 0) body();
+    __syncthreads();
+  }
+
+ private:
+  /// Gives every thread the result. `merge` joins a value with that of the lane `lanes` away.
+  template <typename T, typename Merge>
+  __device__ static T Reduce(T value, T neutral, const Merge& merge) {
+    const auto across_warp = [&](T mine) {
+      for (int lanes = kWarpSize / 2; lanes > 0; lanes /= 2) mine = merge(mine, lanes);
+      return mine;
+    };
+    __shared__ T of_warp[kMostThreads / kWarpSize];
+    const unsigned lane = threadIdx.x % kWarpSize;
+    value = across_warp(value);
+    if (lane == 0) of_warp[threadIdx.x / kWarpSize] = value;
+    __syncthreads();
+    value = across_warp(lane < blockDim.x / kWarpSize ? of_warp[lane] : neutral);
+    __syncthreads();  // the next call writes of_warp again
+    return value;
+  }
+};
+
+template <typename Op>
+__global__ void ElementKernel(int rows, int cols, Op op) {
+  const int r = blockIdx.x * blockDim.y + threadIdx.y;
+  if (r >= rows) return;
+  for (int c = blockIdx.y * blockDim.x + threadIdx.x; c < cols; c += gridDim.y * blockDim.x) {
+    op.Element(r, c);
+  }
+}
+
+/// Calls op.Element(r, c) for each of rows x cols places.
+template <typename Op>
+void ForEachElement(CudaStream& stream, int rows, int cols, const Op& op) {
+  constexpr int kThreads = 512;
+  constexpr int kLargestGridY = 65535;
+  const int across = cols > 256 ? 128 : cols > kWarpSize ? 64 : kWarpSize;
+  const dim3 block(across, kThreads / across);
+  const dim3 grid(CeilDiv(rows, block.y), std::min(CeilDiv(cols, across), kLargestGridY));
+  stream.Launch(ElementKernel<Op>, grid, block, rows, cols, op);
+}
+
+template <typename Op>
+void ForEachElement(CudaStream& stream, ConstMatrixView shape, const Op& op) {
+  ForEachElement(stream, shape.rows(), shape.cols(), op);
+}
+
+// A row's later passes find it in the L1 cache.
+template <typename Op>
+__global__ void __launch_bounds__(kMostThreads) RowKernel(Op op) {
+  op.Row(BlockTeam(), static_cast<int>(blockIdx.x));
+}
+
+/// Calls op.Row(team, r) for each row of `shape`, with a block for each.
+template <typename Op>
+void ForEachRow(CudaStream& stream, ConstMatrixView shape, const Op& op) {
+  constexpr int kColumnsForEachThread = 2;
+  const int warps = std::clamp(CeilDiv(shape.cols(), kColumnsForEachThread * kWarpSize), 1, 16);
+  stream.Launch(RowKernel<Op>, shape.rows(), warps * kWarpSize, op);
+}
+
+// A block takes 32 columns. Each of its 32 warps sums every 32nd row, and the first adds those up.
+template <typename Op>
+__global__ void __launch_bounds__(kMostThreads) ColumnSumKernel(int rows, int cols, Op op) {
+  __shared__ float parts[kWarpSize][kWarpSize];
+  const int c = blockIdx.x * kWarpSize + threadIdx.x;
+  float sum = 0;
+  if (c < cols) {
+#pragma unroll 8
+    for (int r = threadIdx.y; r < rows; r += kWarpSize) sum += op.Term(r, c);
+  }
+  parts[threadIdx.y][threadIdx.x] = sum;
+  __syncthreads();
+  if (threadIdx.y > 0 || c >= cols) return;
+  for (int warp = 1; warp < kWarpSize; ++warp) sum += parts[warp][threadIdx.x];
+  op.Finish(c, sum);
+}
+
+/// Calls op.Finish(c, the sum of op.Term(r, c) over r) for each column of `shape`.
+template <typename Op>
+void SumEachColumn(CudaStream& stream, ConstMatrixView shape, const Op& op) {
+  stream.Launch(ColumnSumKernel<Op>, CeilDiv(shape.cols(), kWarpSize), dim3(kWarpSize, kWarpSize),
+                shape.rows(), shape.cols(), op);
+}
+
+}  // namespace doppio

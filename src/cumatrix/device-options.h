@@ -1,0 +1,33 @@
+// Public header.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/command-line.h"
+
+namespace doppio {
+
+/// What matrix products may round their operands to. Sums and stored values are always fp32.
+enum class Precision {
+  kFp32,
+  kTf32,   // 10 bits of mantissa
+  kMixed,  // bfloat16: 7 bits of mantissa, and half the bytes
+};
+
+std::string_view ToString(Precision precision);
+
+enum class ProfileMode { kSampled, kFull, kOff };
+
+/// The flags that choose and set up a device, as the user wrote them.
+struct DeviceOptions {
+  std::string use_gpu = "auto";  // $DOPPIO_USE_GPU overrides this
+  std::string precision;         // empty: $DOPPIO_PRECISION, or else the device's default
+  int num_threads = 0;           // 0: $OMP_NUM_THREADS, or else all cores
+  std::string profile = "sampled";
+
+  void Register(CommandLine& command_line);
+};
+
+}  // namespace doppio

@@ -1,0 +1,111 @@
+#include "cumatrix/device.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/scope-exit.h"
+#include "cumatrix/backend.h"
+#include "cumatrix/device-choice.h"
+#include "cumatrix/op-timer.h"
+#include "cumatrix/recorded-step.h"
+
+namespace doppio {
+
+void BufferDeleter::operator()(std::byte* data) const noexcept { backend->Free(memory, data); }
+
+Device::Device(const DeviceOptions& options) {
+  const ProfileMode mode = ParseProfileMode(options);
+  backend_ = OpenBackend(options);
+  timer_ = std::make_unique<OpTimer>(*backend_, mode);
+  SwitchTo(kMainStream);
+}
+
+Device::~Device() = default;
+
+bool Device::HasGpu() { return OpenGpu(std::nullopt, false).gpu != nullptr; }
+
+std::string Device::name() const { return backend_->name(); }
+
+Precision Device::precision() const { return backend_->precision(); }
+
+ProfileMode Device::profile_mode() const { return timer_->mode(); }
+
+std::function<void()> Device::Record(std::function<void()> body) {
+  if (!backend_->is_asynchronous()) return body;
+  auto step = std::make_shared<RecordedStep>(*backend_, *timer_, [this, body = std::move(body)] {
+    is_capturing_ = true;
+    const ScopeExit leave([&] {
+      is_capturing_ = false;
+      forks_ = 0;
+    });
+    body();
+    Join();
+  });
+  recordings_.push_back(step);
+  return [step] { step->Replay(); };
+}
+
+void Device::Beside(const std::function<void()>& body) {
+  if (!is_capturing_ || stream_ != kMainStream) return body();
+  const int side = 1 + forks_++ % (kStreamCount - 1);
+  Order(kMainStream, side);
+  SwitchTo(side);
+  const ScopeExit back([&] { SwitchTo(kMainStream); });
+  body();
+}
+
+void Device::Join() {
+  if (stream_ != kMainStream) return;
+  const int used = std::min(std::exchange(forks_, 0), kStreamCount - 1);
+  for (int side = 1; side <= used; ++side) Order(side, kMainStream);
+}
+
+void Device::WaitForData(const std::function<void()>& body) {
+  timer_->Begin(Ledger::kDataWait, {}, kMainStream);
+  body();
+  timer_->End();
+}
+
+void Device::WaitForHost(std::string_view name, const std::function<void()>& body) {
+  BeginOp(name, {});
+  body();
+  EndOp();
+}
+
+void Device::Synchronize() { backend_->Synchronize(); }
+
+Profile Device::TakeProfile() {
+  Synchronize();
+  for (const auto& step : recordings_) step->Settle();
+  std::erase_if(recordings_, [](const auto& step) { return step.use_count() == 1; });
+  return timer_->Close();
+}
+
+Buffer Device::Allocate(Memory memory, size_t bytes) {
+  if (bytes == 0) return nullptr;
+  return {static_cast<std::byte*>(backend_->Allocate(memory, bytes)), {backend_, memory}};
+}
+
+void Device::BeginOp(std::string_view name, OpCost cost) { timer_->Begin(name, cost, stream_); }
+
+void Device::EndOp() { timer_->End(); }
+
+void Device::SwitchTo(int stream) {
+  stream_ = stream;
+  cuda_stream_ = backend_->cuda_stream(stream);
+}
+
+void Device::Order(int signaller, int waiter) {
+  backend_->Order(signaller, waiter);
+  timer_->NoteWait(waiter);
+}
+
+Fence::Fence(Device& device) : event_(device.backend_->NewEvent()) {}
+
+Fence::~Fence() = default;
+
+void Fence::Set() { event_->Record(kMainStream); }
+
+void Fence::Wait() const { event_->Wait(); }
+
+}  // namespace doppio

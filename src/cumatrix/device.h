@@ -1,0 +1,119 @@
+// Public header. The one door through which all work reaches the CPU or the GPU.
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "cumatrix/buffer.h"
+#include "cumatrix/config.h"
+#include "cumatrix/device-options.h"
+#include "profile/profile.h"
+
+namespace doppio {
+
+class CudaStream;
+class Event;
+class OpTimer;
+class RecordedStep;
+
+/// An op is a struct of views and scalars. It neither allocates nor waits for the device.
+template <typename Op>
+concept Operation = requires(const Op& op, CudaStream& stream) {
+  { op.name() } -> std::convertible_to<std::string_view>;
+  { op.Cost() } -> std::same_as<OpCost>;
+  op.Check();
+  op.RunCpu();
+  op.RunCuda(stream);
+};
+
+/// A CPU or a GPU with its queue of ops and their profile. Ops take effect in the order given; on
+/// a GPU, Run() returns before they have. One thread at a time may use a device.
+class Device {
+ public:
+  explicit Device(const DeviceOptions& options = {});
+  ~Device();
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+
+  /// Whether Device({.use_gpu = "yes"}) would succeed.
+  static bool HasGpu();
+
+  std::string name() const;
+  bool is_gpu() const { return cuda_stream_ != nullptr; }
+  Precision precision() const;
+  ProfileMode profile_mode() const;
+
+  /// Checks, times and runs an op.
+  template <Operation Op>
+  void Run(const Op& op) {
+    InContext(op.name(), [&] { op.Check(); });
+    BeginOp(op.name(), op.Cost());
+    if constexpr (kBuiltWithCuda) {
+      if (is_gpu()) op.RunCuda(*cuda_stream_);
+    }
+    if (!is_gpu()) op.RunCpu();
+    EndOp();
+  }
+
+  /// Returns a function that runs `body`'s ops again, on the same memory. A GPU records them
+  /// once and replays them as a CUDA graph, so `body` may only run ops, and the same each time.
+  /// What `body` refers to, and the device, must outlive the result.
+  std::function<void()> Record(std::function<void()> body);
+
+  /// In a recording on a GPU, `body`'s ops start after those given so far and may run beside
+  /// later ones, until Join() or the end of the recording. Elsewhere they simply run in turn.
+  void Beside(const std::function<void()>& body);
+  void Join();
+
+  /// Runs `body`, which waits for input, and charges the time that this leaves the device idle
+  /// to "waiting for data".
+  void WaitForData(const std::function<void()>& body);
+
+  /// The same for other work of the host's, which gets a row called `name`.
+  void WaitForHost(std::string_view name, const std::function<void()>& body);
+
+  /// Waits for all ops.
+  void Synchronize();
+
+  /// Waits for all ops, and returns the profile since the last call or the device's start.
+  Profile TakeProfile();
+
+  /// Any thread may ask for Memory::kHost.
+  Buffer Allocate(Memory memory, size_t bytes);
+
+ private:
+  friend class Fence;
+
+  void BeginOp(std::string_view name, OpCost cost);
+  void EndOp();
+  void SwitchTo(int stream);
+  void Order(int signaller, int waiter);
+
+  std::shared_ptr<Backend> backend_;
+  std::unique_ptr<OpTimer> timer_;
+  std::vector<std::shared_ptr<RecordedStep>> recordings_;
+  CudaStream* cuda_stream_ = nullptr;  // stream_, on a GPU
+  int stream_ = 0;
+  int forks_ = 0;  // calls of Beside() since the last Join()
+  bool is_capturing_ = false;
+};
+
+/// Lets the host wait for the ops given before Set(), while later ones keep the device busy.
+class Fence {
+ public:
+  explicit Fence(Device& device);
+  ~Fence();
+
+  void Set();
+  void Wait() const;
+
+ private:
+  std::unique_ptr<Event> event_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,105 @@
+// Public header. Activation functions and their derivatives.
+#pragma once
+
+#include "cumatrix/ops/op.h"
+#include "cumatrix/scalar-math.h"
+
+namespace doppio {
+
+struct SigmoidCurve {
+  static constexpr std::string_view kName = "Sigmoid";
+  static constexpr std::string_view kBiasedName = "AddVecToRows+Sigmoid";
+  static constexpr std::string_view kDiffName = "DiffSigmoid";
+
+  DOPPIO_HOST_DEVICE static float Value(float x) { return Logistic(x); }
+  DOPPIO_HOST_DEVICE static float Slope(float y) { return y * (1 - y); }
+};
+
+struct TanhCurve {
+  static constexpr std::string_view kName = "Tanh";
+  static constexpr std::string_view kBiasedName = "AddVecToRows+Tanh";
+  static constexpr std::string_view kDiffName = "DiffTanh";
+
+  DOPPIO_HOST_DEVICE static float Value(float x) { return HyperbolicTangent(x); }
+  DOPPIO_HOST_DEVICE static float Slope(float y) { return 1 - y * y; }
+};
+
+/// y = curve(x + bias), where the bias is optional. x may be y.
+template <typename Curve>
+struct Activate {
+  ConstMatrixView x;
+  ConstVectorView bias;
+  MixedView y;
+
+  std::string_view name() const { return bias.empty() ? Curve::kName : Curve::kBiasedName; }
+  void Check() const {
+    RequireSameShape("x", x, "y", y);
+    if (!bias.empty()) RequireOnePerColumn("bias", bias.size(), "y", y);
+  }
+  OpCost Cost() const { return {.flops = 4 * y.size(), .bytes = x.bytes() + y.stored_bytes()}; }
+  DOPPIO_HOST_DEVICE void Element(int r, int c) const {
+    y.Store(r, c, Curve::Value(bias.empty() ? x(r, c) : x(r, c) + bias[c]));
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// x_diff = y_diff * curve'(x), worked out from the output y.
+template <typename Curve>
+struct DiffActivate {
+  ConstMatrixView y;
+  ConstMatrixView y_diff;
+  MixedView x_diff;
+
+  std::string_view name() const { return Curve::kDiffName; }
+  void Check() const {
+    RequireSameShape("y", y, "y_diff", y_diff);
+    RequireSameShape("y", y, "x_diff", x_diff);
+  }
+  OpCost Cost() const {
+    return {.flops = 3 * y.size(), .bytes = 2 * y.bytes() + x_diff.stored_bytes()};
+  }
+  DOPPIO_HOST_DEVICE void Element(int r, int c) const {
+    x_diff.Store(r, c, y_diff(r, c) * Curve::Slope(y(r, c)));
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+using Sigmoid = Activate<SigmoidCurve>;
+using DiffSigmoid = DiffActivate<SigmoidCurve>;
+using Tanh = Activate<TanhCurve>;
+using DiffTanh = DiffActivate<TanhCurve>;
+
+/// out = in * (x >= 0 ? alpha : beta), with slopes for each column. With in = x this is the
+/// function, and with in = the output's derivative it is the input's.
+struct ParametricRelu {
+  ConstMatrixView x;
+  ConstVectorView alpha;
+  ConstVectorView beta;
+  ConstMatrixView in;
+  MixedView out;
+
+  std::string_view name() const {
+    return in.data() == x.data() ? "ParametricRelu" : "DiffParametricRelu";
+  }
+  void Check() const {
+    RequireSameShape("x", x, "in", in);
+    RequireSameShape("x", x, "out", out);
+    RequireOnePerColumn("alpha", alpha.size(), "x", x);
+    RequireOnePerColumn("beta", beta.size(), "x", x);
+  }
+  OpCost Cost() const {
+    return {.flops = x.size(),
+            .bytes = (in.data() == x.data() ? 1 : 2) * x.bytes() + out.stored_bytes()};
+  }
+  DOPPIO_HOST_DEVICE void Element(int r, int c) const {
+    const float above = alpha[c];
+    const float below = beta[c];
+    out.Store(r, c, in(r, c) * (x(r, c) >= 0 ? above : below));
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+}  // namespace doppio

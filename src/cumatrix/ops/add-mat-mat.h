@@ -1,0 +1,83 @@
+// Public header. The matrix product.
+#pragma once
+
+#include <concepts>
+
+#include "cumatrix/ops/op.h"
+
+namespace doppio {
+
+/// A factor of a product: a matrix of floats or of Bf16, perhaps transposed.
+class Factor {
+ public:
+  template <typename M>
+    requires std::convertible_to<const M&, ConstMatrixView>
+  Factor(const M& matrix) : Factor(static_cast<ConstMatrixView>(matrix), false) {}
+
+  /// Takes the rounded copy if there is one.
+  Factor(const MixedView& matrix)
+      : Factor(matrix.has_rounded() ? Factor(matrix.rounded(), true) : Factor(matrix.values())) {}
+
+  friend Factor Transposed(Factor factor);
+
+  /// The shape after transposing.
+  int rows() const { return is_transposed_ ? stored_cols_ : stored_rows_; }
+  int cols() const { return is_transposed_ ? stored_rows_ : stored_cols_; }
+  int64_t bytes() const { return int64_t{rows()} * cols() * (is_bf16_ ? 2 : 4); }
+  bool is_bf16() const { return is_bf16_; }
+  bool is_transposed() const { return is_transposed_; }
+
+  /// The matrix as it lies in memory. T must match is_bf16().
+  template <typename T>
+  BasicMatrixView<const T> stored() const {
+    return {static_cast<const T*>(data_), stored_rows_, stored_cols_, stride_};
+  }
+  const void* data() const { return data_; }
+  int stride() const { return stride_; }
+
+ private:
+  template <typename T>
+  Factor(BasicMatrixView<T> matrix, bool is_bf16)
+      : data_(matrix.data()),
+        stored_rows_(matrix.rows()),
+        stored_cols_(matrix.cols()),
+        stride_(matrix.stride()),
+        is_bf16_(is_bf16) {}
+
+  const void* data_;
+  int stored_rows_;
+  int stored_cols_;
+  int stride_;
+  bool is_bf16_;
+  bool is_transposed_ = false;
+};
+
+inline Factor Transposed(Factor factor) {
+  factor.is_transposed_ = !factor.is_transposed_;
+  return factor;
+}
+
+/// c = alpha * a * b + beta * c, summed in fp32.
+struct AddMatMat {
+  float alpha = 1;
+  Factor a;
+  Factor b;
+  float beta = 0;
+  MatrixView c;
+
+  std::string_view name() const { return "AddMatMat"; }
+  void Check() const {
+    Require(a.cols() == b.rows() && a.rows() == c.rows() && b.cols() == c.cols(),
+            "a is {} x {} and b is {} x {}, but c is {} x {}", a.rows(), a.cols(), b.rows(),
+            b.cols(), c.rows(), c.cols());
+    Require(c.empty() || a.is_bf16() == b.is_bf16(), "only one of a and b is bfloat16");
+  }
+  OpCost Cost() const {
+    return {.flops = 2 * c.size() * a.cols(),
+            .bytes = a.bytes() + b.bytes() + (beta == 0 ? 1 : 2) * c.bytes()};
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+}  // namespace doppio

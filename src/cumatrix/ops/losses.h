@@ -1,0 +1,160 @@
+// Public header. Losses and their derivatives, straight from sparse targets.
+#pragma once
+
+#include <cmath>
+#include <span>
+
+#include "cumatrix/ops/op.h"
+#include "cumatrix/ops/softmax.h"
+#include "cumatrix/scalar-math.h"
+#include "matrix/posterior.h"
+
+namespace doppio {
+
+/// One frame's target: `count` entries of a list, from `first`. A label is one entry of weight 1.
+struct FrameTarget {
+  int first;
+  int count;
+  float weight;
+};
+
+/// The targets of a batch. A frame's ids must be distinct columns of the output.
+struct BatchTargets {
+  std::span<const FrameTarget> frames;  // one for each row
+  std::span<const PosteriorEntry> entries;
+
+  DOPPIO_HOST_DEVICE std::span<const PosteriorEntry> Entries(int r) const {
+    return {entries.data() + frames[r].first, static_cast<size_t>(frames[r].count)};
+  }
+};
+
+/// Weighted sums over frames. Each row of a batch has its own, so none needs an atomic add.
+struct LossSums {
+  double loss;
+  double target_entropy;
+  double correct;
+  double frames;
+};
+
+/// Row r of the cross-entropy. `y(c)` gives the network's output, and `best` its largest column.
+template <typename Team, typename Output>
+DOPPIO_HOST_DEVICE void XentRow(Team team, int r, const Output& y, int best,
+                                const BatchTargets& targets, const MixedView& diff,
+                                LossSums& sums) {
+  const std::span<const PosteriorEntry> entries = targets.Entries(r);
+  float mass = 0;
+  for (const PosteriorEntry& entry : entries) mass += entry.weight;
+  const float weight = targets.frames[r].weight * mass;
+
+  if (!diff.empty()) {
+    team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, weight * y(c)); });
+    team.ForEach(static_cast<int>(entries.size()), [&](int i) {
+      diff.Store(r, entries[i].id, weight * (y(entries[i].id) - entries[i].weight));
+    });
+  }
+  team.Once([&] {
+    PosteriorEntry top{.id = -1, .weight = 0};
+    for (const PosteriorEntry& entry : entries) {
+      sums.loss -= weight * entry.weight * logf(y(entry.id) + kProbabilityFloor);
+      sums.target_entropy -= weight * entry.weight * logf(entry.weight + kProbabilityFloor);
+      if (entry.weight > top.weight || (entry.weight == top.weight && entry.id < top.id)) {
+        top = entry;
+      }
+    }
+    sums.correct += top.id == best ? weight : 0;
+    sums.frames += weight * mass;
+  });
+}
+
+inline void CheckLoss(ConstMatrixView output, const BatchTargets& targets, const MixedView& diff,
+                      std::span<const LossSums> sums) {
+  RequireOnePerRow("targets", targets.frames.size(), "the output", output);
+  RequireOnePerRow("sums", sums.size(), "the output", output);
+  if (!diff.empty()) RequireSameShape("the output", output, "diff", diff);
+}
+
+/// Cross-entropy of posteriors y. diff = weight * (y - target), which is the derivative at the
+/// softmax's input; leave it empty to score alone. Adds to `sums`.
+struct DiffXent {
+  ConstMatrixView y;
+  std::span<const int> best;  // from FindRowMaxId
+  BatchTargets targets;
+  MixedView diff;
+  std::span<LossSums> sums;
+
+  std::string_view name() const { return "DiffXent"; }
+  void Check() const {
+    CheckLoss(y, targets, diff, sums);
+    RequireOnePerRow("best", best.size(), "y", y);
+  }
+  OpCost Cost() const {
+    return {.flops = diff.size(), .bytes = diff.bytes() + diff.stored_bytes()};
+  }
+  template <typename Team>
+  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    XentRow(team, r, [&](int c) { return y(r, c); }, best[r], targets, diff, sums[r]);
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// DiffXent of softmax(x + bias), where the bias is optional. The posteriors never reach memory.
+struct SoftmaxXent {
+  ConstMatrixView x;
+  ConstVectorView bias;
+  BatchTargets targets;
+  MixedView diff;  // must not be x
+  std::span<LossSums> sums;
+
+  std::string_view name() const {
+    return bias.empty() ? "Softmax+DiffXent+FindRowMaxId"
+                        : "AddVecToRows+Softmax+DiffXent+FindRowMaxId";
+  }
+  void Check() const {
+    CheckLoss(x, targets, diff, sums);
+    if (!bias.empty()) RequireOnePerColumn("bias", bias.size(), "x", x);
+  }
+  OpCost Cost() const { return {.flops = 7 * x.size(), .bytes = x.bytes() + diff.stored_bytes()}; }
+  template <typename Team>
+  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    const SoftmaxRow y(team, x.cols(),
+                       [&](int c) { return bias.empty() ? x(r, c) : x(r, c) + bias[c]; });
+    XentRow(team, r, y, y.best(), targets, diff, sums[r]);
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// Squared error. diff = weight * (y - target), and the loss is weight * |diff|^2 / 2: Kaldi's
+/// report cubes the weight, and schedules that were tuned on it should see the same figure.
+struct DiffMse {
+  ConstMatrixView y;
+  BatchTargets targets;
+  MixedView diff;
+  std::span<LossSums> sums;
+
+  std::string_view name() const { return "DiffMse"; }
+  void Check() const {
+    CheckLoss(y, targets, diff, sums);
+    RequireSameShape("y", y, "diff", diff);
+  }
+  OpCost Cost() const { return {.flops = 4 * y.size(), .bytes = y.bytes() + diff.stored_bytes()}; }
+  template <typename Team>
+  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    const std::span<const PosteriorEntry> entries = targets.Entries(r);
+    const float weight = targets.frames[r].weight;
+    team.ForEach(y.cols(), [&](int c) { diff.Store(r, c, weight * y(r, c)); });
+    team.ForEach(static_cast<int>(entries.size()), [&](int i) {
+      diff.Store(r, entries[i].id, weight * (y(r, entries[i].id) - entries[i].weight));
+    });
+    const float squares = team.Sum(y.cols(), [&](int c) { return diff(r, c) * diff(r, c); });
+    team.Once([&] {
+      sums[r].loss += 0.5 * weight * squares;
+      sums[r].frames += weight;
+    });
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+}  // namespace doppio

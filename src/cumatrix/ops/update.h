@@ -1,0 +1,110 @@
+// Public header. Ops that change parameters.
+#pragma once
+
+#include <cmath>
+
+#include "cumatrix/ops/op.h"
+#include "cumatrix/scalar-math.h"
+
+namespace doppio {
+
+/// Kaldi's SGD for one element. Gradients are sums over a batch, so penalties are too.
+struct SgdRule {
+  const float* learn_rate;  // on the device, so that it can change between replays
+  float rate_coef = 1;
+  float momentum = 0;
+  float l1 = 0;  // the penalty times the batch's rows
+  float l2 = 0;
+
+  DOPPIO_HOST_DEVICE float rate() const { return *learn_rate * rate_coef; }
+
+  /// Without momentum, pass any zero as the velocity.
+  DOPPIO_HOST_DEVICE void Apply(float step, float gradient, float& value, float& velocity) const {
+    velocity = momentum * velocity + gradient;
+    value -= step * l2 * value;
+    if (l1 != 0) {
+      // A weight that the step and the penalty would carry across zero stops there.
+      const float pull = value > 0 ? step * l1 : -step * l1;
+      const bool crosses = (value - step * velocity - pull > 0) != (value > 0);
+      velocity = value != 0 && crosses ? 0 : velocity;
+      value = value == 0 || crosses ? 0 : value - pull;
+    }
+    value -= step * velocity;
+  }
+};
+
+/// A parameter with its rule and its state.
+struct UpdateTarget {
+  SgdRule rule;
+  MixedView value;
+  MatrixView velocity;  // empty without momentum
+
+  void Check() const {
+    if (rule.momentum != 0) RequireSameShape("value", value, "velocity", velocity);
+  }
+  OpCost Cost() const {
+    return {.flops = (rule.momentum == 0 ? 2 : 4) * value.size(),
+            .bytes = value.bytes() + value.stored_bytes() + 2 * velocity.bytes()};
+  }
+  DOPPIO_HOST_DEVICE void Step(int r, int c, float gradient) const {
+    float new_value = value(r, c);
+    float new_velocity = rule.momentum == 0 ? 0 : velocity(r, c);
+    rule.Apply(rule.rate(), gradient, new_value, new_velocity);
+    value.Store(r, c, new_value);
+    if (rule.momentum != 0) velocity(r, c) = new_velocity;
+  }
+};
+
+/// One step along a stored gradient.
+struct Update {
+  ConstMatrixView gradient;
+  UpdateTarget target;
+
+  std::string_view name() const { return "Update"; }
+  void Check() const {
+    RequireSameShape("gradient", gradient, "value", target.value);
+    target.Check();
+  }
+  OpCost Cost() const { return target.Cost() + OpCost{.bytes = gradient.bytes()}; }
+  DOPPIO_HOST_DEVICE void Element(int r, int c) const { target.Step(r, c, gradient(r, c)); }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// One step for a parameter of one row, whose gradient is the sum of x's rows.
+struct RowSumUpdate {
+  ConstMatrixView x;
+  UpdateTarget target;
+
+  std::string_view name() const { return "AddRowSumMat+Update"; }
+  void Check() const {
+    RequireSameShape("a row of x", x.RowRange(0, 1), "value", target.value);
+    target.Check();
+  }
+  OpCost Cost() const { return target.Cost() + OpCost{.flops = x.size(), .bytes = x.bytes()}; }
+  DOPPIO_HOST_DEVICE float Term(int r, int c) const { return x(r, c); }
+  DOPPIO_HOST_DEVICE void Finish(int c, float sum) const { target.Step(0, c, sum); }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// Shrinks each row of y that is longer than max_norm to that length.
+struct LimitRowNorms {
+  float max_norm;
+  MixedView y;
+
+  std::string_view name() const { return "LimitRowNorms"; }
+  void Check() const { Require(max_norm > 0, "max_norm must be positive but is {}", max_norm); }
+  OpCost Cost() const { return {.flops = 2 * y.size(), .bytes = y.bytes()}; }
+  template <typename Team>
+  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    const float norm = sqrtf(team.Sum(y.cols(), [&](int c) { return y(r, c) * y(r, c); }));
+    if (norm <= max_norm) return;
+    const float scale = max_norm / norm;
+    team.ForEach(y.cols(), [&](int c) { y.Store(r, c, y(r, c) * scale); });
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+}  // namespace doppio

@@ -1,0 +1,50 @@
+// A list of ops that is replayed as a graph, and timed now and then.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "cumatrix/backend.h"
+#include "cumatrix/op-timer.h"
+
+namespace doppio {
+
+/// Holds the ops twice: as a plain graph, and as one with an event after every op. An event costs
+/// as much as a small kernel, so the second runs only for a sample of the replays.
+class RecordedStep {
+ public:
+  RecordedStep(Backend& backend, OpTimer& timer, std::function<void()> body);
+
+  void Replay();
+
+  /// Books all replays since the last call at the sample's mean times. The device must be idle.
+  void Settle();
+
+ private:
+  /// Sums over the timed replays.
+  struct Sample {
+    int64_t count = 0;
+    std::vector<double> op_seconds;
+    double overlap_seconds = 0;
+  };
+
+  bool ShouldTimeThisReplay();
+  void ReadTimedReplay();
+
+  OpTimer& timer_;
+  std::function<void()> body_;
+  std::unique_ptr<Graph> plain_graph_;
+  std::unique_ptr<Graph> timed_graph_;
+  std::vector<TimedOp> ops_;
+
+  std::unique_ptr<Event> timed_replay_done_;
+  bool has_unread_replay_ = false;
+  bool sample_is_cold_ = false;  // it holds only the first replay, which met empty caches
+  Sample sample_;
+  int64_t replays_ = 0;
+  int64_t last_timed_replay_ = 0;
+  int64_t period_ = 1;
+};
+
+}  // namespace doppio

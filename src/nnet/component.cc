@@ -1,0 +1,100 @@
+#include "nnet/component.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace doppio {
+namespace {
+
+/// Population moments, with 3 taken off the kurtosis.
+std::string Statistics(std::span<const float> values) {
+  const double count = values.size();
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+  double second = 0;
+  double third = 0;
+  double fourth = 0;
+  for (const float value : values) {
+    const double deviation = value - mean;
+    const double square = deviation * deviation;
+    second += square / count;
+    third += square * deviation / count;
+    fourth += square * square / count;
+  }
+  const auto [least, most] = std::ranges::minmax(values);
+  return fmt::format("( min {:g}, max {:g}, mean {:g}, stddev {:g}, skewness {:g}, kurtosis {:g} )",
+                     least, most, mean, std::sqrt(second), third / std::pow(second, 1.5),
+                     fourth / (second * second) - 3);
+}
+
+}  // namespace
+
+bool Component::is_trainable() const {
+  return std::ranges::any_of(parameters_, &Parameter::is_trainable);
+}
+
+void Component::Initialize(PrototypeLine& line, InitialValues& /*values*/) {
+  // Kaldi ignores the rest of the line for a component without options.
+  if (!options_.empty()) line.ReadOptions(options_);
+}
+
+void Component::Read(ModelReader& reader) {
+  reader.ReadOptions(options_);
+  for (Parameter* parameter : parameters_) reader.ReadParameter(*parameter);
+}
+
+void Component::Write(ObjectWriter& writer) const {
+  WriteOptions(writer);
+  if (parameters_.size() > 1) writer.EndLine();  // as Kaldi lays its text out
+  WriteParameters(writer);
+}
+
+std::string Component::Describe() const {
+  std::string text;
+  for (const Parameter* parameter : parameters_) {
+    const Learning& learning = parameter->learning();
+    text += fmt::format("\n  {} {} , lr-coef {:g}", parameter->name(),
+                        Statistics(parameter->ToHost().values()), learning.rate_coef);
+    if (learning.is_penalised) text += fmt::format(", max-norm {:g}", learning.max_norm);
+  }
+  return text;
+}
+
+void Component::MoveTo(Device& device, bool with_rounded) {
+  for (Parameter* parameter : parameters_) parameter->MoveTo(device, with_rounded);
+}
+
+void Component::Declare(std::initializer_list<Option> options) {
+  options_.insert(options_.end(), options);
+}
+
+void Component::RequireEqualDims() const {
+  Require(input_dim() == output_dim(), "the input has {} dimensions but the output has {}",
+          input_dim(), output_dim());
+}
+
+void Component::WriteOptions(ObjectWriter& writer) const {
+  for (const Option& option : options_) {
+    if (option.is_alias) continue;
+    writer.WriteToken(option.token);
+    if (float* const* real = std::get_if<float*>(&option.value)) {
+      writer.WriteFloat(**real);
+    } else {
+      writer.WriteInt(*std::get<int*>(option.value));
+    }
+  }
+}
+
+void Component::WriteParameters(ObjectWriter& writer) const {
+  for (const Parameter* parameter : parameters_) {
+    const Matrix values = parameter->ToHost();
+    Require(!FindNonFinite(values), "{} holds NaN or infinity", parameter->name());
+    if (parameter->is_vector()) {
+      writer.WriteVector(values.Row(0));
+    } else {
+      writer.WriteMatrix(values);
+    }
+  }
+}
+
+}  // namespace doppio

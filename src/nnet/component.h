@@ -1,0 +1,102 @@
+// One layer of a model: its place in a file, and its maths as a list of ops.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cumatrix/device.h"
+#include "cumatrix/mixed-view.h"
+#include "io/object-writer.h"
+#include "nnet/initial-values.h"
+#include "nnet/model-reader.h"
+#include "nnet/optimizer.h"
+#include "nnet/option.h"
+#include "nnet/parameter.h"
+#include "nnet/prototype-line.h"
+
+namespace doppio {
+
+struct Dims {
+  int input;
+  int output;
+};
+
+/// One component's part in one batch. Every matrix has a row for each frame, and the component
+/// must keep the rounded copy of what it writes up to date (see MixedView).
+struct Pass {
+  Device& device;
+  MixedView in;
+  MixedView out;
+  MixedView in_diff;  // the loss's derivatives; empty in the forward pass
+  MixedView out_diff;
+
+  bool is_training;
+  uint64_t random_key;  // differs between seeds and between components
+  const int* step;      // on the device; differs between batches
+};
+
+/// A subclass declares its options and parameters in its constructor, in the file's order. That
+/// is all that reading, writing and describing most components needs.
+class Component {
+ public:
+  virtual ~Component() = default;
+  Component(const Component&) = delete;
+  Component& operator=(const Component&) = delete;
+
+  /// The token that starts it in a file, such as "<Sigmoid>".
+  std::string_view type() const { return type_; }
+  int input_dim() const { return dims_.input; }
+  int output_dim() const { return dims_.output; }
+  std::span<Parameter* const> parameters() const { return parameters_; }
+  bool is_trainable() const;
+
+  /// Takes what follows the dimensions in a prototype, or in a model.
+  virtual void Initialize(PrototypeLine& line, InitialValues& values);
+  virtual void Read(ModelReader& reader);
+  virtual void Write(ObjectWriter& writer) const;
+  /// What nnet-info prints after the dimensions.
+  virtual std::string Describe() const;
+
+  /// Whether `in` and `out_diff` are factors of products, and so want rounded copies.
+  virtual bool multiplies() const { return false; }
+  /// Whether training uses Pass::step.
+  virtual bool is_random() const { return false; }
+  /// Must come before any pass.
+  virtual void MoveTo(Device& device, bool with_rounded);
+
+  /// Writes `out`.
+  virtual void Propagate(const Pass& pass) = 0;
+  /// Writes `in_diff`.
+  virtual void Backpropagate(const Pass& pass) = 0;
+  /// Hands the optimiser each parameter's gradient, summed over the rows. This comes after
+  /// Backpropagate(), which needs the old values, and runs beside the components below.
+  virtual void Gradient(const Pass& /*pass*/, Optimizer& /*optimizer*/) {}
+
+ protected:
+  Component(std::string_view type, Dims dims) : type_(type), dims_(dims) {}
+
+  void Declare(std::initializer_list<Option> options);
+  void Declare(Parameter& parameter) { parameters_.push_back(&parameter); }
+  std::span<const Option> options() const { return options_; }
+
+  void RequireEqualDims() const;
+  void WriteOptions(ObjectWriter& writer) const;
+  void WriteParameters(ObjectWriter& writer) const;
+
+ private:
+  std::string_view type_;
+  Dims dims_;
+  std::vector<Option> options_;
+  std::vector<Parameter*> parameters_;
+};
+
+using ComponentList = std::span<const std::unique_ptr<Component>>;
+
+/// A component without values yet. `type` may be in any case.
+std::unique_ptr<Component> MakeComponent(std::string_view type, Dims dims);
+
+}  // namespace doppio

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/arithmetic.h"
+#include "nnet/component.h"
+
+namespace doppio {
+
+/// out = in * weights^T + bias.
+class AffineTransform final : public Component {
+ public:
+  static constexpr std::string_view kType = "<AffineTransform>";
+
+  explicit AffineTransform(Dims dims)
+      : Component(kType, dims),
+        weights_(Parameter::OfMatrix("linearity", dims.output, dims.input, {.is_penalised = true})),
+        bias_(Parameter::OfVector("bias", dims.output)) {
+    Declare({{"<LearnRateCoef>", &weights_.learning().rate_coef},
+             {"<BiasLearnRateCoef>", &bias_.learning().rate_coef},
+             {"<MaxNorm>", &weights_.learning().max_norm}});
+    Declare(weights_);
+    Declare(bias_);
+  }
+
+  void Initialize(PrototypeLine& line, InitialValues& values) override {
+    float stddev = 0.1F;
+    float bias_mean = -2;
+    float bias_range = 2;
+    line.ReadOptions(
+        options(),
+        {{"<ParamStddev>", &stddev}, {"<BiasMean>", &bias_mean}, {"<BiasRange>", &bias_range}});
+    values.Normal(weights_, stddev);
+    values.Uniform(bias_, bias_mean, bias_range);
+  }
+
+  bool multiplies() const override { return true; }
+
+  /// The two halves of Propagate(), for an op that adds the bias on its way.
+  void Multiply(Device& device, const MixedView& in, MatrixView product) {
+    device.Run(AddMatMat{.a = in, .b = Transposed(weights_.value()), .c = product});
+  }
+  ConstVectorView bias() const { return bias_.vector(); }
+
+  void Propagate(const Pass& pass) override {
+    Multiply(pass.device, pass.in, pass.out);
+    pass.device.Run(AddVecToRows{.row = bias(), .y = pass.out});
+  }
+
+  void Backpropagate(const Pass& pass) override {
+    pass.device.Run(AddMatMat{.a = pass.out_diff, .b = weights_.value(), .c = pass.in_diff});
+    UpdateRounded(pass.device, pass.in_diff);
+  }
+
+  void Gradient(const Pass& pass, Optimizer& optimizer) override {
+    optimizer.StepAlongProduct(weights_, pass.out_diff, pass.in);
+    optimizer.StepAlongRowSum(bias_, pass.out_diff);
+  }
+
+ private:
+  Parameter weights_;  // output_dim x input_dim
+  Parameter bias_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,73 @@
+#include "nnet/forward-pass.h"
+
+#include <algorithm>
+
+#include "cumatrix/ops/arithmetic.h"
+#include "nnet/fusion.h"
+
+namespace doppio {
+
+ForwardPass::ForwardPass(Device& device, ComponentList components, int input_dim,
+                         const ForwardOptions& options)
+    : device_(device),
+      components_(components),
+      input_dim_(input_dim),
+      options_(options),
+      signals_(components.size() + 1),
+      step_(device, 1) {
+  for (int i = 0; i < size(); ++i) components[i]->MoveTo(device, Rounds(i));
+}
+
+bool ForwardPass::Rounds(int i) const {
+  return options_.may_round && device_.precision() == Precision::kMixed && i >= 0 && i < size() &&
+         components_[i]->multiplies();
+}
+
+bool ForwardPass::Reserve(int rows) {
+  if (rows <= capacity_) return false;
+  capacity_ = std::max(rows, capacity_ + capacity_ / 4);  // so that rising lengths move it seldom
+  std::ranges::generate(signals_, [] { return MixedMatrix(); });
+  for (int i = 0; i <= size(); ++i) {
+    const int dim = i == 0 ? input_dim_ : components_[i - 1]->output_dim();
+    signals_[i] = MixedMatrix(device_, capacity_, dim, Rounds(i));
+  }
+  return true;
+}
+
+MixedView ForwardPass::Propagate(int count, int rows, bool is_training) {
+  std::vector<MixedView> signals;
+  for (int i = 0; i <= count; ++i) signals.push_back(Signal(i, rows));
+  for (int i = 0; i < count;) {
+    const ComponentList rest = components_.subspan(i, count - i);
+    const int fused = fuses() ? PropagateFused(device_, rest, std::span(signals).subspan(i)) : 0;
+    if (fused == 0) components_[i]->Propagate(PassOf(i, rows, is_training));
+    i += std::max(fused, 1);
+  }
+  return signals.back();
+}
+
+MixedView ForwardPass::Run(int count, ConstMatrixView in, bool is_training) {
+  Reserve(in.rows());
+  CopyAndRound(device_, in, Signal(0, in.rows()));
+  const MixedView out = Propagate(count, in.rows(), is_training);
+  if (is_training) EndTrainingStep();
+  return out;
+}
+
+Pass ForwardPass::PassOf(int i, int rows, bool is_training) {
+  const uint32_t place = options_.id << 16 | i;
+  return {.device = device_,
+          .in = Signal(i, rows),
+          .out = Signal(i + 1, rows),
+          .is_training = is_training,
+          .random_key = uint64_t{static_cast<uint32_t>(options_.seed)} << 32 | place,
+          .step = step_.data()};
+}
+
+void ForwardPass::EndTrainingStep() {
+  if (std::ranges::any_of(components_, &Component::is_random)) {
+    device_.Run(AdvanceCounter{step_.data()});
+  }
+}
+
+}  // namespace doppio

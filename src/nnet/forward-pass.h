@@ -1,0 +1,62 @@
+// Runs components in order, on buffers that are planned beforehand.
+#pragma once
+
+#include <vector>
+
+#include "cumatrix/cu-matrix.h"
+#include "nnet/component.h"
+
+namespace doppio {
+
+struct ForwardOptions {
+  bool fuse = true;
+  bool may_round = true;  // false keeps operands in fp32 even on a device in mixed precision
+  int seed = 0;
+  int id = 0;  // tells the random choices of two passes with one seed apart
+};
+
+/// Signal i is the input of component i, and the last signal is the output.
+class ForwardPass {
+ public:
+  /// Moves the components to the device; they must outlive this. `input_dim` is theirs, if there
+  /// are any.
+  ForwardPass(Device& device, ComponentList components, int input_dim,
+              const ForwardOptions& options);
+
+  Device& device() const { return device_; }
+  ComponentList components() const { return components_; }
+  int size() const { return static_cast<int>(components_.size()); }
+  bool fuses() const { return options_.fuse; }
+  /// Whether the products of component i take rounded operands.
+  bool Rounds(int i) const;
+
+  /// Makes room for batches of `rows` frames. Returns whether that moved the signals, which
+  /// leaves recorded steps invalid.
+  bool Reserve(int rows);
+  int capacity() const { return capacity_; }
+
+  MixedView Signal(int i, int rows) { return signals_[i].view().RowRange(0, rows); }
+
+  /// Runs the first `count` components on Signal(0), and returns Signal(count).
+  MixedView Propagate(int count, int rows, bool is_training);
+
+  /// A whole step without a backward pass: makes room, copies `in` to Signal(0), and propagates.
+  MixedView Run(int count, ConstMatrixView in, bool is_training);
+
+  /// Component i's pass, without derivatives.
+  Pass PassOf(int i, int rows, bool is_training);
+
+  /// Gives the next training batch other random choices.
+  void EndTrainingStep();
+
+ private:
+  Device& device_;
+  ComponentList components_;
+  int input_dim_;
+  ForwardOptions options_;
+  int capacity_ = 0;
+  std::vector<MixedMatrix> signals_;
+  CuArray<int> step_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,67 @@
+#include "nnet/fusion.h"
+
+#include "nnet/components/activation.h"
+#include "nnet/components/affine-transform.h"
+#include "nnet/components/shift-and-scale.h"
+#include "nnet/components/softmax.h"
+#include "nnet/components/splice.h"
+
+namespace doppio {
+namespace {
+
+/// components[index] if it exists and is a T.
+template <typename T>
+T* At(ComponentList components, ptrdiff_t index) {
+  if (index < 0 || index >= std::ssize(components)) return nullptr;
+  return dynamic_cast<T*>(components[index].get());
+}
+
+/// The component before the last `skipped`, if it is a T.
+template <typename T>
+T* FromEnd(ComponentList components, int skipped) {
+  return At<T>(components, std::ssize(components) - 1 - skipped);
+}
+
+}  // namespace
+
+int PropagateFused(Device& device, ComponentList components, std::span<const MixedView> signals) {
+  auto* affine = At<AffineTransform>(components, 0);
+  const auto* activation = At<ActivationComponent>(components, 1);
+  if (affine == nullptr || activation == nullptr) return 0;
+  // Neither backward pass reads the signal between the two.
+  affine->Multiply(device, signals[0], signals[2]);
+  activation->Apply(device, signals[2], affine->bias(), signals[2]);
+  return 2;
+}
+
+FusedOutput::FusedOutput(ComponentList components) {
+  if (FromEnd<SoftmaxComponent>(components, 0) == nullptr) return;
+  affine_ = FromEnd<AffineTransform>(components, 1);
+  size_ = affine_ == nullptr ? 1 : 2;
+}
+
+ConstVectorView FusedOutput::Propagate(Device& device, const MixedView& in,
+                                       MatrixView logits) const {
+  if (affine_ == nullptr) return {};
+  affine_->Multiply(device, in, logits);
+  return affine_->bias();
+}
+
+FusedInput FindFusedInput(ComponentList transform) {
+  FusedInput input;
+  if (auto* rescale = FromEnd<Rescale>(transform, input.size)) {
+    input.scale = rescale->values().vector();
+    ++input.size;
+  }
+  if (auto* shift = FromEnd<AddShift>(transform, input.size)) {
+    input.shift = shift->values().vector();
+    ++input.size;
+  }
+  if (const auto* splice = FromEnd<SpliceComponent>(transform, input.size)) {
+    input.offsets = splice->offsets();
+    ++input.size;
+  }
+  return input;
+}
+
+}  // namespace doppio

@@ -1,0 +1,44 @@
+// The one place that knows which neighbouring components can run as one op. With --fuse=false
+// nothing here is called, and every component runs its own ops.
+#pragma once
+
+#include <span>
+
+#include "nnet/component.h"
+
+namespace doppio {
+
+class AffineTransform;
+
+/// Propagates through the first few of `components` at once, and returns how many: 0 if no fused
+/// op fits. signals[i] is the input of components[i]; those in between are left unwritten.
+int PropagateFused(Device& device, ComponentList components, std::span<const MixedView> signals);
+
+/// The end of a model, where the cross-entropy takes the softmax over.
+class FusedOutput {
+ public:
+  explicit FusedOutput(ComponentList components);
+
+  /// How many of the last components this stands for: 0 if the model ends in no softmax.
+  int size() const { return size_; }
+
+  /// Makes `logits` ready, except for the bias that it returns. `in` feeds the first component.
+  ConstVectorView Propagate(Device& device, const MixedView& in, MatrixView logits) const;
+
+ private:
+  int size_ = 0;
+  AffineTransform* affine_ = nullptr;
+};
+
+/// The end of a feature transform that Randomize can do while it gathers a batch: a Splice, an
+/// AddShift and a Rescale, in that order, each optional. The components must be on the device.
+struct FusedInput {
+  int size = 0;
+  std::span<const int> offsets;
+  ConstVectorView shift;
+  ConstVectorView scale;
+};
+
+FusedInput FindFusedInput(ComponentList transform);
+
+}  // namespace doppio

@@ -1,0 +1,64 @@
+// Public header. A model in Kaldi's nnet1 format.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "matrix/matrix.h"
+
+namespace doppio {
+
+class Component;
+class Parameter;
+
+/// A chain of components, each as wide at its input as the one before is at its output.
+class Nnet {
+ public:
+  Nnet();
+  Nnet(Nnet&&) noexcept;
+  Nnet& operator=(Nnet&&) noexcept;
+  ~Nnet();
+
+  /// Text or binary. Errors name the file and the component.
+  static Nnet Read(std::string_view rxfilename);
+
+  /// A new model from the text of a prototype, with a line for each component.
+  static Nnet FromPrototype(std::string_view prototype, int seed);
+
+  /// out = (in + shift) * scale, as an AddShift and a Rescale.
+  static Nnet FromShiftAndScale(ConstVectorView shift, ConstVectorView scale,
+                                float learn_rate_coef);
+
+  /// Refuses a model that holds NaN or infinity, and then leaves an old file as it was.
+  void Write(std::string_view wxfilename, bool binary) const;
+
+  /// What nnet-info prints.
+  std::string Describe() const;
+
+  bool empty() const { return components_.empty(); }
+  int size() const { return static_cast<int>(components_.size()); }
+  /// Both are 0 for an empty model.
+  int input_dim() const;
+  int output_dim() const;
+
+  void Append(Nnet other);
+  void RemoveFirst(int count);
+  void RemoveLast(int count);
+  /// Returns whether the model ended in a softmax.
+  bool RemoveFinalSoftmax();
+  void SetDropoutRate(float rate);
+
+  /// Components and parameters are not public yet: their interfaces may change.
+  std::span<const std::unique_ptr<Component>> components() const;
+  std::vector<Parameter*> Parameters() const;
+
+ private:
+  void Append(std::unique_ptr<Component> component);
+
+  std::vector<std::unique_ptr<Component>> components_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,69 @@
+#include "nnet/training-step.h"
+
+#include <algorithm>
+
+namespace doppio {
+
+TrainingStep::TrainingStep(Device& device, Nnet& nnet, Objective objective, const SgdOptions& sgd,
+                           const ForwardOptions& options)
+    : forward_(device, nnet.components(), nnet.input_dim(), options),
+      fused_output_(options.fuse && objective == Objective::kXent ? nnet.components()
+                                                                  : ComponentList()),
+      loss_(device, objective),
+      optimizer_(device, nnet.Parameters(), sgd, options.fuse),
+      lowest_trainable_(std::ranges::find_if(nnet.components(), &Component::is_trainable) -
+                        nnet.components().begin()),
+      diffs_(nnet.size() + 1) {}
+
+bool TrainingStep::Reserve(int rows) {
+  if (!forward_.Reserve(rows)) return false;
+  const int capacity = forward_.capacity();
+  loss_.Reserve(capacity);
+  std::ranges::generate(diffs_, [] { return MixedMatrix(); });
+  const int top = ScoredSignal();
+  for (int i = std::min(lowest_trainable_ + 1, top); i <= top; ++i) {
+    diffs_[i] = MixedMatrix(forward_.device(), capacity, forward_.Signal(i, 0).cols(),
+                            forward_.Rounds(i - 1));
+  }
+  return true;
+}
+
+void TrainingStep::Run(const BatchTargets& targets, bool is_training) {
+  PropagateAndScore(targets, is_training);
+  if (!is_training) return;
+  Backpropagate(static_cast<int>(targets.frames.size()));
+  forward_.EndTrainingStep();
+}
+
+int TrainingStep::ScoredSignal() const {
+  return forward_.size() - (fused_output_.size() > 0 ? 1 : 0);
+}
+
+void TrainingStep::PropagateAndScore(const BatchTargets& targets, bool is_training) {
+  const int rows = static_cast<int>(targets.frames.size());
+  const MixedView last =
+      forward_.Propagate(forward_.size() - fused_output_.size(), rows, is_training);
+  const bool needs_diff = is_training || loss_.objective() == Objective::kMse;
+  const MixedView diff = needs_diff ? Diff(ScoredSignal(), rows) : MixedView();
+  if (fused_output_.size() == 0) return loss_.Evaluate(last, targets, diff);
+
+  const MixedView logits = forward_.Signal(ScoredSignal(), rows);
+  const ConstVectorView bias = fused_output_.Propagate(forward_.device(), last, logits);
+  loss_.EvaluateLogits(logits, bias, targets, diff);
+}
+
+void TrainingStep::Backpropagate(int rows) {
+  for (int i = ScoredSignal() - 1; i >= lowest_trainable_; --i) {
+    Component& component = *forward_.components()[i];
+    Pass pass = forward_.PassOf(i, rows, /*is_training=*/true);
+    pass.out_diff = Diff(i + 1, rows);
+    if (i == lowest_trainable_) return component.Gradient(pass, optimizer_);
+
+    pass.in_diff = Diff(i, rows);
+    component.Backpropagate(pass);
+    // Nothing below needs this update, so it runs beside the rest of the backward pass.
+    if (component.is_trainable()) pass.device.Beside([&] { component.Gradient(pass, optimizer_); });
+  }
+}
+
+}  // namespace doppio

@@ -1,0 +1,48 @@
+// One batch's way through a model: forward, loss, backward, update.
+#pragma once
+
+#include <vector>
+
+#include "nnet/forward-pass.h"
+#include "nnet/fusion.h"
+#include "nnet/loss.h"
+#include "nnet/nnet.h"
+#include "nnet/optimizer.h"
+
+namespace doppio {
+
+/// After Reserve(), a step neither allocates nor waits, so it can be recorded.
+class TrainingStep {
+ public:
+  /// Moves the model, which must not be empty, to the device. It must outlive this.
+  TrainingStep(Device& device, Nnet& nnet, Objective objective, const SgdOptions& sgd,
+               const ForwardOptions& options);
+
+  Loss& loss() { return loss_; }
+  Optimizer& optimizer() { return optimizer_; }
+
+  /// Makes room for batches of `rows` frames. Returns whether recorded steps are now invalid.
+  bool Reserve(int rows);
+
+  /// Where the batch goes before Run().
+  MixedView Input(int rows) { return forward_.Signal(0, rows); }
+
+  /// Adds the batch to the loss and, if `is_training`, learns from it.
+  void Run(const BatchTargets& targets, bool is_training);
+
+ private:
+  /// The signal whose derivative the loss writes: the output, or a fused softmax's input.
+  int ScoredSignal() const;
+  void PropagateAndScore(const BatchTargets& targets, bool is_training);
+  void Backpropagate(int rows);
+  MixedView Diff(int i, int rows) { return diffs_[i].view().RowRange(0, rows); }
+
+  ForwardPass forward_;
+  FusedOutput fused_output_;
+  Loss loss_;
+  Optimizer optimizer_;
+  int lowest_trainable_;            // derivatives go no further down
+  std::vector<MixedMatrix> diffs_;  // one for each signal above that
+};
+
+}  // namespace doppio

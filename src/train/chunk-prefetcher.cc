@@ -1,0 +1,67 @@
+#include "train/chunk-prefetcher.h"
+
+namespace doppio {
+
+ChunkPrefetcher::ChunkPrefetcher(UtteranceReader& reader, BatchSource& source,
+                                 std::span<Chunk> ring)
+    : reader_(reader), source_(source), ring_(ring), thread_([this] {
+        std::exception_ptr error;
+        try {
+          Read();
+        } catch (...) {
+          error = std::current_exception();
+        }
+        const std::scoped_lock lock(mutex_);
+        error_ = error;
+        has_ended_ = true;
+        changed_.notify_all();
+      }) {}
+
+ChunkPrefetcher::~ChunkPrefetcher() {
+  {
+    const std::scoped_lock lock(mutex_);
+    must_stop_ = true;
+    if (!has_ended_) reader_.Cancel();
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+bool ChunkPrefetcher::IsReady() {
+  const std::scoped_lock lock(mutex_);
+  return IsReadyLocked();
+}
+
+Chunk* ChunkPrefetcher::Take() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return IsReadyLocked(); });
+  if (error_) std::rethrow_exception(error_);
+  return filled_ > released_ ? &ring_[released_ % ring_.size()] : nullptr;
+}
+
+void ChunkPrefetcher::Release() {
+  const std::scoped_lock lock(mutex_);
+  ++released_;
+  changed_.notify_all();
+}
+
+void ChunkPrefetcher::Read() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return must_stop_ || filled_ < released_ + ring_.size(); });
+    if (must_stop_) return;
+    Chunk& chunk = ring_[filled_ % ring_.size()];
+    lock.unlock();
+
+    chunk.Clear();
+    source_.Fill(chunk);
+    if (chunk.batch_rows.empty()) return;
+    chunk.progress = reader_.Progress();
+
+    lock.lock();
+    ++filled_;
+    changed_.notify_all();
+  }
+}
+
+}  // namespace doppio

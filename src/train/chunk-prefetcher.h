@@ -1,0 +1,46 @@
+// Reads on a thread of its own, while the device trains.
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <span>
+#include <thread>
+
+#include "train/chunk.h"
+
+namespace doppio {
+
+/// Fills a ring of chunks in turn, so memory does not depend on the size of the corpus.
+class ChunkPrefetcher {
+ public:
+  /// `source` cuts what `reader` gives. All three arguments must outlive this.
+  ChunkPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Chunk> ring);
+  ~ChunkPrefetcher();
+
+  /// Whether Take() would return at once.
+  bool IsReady();
+  /// The oldest chunk that is not released yet, or null at the end. Throws what the reader threw.
+  Chunk* Take();
+  /// Lets the reader fill that chunk again.
+  void Release();
+
+ private:
+  void Read();
+  bool IsReadyLocked() const { return filled_ > released_ || has_ended_; }
+
+  UtteranceReader& reader_;
+  BatchSource& source_;
+  std::span<Chunk> ring_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  size_t filled_ = 0;
+  size_t released_ = 0;
+  bool has_ended_ = false;
+  bool must_stop_ = false;
+  std::exception_ptr error_;
+  std::thread thread_;
+};
+
+}  // namespace doppio

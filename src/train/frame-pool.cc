@@ -1,0 +1,71 @@
+#include "train/frame-pool.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace doppio {
+
+FramePool::FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options)
+    : device_(device),
+      dim_(dim),
+      transform_(device, transform.components(), dim,
+                 {.fuse = options.fuse, .may_round = false, .seed = options.seed, .id = 1}),
+      fused_(options.fuse ? FindFusedInput(transform.components()) : FusedInput()),
+      unfused_(transform.size() - fused_.size),
+      pool_dim_(unfused_ == 0 ? dim : transform.components()[unfused_ - 1]->output_dim()),
+      cursor_(device, 1) {}
+
+bool FramePool::Load(const Chunk& chunk, bool is_training) {
+  Upload(chunk.frames, unfused_ == 0 ? frames_ : raw_frames_);
+  Upload(chunk.entries, entries_);
+  Upload(chunk.examples, examples_);
+  if (unfused_ > 0) TransformUtterances(chunk, is_training);
+  Reserve(batch_targets_, std::ranges::max(chunk.batch_rows));
+  device_.Run(SetZero{cursor_});
+  return std::exchange(has_moved_, false);
+}
+
+BatchTargets FramePool::Gather(const MixedView& batch) {
+  const int rows = static_cast<int>(frames_.size() / pool_dim_);
+  const std::span<FrameTarget> targets = batch_targets_.view().first(batch.rows());
+  device_.Run(Randomize{.frames = {frames_.data(), rows, pool_dim_, pool_dim_},
+                        .examples = examples_,
+                        .cursor = cursor_.data(),
+                        .offsets = fused_.offsets,
+                        .shift = fused_.shift,
+                        .scale = fused_.scale,
+                        .y = batch,
+                        .targets = targets});
+  return {.frames = targets, .entries = entries_};
+}
+
+void FramePool::Advance(int rows) { device_.Run(AdvanceCounter{cursor_.data(), rows}); }
+
+template <typename T>
+std::span<T> FramePool::Reserve(CuArray<T>& array, size_t size) {
+  if (size > array.size()) {
+    array = {};
+    array = CuArray<T>(device_, size + size / 4);  // chunks differ a little in size
+    has_moved_ = true;
+  }
+  return array.view().first(size);
+}
+
+template <typename T>
+void FramePool::Upload(const PinnedVector<T>& from, CuArray<T>& to) {
+  device_.Run(CopyH2D{.from = from, .to = Reserve(to, from.size())});
+}
+
+void FramePool::TransformUtterances(const Chunk& chunk, bool is_training) {
+  const ConstMatrixView raw(raw_frames_.data(), chunk.rows(), dim_, dim_);
+  const MatrixView pool(Reserve(frames_, size_t(chunk.rows()) * pool_dim_).data(), chunk.rows(),
+                        pool_dim_, pool_dim_);
+  int first = 0;
+  for (const int end : chunk.utterance_ends) {
+    const MixedView out = transform_.Run(unfused_, raw.RowRange(first, end - first), is_training);
+    device_.Run(CopyD2D{.from = out, .to = pool.RowRange(first, end - first)});
+    first = end;
+  }
+}
+
+}  // namespace doppio

@@ -1,0 +1,50 @@
+// A chunk on the device, from which steps gather their batches.
+#pragma once
+
+#include "nnet/forward-pass.h"
+#include "nnet/fusion.h"
+#include "nnet/nnet.h"
+#include "train/chunk.h"
+
+namespace doppio {
+
+/// The end of the feature transform runs inside Gather() where it can. The rest runs in Load(), on
+/// one utterance at a time, in fp32.
+class FramePool {
+ public:
+  /// Moves the transform to the device; it must outlive this. `dim` is the features' width.
+  FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options);
+
+  /// Starts the copies, so the chunk must stay as it is until a later Fence is passed. Returns
+  /// whether memory moved, which leaves recorded steps invalid.
+  bool Load(const Chunk& chunk, bool is_training);
+
+  /// Fills `batch` from the next examples, and returns their targets.
+  BatchTargets Gather(const MixedView& batch);
+  /// Moves on to the examples after a batch of `rows`.
+  void Advance(int rows);
+
+ private:
+  template <typename T>
+  std::span<T> Reserve(CuArray<T>& array, size_t size);
+  template <typename T>
+  void Upload(const PinnedVector<T>& from, CuArray<T>& to);
+  void TransformUtterances(const Chunk& chunk, bool is_training);
+
+  Device& device_;
+  int dim_;
+  ForwardPass transform_;
+  FusedInput fused_;
+  int unfused_;   // components of the transform that Load() runs
+  int pool_dim_;  // the width after those
+  bool has_moved_ = false;
+
+  CuVector raw_frames_;  // only if there are such components
+  CuVector frames_;
+  CuArray<PosteriorEntry> entries_;
+  CuArray<Example> examples_;
+  CuArray<int> cursor_;
+  CuArray<FrameTarget> batch_targets_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,49 @@
+// Batches of frames drawn from many utterances, for feed-forward networks.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <random>
+
+#include "base/command-line.h"
+#include "train/chunk.h"
+
+namespace doppio {
+
+struct ShuffleOptions {
+  int minibatch_size = 256;
+  int randomizer_size = 32768;
+  bool randomize = true;
+
+  void Register(CommandLine& command_line);
+  void Check() const;
+};
+
+/// Shuffles within chunks of about --randomizer-size frames. Frames of weight 0 are left out.
+/// Every other frame is used once: only the very last batch may be short.
+class FrameShuffler final : public BatchSource {
+ public:
+  FrameShuffler(UtteranceReader& reader, const ShuffleOptions& options, uint64_t seed);
+
+  void Fill(Chunk& chunk) override;
+
+ private:
+  /// An utterance that may have frames for the next chunk too.
+  struct Recent {
+    Utterance utterance;
+    size_t first_example;  // in examples_
+    size_t used = 0;       // its examples that earlier chunks took
+  };
+
+  void Add(Chunk& chunk, Recent recent);
+  void HoldBack(size_t kept);
+  void Shuffle();
+
+  UtteranceReader& reader_;
+  ShuffleOptions options_;
+  std::mt19937_64 random_;
+  std::vector<Example> examples_;
+  std::deque<Recent> recent_;
+};
+
+}  // namespace doppio

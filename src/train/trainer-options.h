@@ -1,0 +1,51 @@
+// The flags that all trainers share.
+#pragma once
+
+#include <string>
+
+#include "base/command-line.h"
+#include "cumatrix/device-options.h"
+#include "nnet/optimizer.h"
+#include "train/frame-shuffler.h"
+#include "train/newbob.h"
+#include "train/utterance-reader.h"
+
+namespace doppio {
+
+/// Several iterations in one run.
+struct ScheduleOptions {
+  int max_iters = 0;  // 0: one, or 20 under newbob
+  DataSet cv;
+  NewbobOptions newbob;
+
+  void Register(CommandLine& command_line);
+  bool has_cv() const { return !cv.features.empty(); }
+  int iterations() const { return max_iters > 0 ? max_iters : has_cv() ? 20 : 1; }
+};
+
+struct TrainerOptions {
+  bool binary = true;
+  bool cross_validate = false;
+  std::string feature_transform;
+  std::string objective_function = "xent";
+  int loss_report_frames = 1800000;
+  bool fuse = true;
+  int seed = 777;
+  std::string profile_json;
+
+  DeviceOptions device;
+  SgdOptions sgd;
+  ReaderOptions reader;
+  ShuffleOptions shuffle;
+  ScheduleOptions schedule;
+
+  /// For the programs with Kaldi's names, whose scripts expect more to be skipped.
+  static TrainerOptions KaldiDefaults();
+
+  /// Adds all but the batching's and the schedule's flags, which differ between the programs.
+  void Register(CommandLine& command_line);
+  /// Throws on a value out of range, or flags that contradict each other.
+  void Check() const;
+};
+
+}  // namespace doppio

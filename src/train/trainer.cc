@@ -1,0 +1,104 @@
+#include "train/trainer.h"
+
+#include <algorithm>
+
+#include "train/chunk-prefetcher.h"
+#include "train/loss-log.h"
+#include "train/progress-meter.h"
+
+namespace doppio {
+namespace {
+
+// One on its way to the device, one ready, and one being read.
+constexpr int kChunks = 3;
+
+Chunk* TakeChunk(Device& device, ChunkPrefetcher& prefetcher) {
+  if (!prefetcher.IsReady()) device.WaitForData([&] { prefetcher.Take(); });
+  return prefetcher.Take();
+}
+
+}  // namespace
+
+Trainer::Trainer(Device& device, Nnet& nnet, const Nnet& transform, const TrainerOptions& options)
+    : device_(device),
+      options_(options),
+      limits_{.check_features = FeatureCheck(transform, nnet),
+              .classes = nnet.output_dim(),
+              .targets_are_probabilities =
+                  ParseObjective(options.objective_function) == Objective::kXent},
+      pool_(device, transform, limits_.check_features.dim(),
+            {.fuse = options.fuse, .seed = options.seed}),
+      step_(device, nnet, ParseObjective(options.objective_function), options.sgd,
+            {.fuse = options.fuse, .seed = options.seed}) {
+  for (int i = 0; i < kChunks; ++i) ring_.emplace_back(device);
+}
+
+IterationResult Trainer::Train(const DataSet& data, int iteration, float learn_rate) {
+  step_.optimizer().Restart(learn_rate);
+  return Run(data, iteration, /*is_training=*/true);
+}
+
+IterationResult Trainer::Validate(const DataSet& data) {
+  return Run(data, 0, /*is_training=*/false);
+}
+
+IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_training) {
+  step_.loss().Reset();
+  device_.TakeProfile();  // what came before is no part of this pass
+
+  UtteranceReader reader(data, options_.reader, limits_);
+  ShuffleOptions shuffle = options_.shuffle;
+  shuffle.randomize = shuffle.randomize && is_training;
+  FrameShuffler source(reader, shuffle, uint64_t(options_.seed) << 32 | uint32_t(iteration));
+  ChunkPrefetcher prefetcher(reader, source, ring_);
+
+  ProgressMeter meter(is_training ? fmt::format("Iteration {}", iteration) : "Validation",
+                      frames_in_[data.features]);
+  LossLog losses(options_.loss_report_frames, is_training);
+  Fence loaded(device_);
+  int64_t frames = 0;
+  int64_t steps = 0;
+  while (const Chunk* chunk = TakeChunk(device_, prefetcher)) {
+    Load(*chunk, is_training);
+    step_.loss().Fetch();
+    loaded.Set();
+    meter.Expect(frames + std::ssize(chunk->examples.view()), chunk->progress);
+    for (const int rows : chunk->batch_rows) {
+      RunStep(rows, is_training);
+      meter.Update(frames += rows, losses.average());
+    }
+    // The device has this chunk's steps to work on while the host waits for its copies.
+    loaded.Wait();
+    losses.Add(step_.loss().Fetched(), steps);
+    steps += std::ssize(chunk->batch_rows);
+    prefetcher.Release();
+  }
+  step_.loss().Fetch();
+  Profile profile = device_.TakeProfile();
+  losses.Add(step_.loss().Fetched(), steps);
+  Require(losses.average().has_value(), "{}: no frame has both a target and a weight above 0",
+          data.targets);
+
+  frames_in_[data.features] = frames;
+  return {frames, losses.sums(), losses.by_stretch(), reader.tally().Summary(), std::move(profile)};
+}
+
+void Trainer::Load(const Chunk& chunk, bool is_training) {
+  const bool step_moved = step_.Reserve(std::ranges::max(chunk.batch_rows));
+  const bool pool_moved = pool_.Load(chunk, is_training);
+  if (step_moved || pool_moved) recorded_steps_.clear();
+}
+
+void Trainer::RunStep(int rows, bool is_training) {
+  std::function<void()>& replay = recorded_steps_[{rows, is_training}];
+  if (!replay) {
+    replay = device_.Record([this, rows, is_training] {
+      const BatchTargets targets = pool_.Gather(step_.Input(rows));
+      device_.Beside([&] { pool_.Advance(rows); });
+      step_.Run(targets, is_training);
+    });
+  }
+  replay();
+}
+
+}  // namespace doppio

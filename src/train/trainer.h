@@ -1,0 +1,50 @@
+// The training loop: one pass of a model over a data set.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "nnet/training-step.h"
+#include "profile/profile.h"
+#include "train/chunk.h"
+#include "train/frame-pool.h"
+#include "train/trainer-options.h"
+
+namespace doppio {
+
+struct IterationResult {
+  int64_t frames = 0;
+  LossSums sums{};
+  std::vector<double> loss_by_stretch;  // see --loss-report-frames
+  std::string summary;                  // of what became of the utterances
+  Profile profile;
+};
+
+class Trainer {
+ public:
+  /// Moves both networks to the device. All arguments must outlive this.
+  Trainer(Device& device, Nnet& nnet, const Nnet& transform, const TrainerOptions& options);
+
+  /// `iteration` counts from 1, and gives each pass another order of frames.
+  IterationResult Train(const DataSet& data, int iteration, float learn_rate);
+  IterationResult Validate(const DataSet& data);
+
+ private:
+  IterationResult Run(const DataSet& data, int iteration, bool is_training);
+  void Load(const Chunk& chunk, bool is_training);
+  void RunStep(int rows, bool is_training);
+
+  Device& device_;
+  const TrainerOptions& options_;
+  DataLimits limits_;
+  FramePool pool_;
+  TrainingStep step_;
+  std::vector<Chunk> ring_;
+  std::map<std::pair<int, bool>, std::function<void()>> recorded_steps_;  // by RunStep's arguments
+  std::map<std::string, int64_t> frames_in_;  // of each table of features that was read before
+};
+
+}  // namespace doppio

@@ -1,0 +1,170 @@
+#include "train/utterance-reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace doppio {
+namespace {
+
+using Outcome = UtteranceTally::Outcome;
+
+std::string Place(const std::string& table, const std::string& key) {
+  return fmt::format("{}, utterance {}", table, key);
+}
+
+void CheckTargets(const Posterior& targets, int frames, const DataLimits& limits) {
+  for (int t = 0; t < frames; ++t) {
+    for (const auto& [id, weight] : targets.Frame(t)) {
+      Require(id >= 0 && id < limits.classes,
+              "frame {} has the label {}, but the model has {} outputs, counted from 0{}", t, id,
+              limits.classes,
+              id > 0 ? ". If these are transition-ids, convert them with ali-to-pdf" : "");
+      Require(std::isfinite(weight) && (weight >= 0 || !limits.targets_are_probabilities),
+              "frame {} has the value {} for label {}", t, weight, id);
+    }
+  }
+}
+
+/// Where a frame repeats an id the last value counts, as in Kaldi.
+Posterior WithDistinctIds(Posterior targets) {
+  int t = 0;
+  while (t < targets.frames() && targets.Frame(t).size() <= 1) ++t;
+  if (t == targets.frames()) return targets;
+
+  Posterior distinct;
+  std::vector<PosteriorEntry> frame;
+  for (t = 0; t < targets.frames(); ++t) {
+    frame.assign(targets.Frame(t).begin(), targets.Frame(t).end());
+    std::ranges::stable_sort(frame, {}, &PosteriorEntry::id);
+    for (size_t i = 0; i < frame.size(); ++i) {
+      if (i + 1 == frame.size() || frame[i + 1].id != frame[i].id) distinct.Add(frame[i]);
+    }
+    distinct.EndFrame();
+  }
+  return distinct;
+}
+
+Posterior EmptyFrames(int frames) {
+  Posterior posterior;
+  for (int t = 0; t < frames; ++t) posterior.EndFrame();
+  return posterior;
+}
+
+void CheckWeights(const std::string& table, const std::string& key, ConstVectorView weights) {
+  const auto bad =
+      std::ranges::find_if(weights, [](float w) { return !std::isfinite(w) || w < 0; });
+  if (bad == weights.end()) return;
+  Fail("{}: weight {} is {}, but must be finite and not negative", Place(table, key),
+       bad - weights.begin(), *bad);
+}
+
+}  // namespace
+
+void ReaderOptions::Register(CommandLine& command_line) {
+  command_line.Add("frame-weights", &frame_weights, "A table with a weight for each frame");
+  command_line.Add("utt-weights", &utt_weights, "A table with a weight for each utterance");
+  command_line.Add("length-tolerance", &length_tolerance,
+                   "Features and targets whose lengths differ by less are cut to the shorter");
+  command_line.Add("max-frames", &max_frames, "Longer utterances are skipped");
+  command_line.Add("max-skipped", &max_skipped,
+                   "Fail if a larger share of the utterances lacks targets or weights, or differs "
+                   "from them in length");
+}
+
+UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& options,
+                                 const DataLimits& limits)
+    : options_(options), limits_(limits), features_(data.features), targets_(data.targets) {
+  if (!options.frame_weights.empty()) frame_weights_.emplace(options.frame_weights);
+  if (!options.utt_weights.empty()) utt_weights_.emplace(options.utt_weights);
+}
+
+std::optional<Utterance> UtteranceReader::Next() {
+  while (std::optional<Entry> entry = NextEntry()) {
+    if (std::optional<Utterance> utterance = Join(std::move(*entry))) return utterance;
+  }
+  if (!std::exchange(is_finished_, true)) Finish();
+  return std::nullopt;
+}
+
+void UtteranceReader::Cancel() {
+  features_.Cancel();
+  targets_.Cancel();
+  if (frame_weights_) frame_weights_->Cancel();
+  if (utt_weights_) utt_weights_->Cancel();
+}
+
+// Targets that may be either form wait until an entry shows which form the table holds.
+std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
+  const auto must_wait = [&](const Entry& entry) {
+    return entry.targets && form_ == Targets::Form::kEither;
+  };
+  while (!features_ended_ && (read_ahead_.empty() || must_wait(read_ahead_.front()))) {
+    std::optional<TableEntry<Matrix>> features = features_.Next();
+    features_ended_ = !features;
+    if (!features) break;
+    std::optional<Targets> targets = targets_.Take(features->key);
+    if (targets && targets->form != Targets::Form::kEither) form_ = targets->form;
+    read_ahead_.push_back(
+        {std::move(features->key), std::move(features->value), std::move(targets)});
+  }
+  if (read_ahead_.empty()) return std::nullopt;
+  Entry entry = std::move(read_ahead_.front());
+  read_ahead_.pop_front();
+  if (entry.targets && entry.targets->form == Targets::Form::kEither &&
+      form_ == Targets::Form::kPosterior) {
+    entry.targets->posterior = EmptyFrames(entry.targets->posterior.frames());
+  }
+  return entry;
+}
+
+std::optional<Utterance> UtteranceReader::Join(Entry entry) {
+  const std::string& key = entry.key;
+  const auto skip = [&](Outcome outcome, const std::string& detail = "") {
+    tally_.Count(outcome, key, detail);
+    return std::nullopt;
+  };
+  const int rows = entry.features.rows();
+  if (rows == 0) return skip(Outcome::kEmpty);
+  InContext(Place(features_.name(), key), [&] { limits_.check_features(entry.features); });
+  if (!entry.targets) return skip(Outcome::kWithoutTargets);
+  std::optional<Vector> weights = ReadWeights(key, rows);
+  if (!weights) return skip(Outcome::kWithoutWeights);
+  if (rows > options_.max_frames) return skip(Outcome::kTooLong, fmt::format("{} frames", rows));
+
+  Posterior& targets = entry.targets->posterior;
+  const auto [frames, longest] = std::minmax({rows, targets.frames(), int(weights->size())});
+  if (longest > frames && (longest - frames >= options_.length_tolerance || frames == 0)) {
+    return skip(Outcome::kOtherLength,
+                fmt::format("{} frames, {} targets{}", rows, targets.frames(),
+                            frame_weights_ ? fmt::format(", {} weights", weights->size()) : ""));
+  }
+  InContext(Place(targets_.name(), key),
+            [&, count = frames] { CheckTargets(targets, count, limits_); });
+  tally_.Count(longest > frames ? Outcome::kTrimmed : Outcome::kWhole, key);
+  return Utterance{frames, std::move(entry.features), WithDistinctIds(std::move(targets)),
+                   std::move(*weights)};
+}
+
+std::optional<Vector> UtteranceReader::ReadWeights(const std::string& key, int frames) {
+  std::optional<Vector> weights = frame_weights_ ? frame_weights_->Take(key) : Vector(frames, 1);
+  if (!weights) return std::nullopt;
+  if (frame_weights_) CheckWeights(frame_weights_->name(), key, *weights);
+  if (utt_weights_) {
+    const std::optional<float> weight = utt_weights_->Take(key);
+    if (!weight) return std::nullopt;
+    CheckWeights(utt_weights_->name(), key, {&*weight, 1});
+    for (float& frame_weight : *weights) frame_weight *= *weight;
+  }
+  return weights;
+}
+
+void UtteranceReader::Finish() {
+  targets_.Close();
+  if (frame_weights_) frame_weights_->Close();
+  if (utt_weights_) utt_weights_->Close();
+  InContext(fmt::format("{} with {}", features_.name(), targets_.name()),
+            [&] { tally_.Check(options_.max_skipped); });
+}
+
+}  // namespace doppio

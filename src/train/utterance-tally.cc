@@ -1,0 +1,70 @@
+#include "train/utterance-tally.h"
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace doppio {
+namespace {
+
+// In the order of Outcome.
+constexpr std::array kPhrases = {"used whole",
+                                 "trimmed within --length-tolerance",
+                                 "skipped without targets",
+                                 "skipped without weights",
+                                 "skipped for a difference in length",
+                                 "skipped without frames",
+                                 "skipped as longer than --max-frames"};
+constexpr int kKeysShown = 3;
+
+}  // namespace
+
+void UtteranceTally::Count(Outcome outcome, const std::string& key, const std::string& detail) {
+  Group& group = groups_[static_cast<int>(outcome)];
+  ++total_;
+  if (++group.count <= kKeysShown) group.first_keys.push_back(key);
+  const bool is_skipped = outcome != Outcome::kWhole && outcome != Outcome::kTrimmed;
+  if (is_skipped && (group.count <= kKeysShown || Verbosity() > 0)) {
+    Warn("Utterance {} is {}{}", key, kPhrases[static_cast<int>(outcome)],
+         detail.empty() ? "" : ": " + detail);
+  }
+}
+
+void UtteranceTally::Check(float max_skipped) const {
+  Require(total_ > 0, "there are no utterances");
+  Require(CountOf({Outcome::kWhole, Outcome::kTrimmed}) > 0, "none of {} utterances is usable: {}",
+          total_, Details());
+  const int64_t unmatched =
+      CountOf({Outcome::kWithoutTargets, Outcome::kWithoutWeights, Outcome::kOtherLength});
+  Require(static_cast<float>(static_cast<double>(unmatched) / total_) <= max_skipped,
+          "{} of {} utterances don't match their targets, which is more than --max-skipped={}: {}",
+          unmatched, total_, max_skipped, Details());
+}
+
+std::string UtteranceTally::Summary() const {
+  const int64_t used = CountOf({Outcome::kWhole, Outcome::kTrimmed});
+  const int64_t without_targets = CountOf({Outcome::kWithoutTargets});
+  const std::string details = Details();
+  return fmt::format("Done {} files, {} with no tgt_mats, {} with other errors.{}", used,
+                     without_targets, total_ - used - without_targets,
+                     details.empty() ? "" : " " + details + ".");
+}
+
+int64_t UtteranceTally::CountOf(std::initializer_list<Outcome> outcomes) const {
+  int64_t count = 0;
+  for (const Outcome outcome : outcomes) count += groups_[static_cast<int>(outcome)].count;
+  return count;
+}
+
+std::string UtteranceTally::Details() const {
+  std::string text;
+  for (size_t i = 1; i < groups_.size(); ++i) {
+    const auto& [count, keys] = groups_[i];
+    if (count == 0) continue;
+    text += fmt::format("{}{} {} (", text.empty() ? "" : "; ", count, kPhrases[i]);
+    for (const std::string& key : keys) text += (&key == &keys.front() ? "" : ", ") + key;
+    text += count > kKeysShown ? ", ...)" : ")";
+  }
+  return text;
+}
+
+}  // namespace doppio

@@ -1,0 +1,46 @@
+// What became of each utterance, so that none is lost without a word.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace doppio {
+
+class UtteranceTally {
+ public:
+  enum class Outcome {
+    kWhole,
+    kTrimmed,
+    kWithoutTargets,
+    kWithoutWeights,
+    kOtherLength,
+    kEmpty,
+    kTooLong,
+  };
+
+  /// Warns about the first few that are skipped for each reason, and all with --verbose=1.
+  void Count(Outcome outcome, const std::string& key, const std::string& detail = "");
+
+  /// Throws if nothing was used, or more than the share `max_skipped` did not match its targets.
+  void Check(float max_skipped) const;
+
+  /// The closing line, which starts as Kaldi's does.
+  std::string Summary() const;
+
+ private:
+  struct Group {
+    int64_t count = 0;
+    std::vector<std::string> first_keys;
+  };
+
+  int64_t CountOf(std::initializer_list<Outcome> outcomes) const;
+  /// "3 without targets (a, b, c); ..." for all but the whole ones.
+  std::string Details() const;
+
+  std::array<Group, 7> groups_;
+  int64_t total_ = 0;
+};
+
+}  // namespace doppio
