@@ -1,7 +1,5 @@
 #include "cumatrix/device-choice.h"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <cstdlib>
 
@@ -22,9 +20,11 @@ constexpr std::array kProfileWords = {"sampled", "full", "off"};
 template <typename Enum>
 Enum Choose(std::string_view source, std::string_view word, std::span<const char* const> words) {
   const auto found = std::ranges::find(words, word);
-  Require(found != words.end(), "{}: expected one of {} but found {}", source,
-          fmt::join(words, ", "), Quoted(word));
-  return static_cast<Enum>(found - words.begin());
+  if (found != words.end()) return static_cast<Enum>(found - words.begin());
+  std::string choices;
+  for (const char* choice : words) choices += fmt::format("{}|", choice);
+  choices.pop_back();
+  Fail("{}: expected {} but found {}", source, choices, Quoted(word));
 }
 
 std::string_view Variable(const char* name) {

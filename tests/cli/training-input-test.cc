@@ -1,0 +1,165 @@
+// What the nnet programs make of input that is odd or wrong.
+#include "base/text.h"
+
+#include "support/matrices.h"
+#include "support/sandbox.h"
+#include "support/training-data.h"
+
+namespace doppio {
+namespace {
+
+using testing::HasSubstr;
+
+class TrainingInputTest : public SandboxTest {
+ protected:
+  TrainingInputTest() {
+    WriteFile("feats", "a [ 1 2\n 3 4 ]\nb [ 5 6\n 7 8\n 9 0 ]\n");
+    WriteFile("ali", "a 0 1\nb 2 1 0\n");
+    Succeed("nnet-initialize net:2,softmax:3 init");
+  }
+
+  static std::string Command(const std::string& arguments) {
+    return "nnet-train --use-gpu=no " + arguments + " init out";
+  }
+
+  std::string Trained(const std::string& arguments) {
+    Succeed(Command(arguments));
+    return ReadFile("out");
+  }
+
+  /// Expects an error with all these parts, which leaves the old output alone.
+  template <typename... Parts>
+  void ExpectRefused(const std::string& arguments, const Parts&... parts) {
+    WriteFile("out", "old");
+    const std::string log = Failure(Command(arguments));
+    EXPECT_THAT(log.substr(log.rfind(": error: ")), testing::AllOf(HasSubstr(parts)...));
+    EXPECT_EQ(ReadFile("out"), "old");
+  }
+};
+
+TEST_F(TrainingInputTest, AlignmentsAndPosteriorsInAnyOrderTrainTheSameModel) {
+  WriteFile("post", "b [ 2 0.3 2 1 ] [ 1 1 ] [ 0 1 ]\r\n\r\na [ 0 1 ] [ 1 1 ]");
+  const std::string from_alignments = Trained("ark:feats ark:ali");
+  EXPECT_NE(from_alignments, ReadFile("init")) << "less than a batch is trained on too";
+  EXPECT_EQ(Trained("ark:feats ark:post"), from_alignments);
+}
+
+TEST_F(TrainingInputTest, TheTableDecidesWhetherZerosAreLabelsOrEmptyFrames) {
+  using namespace std::string_literals;
+  const auto cells = [](std::initializer_list<int> values) {
+    std::string bytes = " \0B"s;
+    for (const int value : values)
+      bytes += '\4' + std::string(reinterpret_cast<const char*>(&value), 4);
+    return bytes;
+  };
+  constexpr int kOne = 0x3f800000;
+  WriteFile("binary.ali", "a" + cells({2, 0, 0}) + "b" + cells({3, 2, 1, 0}));
+  WriteFile("binary.post", "a" + cells({2, 0, 0}) + "b" + cells({3, 1, 2, kOne, 0, 0}));
+  WriteFile("text.ali", "a 0 0\nb 2 1 0\n");
+  WriteFile("text.post", "a [ ] [ ]\nb [ 2 1 ] [ ] [ ]\n");
+  EXPECT_EQ(Trained("ark:feats ark:binary.ali"), Trained("ark:feats ark:text.ali"));
+  EXPECT_EQ(Trained("ark:feats ark:binary.post"), Trained("ark:feats ark:text.post"));
+}
+
+TEST_F(TrainingInputTest, SummaryCountsWhatWasTrimmedOrSkipped) {
+  WriteFile("feats",
+            ReadFile("feats") + "c [ ]\nd [ 1 1 ]\ne [ 1 1 ]\nf [ 1 1\n 1 1\n 1 1\n 1 1 ]\n");
+  WriteFile("ali", "a 0\nb 2 1 0\nc\ne 0 0 0 0 0 0\nf 1 1 1 1\n");
+  const std::string log =
+      Succeed(Command("--max-skipped=0.5 --max-frames=3 ark:feats ark:ali")).err;
+  EXPECT_THAT(log, HasSubstr("Done 2 files, 1 with no tgt_mats, 3 with other errors. 1 trimmed "
+                             "within --length-tolerance (a); 1 skipped without targets (d); 1 "
+                             "skipped for a difference in length (e); 1 skipped without frames "
+                             "(c); 1 skipped as longer than --max-frames (f)."));
+  EXPECT_THAT(log, HasSubstr(" 4 frames in "));
+}
+
+TEST_F(TrainingInputTest, KaldisNameToleratesMoreSkipsThanOurs) {
+  WriteFile("ali", "a 0 1\n");
+  ExpectRefused("ark:feats ark:ali", "1 of 2 utterances", "--max-skipped=0.1", "(b)");
+  Succeed("nnet-train-frmshuff --use-gpu=no ark:feats ark:ali init out");
+}
+
+TEST_F(TrainingInputTest, BadTargetsAreNamed) {
+  WriteFile("ali", "a 0 1\nb 2 3 0\n");
+  ExpectRefused("ark:feats ark:ali", "ali, utterance b", "frame 1", "label 3", "3 outputs",
+                "ali-to-pdf");
+  WriteFile("ali", "a -1 1\nb 2 1 0\n");
+  ExpectRefused("ark:feats ark:ali", "utterance a", "frame 0", "label -1");
+  WriteFile("ali", "x 0 1\n");
+  ExpectRefused("ark:feats ark:ali", "none of 2 utterances", "(a, b)");
+  WriteFile("ali", "a [ ] [ ]\nb [ ] [ ] [ ]\n");
+  ExpectRefused("ark:feats ark:ali", "no frame has", "target");
+}
+
+TEST_F(TrainingInputTest, BadFeaturesAreNamed) {
+  WriteFile("feats", "a [ 1 2\n 3 4 ]\nb [ 5\n 7\n 9 ]\n");
+  ExpectRefused("ark:feats ark:ali", "feats, utterance b", "1 values", "takes 2");
+  EXPECT_THAT(Failure("nnet-forward init ark:feats ark:out"), HasSubstr("--feature-transform"));
+  WriteFile("feats", "a [ 1 2\n inf 4 ]\n");
+  ExpectRefused("ark:feats ark:ali", "utterance a", "frame 1, column 0 is inf");
+  EXPECT_THAT(Failure("nnet-forward init ark:feats ark:out"), HasSubstr("frame 1, column 0"));
+  WriteFile("feats", "");
+  ExpectRefused("ark:feats ark:ali", "no utterances", "feats");
+  EXPECT_THAT(Failure("nnet-forward init ark:feats ark:out"), HasSubstr("no utterances"));
+  EXPECT_EQ(ReadFile("out"), "old");
+}
+
+TEST_F(TrainingInputTest, BadWeightsAreNamed) {
+  WriteFile("weights", "a [ 1 1 ]\nb [ 1 -2 1 ]\n");
+  ExpectRefused("--frame-weights=ark:weights ark:feats ark:ali", "utterance b", "weight 1 is -2");
+}
+
+TEST_F(TrainingInputTest, AFailingPipeFailsTheRunEvenIfItGaveAllTheData) {
+  ExpectRefused("'ark:(cat feats; exit 3) | cat |' ark:ali", "cat feats", "3");
+  ExpectRefused("ark:feats 'ark:cat ali; exit 4 |'", "cat ali", "4");
+  EXPECT_THAT(Failure("nnet-info 'cat init; exit 5 |'"), HasSubstr("status 5"));
+}
+
+TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
+  ExpectRefused("--max-iters=2 ark:- ark:ali", "ark:-", "only once");
+  ExpectRefused("--cv-features=ark:feats ark:feats ark:ali", "--cv-targets", "together");
+  ExpectRefused("--min-iters=2 ark:feats ark:ali", "newbob", "--cv-features");
+  ExpectRefused("--cross-validate ark:feats ark:ali", "--cross-validate", "three arguments");
+  ExpectRefused("--minibatch-size=0 ark:feats ark:ali", "--minibatch-size", "positive");
+  ExpectRefused("--profile=off --profile-json=j ark:feats ark:ali", "--profile-json", "off");
+  ExpectRefused("--objective-function=ctx ark:feats ark:ali", "xent or mse", "'ctx'");
+}
+
+TEST_F(TrainingInputTest, AMissingFolderIsFoundBeforeTraining) {
+  EXPECT_THAT(Failure("nnet-train ark:feats ark:ali init absent/out"),
+              testing::AllOf(HasSubstr("absent/out"), testing::Not(HasSubstr("AvgLoss"))));
+}
+
+TEST_F(TrainingInputTest, AskingForAnAbsentGpuFailsUnlessTheVariableOverridesIt) {
+  const std::string command =
+      "CUDA_VISIBLE_DEVICES= nnet-train --use-gpu=yes ark:feats ark:ali init out";
+  EXPECT_THAT(Failure(command), HasSubstr("a GPU was asked for"));
+  EXPECT_THAT(Succeed("DOPPIO_USE_GPU=no DOPPIO_PRECISION=mixed OMP_NUM_THREADS=1 " + command).err,
+              HasSubstr("Running on CPU (1 thread), in mixed"));
+}
+
+TEST_F(TrainingInputTest, ATerminalGetsABarAndTheLogFileDoesNot) {
+  WriteCorpus(Path("long"), {100, 100, 100}, 2, 3);
+  const std::string screen =
+      Succeed(
+          "TERM=xterm script -qec \"nnet-train --use-gpu=no --log-file=log --max-iters=2 "
+          "--randomizer-size=50 --minibatch-size=50 'ark:sleep 0.3; cat long.feats |' "
+          "ark:long.ali init out\" /dev/null")
+          .out;
+  EXPECT_THAT(screen, testing::ContainsRegex("Iteration 2: \\[#* *\\] .*frames/s.* left"));
+  EXPECT_THAT(ReadFile("log"),
+              testing::AllOf(HasSubstr("Profile of iteration 2"), testing::Not(HasSubstr("\r"))));
+}
+
+TEST_F(TrainingInputTest, EveryProgramHasHelpWithAnExampleAndAVersion) {
+  const std::string programs = Succeed("ls \"$DOPPIO_BIN\"").out;
+  for (const std::string_view program : Split(programs)) {
+    EXPECT_THAT(Succeed(fmt::format("{} --help", program)).err,
+                testing::AllOf(HasSubstr("Usage:"), HasSubstr("Example"), HasSubstr("--config=")));
+    EXPECT_THAT(Succeed(fmt::format("{} --version", program)).out, testing::StartsWith("doppio "));
+  }
+}
+
+}  // namespace
+}  // namespace doppio

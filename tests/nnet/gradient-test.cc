@@ -1,0 +1,104 @@
+// Each component's gradient against finite differences of the loss.
+#include "nnet/training-step.h"
+#include "support/device-fixture.h"
+#include "support/matrices.h"
+
+namespace doppio {
+namespace {
+
+constexpr int kRows = 7;
+
+class GradientTest : public DeviceTest {
+ protected:
+  void Check(std::string_view prototype, Objective objective) {
+    for (const bool fuse : {true, false}) {
+      Nnet nnet = Nnet::FromPrototype(prototype, 3);
+      const std::vector<Parameter*> parameters = nnet.Parameters();
+      std::vector<Matrix> initial;
+      for (const Parameter* parameter : parameters) initial.push_back(parameter->ToHost());
+
+      // At a rate of 1, a step is the gradient.
+      Step(nnet, objective, fuse, 1);
+      std::vector<Matrix> stepped;
+      for (size_t p = 0; p < parameters.size(); ++p) {
+        stepped.push_back(parameters[p]->ToHost());
+        parameters[p]->Assign(initial[p]);
+      }
+
+      for (size_t p = 0; p < parameters.size(); ++p) {
+        const auto loss_at = [&](const Matrix& values) {
+          parameters[p]->Assign(values);
+          return Step(nnet, objective, fuse, 0);
+        };
+        // Along a random direction. The step balances fp32's noise against the loss's curvature.
+        const Matrix direction = RandomMatrix(initial[p].rows(), initial[p].cols(), p, 2e-3F);
+        Matrix above = initial[p];
+        Matrix below = initial[p];
+        double predicted = 0;
+        for (size_t i = 0; i < direction.values().size(); ++i) {
+          above.values()[i] += direction.values()[i];
+          below.values()[i] -= direction.values()[i];
+          predicted += direction.values()[i] * (initial[p].values()[i] - stepped[p].values()[i]);
+        }
+        EXPECT_NEAR((loss_at(above) - loss_at(below)) / 2, predicted,
+                    0.01 * std::abs(predicted) + 2e-6)
+            << parameters[p]->name() << " " << p << ", fuse " << fuse;
+        parameters[p]->Assign(initial[p]);
+      }
+    }
+  }
+
+ private:
+  /// One training step from a fresh start, so with the same dropout. Returns the summed loss.
+  double Step(Nnet& nnet, Objective objective, bool fuse, float rate) {
+    std::vector<FrameTarget> frames;
+    std::vector<PosteriorEntry> entries;
+    for (int r = 0; r < kRows; ++r) {
+      frames.push_back({r, 1, 1});
+      entries.push_back({r % nnet.output_dim(), 1});
+    }
+    const CuArray<FrameTarget> device_frames(device(), frames);
+    const CuArray<PosteriorEntry> device_entries(device(), entries);
+
+    TrainingStep step(device(), nnet, objective, {.learn_rate = rate}, {.fuse = fuse});
+    step.Reserve(kRows);
+    CopyAndRound(device(), Put(RandomMatrix(kRows, nnet.input_dim(), 1)), step.Input(kRows));
+    step.Run({device_frames, device_entries}, /*is_training=*/true);
+    step.loss().Fetch();
+    device().Synchronize();
+    return step.loss().Fetched().loss;
+  }
+};
+
+TEST_P(GradientTest, AffineSigmoidTanhAndSoftmax) {
+  Check(R"(<AffineTransform> <InputDim> 5 <OutputDim> 9 <ParamStddev> 0.5 <BiasMean> 0
+           <Sigmoid> <InputDim> 9 <OutputDim> 9
+           <AffineTransform> <InputDim> 9 <OutputDim> 3 <ParamStddev> 0.5 <BiasMean> 0
+           <AffineTransform> <InputDim> 3 <OutputDim> 6 <ParamStddev> 0.5 <BiasMean> 0
+           <Tanh> <InputDim> 6 <OutputDim> 6
+           <AffineTransform> <InputDim> 6 <OutputDim> 4 <ParamStddev> 0.5
+           <Softmax> <InputDim> 4 <OutputDim> 4)",
+        Objective::kXent);
+}
+
+TEST_P(GradientTest, ShiftScaleReluAndDropoutUnderALoneSoftmax) {
+  Check(R"(<Rescale> <InputDim> 5 <OutputDim> 5 <InitParam> 0.7
+           <AddShift> <InputDim> 5 <OutputDim> 5 <InitParam> 0.2
+           <ParametricRelu> <InputDim> 5 <OutputDim> 5 <Beta> 0.3 <AlphaLearnRateCoef> 1 <BetaLearnRateCoef> 1
+           <Dropout> <InputDim> 5 <OutputDim> 5 <DropoutRate> 0.3
+           <Splice> <InputDim> 5 <OutputDim> 10 <ReadVector> [ 0 0 ]
+           <Rescale> <InputDim> 10 <OutputDim> 10 <InitParam> 0.9
+           <Softmax> <InputDim> 10 <OutputDim> 10)",
+        Objective::kXent);
+}
+
+TEST_P(GradientTest, SquaredError) {
+  Check(R"(<AffineTransform> <InputDim> 5 <OutputDim> 3 <ParamStddev> 0.5 <BiasMean> 0
+           <Sigmoid> <InputDim> 3 <OutputDim> 3)",
+        Objective::kMse);
+}
+
+DOPPIO_ON_ALL_DEVICES(GradientTest);
+
+}  // namespace
+}  // namespace doppio

@@ -1,0 +1,33 @@
+#include "support/device-fixture.h"
+
+#include <cstdlib>
+#include <limits>
+
+namespace doppio {
+
+void DeviceTest::SetUp() {
+  unsetenv("DOPPIO_USE_GPU");
+  static const bool has_gpu = Device::HasGpu();
+  if (GetParam() == "yes" && !has_gpu) GTEST_SKIP() << "there is no GPU";
+  Reopen({.precision = "fp32"});
+}
+
+void DeviceTest::Reopen(DeviceOptions options) {
+  options.use_gpu = GetParam();
+  options.num_threads = 2;
+  device_ = std::make_unique<Device>(options);
+}
+
+MatrixView DeviceTest::Put(const Matrix& host) {
+  const MatrixView view = Blank(host.rows(), host.cols());
+  device().Run(CopyH2D{.from = host, .to = view});
+  return view;
+}
+
+MatrixView DeviceTest::Blank(int rows, int cols) {
+  CuMatrix& whole = kept_.emplace_back(device(), rows + 2, cols + 3);
+  device().Run(Set{.value = std::numeric_limits<float>::quiet_NaN(), .y = whole});
+  return whole.view().RowRange(1, rows).ColRange(1, cols);
+}
+
+}  // namespace doppio

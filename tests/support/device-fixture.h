@@ -1,0 +1,47 @@
+// Runs a test once on the CPU and once on the GPU.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <string>
+
+#include "cumatrix/cu-matrix.h"
+#include "support/sandbox.h"
+
+namespace doppio {
+
+/// The parameter is the value of --use-gpu. Without a GPU, its tests are reported as skipped.
+class DeviceTest : public SandboxTest, public testing::WithParamInterface<std::string> {
+ protected:
+  void SetUp() override;
+
+  /// In fp32, unless Reopen() says otherwise.
+  Device& device() { return *device_; }
+  void Reopen(DeviceOptions options);
+
+  /// "--use-gpu=yes" or "--use-gpu=no".
+  std::string GpuFlag() const { return "--use-gpu=" + GetParam(); }
+
+  /// A copy on the device that lasts as long as the test. It lies inside a larger matrix of NaNs,
+  /// so it is neither aligned nor contiguous, and reading beyond it spoils the result.
+  MatrixView Put(const Matrix& host);
+  VectorView PutRow(const Matrix& host) { return Put(host).Row(0); }
+  /// Filled with NaNs, which show any element that an op leaves unwritten.
+  MatrixView Blank(int rows, int cols);
+  Matrix Get(ConstMatrixView matrix) { return ToHost(device(), matrix); }
+  Matrix Get(ConstVectorView vector) { return Get(AsRow(vector)); }
+
+ private:
+  std::unique_ptr<Device> device_;
+  std::vector<CuMatrix> kept_;
+};
+
+inline std::string DeviceName(const testing::TestParamInfo<std::string>& info) {
+  return info.param == "yes" ? "Gpu" : "Cpu";
+}
+
+#define DOPPIO_ON_ALL_DEVICES(Suite) \
+  INSTANTIATE_TEST_SUITE_P(Devices, Suite, testing::Values("no", "yes"), DeviceName)
+
+}  // namespace doppio

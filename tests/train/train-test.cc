@@ -1,0 +1,134 @@
+#include <limits>
+#include <numeric>
+#include <random>
+
+#include "io/table-writer.h"
+#include "support/matrices.h"
+#include "support/sandbox.h"
+#include "train/frame-shuffler.h"
+#include "train/newbob.h"
+#include "train/progress-meter.h"
+
+namespace doppio {
+namespace {
+
+using testing::ElementsAre;
+
+class FrameShufflerTest : public SandboxTest {
+ protected:
+  /// Frame n of the corpus has the value n, the label n % 5, and the weight 0 if n % 7 == 3.
+  /// Returns the frames whose weight is not 0.
+  std::vector<int> WriteCorpus(const std::vector<int>& lengths) {
+    TableWriter<Matrix> features("ark:" + Path("feats"));
+    TableWriter<std::vector<int>> labels("ark:" + Path("ali"));
+    TableWriter<Vector> weights("ark:" + Path("weights"));
+    std::vector<int> wanted;
+    int n = 0;
+    for (const int length : lengths) {
+      const std::string key = std::to_string(n);
+      Matrix frames(length, 1);
+      std::vector<int> alignment;
+      Vector weight;
+      for (int t = 0; t < length; ++t, ++n) {
+        frames(t, 0) = n;
+        alignment.push_back(n % 5);
+        weight.push_back(n % 7 == 3 ? 0 : 1);
+        if (n % 7 != 3) wanted.push_back(n);
+      }
+      features.Write(key, frames);
+      labels.Write(key, alignment);
+      weights.Write(key, weight);
+    }
+    features.Close();
+    labels.Close();
+    weights.Close();
+    return wanted;
+  }
+
+  /// The frames in the order of training.
+  std::vector<int> Drain(const ShuffleOptions& options, int seed) {
+    UtteranceReader reader({"ark:" + Path("feats"), "ark:" + Path("ali")},
+                           {.frame_weights = "ark:" + Path("weights")},
+                           {FeatureCheck(Nnet(), Nnet()), 5, true});
+    FrameShuffler shuffler(reader, options, seed);
+    Chunk chunk(device_);
+    std::vector<int> order;
+    do {
+      chunk.Clear();
+      shuffler.Fill(chunk);
+      if (!chunk.batch_rows.empty()) {
+        EXPECT_EQ(order.size() % options.minibatch_size, 0) << "only the last batch may be short";
+      }
+      EXPECT_EQ(std::reduce(chunk.batch_rows.begin(), chunk.batch_rows.end()),
+                chunk.examples.size());
+      for (const Example& example : chunk.examples.view()) {
+        order.push_back(static_cast<int>(chunk.frames.view()[example.row]));
+        EXPECT_EQ(chunk.entries.view()[example.target.first].id, order.back() % 5);
+      }
+    } while (!chunk.batch_rows.empty());
+    return order;
+  }
+
+ private:
+  Device device_{{.use_gpu = "no"}};
+};
+
+TEST_F(FrameShufflerTest, UsesEveryFrameOnceForAnySizes) {
+  std::mt19937 random(1);
+  const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
+  for (int trial = 0; trial < 60; ++trial) {
+    std::vector<int> lengths(up_to(20));
+    const int longest = up_to(50);
+    std::ranges::generate(lengths, [&] { return up_to(longest); });
+    const std::vector<int> wanted = WriteCorpus(lengths);
+    ShuffleOptions options{.minibatch_size = up_to(20), .randomizer_size = up_to(60)};
+    std::vector<int> shuffled = Drain(options, trial);
+    std::ranges::sort(shuffled);
+    ASSERT_EQ(shuffled, wanted);
+    options.randomize = false;
+    ASSERT_EQ(Drain(options, trial), wanted);
+  }
+}
+
+TEST_F(FrameShufflerTest, OrderFollowsTheSeed) {
+  WriteCorpus({40, 50});
+  EXPECT_EQ(Drain({}, 1), Drain({}, 1));
+  EXPECT_NE(Drain({}, 1), Drain({}, 2));
+}
+
+/// The rate of each iteration that runs, negated if the iteration is rejected.
+std::vector<float> Rates(const NewbobOptions& options, const std::vector<double>& losses) {
+  Newbob newbob(options, 8, 10);
+  std::vector<float> rates;
+  for (const double loss : losses) {
+    if (newbob.is_finished()) break;
+    const float rate = newbob.learn_rate();
+    rates.push_back(newbob.Judge(loss) ? rate : -rate);
+  }
+  return rates;
+}
+
+TEST(NewbobTest, HalvesAfterASmallGainAndStopsAfterATinyOne) {
+  EXPECT_THAT(Rates({}, {5, 4.99, 4, 3.9999, 1}), ElementsAre(8, 8, 4, 2));
+}
+
+TEST(NewbobTest, ARejectionStartsHalvingAndTheNextOneEndsIt) {
+  EXPECT_THAT(Rates({}, {5, 6, 4, 4.5, 1}), ElementsAre(8, -8, 4, -2));
+}
+
+TEST(NewbobTest, ForcedIterationsKeepAWorseModelButNotADivergedOne) {
+  constexpr double kDiverged = std::numeric_limits<double>::infinity();
+  EXPECT_THAT(Rates({.keep_lr_iters = 2}, {11, kDiverged, 12, 5}), ElementsAre(8, -8, -8, 4));
+  EXPECT_THAT(Rates({.min_iters = 3}, {11, 12, 13, 14, 1}), ElementsAre(8, 4, 4, -4));
+}
+
+TEST(ProgressTest, ShowsTheTimeLeftWhereTheTotalIsKnown) {
+  EXPECT_EQ(
+      FormatProgress("It", {.frames = 60000, .seconds = 30, .share = 0.25, .loss = 1.5}, true),
+      "It: [###         ] 25%, 2,000 frames/s, loss 1.500, 1:30 left");
+  EXPECT_EQ(FormatProgress("It", {.frames = 60000, .seconds = 30}, false),
+            "It: 60,000 frames, 2,000 frames/s");
+}
+
+}  // namespace
+}  // namespace doppio
