@@ -47,6 +47,9 @@ $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(CONFIG_HEADER)
 
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
 
+# Lets GCC move all tests of an op's optional parts out of its loop, which it can then vectorise.
+$(BUILD)/obj/src/cumatrix/cpu/%.cc.o: private COMPILE_CC += --param=max-unswitch-insns=1000
+
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags/CU | $(CONFIG_HEADER)
 	$(call step,NVCC,$<) $(COMPILE_CU) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 

@@ -40,7 +40,10 @@ case $model in
   dnn)
     context=5
     hidden_layers='3*sigmoid:256'
-    train_options=(--learn-rate=0.008 --minibatch-size=256 --max-iters=20)
+    # The whole corpus is shuffled at once. The first rate is kept for a while, because noise in
+    # the validation loss would start the halving too early.
+    train_options=(--learn-rate=0.008 --minibatch-size=256 --max-iters=20
+      --randomizer-size=500000 --keep-lr-iters=8)
     ;;
   *) die "unknown model '$model'; --help lists the models" ;;
 esac

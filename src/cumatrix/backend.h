@@ -18,14 +18,19 @@ inline constexpr int kMainStream = 0;
 inline constexpr int kStreamCount = 3;
 
 /// A point in a stream, stamped by the device's clock when the device gets there.
-class Event {
+class Mark {
  public:
-  virtual ~Event() = default;
+  virtual ~Mark() = default;
   virtual void Record(int stream) = 0;
+  /// Both marks must be of one kind, and have been reached.
+  virtual double SecondsSince(const Mark& earlier) const = 0;
+};
+
+/// A mark that the host can wait for. It can't be part of a graph.
+class Event : public Mark {
+ public:
   virtual bool Reached() const = 0;
   virtual void Wait() const = 0;
-  /// Both events must have been reached.
-  virtual double SecondsSince(const Event& earlier) const = 0;
 };
 
 /// Captured ops, which one call queues on the main stream.
@@ -33,6 +38,12 @@ class Graph {
  public:
   virtual ~Graph() = default;
   virtual void Launch() = 0;
+};
+
+/// What two marks read with nothing between them.
+struct TimerCost {
+  double event_seconds = 0;
+  double stamp_seconds = 0;
 };
 
 class Backend {
@@ -49,8 +60,9 @@ class Backend {
   virtual void Free(Memory memory, void* data) noexcept = 0;
 
   virtual std::unique_ptr<Event> NewEvent() = 0;
-  /// How much longer an op looks for standing between two events.
-  virtual double EventSeconds() = 0;
+  /// A mark for use in a graph.
+  virtual std::unique_ptr<Mark> NewStamp() = 0;
+  virtual TimerCost timer_cost() const = 0;
 
   /// What `waiter` gets from now on starts after all that `signaller` has got so far.
   virtual void Order(int signaller, int waiter) = 0;

@@ -60,11 +60,7 @@ void Device::Join() {
   for (int side = 1; side <= used; ++side) Order(side, kMainStream);
 }
 
-void Device::WaitForData(const std::function<void()>& body) {
-  timer_->Begin(Ledger::kDataWait, {}, kMainStream);
-  body();
-  timer_->End();
-}
+void Device::WaitForData(const std::function<void()>& body) { WaitForHost(kDataWaitRow, body); }
 
 void Device::WaitForHost(std::string_view name, const std::function<void()>& body) {
   BeginOp(name, {});
@@ -88,7 +84,7 @@ Buffer Device::Allocate(Memory memory, size_t bytes) {
 
 void Device::BeginOp(std::string_view name, OpCost cost) { timer_->Begin(name, cost, stream_); }
 
-void Device::EndOp() { timer_->End(); }
+void Device::EndOp() { timer_->End(stream_); }
 
 void Device::SwitchTo(int stream) {
   stream_ = stream;
@@ -97,7 +93,7 @@ void Device::SwitchTo(int stream) {
 
 void Device::Order(int signaller, int waiter) {
   backend_->Order(signaller, waiter);
-  timer_->NoteWait(waiter);
+  timer_->NoteOrder(signaller, waiter);
 }
 
 Fence::Fence(Device& device) : event_(device.backend_->NewEvent()) {}

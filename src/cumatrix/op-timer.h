@@ -1,4 +1,4 @@
-// Puts events around ops and reads them later, so that timing never stalls the device.
+// Puts marks around ops and reads them later, so that timing never stalls the device.
 #pragma once
 
 #include <array>
@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "cumatrix/backend.h"
@@ -13,59 +14,68 @@
 
 namespace doppio {
 
-/// One call of an op, between two events.
-struct TimedOp {
-  int row;  // in the ledger
-  OpCost cost;
-  int stream;
-  std::shared_ptr<Event> begin;  // in a graph, often the end of the op before
-  std::shared_ptr<Event> end;
+/// The ops of a graph with their stamps, and the waits between its streams, in program order.
+struct GraphTrace {
+  struct Op {
+    int row;  // in the ledger
+    OpCost cost;
+    int stream;
+    const Mark* begin;  // often the end of the op before
+    const Mark* end;
+  };
+  struct Order {
+    int signaller;
+    int waiter;
+  };
+
+  std::vector<std::variant<Op, Order>> items;
+  std::vector<std::unique_ptr<Mark>> stamps;
 };
 
 class OpTimer {
  public:
-  OpTimer(Backend& backend, ProfileMode mode);
+  OpTimer(Backend& backend, ProfileMode mode) : backend_(backend), mode_(mode) {}
 
   ProfileMode mode() const { return mode_; }
   Ledger& ledger() { return ledger_; }
-  /// The timer's own share of each reading.
-  double event_seconds() const { return event_seconds_; }
 
   /// Calls of these two don't nest. A Begin() whose op threw is forgotten.
   void Begin(std::string_view name, OpCost cost, int stream);
-  void Begin(int row, OpCost cost, int stream);
-  void End();
-  /// `stream` waits for another here, which is no part of its next op.
-  void NoteWait(int stream) { last_end_[stream] = nullptr; }
+  void End(int stream);
+  void NoteOrder(int signaller, int waiter);
 
-  /// Captures `body` as a graph. With `ops`, the graph also has events, which are listed there.
-  std::unique_ptr<Graph> Capture(const std::function<void()>& body, std::vector<TimedOp>* ops);
-
-  /// Where a finished op lies, in seconds since `origin`, without the timer's share.
-  Interval Read(const TimedOp& op, const Event& origin) const;
+  /// Captures `body` as a graph. With a `trace` to fill, the graph also stamps every op.
+  std::unique_ptr<Graph> Capture(const std::function<void()>& body, GraphTrace* trace);
 
   /// The profile since the last call. The device must be idle.
   Profile Close();
 
  private:
-  using Clock = std::chrono::steady_clock;
+  /// An op outside a graph.
+  struct Call {
+    int row;
+    OpCost cost;
+    std::unique_ptr<Event> begin;
+    std::unique_ptr<Event> end;
+  };
 
-  std::shared_ptr<Event> RecordEvent(int stream);
-  void BookFinishedOps();
+  bool is_timing_calls() const { return mode_ != ProfileMode::kOff && !is_capturing_; }
+  const Mark* RecordStamp(int stream);
+  std::unique_ptr<Event> RecordEvent(int stream);
+  void BookFinishedCalls();
 
   Backend& backend_;
   ProfileMode mode_;
-  double event_seconds_;
   Ledger ledger_;
-  Clock::time_point start_ = Clock::now();
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 
-  bool is_timing_;
-  TimedOp current_{};
-  std::deque<TimedOp> unread_;
-  std::vector<std::shared_ptr<Event>> spare_events_;
+  Call call_{};
+  std::deque<Call> unread_;
+  std::vector<std::unique_ptr<Event>> spare_events_;
 
-  std::vector<TimedOp>* captured_ = nullptr;
-  std::array<std::shared_ptr<Event>, kStreamCount> last_end_;  // while capturing
+  bool is_capturing_ = false;
+  GraphTrace* trace_ = nullptr;
+  std::array<const Mark*, kStreamCount> last_stamps_{};
 };
 
 }  // namespace doppio

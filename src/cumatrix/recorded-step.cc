@@ -7,17 +7,20 @@
 namespace doppio {
 namespace {
 
-// The share of the time that events may take, which sets how often a replay is timed.
+// The share of the time that stamps may take, which sets how often a replay is timed.
 constexpr double kTimingBudget = 0.004;
 
 }  // namespace
 
 RecordedStep::RecordedStep(Backend& backend, OpTimer& timer, std::function<void()> body)
-    : timer_(timer), body_(std::move(body)), timed_replay_done_(backend.NewEvent()) {}
+    : timer_(timer),
+      stamp_seconds_(backend.timer_cost().stamp_seconds),
+      body_(std::move(body)),
+      timed_replay_done_(backend.NewEvent()) {}
 
 void RecordedStep::Replay() {
   if (ShouldTimeThisReplay()) {
-    if (!timed_graph_) timed_graph_ = timer_.Capture(body_, &ops_);
+    if (!timed_graph_) timed_graph_ = timer_.Capture(body_, &trace_);
     timed_graph_->Launch();
     timed_replay_done_->Record(kMainStream);
     has_unread_replay_ = true;
@@ -35,31 +38,35 @@ bool RecordedStep::ShouldTimeThisReplay() {
   if (timer_.mode() == ProfileMode::kFull) {
     timed_replay_done_->Wait();
   } else if (replays_ < last_timed_replay_ + period_ || !timed_replay_done_->Reached()) {
-    return false;  // another launch would overwrite events that we have not read
+    return false;  // another launch would overwrite stamps that we have not read
   }
   ReadTimedReplay();
   return true;
 }
 
 void RecordedStep::ReadTimedReplay() {
-  if (!std::exchange(has_unread_replay_, false) || ops_.empty()) return;
+  if (!std::exchange(has_unread_replay_, false)) return;
   if (sample_is_cold_) sample_ = {};
   sample_is_cold_ = last_timed_replay_ == 0 && timer_.mode() == ProfileMode::kSampled;
 
-  std::vector<Interval> intervals;
-  double busy_seconds = 0;
-  sample_.op_seconds.resize(ops_.size());
-  for (size_t i = 0; i < ops_.size(); ++i) {
-    const Interval& op = intervals.emplace_back(timer_.Read(ops_[i], *ops_.front().begin));
-    sample_.op_seconds[i] += op.end - op.begin;
-    busy_seconds += op.end - op.begin;
+  // Stamps pull the ops apart, so the overlap comes from their order and not from the stamps.
+  StreamModel streams(kStreamCount);
+  sample_.seconds.resize(trace_.items.size());
+  for (size_t i = 0; i < trace_.items.size(); ++i) {
+    if (const auto* op = std::get_if<GraphTrace::Op>(&trace_.items[i])) {
+      const double seconds = std::max(op->end->SecondsSince(*op->begin) - stamp_seconds_, 0.0);
+      sample_.seconds[i] += seconds;
+      streams.Run(op->stream, seconds);
+    } else {
+      const auto [signaller, waiter] = std::get<GraphTrace::Order>(trace_.items[i]);
+      streams.Order(signaller, waiter);
+    }
   }
-  const double overlap_seconds = OverlapSeconds(std::move(intervals));
-  sample_.overlap_seconds += overlap_seconds;
+  sample_.overlap_seconds += streams.overlap_seconds();
   ++sample_.count;
 
-  const double timing_seconds = ops_.size() * timer_.event_seconds();
-  const double step_seconds = std::max(busy_seconds - overlap_seconds, 1e-6);
+  const double timing_seconds = trace_.stamps.size() * stamp_seconds_;
+  const double step_seconds = std::max(streams.chain_seconds(), 1e-6);
   period_ = static_cast<int64_t>(std::ceil(timing_seconds / (kTimingBudget * step_seconds)));
 }
 
@@ -71,13 +78,13 @@ void RecordedStep::Settle() {
 
   Ledger& ledger = timer_.ledger();
   const double scale = static_cast<double>(replays) / sample.count;
-  double side_seconds = 0;
-  for (size_t i = 0; i < ops_.size(); ++i) {
-    ledger.AddCalls(ops_[i].row, ops_[i].cost, replays);
-    ledger.AddSeconds(ops_[i].row, scale * sample.op_seconds[i]);
-    if (ops_[i].stream != kMainStream) side_seconds += sample.op_seconds[i];
+  for (size_t i = 0; i < trace_.items.size(); ++i) {
+    if (const auto* op = std::get_if<GraphTrace::Op>(&trace_.items[i])) {
+      ledger.AddCalls(op->row, op->cost, replays);
+      ledger.AddSeconds(op->row, scale * sample.seconds[i]);
+    }
   }
-  ledger.AddOverlap(scale * sample.overlap_seconds, scale * side_seconds);
+  ledger.AddOverlap(scale * sample.overlap_seconds);
   ledger.AddReplays(replays, sample.count);
 }
 

@@ -10,8 +10,8 @@
 
 namespace doppio {
 
-/// Holds the ops twice: as a plain graph, and as one with an event after every op. An event costs
-/// as much as a small kernel, so the second runs only for a sample of the replays.
+/// Holds the ops twice: as a plain graph, and as one with a stamp after every op. A stamp costs as
+/// much as a small kernel, so the second runs only for a sample of the replays.
 class RecordedStep {
  public:
   RecordedStep(Backend& backend, OpTimer& timer, std::function<void()> body);
@@ -25,7 +25,7 @@ class RecordedStep {
   /// Sums over the timed replays.
   struct Sample {
     int64_t count = 0;
-    std::vector<double> op_seconds;
+    std::vector<double> seconds;  // for each item of the trace
     double overlap_seconds = 0;
   };
 
@@ -33,10 +33,11 @@ class RecordedStep {
   void ReadTimedReplay();
 
   OpTimer& timer_;
+  double stamp_seconds_;
   std::function<void()> body_;
   std::unique_ptr<Graph> plain_graph_;
   std::unique_ptr<Graph> timed_graph_;
-  std::vector<TimedOp> ops_;
+  GraphTrace trace_;
 
   std::unique_ptr<Event> timed_replay_done_;
   bool has_unread_replay_ = false;

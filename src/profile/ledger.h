@@ -1,6 +1,7 @@
 // Adds timings up to a Profile. Nothing here knows about devices.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -8,37 +9,45 @@
 
 namespace doppio {
 
-/// Seconds from any common origin.
-struct Interval {
-  double begin;
-  double end;
-};
+/// Follows ops through streams as if each started the moment it could. The time at the end is then
+/// that of the longest chain of dependent ops; the others ran beside it.
+class StreamModel {
+ public:
+  explicit StreamModel(int streams) : clocks_(streams) {}
 
-/// The sum of the intervals' lengths less the length of their union.
-double OverlapSeconds(std::vector<Interval> intervals);
+  void Run(int stream, double seconds) {
+    clocks_[stream] += seconds;
+    total_seconds_ += seconds;
+  }
+  void Order(int signaller, int waiter) {
+    clocks_[waiter] = std::max(clocks_[waiter], clocks_[signaller]);
+  }
+
+  double chain_seconds() const { return std::ranges::max(clocks_); }
+  double overlap_seconds() const { return total_seconds_ - chain_seconds(); }
+
+ private:
+  std::vector<double> clocks_;
+  double total_seconds_ = 0;
+};
 
 class Ledger {
  public:
-  /// The row that stands for Profile::data_wait_s.
-  static constexpr int kDataWait = 0;
-
   /// The row for ops of this name. It stays valid for the ledger's life.
   int Row(std::string_view name);
 
   void AddCalls(int row, OpCost cost, int64_t calls);
   void AddSeconds(int row, double seconds);
 
-  /// `possible` is the time of all ops beside the main stream, which bounds the overlap.
-  void AddOverlap(double measured, double possible);
+  void AddOverlap(double seconds) { totals_.overlap_s += seconds; }
   void AddReplays(int64_t all, int64_t timed);
 
   /// Balances the books against `wall_s` and starts afresh.
   Profile Close(double wall_s);
 
  private:
-  std::vector<OpRecord> rows_{1};
+  std::vector<OpRecord> rows_;
   Profile totals_;
-  double possible_overlap_s_ = 0;
 };
 
 }  // namespace doppio

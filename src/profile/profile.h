@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace doppio {
@@ -24,6 +25,9 @@ struct OpRecord {
   double bytes = 0;
 };
 
+/// The name of the row for Profile::data_wait_s.
+inline constexpr std::string_view kDataWaitRow = "(waiting for data)";
+
 /// The parts add up: the ops' seconds - overlap_s + data_wait_s + between_ops_s = wall_s.
 struct Profile {
   std::vector<OpRecord> ops;  // the slowest first
@@ -31,6 +35,7 @@ struct Profile {
   double overlap_s = 0;       // counted twice, because ops ran side by side
   double data_wait_s = 0;     // the device stood idle for want of input
   double between_ops_s = 0;   // the rest: launches, and the host's own work
+  double excess_s = 0;        // by which the sample overran the clock; taken off already
   int64_t replays = 0;        // steps that were replayed from a recording
   int64_t timed_replays = 0;  // the sample of those that gave the ops' times
 };

@@ -75,7 +75,7 @@ std::string FormatTable(const Report& report) {
   if (profile.overlap_s > 0) {
     table.AddRow({.name = std::string(kOverlap), .seconds = -profile.overlap_s});
   }
-  table.AddRow({.name = "(waiting for data)", .seconds = profile.data_wait_s});
+  table.AddRow({.name = std::string(kDataWaitRow), .seconds = profile.data_wait_s});
   table.AddRow({.name = "(between ops)", .seconds = profile.between_ops_s});
   table.AddRow(total);
 
@@ -83,6 +83,10 @@ std::string FormatTable(const Report& report) {
   if (profile.timed_replays < profile.replays) {
     text += fmt::format("Times are from {} of {} steps; calls, FLOPs and bytes are exact.\n",
                         Grouped(profile.timed_replays), Grouped(profile.replays));
+  }
+  if (profile.excess_s > 0.001 * profile.wall_s) {
+    text += fmt::format("The timed steps overran the clock by {:.1f}%, which was taken off.\n",
+                        100 * profile.excess_s / profile.wall_s);
   }
   return text;
 }

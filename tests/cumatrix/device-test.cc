@@ -82,7 +82,8 @@ class SimulatedBackend final : public Backend {
   void* Allocate(Memory /*memory*/, size_t /*bytes*/) override { return nullptr; }
   void Free(Memory /*memory*/, void* /*data*/) noexcept override {}
   std::unique_ptr<Event> NewEvent() override { return std::make_unique<Stamp>(*this); }
-  double EventSeconds() override { return kEventSeconds; }
+  std::unique_ptr<Mark> NewStamp() override { return NewEvent(); }
+  TimerCost timer_cost() const override { return {kEventSeconds, kEventSeconds}; }
   void Order(int /*signaller*/, int /*waiter*/) override {}
   void Synchronize() override {}
   bool is_asynchronous() const override { return true; }
@@ -100,7 +101,7 @@ class SimulatedBackend final : public Backend {
     }
     bool Reached() const override { return true; }
     void Wait() const override {}
-    double SecondsSince(const Event& earlier) const override {
+    double SecondsSince(const Mark& earlier) const override {
       return time - static_cast<const Stamp&>(earlier).time;
     }
     SimulatedBackend& backend;
@@ -125,7 +126,7 @@ TEST(RecordedStepTest, SamplingCostsLittleAndLeavesOutTheTimerAndTheColdStart) {
     for (int i = 0; i < 10; ++i) {
       timer.Begin("Op", {}, kMainStream);
       backend.Queue([&] { backend.now += 10e-6 + std::exchange(cold_start, 0); });
-      timer.End();
+      timer.End(kMainStream);
     }
   });
   for (int i = 0; i < kReplays; ++i) step.Replay();

@@ -49,6 +49,13 @@ class WaveTest : public SandboxTest {
   const Vector coarse{0, 256, -512, 32512, -32768};  // 8 bits hold these exactly
 };
 
+class FlacTest : public WaveTest {
+ protected:
+  void SetUp() override {
+    if (Shell("command -v flac").status != 0) GTEST_SKIP() << "the flac program is missing";
+  }
+};
+
 TEST_F(WaveTest, EveryEncodingGivesTheSameScale) {
   for (const auto& [bits, is_float] : std::vector<std::pair<int, bool>>{
            {8, false}, {16, false}, {24, false}, {32, false}, {32, true}, {64, true}}) {
@@ -115,7 +122,7 @@ TEST_F(WaveTest, ReadsArchivesOffsetsAndCommands) {
   EXPECT_THAT(Lengths("scp:" + scp), ElementsAre(Pair("x", 5), Pair("y", 2), Pair("z", 5)));
 }
 
-TEST_F(WaveTest, AudioOfUnknownLengthDoesNotSwallowAnArchive) {
+TEST_F(FlacTest, AudioOfUnknownLengthDoesNotSwallowAnArchive) {
   const std::string streamed = WithNumber(plain.File(coarse), kDataLengthAt, 0xffffffff);
   for (const std::string& file : {streamed, Flac(coarse)}) {
     const std::string ark = WriteFile("a.ark", fmt::format("a {0}b {0}", file));
@@ -132,7 +139,7 @@ TEST_F(WaveTest, ShortFileNamesItselfAndBothLengths) {
   EXPECT_THAT([&] { Read(plain.File(coarse).substr(0, 30)); }, FailsWith("before its samples"));
 }
 
-TEST_F(WaveTest, ReadsFlacFromFilesAndPipes) {
+TEST_F(FlacTest, ReadsFlacFromFilesAndPipes) {
   const Vector voice = Voice(10000);
   EXPECT_EQ(Samples(Flac(voice)), voice);
 
@@ -144,7 +151,7 @@ TEST_F(WaveTest, ReadsFlacFromFilesAndPipes) {
   EXPECT_THAT(piped.samples.values(), ElementsAreArray(voice));
 }
 
-TEST_F(WaveTest, RefusesDamagedFlac) {
+TEST_F(FlacTest, RefusesDamagedFlac) {
   std::string flac = Flac(Voice(10000));
   EXPECT_THAT([&] { Read(flac.substr(0, flac.size() / 2)); }, FailsWith("says 10000 samples"));
   flac[flac.size() / 2] ^= 0x10;

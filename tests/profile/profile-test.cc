@@ -23,17 +23,24 @@ void Book(Ledger& ledger, std::string_view name, double seconds) {
   ledger.AddSeconds(ledger.Row(name), seconds);
 }
 
-TEST(OverlapTest, CountsEachExtraLayerOnce) {
-  EXPECT_DOUBLE_EQ(OverlapSeconds({{0, 1}, {1, 2}, {5, 6}}), 0);
-  EXPECT_DOUBLE_EQ(OverlapSeconds({{2, 3}, {0, 10}, {2.5, 4}, {9, 12}}), 3.5);
+TEST(StreamModelTest, WhatIsNotOnTheLongestChainOverlaps) {
+  StreamModel model(2);
+  model.Run(0, 1);
+  model.Order(0, 1);
+  model.Run(1, 5);
+  model.Run(0, 2);
+  model.Order(1, 0);
+  model.Run(0, 1);
+  EXPECT_EQ(model.chain_seconds(), 7);
+  EXPECT_EQ(model.overlap_seconds(), 2);
 }
 
 TEST(LedgerTest, LeavesTheRestBetweenOpsAndStartsAfresh) {
   Ledger ledger;
   Book(ledger, "Fast", 1);
   Book(ledger, "Slow", 4);
-  ledger.AddSeconds(Ledger::kDataWait, 2);
-  ledger.AddOverlap(0.5, 1);
+  ledger.AddSeconds(ledger.Row(kDataWaitRow), 2);
+  ledger.AddOverlap(0.5);
   const Profile profile = ledger.Close(10);
   ASSERT_EQ(profile.ops.size(), 2);
   EXPECT_EQ(profile.ops[0].name, "Slow");
@@ -42,14 +49,14 @@ TEST(LedgerTest, LeavesTheRestBetweenOpsAndStartsAfresh) {
   EXPECT_THAT(ledger.Close(1).ops, testing::IsEmpty());
 }
 
-TEST(LedgerTest, TakesAnExcessForOverlapAsFarAsThatIsPossible) {
+TEST(LedgerTest, AnExcessIsTakenOffInProportionAndReported) {
   Ledger ledger;
   Book(ledger, "Main", 8);
   Book(ledger, "Side", 4);
-  ledger.AddOverlap(1, 4);
-  const Profile profile = ledger.Close(9);
-  EXPECT_DOUBLE_EQ(profile.overlap_s, 3);
-  EXPECT_DOUBLE_EQ(profile.ops[0].seconds, 8);
+  ledger.AddOverlap(2);
+  const Profile profile = ledger.Close(8);
+  EXPECT_DOUBLE_EQ(profile.ops[0].seconds, 6.4);
+  EXPECT_THAT(FormatTable({.profile = profile}), HasSubstr("overran the clock by 25.0%"));
 }
 
 TEST(LedgerTest, PartsAddUpAndNoneIsNegative) {
@@ -60,8 +67,8 @@ TEST(LedgerTest, PartsAddUpAndNoneIsNegative) {
     const double side = unit(random);
     Book(ledger, "Main", unit(random));
     Book(ledger, "Side", side);
-    ledger.AddOverlap(side * unit(random), side);
-    ledger.AddSeconds(Ledger::kDataWait, unit(random));
+    ledger.AddOverlap(side * unit(random));
+    ledger.AddSeconds(ledger.Row(kDataWaitRow), unit(random));
     const Profile profile = ledger.Close(0.01 + 2 * unit(random));
     ASSERT_NEAR(Accounted(profile), profile.wall_s, 1e-12);
     ASSERT_GE(profile.between_ops_s, 0);
@@ -71,8 +78,8 @@ TEST(LedgerTest, PartsAddUpAndNoneIsNegative) {
 Report SampleReport() {
   Ledger ledger;
   Book(ledger, "AddMatMat", 0.5);
-  ledger.AddOverlap(0.1, 0.5);
-  ledger.AddSeconds(Ledger::kDataWait, 1);
+  ledger.AddOverlap(0.1);
+  ledger.AddSeconds(ledger.Row(kDataWaitRow), 1);
   ledger.AddReplays(1000, 10);
   return {.title = "iteration 3",
           .iteration = 3,

@@ -18,7 +18,7 @@ class CpuEvent final : public Event {
   void Record(int /*stream*/) override { time_ = std::chrono::steady_clock::now(); }
   bool Reached() const override { return true; }
   void Wait() const override {}
-  double SecondsSince(const Event& earlier) const override {
+  double SecondsSince(const Mark& earlier) const override {
     return std::chrono::duration<double>(time_ - static_cast<const CpuEvent&>(earlier).time_)
         .count();
   }
@@ -48,7 +48,8 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Event> NewEvent() override { return std::make_unique<CpuEvent>(); }
-  double EventSeconds() override { return 0; }  // some 20 ns, which no row shows
+  std::unique_ptr<Mark> NewStamp() override { return NewEvent(); }
+  TimerCost timer_cost() const override { return {}; }  // some 20 ns, which no row shows
   void Order(int /*signaller*/, int /*waiter*/) override {}
   void Synchronize() override {}
 

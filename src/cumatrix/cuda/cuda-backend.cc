@@ -7,59 +7,26 @@
 #include "base/log.h"
 #include "base/scope-exit.h"
 #include "cumatrix/backend.h"
+#include "cumatrix/cuda/clock.h"
 #include "cumatrix/cuda/cuda-stream.h"
-#include "cumatrix/cuda/empty-kernel.h"
 
 namespace doppio {
 namespace {
 
-using EventHandle = CudaHandle<cudaEvent_t, cudaEventDestroy>;
-using Streams = std::vector<CudaStream>;
-
-EventHandle MakeEvent(unsigned flags) {
-  cudaEvent_t event = nullptr;
-  CheckCuda(cudaEventCreateWithFlags(&event, flags), "making an event");
-  return EventHandle(event);
+template <typename Marks>
+double MedianGap(const Marks& marks) {
+  std::vector<double> gaps;
+  for (size_t i = 1; i < marks.size(); ++i) gaps.push_back(marks[i]->SecondsSince(*marks[i - 1]));
+  std::ranges::sort(gaps);
+  return gaps[gaps.size() / 2];
 }
-
-class CudaEvent final : public Event {
- public:
-  CudaEvent(const Streams& streams, const bool& is_capturing)
-      : streams_(streams), is_capturing_(is_capturing) {}
-
-  void Record(int stream) override {
-    // Without this flag, a captured event only orders nodes and is never stamped.
-    const unsigned flags = is_capturing_ ? cudaEventRecordExternal : cudaEventRecordDefault;
-    CheckCuda(cudaEventRecordWithFlags(event_.get(), streams_[stream].handle(), flags),
-              "recording an event");
-  }
-
-  bool Reached() const override {
-    const cudaError_t status = cudaEventQuery(event_.get());
-    if (status != cudaErrorNotReady) CheckCuda(status, "running ops");
-    return status == cudaSuccess;
-  }
-
-  void Wait() const override { CheckCuda(cudaEventSynchronize(event_.get()), "running ops"); }
-
-  double SecondsSince(const Event& earlier) const override {
-    float milliseconds = 0;
-    cudaEvent_t start = static_cast<const CudaEvent&>(earlier).event_.get();
-    CheckCuda(cudaEventElapsedTime(&milliseconds, start, event_.get()), "reading its clock");
-    return 1e-3 * milliseconds;
-  }
-
- private:
-  const Streams& streams_;
-  const bool& is_capturing_;
-  EventHandle event_ = MakeEvent(cudaEventDefault);
-};
 
 class CudaGraph final : public Graph {
  public:
   CudaGraph(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
     cudaGraphExec_t executable = nullptr;
-    CheckCuda(cudaGraphInstantiate(&executable, graph), "building a graph");
+    CheckCuda(cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagUseNodePriority),
+              "building a graph");
     executable_.reset(executable);
     CheckCuda(cudaGraphUpload(executable, stream), "building a graph");
   }
@@ -77,8 +44,10 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend(int card, std::string name, Precision precision)
       : card_(card), name_(std::move(name)), precision_(precision) {
-    for (int i = 0; i < kStreamCount; ++i) streams_.emplace_back(precision == Precision::kTf32);
-    LaunchEmptyKernel(streams_[kMainStream]);  // fails now if the build has no code for the card
+    for (int i = 0; i < kStreamCount; ++i) {
+      streams_.emplace_back(/*is_urgent=*/i == kMainStream, precision == Precision::kTf32);
+    }
+    timer_cost_ = MeasureTimerCost();  // also fails if the build has no code for this card
   }
 
   std::string name() const override { return name_; }
@@ -101,25 +70,9 @@ class CudaBackend final : public Backend {
     memory == Memory::kHost ? cudaFreeHost(data) : cudaFree(data);
   }
 
-  std::unique_ptr<Event> NewEvent() override {
-    return std::make_unique<CudaEvent>(streams_, is_capturing_);
-  }
-
-  // How much slower a chain of kernels gets with an event after each.
-  double EventSeconds() override {
-    constexpr int kKernels = 32;
-    std::vector<std::unique_ptr<Event>> events(kKernels);
-    std::ranges::generate(events, [&] { return NewEvent(); });
-    const auto time_chain = [&](bool with_events) {
-      return LeastSeconds(*Capture([&] {
-        for (const auto& event : events) {
-          LaunchEmptyKernel(streams_[kMainStream]);
-          if (with_events) event->Record(kMainStream);
-        }
-      }));
-    };
-    return std::max(0.0, time_chain(true) - time_chain(false)) / kKernels;
-  }
+  std::unique_ptr<Event> NewEvent() override { return clock_.NewEvent(); }
+  std::unique_ptr<Mark> NewStamp() override { return clock_.NewStamp(); }
+  TimerCost timer_cost() const override { return timer_cost_; }
 
   void Order(int signaller, int waiter) override {
     CheckCuda(cudaEventRecord(order_.get(), streams_[signaller].handle()), "ordering streams");
@@ -140,11 +93,7 @@ class CudaBackend final : public Backend {
     });
     cudaError_t status = cudaSuccess;
     {
-      is_capturing_ = true;
-      const ScopeExit end([&] {
-        is_capturing_ = false;
-        status = cudaStreamEndCapture(main_stream(), &graph);
-      });
+      const ScopeExit end([&] { status = cudaStreamEndCapture(main_stream(), &graph); });
       body();
     }
     CheckCuda(status, "capturing");
@@ -154,27 +103,29 @@ class CudaBackend final : public Backend {
  private:
   cudaStream_t main_stream() const { return streams_[kMainStream].handle(); }
 
-  /// The best of a few launches, queued together so that the host's pace doesn't count.
-  double LeastSeconds(Graph& graph) {
-    std::vector<std::unique_ptr<Event>> marks;
-    for (int i = 0; i < 8; ++i) {
-      graph.Launch();
-      marks.emplace_back(NewEvent())->Record(kMainStream);
-    }
+  TimerCost MeasureTimerCost() {
+    constexpr int kMarks = 32;
+    std::vector<std::unique_ptr<Mark>> stamps(kMarks);
+    std::vector<std::unique_ptr<Event>> events(kMarks);
+    std::ranges::generate(stamps, [&] { return NewStamp(); });
+    std::ranges::generate(events, [&] { return NewEvent(); });
+    const std::unique_ptr<Graph> chain = Capture([&] {
+      for (const auto& stamp : stamps) stamp->Record(kMainStream);
+    });
+    // Several launches warm the caches, and keep the card busy while the events are queued.
+    for (int i = 0; i < 4; ++i) chain->Launch();
+    for (const auto& event : events) event->Record(kMainStream);
     Synchronize();
-    double least = marks[1]->SecondsSince(*marks[0]);
-    for (size_t i = 2; i < marks.size(); ++i) {
-      least = std::min(least, marks[i]->SecondsSince(*marks[i - 1]));
-    }
-    return least;
+    return {.event_seconds = MedianGap(events), .stamp_seconds = MedianGap(stamps)};
   }
 
   int card_;
   std::string name_;
   Precision precision_;
-  Streams streams_;
-  EventHandle order_ = MakeEvent(cudaEventDisableTiming);
-  bool is_capturing_ = false;
+  std::vector<CudaStream> streams_;
+  Clock clock_{streams_};
+  EventHandle order_ = MakeEventHandle(cudaEventDisableTiming);
+  TimerCost timer_cost_;
   // Freeing memory waits for the card, which would spoil another thread's capture.
   std::recursive_mutex capture_mutex_;
 };

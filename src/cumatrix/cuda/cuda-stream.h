@@ -16,7 +16,9 @@ constexpr int CeilDiv(int64_t a, int b) { return static_cast<int>((a + b - 1) / 
 
 class CudaStream {
  public:
-  explicit CudaStream(bool allow_tf32) : stream_(Create()), cublas_(stream_.get(), allow_tf32) {}
+  /// The blocks of an urgent stream are scheduled before those of the others.
+  CudaStream(bool is_urgent, bool allow_tf32)
+      : stream_(Create(is_urgent)), cublas_(stream_.get(), allow_tf32) {}
 
   cudaStream_t handle() const { return stream_.get(); }
   const Cublas& cublas() const { return cublas_; }
@@ -33,9 +35,10 @@ class CudaStream {
   }
 
  private:
-  static cudaStream_t Create() {
+  static cudaStream_t Create(bool is_urgent) {
     cudaStream_t stream = nullptr;
-    CheckCuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "making a stream");
+    CheckCuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, is_urgent ? -1 : 0),
+              "making a stream");
     return stream;
   }
 
