@@ -21,7 +21,7 @@ include tools/build.mk
 
 all: $(PROGRAMS) $(NNET1_LINKS)
 
-tests: all $(TEST_PROGRAMS)
+tests: all $(EXAMPLES) $(TEST_PROGRAMS)
 
 # These targets install what is missing first, so they look for libraries in a second make.
 demo:

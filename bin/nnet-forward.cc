@@ -47,7 +47,8 @@ int main(int argc, char** argv) {
     writer.Close();
 
     Log("Done {} files, {} frames", utterances, frames);
-    const Report report = profiles.MakeReport("the forward pass", frames, device.TakeProfile());
+    Report report = device.TakeReport("the forward pass");
+    report.frames = frames;
     profiles.PrintTable(report);
     profiles.WriteJson(report);
     profiles.Close();

@@ -22,6 +22,7 @@ NNET1_LINKS := $(patsubst $(BUILD)/bin/%,$(BUILD)/nnet1/%, \
                  $(filter $(BUILD)/bin/nnet-% %-to-nnet,$(PROGRAMS)))
 TEST_PROGRAMS := $(patsubst tests/%/,$(BUILD)/tests/%-test, \
                    $(sort $(dir $(wildcard tests/*/*-test.cc))))
+EXAMPLES := $(patsubst docs/%.cc,$(BUILD)/%,$(wildcard docs/examples/*.cc))
 CONFIG_HEADER := $(BUILD)/include/cumatrix/config.h
 TEST_HEADER := $(BUILD)/include/precompiled.h
 
@@ -67,14 +68,19 @@ $(call library_files,$(LIBRARIES)): $(BUILD)/lib/libdoppio-%.so: \
 	  $($*_LIBS) -lfmt -o $@
 
 # --as-needed leaves each program with only the libraries that it calls.
+link_program = $(call step,LINK,$@) $(LINK) $^ $(LIBRARIES:%=-ldoppio-%) -lfmt -o $@
+
 $(BUILD)/bin/%: $(BUILD)/obj/bin/%.cc.o | $(call library_files,$(LIBRARIES))
-	$(call step,LINK,$@) $(LINK) $^ $(LIBRARIES:%=-ldoppio-%) -lfmt -o $@
+	$(link_program)
+
+$(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.cc.o | $(call library_files,$(LIBRARIES))
+	$(link_program)
 
 $(BUILD)/nnet1/%: | $(BUILD)/bin/%
 	@mkdir -p $(@D)
 	@ln -sf ../bin/$* $@
 
 $(BUILD)/tests/%-test: $$(call objects,tests/$$* tests/support) | $(call library_files,$(LIBRARIES))
-	$(call step,LINK,$@) $(LINK) $^ $(LIBRARIES:%=-ldoppio-%) -lgmock_main -lgmock -lgtest -lfmt -o $@
+	$(link_program) -lgmock_main -lgmock -lgtest
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

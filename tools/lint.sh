@@ -26,7 +26,7 @@ list_files() {
   if [[ -n ${DOPPIO_LINT_FILES:-} ]]; then
     xargs realpath --canonicalize-existing --relative-to=. <<<"$DOPPIO_LINT_FILES"
   else
-    find .ci bin egs src tests tools -path 'egs/*/work' -prune -o -type f -print | LC_ALL=C sort
+    find .ci bin docs egs src tests tools -path 'egs/*/work' -prune -o -type f -print | LC_ALL=C sort
   fi
 }
 

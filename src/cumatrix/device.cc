@@ -77,6 +77,13 @@ Profile Device::TakeProfile() {
   return timer_->Close();
 }
 
+Report Device::TakeReport(std::string title) {
+  return {.title = std::move(title),
+          .device = name(),
+          .precision = std::string(ToString(precision())),
+          .profile = TakeProfile()};
+}
+
 Buffer Device::Allocate(Memory memory, size_t bytes) {
   if (bytes == 0) return nullptr;
   return {static_cast<std::byte*>(backend_->Allocate(memory, bytes)), {backend_, memory}};

@@ -12,7 +12,7 @@
 #include "cumatrix/buffer.h"
 #include "cumatrix/config.h"
 #include "cumatrix/device-options.h"
-#include "profile/profile.h"
+#include "profile/report.h"
 
 namespace doppio {
 
@@ -82,6 +82,9 @@ class Device {
 
   /// Waits for all ops, and returns the profile since the last call or the device's start.
   Profile TakeProfile();
+
+  /// The same, with a title and the device's name, ready for FormatTable() or FormatJson().
+  Report TakeReport(std::string title);
 
   /// Any thread may ask for Memory::kHost.
   Buffer Allocate(Memory memory, size_t bytes);

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "base/log.h"
 #include "cumatrix/device.h"
@@ -15,22 +14,15 @@ namespace doppio {
 class ProfileOutput {
  public:
   /// `json` is the value of --profile-json, and may be empty.
-  ProfileOutput(const Device& device, const std::string& json) : device_(device) {
+  ProfileOutput(const Device& device, const std::string& json)
+      : is_on_(device.profile_mode() != ProfileMode::kOff) {
     if (json.empty()) return;
-    Require(is_on(), "--profile-json has nothing to write with --profile=off");
+    Require(is_on_, "--profile-json has nothing to write with --profile=off");
     json_.emplace(json);
   }
 
-  Report MakeReport(std::string title, int64_t frames, Profile profile) const {
-    return {.title = std::move(title),
-            .device = device_.name(),
-            .precision = std::string(ToString(device_.precision())),
-            .frames = frames,
-            .profile = std::move(profile)};
-  }
-
   void PrintTable(const Report& report) const {
-    if (is_on()) LogText(FormatTable(report));
+    if (is_on_) LogText(FormatTable(report));
   }
 
   void WriteJson(const Report& report) {
@@ -44,9 +36,7 @@ class ProfileOutput {
   }
 
  private:
-  bool is_on() const { return device_.profile_mode() != ProfileMode::kOff; }
-
-  const Device& device_;
+  bool is_on_;
   std::optional<Output> json_;
 };
 

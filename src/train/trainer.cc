@@ -39,7 +39,7 @@ IterationResult Trainer::Train(const DataSet& data, int iteration, float learn_r
 }
 
 IterationResult Trainer::Validate(const DataSet& data) {
-  return Run(data, 0, /*is_training=*/false);
+  return Run(data, 1, /*is_training=*/false);
 }
 
 IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_training) {
@@ -74,13 +74,17 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
     prefetcher.Release();
   }
   step_.loss().Fetch();
-  Profile profile = device_.TakeProfile();
+  Report report =
+      device_.TakeReport(is_training ? fmt::format("iteration {}", iteration) : "validation");
   losses.Add(step_.loss().Fetched(), steps);
   Require(losses.average().has_value(), "{}: no frame has both a target and a weight above 0",
           data.targets);
 
   frames_in_[data.features] = frames;
-  return {frames, losses.sums(), losses.by_stretch(), reader.tally().Summary(), std::move(profile)};
+  report.iteration = iteration;
+  report.frames = frames;
+  report.loss = losses.average();
+  return {losses.sums(), losses.by_stretch(), reader.tally().Summary(), std::move(report)};
 }
 
 void Trainer::Load(const Chunk& chunk, bool is_training) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "nnet/training-step.h"
-#include "profile/profile.h"
+#include "profile/report.h"
 #include "train/chunk.h"
 #include "train/frame-pool.h"
 #include "train/trainer-options.h"
@@ -16,11 +16,10 @@
 namespace doppio {
 
 struct IterationResult {
-  int64_t frames = 0;
   LossSums sums{};
   std::vector<double> loss_by_stretch;  // see --loss-report-frames
   std::string summary;                  // of what became of the utterances
-  Profile profile;
+  Report report;
 };
 
 class Trainer {

@@ -42,9 +42,8 @@ class TrainingJob {
   void Validate() {
     const IterationResult result = trainer_.Validate(data_);
     LogResult(result);
-    const Report report = MakeReport("cross-validation", 1, result);
-    profiles_.PrintTable(report);
-    profiles_.WriteJson(report);
+    profiles_.PrintTable(result.report);
+    profiles_.WriteJson(result.report);
   }
 
   void TrainAtFixedRate() {
@@ -85,9 +84,8 @@ class TrainingJob {
     Log("Iteration {}: training at a rate of {:g}", iteration, learn_rate);
     const IterationResult result = trainer_.Train(data_, iteration, learn_rate);
     LogResult(result);
-    Report report = MakeReport(fmt::format("iteration {}", iteration), iteration, result);
-    profiles_.PrintTable(report);
-    return report;
+    profiles_.PrintTable(result.report);
+    return result.report;
   }
 
   double ValidationLoss() {
@@ -115,13 +113,6 @@ class TrainingJob {
     Log("{}", result.summary);
     Log("{}", DescribeLoss(ParseObjective(options_.objective_function), nnet_.output_dim(),
                            result.sums, result.loss_by_stretch));
-  }
-
-  Report MakeReport(std::string title, int iteration, const IterationResult& result) const {
-    Report report = profiles_.MakeReport(std::move(title), result.frames, result.profile);
-    report.iteration = iteration;
-    report.loss = AverageLoss(result.sums);
-    return report;
   }
 
   std::vector<Matrix> Snapshot() const {

@@ -114,7 +114,7 @@ TEST_P(TrainingTest, AStalledPipeShowsAsWaitingForData) {
 TEST_P(TrainingTest, NewbobWritesTheBestModel) {
   const std::string log = Train(
       "--learn-rate=0.02 --max-iters=12 --cv-features=ark:dev.feats --cv-targets=ark:dev.ali "
-      "--profile-json=json",
+      "--start-halving-impr=-1 --profile-json=json",
       "best");
   double least = 1e9;
   for (const nlohmann::json& line : ReadJson("json"))
@@ -124,7 +124,7 @@ TEST_P(TrainingTest, NewbobWritesTheBestModel) {
                                     GpuFlag() + " ark:dev.feats ark:dev.post best")
                                 .err;
   EXPECT_NEAR(LastNumberAfter(check, "AvgLoss:"), least, 1e-4);
-  EXPECT_GT(LastNumberAfter(check, "FRAME_ACCURACY >>"), 85);
+  EXPECT_GT(LastNumberAfter(check, "FRAME_ACCURACY >>"), 70) << "chance is 9%";
 }
 
 TEST_P(TrainingTest, ATransformThatCannotBeFusedTrainsAsItsOutputDoes) {

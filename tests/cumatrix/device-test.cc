@@ -57,6 +57,13 @@ TEST_P(RecordingTest, AnIdleWaitIsChargedToData) {
   EXPECT_GT(device().TakeProfile().data_wait_s, 0.025);
 }
 
+TEST_P(RecordingTest, TheExampleOfTheDocsRuns) {
+  const CommandResult result =
+      Succeed("DOPPIO_USE_GPU=" + GetParam() + " \"$DOPPIO_BIN/../examples/cumatrix-example\"");
+  EXPECT_EQ(result.out, "0.5\n");
+  EXPECT_THAT(result.err, testing::ContainsRegex("AddVecToRows.Sigmoid +100 "));
+}
+
 DOPPIO_ON_ALL_DEVICES(RecordingTest);
 
 TEST(DeviceOptionsTest, NamesAWrongChoice) {
