@@ -4,6 +4,7 @@
 using namespace doppio;
 
 constexpr std::string_view kUsage = R"(Train a network, and print where the time went.
+The batching follows from the model: shuffled frames, chunks of streams, or whole utterances.
 Targets are alignments or posteriors. Runs one iteration, or --max-iters of them. With
 --cv-features and --cv-targets it follows the newbob schedule and writes the best model.
 Usage:   nnet-train [options] <features> <targets> <model-in> <model-out>
@@ -15,7 +16,6 @@ int main(int argc, char** argv) {
     TrainerOptions options;
     CommandLine command_line(kUsage);
     options.Register(command_line);
-    options.shuffle.Register(command_line);
     options.schedule.Register(command_line);
     RunTrainingJob(options, command_line.Parse(argc, argv, 3, 4));
   });

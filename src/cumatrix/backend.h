@@ -6,12 +6,9 @@
 #include <memory>
 #include <string>
 
-#include "cumatrix/buffer.h"
-#include "cumatrix/device-options.h"
+#include "cumatrix/device.h"
 
 namespace doppio {
-
-class CudaStream;
 
 /// Streams are numbered. Ops go to the main one unless Device::Beside picks another.
 inline constexpr int kMainStream = 0;
@@ -52,6 +49,7 @@ class Backend {
 
   virtual std::string name() const = 0;
   virtual Precision precision() const = 0;
+  virtual GpuLimits gpu_limits() const { return {}; }
   /// Null on the CPU.
   virtual CudaStream* cuda_stream(int stream) = 0;
 

@@ -30,6 +30,8 @@ Precision Device::precision() const { return backend_->precision(); }
 
 ProfileMode Device::profile_mode() const { return timer_->mode(); }
 
+GpuLimits Device::gpu_limits() const { return backend_->gpu_limits(); }
+
 std::function<void()> Device::Record(std::function<void()> body) {
   if (!backend_->is_asynchronous()) return body;
   auto step = std::make_shared<RecordedStep>(*backend_, *timer_, [this, body = std::move(body)] {
@@ -81,7 +83,12 @@ Report Device::TakeReport(std::string title) {
   return {.title = std::move(title),
           .device = name(),
           .precision = std::string(ToString(precision())),
+          .notes = notes_,
           .profile = TakeProfile()};
+}
+
+void Device::Note(const std::string& sentence) {
+  if (std::ranges::find(notes_, sentence) == notes_.end()) notes_.push_back(sentence);
 }
 
 Buffer Device::Allocate(Memory memory, size_t bytes) {

@@ -31,6 +31,13 @@ concept Operation = requires(const Op& op, CudaStream& stream) {
   op.RunCuda(stream);
 };
 
+/// What kernels that fill the card must know of it.
+struct GpuLimits {
+  int multiprocessors = 0;  // that this process may use
+  int shared_bytes = 0;     // for one block
+  int architecture = 0;     // that our kernels were compiled for, such as 80
+};
+
 /// A CPU or a GPU with its queue of ops and their profile. Ops take effect in the order given; on
 /// a GPU, Run() returns before they have. One thread at a time may use a device.
 class Device {
@@ -47,6 +54,7 @@ class Device {
   bool is_gpu() const { return cuda_stream_ != nullptr; }
   Precision precision() const;
   ProfileMode profile_mode() const;
+  GpuLimits gpu_limits() const;
 
   /// Checks, times and runs an op.
   template <Operation Op>
@@ -86,6 +94,9 @@ class Device {
   /// The same, with a title and the device's name, ready for FormatTable() or FormatJson().
   Report TakeReport(std::string title);
 
+  /// Adds a sentence to every later report, once.
+  void Note(const std::string& sentence);
+
   /// Any thread may ask for Memory::kHost.
   Buffer Allocate(Memory memory, size_t bytes);
 
@@ -100,6 +111,7 @@ class Device {
   std::shared_ptr<Backend> backend_;
   std::unique_ptr<OpTimer> timer_;
   std::vector<std::shared_ptr<RecordedStep>> recordings_;
+  std::vector<std::string> notes_;
   CudaStream* cuda_stream_ = nullptr;  // stream_, on a GPU
   int stream_ = 0;
   int forks_ = 0;  // calls of Beside() since the last Join()

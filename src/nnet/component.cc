@@ -46,7 +46,7 @@ void Component::Read(ModelReader& reader) {
 void Component::Write(ObjectWriter& writer) const {
   WriteOptions(writer);
   if (parameters_.size() > 1) writer.EndLine();  // as Kaldi lays its text out
-  WriteParameters(writer);
+  WriteParameters(writer, parameters_);
 }
 
 std::string Component::Describe() const {
@@ -85,8 +85,8 @@ void Component::WriteOptions(ObjectWriter& writer) const {
   }
 }
 
-void Component::WriteParameters(ObjectWriter& writer) const {
-  for (const Parameter* parameter : parameters_) {
+void Component::WriteParameters(ObjectWriter& writer, std::span<Parameter* const> parameters) {
+  for (const Parameter* parameter : parameters) {
     const Matrix values = parameter->ToHost();
     Require(!FindNonFinite(values), "{} holds NaN or infinity", parameter->name());
     if (parameter->is_vector()) {

@@ -10,6 +10,7 @@
 
 #include "cumatrix/device.h"
 #include "cumatrix/mixed-view.h"
+#include "cumatrix/ops/sequences.h"
 #include "io/object-writer.h"
 #include "nnet/initial-values.h"
 #include "nnet/model-reader.h"
@@ -25,6 +26,18 @@ struct Dims {
   int output;
 };
 
+/// Which frames a component's output depends on.
+enum class Context { kFrame, kNeighbours, kPast, kWholeSequence };
+
+/// The batches that a component must be ready for.
+struct Capacity {
+  int rows;
+  int streams;
+  bool rounds;  // its products take rounded operands
+  bool learns;  // backward passes will come
+  bool fuses;
+};
+
 /// One component's part in one batch. Every matrix has a row for each frame, and the component
 /// must keep the rounded copy of what it writes up to date (see MixedView).
 struct Pass {
@@ -34,6 +47,7 @@ struct Pass {
   MixedView in_diff;  // the loss's derivatives; empty in the forward pass
   MixedView out_diff;
 
+  Sequences sequences;
   bool is_training;
   uint64_t random_key;  // differs between seeds and between components
   const int* step;      // on the device; differs between batches
@@ -61,16 +75,20 @@ class Component {
   /// What nnet-info prints after the dimensions.
   virtual std::string Describe() const;
 
+  virtual Context context() const { return Context::kFrame; }
   /// Whether `in` and `out_diff` are factors of products, and so want rounded copies.
   virtual bool multiplies() const { return false; }
   /// Whether training uses Pass::step.
   virtual bool is_random() const { return false; }
-  /// Must come before any pass.
+  /// These two must come before any pass. Reserve() keeps a carried state unless streams are added.
   virtual void MoveTo(Device& device, bool with_rounded);
+  virtual void Reserve(Device& /*device*/, const Capacity& /*capacity*/) {}
 
   /// Writes `out`.
   virtual void Propagate(const Pass& pass) = 0;
-  /// Writes `in_diff`.
+  /// Work that both of the next two need. It may use `out_diff` up.
+  virtual void BeginBackward(const Pass& /*pass*/) {}
+  /// Writes `in_diff`. The lowest trainable component is spared this.
   virtual void Backpropagate(const Pass& pass) = 0;
   /// Hands the optimiser each parameter's gradient, summed over the rows. This comes after
   /// Backpropagate(), which needs the old values, and runs beside the components below.
@@ -85,7 +103,7 @@ class Component {
 
   void RequireEqualDims() const;
   void WriteOptions(ObjectWriter& writer) const;
-  void WriteParameters(ObjectWriter& writer) const;
+  static void WriteParameters(ObjectWriter& writer, std::span<Parameter* const> parameters);
 
  private:
   std::string_view type_;

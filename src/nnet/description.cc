@@ -1,5 +1,6 @@
 #include "nnet/description.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -28,6 +29,11 @@ class PrototypeBuilder {
 
   void Add(std::string_view kind, std::string_view argument) {
     if (kind == "splice") return AddSplice(ParseNumber<int>(argument));
+    if (kind == "delay") {
+      return AddLine("Splice", dim_,
+                     fmt::format("<ReadVector> [ {} ]", ParseNumber<int>(argument)));
+    }
+    if (kind == "lstm" || kind == "blstm") return AddLstm(kind == "lstm" ? 1 : 2, argument);
     if (kind == "dropout") {
       return AddLine("Dropout", dim_,
                      fmt::format("<DropoutRate> {}", ParseNumber<float>(argument)));
@@ -53,8 +59,8 @@ class PrototypeBuilder {
     } else if (kind == "linear") {
       AddAffine(size(), Glorot(size()));
     } else {
-      const std::vector<std::string> kinds = {"sigmoid", "tanh",    "relu",  "linear",
-                                              "softmax", "dropout", "splice"};
+      const std::vector<std::string> kinds = {"sigmoid", "tanh",   "relu",  "linear", "softmax",
+                                              "dropout", "splice", "delay", "lstm",   "blstm"};
       Fail("unknown layer {}{}", Quoted(kind), Suggestion(kind, kinds));
     }
   }
@@ -79,6 +85,23 @@ class PrototypeBuilder {
   void AddActivation(std::string_view type) {
     AddLine(type, dim_);
     follows_sigmoid_ = type == "Sigmoid";
+  }
+
+  /// `sizes` is "cells" or "cells/projection", for each direction.
+  void AddLstm(int directions, std::string_view sizes) {
+    const size_t slash = sizes.find('/');
+    const bool is_projected = slash != std::string_view::npos;
+    const int cells = ParseSize(sizes.substr(0, slash));
+    const int output = is_projected ? ParseSize(sizes.substr(slash + 1)) : cells;
+    Require(output <= std::numeric_limits<int>::max() / directions, "the layer is too wide");
+    AddLine(
+        fmt::format("{}{}", directions == 1 ? "Lstm" : "Blstm", is_projected ? "Projected" : ""),
+        directions * output,
+        fmt::format("{}<ParamRange> {:.6g} <ForgetBias> 1",
+                    is_projected ? fmt::format("<CellDim> {} ", cells) : "",
+                    std::min(0.1, std::sqrt(3.0 / cells))));
+    has_weights_ = true;
+    follows_sigmoid_ = false;
   }
 
   void AddSplice(int context) {

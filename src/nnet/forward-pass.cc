@@ -23,43 +23,49 @@ bool ForwardPass::Rounds(int i) const {
          components_[i]->multiplies();
 }
 
-bool ForwardPass::Reserve(int rows) {
-  if (rows <= capacity_) return false;
-  capacity_ = std::max(rows, capacity_ + capacity_ / 4);  // so that rising lengths move it seldom
+bool ForwardPass::Reserve(int rows, int streams) {
+  if (rows <= capacity_ && streams <= streams_) return false;
+  // Rising lengths should move the buffers seldom.
+  if (rows > capacity_) capacity_ = std::max(rows, capacity_ + capacity_ / 8);
+  streams_ = std::max(streams, streams_);
+  for (int i = 0; i < size(); ++i) {
+    components_[i]->Reserve(device_, {capacity_, streams_, Rounds(i), options_.learns, fuses()});
+  }
   std::ranges::generate(signals_, [] { return MixedMatrix(); });
-  for (int i = 0; i <= size(); ++i) {
+  for (int i = 0; i < size() + (has_output_ ? 1 : 0); ++i) {
     const int dim = i == 0 ? input_dim_ : components_[i - 1]->output_dim();
     signals_[i] = MixedMatrix(device_, capacity_, dim, Rounds(i));
   }
   return true;
 }
 
-MixedView ForwardPass::Propagate(int count, int rows, bool is_training) {
+MixedView ForwardPass::Propagate(int count, int rows, const BatchContext& batch) {
   std::vector<MixedView> signals;
   for (int i = 0; i <= count; ++i) signals.push_back(Signal(i, rows));
   for (int i = 0; i < count;) {
     const ComponentList rest = components_.subspan(i, count - i);
     const int fused = fuses() ? PropagateFused(device_, rest, std::span(signals).subspan(i)) : 0;
-    if (fused == 0) components_[i]->Propagate(PassOf(i, rows, is_training));
+    if (fused == 0) components_[i]->Propagate(PassOf(i, rows, batch));
     i += std::max(fused, 1);
   }
   return signals.back();
 }
 
-MixedView ForwardPass::Run(int count, ConstMatrixView in, bool is_training) {
-  Reserve(in.rows());
+MixedView ForwardPass::Run(int count, ConstMatrixView in, const BatchContext& batch) {
+  Reserve(in.rows(), batch.sequences.streams());
   CopyAndRound(device_, in, Signal(0, in.rows()));
-  const MixedView out = Propagate(count, in.rows(), is_training);
-  if (is_training) EndTrainingStep();
+  const MixedView out = Propagate(count, in.rows(), batch);
+  if (batch.is_training) EndTrainingStep();
   return out;
 }
 
-Pass ForwardPass::PassOf(int i, int rows, bool is_training) {
+Pass ForwardPass::PassOf(int i, int rows, const BatchContext& batch) {
   const uint32_t place = options_.id << 16 | i;
   return {.device = device_,
           .in = Signal(i, rows),
           .out = Signal(i + 1, rows),
-          .is_training = is_training,
+          .sequences = batch.sequences,
+          .is_training = batch.is_training,
           .random_key = uint64_t{static_cast<uint32_t>(options_.seed)} << 32 | place,
           .step = step_.data()};
 }

@@ -11,8 +11,15 @@ namespace doppio {
 struct ForwardOptions {
   bool fuse = true;
   bool may_round = true;  // false keeps operands in fp32 even on a device in mixed precision
+  bool learns = false;    // backward passes will come
   int seed = 0;
   int id = 0;  // tells the random choices of two passes with one seed apart
+};
+
+/// What a step is told about its batch, apart from the rows.
+struct BatchContext {
+  Sequences sequences;
+  bool is_training = false;
 };
 
 /// Signal i is the input of component i, and the last signal is the output.
@@ -30,21 +37,24 @@ class ForwardPass {
   /// Whether the products of component i take rounded operands.
   bool Rounds(int i) const;
 
+  /// Spares the memory of the last signal, for a caller that never runs the last component.
+  void DropOutput() { has_output_ = false; }
+
   /// Makes room for batches of `rows` frames. Returns whether that moved the signals, which
   /// leaves recorded steps invalid.
-  bool Reserve(int rows);
+  bool Reserve(int rows, int streams);
   int capacity() const { return capacity_; }
 
   MixedView Signal(int i, int rows) { return signals_[i].view().RowRange(0, rows); }
 
   /// Runs the first `count` components on Signal(0), and returns Signal(count).
-  MixedView Propagate(int count, int rows, bool is_training);
+  MixedView Propagate(int count, int rows, const BatchContext& batch);
 
   /// A whole step without a backward pass: makes room, copies `in` to Signal(0), and propagates.
-  MixedView Run(int count, ConstMatrixView in, bool is_training);
+  MixedView Run(int count, ConstMatrixView in, const BatchContext& batch);
 
   /// Component i's pass, without derivatives.
-  Pass PassOf(int i, int rows, bool is_training);
+  Pass PassOf(int i, int rows, const BatchContext& batch);
 
   /// Gives the next training batch other random choices.
   void EndTrainingStep();
@@ -54,7 +64,9 @@ class ForwardPass {
   ComponentList components_;
   int input_dim_;
   ForwardOptions options_;
+  bool has_output_ = true;
   int capacity_ = 0;
+  int streams_ = 0;
   std::vector<MixedMatrix> signals_;
   CuArray<int> step_;
 };

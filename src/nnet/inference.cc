@@ -78,7 +78,7 @@ class Inference::Pipeline {
     check_(features);
     MatrixView signal = Upload(features);
     for (ForwardPass& stage : stages_) {
-      signal = stage.Run(stage.size(), signal, /*is_training=*/false);
+      signal = stage.Run(stage.size(), signal, {});
     }
     if (options_.apply_log) device_.Run(ApplyLog{.floor = kProbabilityFloor, .y = signal});
     if (log_priors_.size() > 0) {

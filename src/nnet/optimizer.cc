@@ -73,7 +73,8 @@ UpdateTarget Optimizer::Target(Parameter& parameter, int rows) {
                    .rate_coef = learning.rate_coef,
                    .momentum = learning.has_momentum ? options_.momentum : 0,
                    .l1 = options_.l1_penalty * penalised_rows,
-                   .l2 = options_.l2_penalty * penalised_rows},
+                   .l2 = options_.l2_penalty * penalised_rows,
+                   .clip = learning.clip},
           .value = parameter.value(),
           .velocity = states_.at(&parameter).velocity};
 }

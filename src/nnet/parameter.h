@@ -14,6 +14,7 @@ struct Learning {
   float rate_coef = 1;
   bool has_momentum = true;
   bool is_penalised = false;  // by L1 and L2
+  float clip = 0;             // of each element of the gradient, with its momentum
   float max_norm = 0;         // of each row
 };
 

@@ -3,20 +3,30 @@
 #include <algorithm>
 
 namespace doppio {
+namespace {
+
+ForwardOptions ForLearning(ForwardOptions options) {
+  options.learns = true;
+  return options;
+}
+
+}  // namespace
 
 TrainingStep::TrainingStep(Device& device, Nnet& nnet, Objective objective, const SgdOptions& sgd,
                            const ForwardOptions& options)
-    : forward_(device, nnet.components(), nnet.input_dim(), options),
+    : forward_(device, nnet.components(), nnet.input_dim(), ForLearning(options)),
       fused_output_(options.fuse && objective == Objective::kXent ? nnet.components()
                                                                   : ComponentList()),
       loss_(device, objective),
       optimizer_(device, nnet.Parameters(), sgd, options.fuse),
       lowest_trainable_(std::ranges::find_if(nnet.components(), &Component::is_trainable) -
                         nnet.components().begin()),
-      diffs_(nnet.size() + 1) {}
+      diffs_(nnet.size() + 1) {
+  if (fused_output_.size() > 0) forward_.DropOutput();
+}
 
-bool TrainingStep::Reserve(int rows) {
-  if (!forward_.Reserve(rows)) return false;
+bool TrainingStep::Reserve(int rows, int streams) {
+  if (!forward_.Reserve(rows, streams)) return false;
   const int capacity = forward_.capacity();
   loss_.Reserve(capacity);
   std::ranges::generate(diffs_, [] { return MixedMatrix(); });
@@ -28,10 +38,10 @@ bool TrainingStep::Reserve(int rows) {
   return true;
 }
 
-void TrainingStep::Run(const BatchTargets& targets, bool is_training) {
-  PropagateAndScore(targets, is_training);
-  if (!is_training) return;
-  Backpropagate(static_cast<int>(targets.frames.size()));
+void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {
+  PropagateAndScore(targets, batch);
+  if (!batch.is_training) return;
+  Backpropagate(static_cast<int>(targets.frames.size()), batch);
   forward_.EndTrainingStep();
 }
 
@@ -39,11 +49,10 @@ int TrainingStep::ScoredSignal() const {
   return forward_.size() - (fused_output_.size() > 0 ? 1 : 0);
 }
 
-void TrainingStep::PropagateAndScore(const BatchTargets& targets, bool is_training) {
+void TrainingStep::PropagateAndScore(const BatchTargets& targets, const BatchContext& batch) {
   const int rows = static_cast<int>(targets.frames.size());
-  const MixedView last =
-      forward_.Propagate(forward_.size() - fused_output_.size(), rows, is_training);
-  const bool needs_diff = is_training || loss_.objective() == Objective::kMse;
+  const MixedView last = forward_.Propagate(forward_.size() - fused_output_.size(), rows, batch);
+  const bool needs_diff = batch.is_training || loss_.objective() == Objective::kMse;
   const MixedView diff = needs_diff ? Diff(ScoredSignal(), rows) : MixedView();
   if (fused_output_.size() == 0) return loss_.Evaluate(last, targets, diff);
 
@@ -52,11 +61,12 @@ void TrainingStep::PropagateAndScore(const BatchTargets& targets, bool is_traini
   loss_.EvaluateLogits(logits, bias, targets, diff);
 }
 
-void TrainingStep::Backpropagate(int rows) {
+void TrainingStep::Backpropagate(int rows, const BatchContext& batch) {
   for (int i = ScoredSignal() - 1; i >= lowest_trainable_; --i) {
     Component& component = *forward_.components()[i];
-    Pass pass = forward_.PassOf(i, rows, /*is_training=*/true);
+    Pass pass = forward_.PassOf(i, rows, batch);
     pass.out_diff = Diff(i + 1, rows);
+    component.BeginBackward(pass);
     if (i == lowest_trainable_) return component.Gradient(pass, optimizer_);
 
     pass.in_diff = Diff(i, rows);

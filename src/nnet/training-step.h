@@ -22,19 +22,19 @@ class TrainingStep {
   Optimizer& optimizer() { return optimizer_; }
 
   /// Makes room for batches of `rows` frames. Returns whether recorded steps are now invalid.
-  bool Reserve(int rows);
+  bool Reserve(int rows, int streams);
 
   /// Where the batch goes before Run().
   MixedView Input(int rows) { return forward_.Signal(0, rows); }
 
-  /// Adds the batch to the loss and, if `is_training`, learns from it.
-  void Run(const BatchTargets& targets, bool is_training);
+  /// Adds the batch to the loss and, in training, learns from it.
+  void Run(const BatchTargets& targets, const BatchContext& batch);
 
  private:
   /// The signal whose derivative the loss writes: the output, or a fused softmax's input.
   int ScoredSignal() const;
-  void PropagateAndScore(const BatchTargets& targets, bool is_training);
-  void Backpropagate(int rows);
+  void PropagateAndScore(const BatchTargets& targets, const BatchContext& batch);
+  void Backpropagate(int rows, const BatchContext& batch);
   MixedView Diff(int i, int rows) { return diffs_[i].view().RowRange(0, rows); }
 
   ForwardPass forward_;

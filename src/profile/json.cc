@@ -27,6 +27,8 @@ std::string FormatJson(const Report& report) {
                      {"device", report.device},
                      {"precision", report.precision},
                      {"frames", report.frames},
+                     {"padding", report.padding.value_or(0)},
+                     {"notes", report.notes},
                      {"wall_s", profile.wall_s},
                      {"loss", report.loss ? Json(*report.loss) : Json()},
                      {"cv_loss", report.cv_loss ? Json(*report.cv_loss) : Json()},

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "profile/profile.h"
 
@@ -16,8 +17,10 @@ struct Report {
   std::string device;
   std::string precision;
   int64_t frames = 0;
+  std::optional<double> padding;  // the share of the rows, in batches of sequences
   std::optional<double> loss;
   std::optional<double> cv_loss;
+  std::vector<std::string> notes;  // sentences for under the table
   Profile profile;
 };
 

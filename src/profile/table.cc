@@ -57,8 +57,10 @@ std::string Heading(const Report& report) {
   std::string heading =
       fmt::format("Profile of {}: {}, {}, ", report.title, report.device, report.precision);
   if (report.frames == 0) return heading + fmt::format("{:.3f} s\n", wall_s);
-  return heading + fmt::format("{} frames in {:.3f} s ({} frames/s)\n", Grouped(report.frames),
-                               wall_s, Grouped(static_cast<int64_t>(report.frames / wall_s)));
+  heading += fmt::format("{} frames in {:.3f} s ({} frames/s)", Grouped(report.frames), wall_s,
+                         Grouped(static_cast<int64_t>(report.frames / wall_s)));
+  if (report.padding) heading += fmt::format(", {:.1f}% padding", 100 * *report.padding);
+  return heading + "\n";
 }
 
 }  // namespace
@@ -80,6 +82,7 @@ std::string FormatTable(const Report& report) {
   table.AddRow(total);
 
   std::string text = Heading(report) + table.text();
+  for (const std::string& note : report.notes) text += note + "\n";
   if (profile.timed_replays < profile.replays) {
     text += fmt::format("Times are from {} of {} steps; calls, FLOPs and bytes are exact.\n",
                         Grouped(profile.timed_replays), Grouped(profile.replays));

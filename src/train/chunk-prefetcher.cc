@@ -55,7 +55,7 @@ void ChunkPrefetcher::Read() {
 
     chunk.Clear();
     source_.Fill(chunk);
-    if (chunk.batch_rows.empty()) return;
+    if (chunk.batches.empty()) return;
     chunk.progress = reader_.Progress();
 
     lock.lock();

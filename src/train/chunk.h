@@ -10,15 +10,33 @@
 
 namespace doppio {
 
-/// Whole utterances, and a plan of batches over their frames. The device gets it in three copies
+/// What a recording of a step depends on.
+struct BatchShape {
+  int rows = 0;
+  int streams = 0;  // 0 for shuffled frames
+  bool carries_state = false;
+
+  auto operator<=>(const BatchShape&) const = default;
+};
+
+struct Batch {
+  BatchShape shape;
+  int frames = 0;  // the rows that are not padding
+};
+
+/// Enough frames for the copies to be cheap, and few enough for a quick start.
+inline constexpr int kChunkFrames = 32768;
+
+/// Whole utterances, and a plan of batches over their frames. The device gets it in a few copies
 /// and then works through it without the host.
 struct Chunk {
-  explicit Chunk(Device& device) : frames(device), entries(device), examples(device) {}
+  explicit Chunk(Device& device)
+      : frames(device), entries(device), examples(device), pieces(device) {}
 
   void Clear();
 
-  /// Adds the frames and targets, and appends an example for each frame to `added`.
-  void AddUtterance(const Utterance& utterance, std::vector<Example>& added);
+  /// Adds the frames, the targets and an example for each frame, and returns the first one's index.
+  int AddUtterance(const Utterance& utterance);
 
   int rows() const { return utterance_ends.empty() ? 0 : utterance_ends.back(); }
 
@@ -26,8 +44,10 @@ struct Chunk {
   std::vector<int> utterance_ends;
   PinnedVector<PosteriorEntry> entries;
 
-  PinnedVector<Example> examples;  // the rows of all batches, one after the other
-  std::vector<int> batch_rows;
+  /// A batch of frames takes the next examples, and a batch of sequences the next pieces.
+  PinnedVector<Example> examples;
+  PinnedVector<StreamPiece> pieces;
+  std::vector<Batch> batches;
   std::optional<double> progress;  // the share of the data that was read when this was full
 };
 

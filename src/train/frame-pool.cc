@@ -19,27 +19,35 @@ bool FramePool::Load(const Chunk& chunk, bool is_training) {
   Upload(chunk.frames, unfused_ == 0 ? frames_ : raw_frames_);
   Upload(chunk.entries, entries_);
   Upload(chunk.examples, examples_);
+  if (chunk.pieces.size() > 0) Upload(chunk.pieces, pieces_);
   if (unfused_ > 0) TransformUtterances(chunk, is_training);
-  Reserve(batch_targets_, std::ranges::max(chunk.batch_rows));
+  for (const Batch& batch : chunk.batches) {
+    Reserve(batch_targets_, batch.shape.rows);
+    Reserve(batch_pieces_, batch.shape.streams);
+  }
   device_.Run(SetZero{cursor_});
   return std::exchange(has_moved_, false);
 }
 
-BatchTargets FramePool::Gather(const MixedView& batch) {
+FramePool::Gathered FramePool::Gather(const BatchShape& shape, const MixedView& input) {
   const int rows = static_cast<int>(frames_.size() / pool_dim_);
-  const std::span<FrameTarget> targets = batch_targets_.view().first(batch.rows());
+  const std::span<FrameTarget> targets = batch_targets_.view().first(shape.rows);
+  const std::span<StreamPiece> pieces = batch_pieces_.view().first(shape.streams);
   device_.Run(Randomize{.frames = {frames_.data(), rows, pool_dim_, pool_dim_},
                         .examples = examples_,
+                        .all_pieces = pieces_,
                         .cursor = cursor_.data(),
                         .offsets = fused_.offsets,
                         .shift = fused_.shift,
                         .scale = fused_.scale,
-                        .y = batch,
-                        .targets = targets});
-  return {.frames = targets, .entries = entries_};
+                        .y = input,
+                        .targets = targets,
+                        .pieces = pieces});
+  device_.Beside([&] {
+    device_.Run(AdvanceCounter{cursor_.data(), shape.streams > 0 ? shape.streams : shape.rows});
+  });
+  return {.targets = {targets, entries_}, .sequences = {pieces, shape.carries_state}};
 }
-
-void FramePool::Advance(int rows) { device_.Run(AdvanceCounter{cursor_.data(), rows}); }
 
 template <typename T>
 std::span<T> FramePool::Reserve(CuArray<T>& array, size_t size) {
@@ -62,7 +70,8 @@ void FramePool::TransformUtterances(const Chunk& chunk, bool is_training) {
                         pool_dim_, pool_dim_);
   int first = 0;
   for (const int end : chunk.utterance_ends) {
-    const MixedView out = transform_.Run(unfused_, raw.RowRange(first, end - first), is_training);
+    const MixedView out =
+        transform_.Run(unfused_, raw.RowRange(first, end - first), {.is_training = is_training});
     device_.Run(CopyD2D{.from = out, .to = pool.RowRange(first, end - first)});
     first = end;
   }

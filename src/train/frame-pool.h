@@ -19,10 +19,13 @@ class FramePool {
   /// whether memory moved, which leaves recorded steps invalid.
   bool Load(const Chunk& chunk, bool is_training);
 
-  /// Fills `batch` from the next examples, and returns their targets.
-  BatchTargets Gather(const MixedView& batch);
-  /// Moves on to the examples after a batch of `rows`.
-  void Advance(int rows);
+  struct Gathered {
+    BatchTargets targets;
+    Sequences sequences;
+  };
+
+  /// Fills `input` with the next batch, and moves on.
+  Gathered Gather(const BatchShape& shape, const MixedView& input);
 
  private:
   template <typename T>
@@ -43,8 +46,10 @@ class FramePool {
   CuVector frames_;
   CuArray<PosteriorEntry> entries_;
   CuArray<Example> examples_;
+  CuArray<StreamPiece> pieces_;
   CuArray<int> cursor_;
   CuArray<FrameTarget> batch_targets_;
+  CuArray<StreamPiece> batch_pieces_;
 };
 
 }  // namespace doppio

@@ -5,7 +5,6 @@
 #include <deque>
 #include <random>
 
-#include "base/command-line.h"
 #include "train/chunk.h"
 
 namespace doppio {
@@ -14,9 +13,6 @@ struct ShuffleOptions {
   int minibatch_size = 256;
   int randomizer_size = 32768;
   bool randomize = true;
-
-  void Register(CommandLine& command_line);
-  void Check() const;
 };
 
 /// Shuffles within chunks of about --randomizer-size frames. Frames of weight 0 are left out.
@@ -31,18 +27,17 @@ class FrameShuffler final : public BatchSource {
   /// An utterance that may have frames for the next chunk too.
   struct Recent {
     Utterance utterance;
-    size_t first_example;  // in examples_
+    size_t first_example;  // in the chunk
     size_t used = 0;       // its examples that earlier chunks took
   };
 
   void Add(Chunk& chunk, Recent recent);
-  void HoldBack(size_t kept);
-  void Shuffle();
+  void HoldBack(PinnedVector<Example>& examples, size_t kept);
+  void Shuffle(std::span<Example> examples);
 
   UtteranceReader& reader_;
   ShuffleOptions options_;
   std::mt19937_64 random_;
-  std::vector<Example> examples_;
   std::deque<Recent> recent_;
 };
 

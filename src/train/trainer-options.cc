@@ -12,7 +12,10 @@ void ScheduleOptions::Register(CommandLine& command_line) {
   newbob.Register(command_line);
 }
 
-TrainerOptions TrainerOptions::KaldiDefaults() { return {.reader = {.max_skipped = 0.5F}}; }
+TrainerOptions TrainerOptions::KaldiDefaults(const std::string& batching) {
+  return {.reader = {.max_skipped = 0.5F},
+          .batching = {.batching = batching, .randomize = batching == "frames"}};
+}
 
 void TrainerOptions::Register(CommandLine& command_line) {
   command_line.Add("binary", &binary, "Write the model in binary");
@@ -21,6 +24,7 @@ void TrainerOptions::Register(CommandLine& command_line) {
                    "A model that is run on the features first, and not trained");
   command_line.Add("objective-function", &objective_function, "xent or mse");
   sgd.Register(command_line);
+  batching.Register(command_line);
   reader.Register(command_line);
   command_line.Add("loss-report-frames", &loss_report_frames,
                    "Frames in each stretch of the closing 'progress' list; 0 for none");
@@ -33,7 +37,6 @@ void TrainerOptions::Register(CommandLine& command_line) {
 
 void TrainerOptions::Check() const {
   sgd.Check();
-  shuffle.Check();
   schedule.newbob.Check();
   Require(reader.max_skipped >= 0 && reader.max_skipped <= 1,
           "--max-skipped is a share from 0 to 1, but is {}", reader.max_skipped);

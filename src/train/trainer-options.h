@@ -6,7 +6,7 @@
 #include "base/command-line.h"
 #include "cumatrix/device-options.h"
 #include "nnet/optimizer.h"
-#include "train/frame-shuffler.h"
+#include "train/batching.h"
 #include "train/newbob.h"
 #include "train/utterance-reader.h"
 
@@ -36,13 +36,13 @@ struct TrainerOptions {
   DeviceOptions device;
   SgdOptions sgd;
   ReaderOptions reader;
-  ShuffleOptions shuffle;
+  BatchingOptions batching;
   ScheduleOptions schedule;
 
   /// For the programs with Kaldi's names, whose scripts expect more to be skipped.
-  static TrainerOptions KaldiDefaults();
+  static TrainerOptions KaldiDefaults(const std::string& batching);
 
-  /// Adds all but the batching's and the schedule's flags, which differ between the programs.
+  /// Adds all but the schedule's flags, which Kaldi's programs lack.
   void Register(CommandLine& command_line);
   /// Throws on a value out of range, or flags that contradict each other.
   void Check() const;

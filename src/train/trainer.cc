@@ -11,6 +11,8 @@ namespace {
 
 // One on its way to the device, one ready, and one being read.
 constexpr int kChunks = 3;
+// Graphs take memory, and whole utterances come in many shapes.
+constexpr size_t kMostRecordings = 512;
 
 Chunk* TakeChunk(Device& device, ChunkPrefetcher& prefetcher) {
   if (!prefetcher.IsReady()) device.WaitForData([&] { prefetcher.Take(); });
@@ -22,6 +24,7 @@ Chunk* TakeChunk(Device& device, ChunkPrefetcher& prefetcher) {
 Trainer::Trainer(Device& device, Nnet& nnet, const Nnet& transform, const TrainerOptions& options)
     : device_(device),
       options_(options),
+      batching_(options.batching.ResolvedFor(nnet)),
       limits_{.check_features = FeatureCheck(transform, nnet),
               .classes = nnet.output_dim(),
               .targets_are_probabilities =
@@ -47,30 +50,37 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
   device_.TakeProfile();  // what came before is no part of this pass
 
   UtteranceReader reader(data, options_.reader, limits_);
-  ShuffleOptions shuffle = options_.shuffle;
-  shuffle.randomize = shuffle.randomize && is_training;
-  FrameShuffler source(reader, shuffle, uint64_t(options_.seed) << 32 | uint32_t(iteration));
-  ChunkPrefetcher prefetcher(reader, source, ring_);
+  BatchSourceSettings settings{.batching = batching_,
+                               .max_frames = options_.reader.max_frames,
+                               .wants_few_shapes = device_.is_gpu(),
+                               .seed = uint64_t(options_.seed) << 32 | uint32_t(iteration)};
+  settings.batching.randomize = batching_.randomize && is_training;
+  const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
+  ChunkPrefetcher prefetcher(reader, *source, ring_);
 
   ProgressMeter meter(is_training ? fmt::format("Iteration {}", iteration) : "Validation",
                       frames_in_[data.features]);
   LossLog losses(options_.loss_report_frames, is_training);
   Fence loaded(device_);
   int64_t frames = 0;
+  int64_t rows = 0;
   int64_t steps = 0;
   while (const Chunk* chunk = TakeChunk(device_, prefetcher)) {
     Load(*chunk, is_training);
     step_.loss().Fetch();
     loaded.Set();
-    meter.Expect(frames + std::ssize(chunk->examples.view()), chunk->progress);
-    for (const int rows : chunk->batch_rows) {
-      RunStep(rows, is_training);
-      meter.Update(frames += rows, losses.average());
+    int64_t planned_frames = frames;
+    for (const Batch& batch : chunk->batches) planned_frames += batch.frames;
+    meter.Expect(planned_frames, chunk->progress);
+    for (const Batch& batch : chunk->batches) {
+      RunStep(batch.shape, is_training);
+      rows += batch.shape.rows;
+      meter.Update(frames += batch.frames, losses.average());
     }
     // The device has this chunk's steps to work on while the host waits for its copies.
     loaded.Wait();
     losses.Add(step_.loss().Fetched(), steps);
-    steps += std::ssize(chunk->batch_rows);
+    steps += std::ssize(chunk->batches);
     prefetcher.Release();
   }
   step_.loss().Fetch();
@@ -83,23 +93,28 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
   frames_in_[data.features] = frames;
   report.iteration = iteration;
   report.frames = frames;
+  if (batching_.batching != "frames") report.padding = 1 - static_cast<double>(frames) / rows;
   report.loss = losses.average();
   return {losses.sums(), losses.by_stretch(), reader.tally().Summary(), std::move(report)};
 }
 
 void Trainer::Load(const Chunk& chunk, bool is_training) {
-  const bool step_moved = step_.Reserve(std::ranges::max(chunk.batch_rows));
+  BatchShape largest;
+  for (const Batch& batch : chunk.batches) {
+    largest.rows = std::max(largest.rows, batch.shape.rows);
+    largest.streams = std::max(largest.streams, batch.shape.streams);
+  }
+  const bool step_moved = step_.Reserve(largest.rows, std::max(largest.streams, 1));
   const bool pool_moved = pool_.Load(chunk, is_training);
-  if (step_moved || pool_moved) recorded_steps_.clear();
+  if (step_moved || pool_moved || recorded_steps_.size() > kMostRecordings) recorded_steps_.clear();
 }
 
-void Trainer::RunStep(int rows, bool is_training) {
-  std::function<void()>& replay = recorded_steps_[{rows, is_training}];
+void Trainer::RunStep(const BatchShape& shape, bool is_training) {
+  std::function<void()>& replay = recorded_steps_[{shape, is_training}];
   if (!replay) {
-    replay = device_.Record([this, rows, is_training] {
-      const BatchTargets targets = pool_.Gather(step_.Input(rows));
-      device_.Beside([&] { pool_.Advance(rows); });
-      step_.Run(targets, is_training);
+    replay = device_.Record([this, shape, is_training] {
+      const auto [targets, sequences] = pool_.Gather(shape, step_.Input(shape.rows));
+      step_.Run(targets, {.sequences = sequences, .is_training = is_training});
     });
   }
   replay();

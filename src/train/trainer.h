@@ -34,15 +34,17 @@ class Trainer {
  private:
   IterationResult Run(const DataSet& data, int iteration, bool is_training);
   void Load(const Chunk& chunk, bool is_training);
-  void RunStep(int rows, bool is_training);
+  void RunStep(const BatchShape& shape, bool is_training);
 
   Device& device_;
   const TrainerOptions& options_;
+  BatchingOptions batching_;
   DataLimits limits_;
   FramePool pool_;
   TrainingStep step_;
   std::vector<Chunk> ring_;
-  std::map<std::pair<int, bool>, std::function<void()>> recorded_steps_;  // by RunStep's arguments
+  std::map<std::pair<BatchShape, bool>, std::function<void()>>
+      recorded_steps_;                        // by RunStep's arguments
   std::map<std::string, int64_t> frames_in_;  // of each table of features that was read before
 };
 

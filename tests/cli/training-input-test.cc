@@ -121,7 +121,7 @@ TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
   ExpectRefused("--cv-features=ark:feats ark:feats ark:ali", "--cv-targets", "together");
   ExpectRefused("--min-iters=2 ark:feats ark:ali", "newbob", "--cv-features");
   ExpectRefused("--cross-validate ark:feats ark:ali", "--cross-validate", "three arguments");
-  ExpectRefused("--minibatch-size=0 ark:feats ark:ali", "--minibatch-size", "positive");
+  ExpectRefused("--minibatch-size=-1 ark:feats ark:ali", "--minibatch-size", "positive");
   ExpectRefused("--profile=off --profile-json=j ark:feats ark:ali", "--profile-json", "off");
   ExpectRefused("--objective-function=ctx ark:feats ark:ali", "xent or mse", "'ctx'");
 }

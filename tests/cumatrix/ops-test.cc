@@ -50,13 +50,6 @@ Matrix Rounded(Matrix matrix) {
   return matrix;
 }
 
-Matrix GetRounded(Device& device, const MixedView& matrix) {
-  BasicMatrix<Bf16> host(matrix.rows(), matrix.cols());
-  device.Run(CopyD2H{.from = matrix.rounded(), .to = host});
-  device.Synchronize();
-  return Tabulate(host.rows(), host.cols(), [&](int r, int c) { return ToFloat(host(r, c)); });
-}
-
 MixedMatrix PutMixed(Device& device, const Matrix& host) {
   MixedMatrix matrix(device, host.rows(), host.cols(), true);
   CopyAndRound(device, CuMatrix(device, host), matrix.view());
@@ -171,7 +164,7 @@ TEST_P(OpsTest, ActivationsWithBiasAndDerivatives) {
     device().Run(Sigmoid{.x = Put(x), .bias = PutRow(bias), .y = y.view()});
     device().Run(DiffSigmoid{.y = y.view(), .y_diff = Put(e), .x_diff = diff});
     EXPECT_THAT(Get(y.view()), MatrixNear(Tabulate(rows, cols, sigmoid), kTolerance));
-    EXPECT_EQ(GetRounded(device(), y.view()), Rounded(Get(y.view())));
+    EXPECT_EQ(RoundedToHost(device(), y.view()), Rounded(Get(y.view())));
     EXPECT_THAT(Get(diff), MatrixNear(Tabulate(rows, cols,
                                                [&](int r, int c) {
                                                  return e(r, c) * sigmoid(r, c) *
@@ -376,7 +369,7 @@ TEST_P(OpsTest, UpdateWithMomentumAndL2OnAlignedAndUnalignedMatrices) {
     device().Run(Update{gradient, {rule, value.view(), state}});
     EXPECT_THAT(Get(value.view()), MatrixNear(expected, kTolerance));
     EXPECT_THAT(Get(state), MatrixNear(Tabulate(rows, cols, velocity), kTolerance));
-    EXPECT_EQ(GetRounded(device(), value.view()), Rounded(Get(value.view())));
+    EXPECT_EQ(RoundedToHost(device(), value.view()), Rounded(Get(value.view())));
 
     const MatrixView unaligned = Put(w);
     device().Run(Update{Put(g), {rule, unaligned, Put(v)}});

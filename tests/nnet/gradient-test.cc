@@ -6,7 +6,9 @@
 namespace doppio {
 namespace {
 
-constexpr int kRows = 7;
+// Three streams of four steps, of which some are padding.
+constexpr int kRows = 12;
+const std::vector<StreamPiece> kPieces = {{.length = 4}, {.length = 1}, {.length = 3}};
 
 class GradientTest : public DeviceTest {
  protected:
@@ -54,16 +56,17 @@ class GradientTest : public DeviceTest {
     std::vector<FrameTarget> frames;
     std::vector<PosteriorEntry> entries;
     for (int r = 0; r < kRows; ++r) {
-      frames.push_back({r, 1, 1});
+      frames.push_back({r, 1, r / 3 < kPieces[r % 3].length ? 1.0F : 0.0F});
       entries.push_back({r % nnet.output_dim(), 1});
     }
     const CuArray<FrameTarget> device_frames(device(), frames);
     const CuArray<PosteriorEntry> device_entries(device(), entries);
 
+    const CuArray<StreamPiece> pieces(device(), kPieces);
     TrainingStep step(device(), nnet, objective, {.learn_rate = rate}, {.fuse = fuse});
-    step.Reserve(kRows);
+    step.Reserve(kRows, 3);
     CopyAndRound(device(), Put(RandomMatrix(kRows, nnet.input_dim(), 1)), step.Input(kRows));
-    step.Run({device_frames, device_entries}, /*is_training=*/true);
+    step.Run({device_frames, device_entries}, {.sequences = {pieces}, .is_training = true});
     step.loss().Fetch();
     device().Synchronize();
     return step.loss().Fetched().loss;
@@ -96,6 +99,17 @@ TEST_P(GradientTest, SquaredError) {
   Check(R"(<AffineTransform> <InputDim> 5 <OutputDim> 3 <ParamStddev> 0.5 <BiasMean> 0
            <Sigmoid> <InputDim> 3 <OutputDim> 3)",
         Objective::kMse);
+}
+
+TEST_P(GradientTest, EveryKindOfLstmInBothDirections) {
+  for (const char* kind : {"LstmProjected", "BlstmProjected", "Lstm", "Blstm"}) {
+    SCOPED_TRACE(kind);
+    Check(fmt::format(R"(<{0}> <InputDim> 5 <OutputDim> 6 {1} <ParamRange> 1 <DiffClip> 0
+                         <{0}> <InputDim> 6 <OutputDim> 4 {1} <ParamRange> 1 <DiffClip> 0
+                         <Softmax> <InputDim> 4 <OutputDim> 4)",
+                      kind, std::string_view(kind).ends_with("Projected") ? "<CellDim> 7" : ""),
+          Objective::kXent);
+  }
 }
 
 DOPPIO_ON_ALL_DEVICES(GradientTest);

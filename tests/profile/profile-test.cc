@@ -107,7 +107,8 @@ TEST(ReportTest, JsonIsOneLineWithThePromisedFields) {
   EXPECT_EQ(line.find('\n'), line.size() - 1);
   EXPECT_EQ(nlohmann::json::parse(line), nlohmann::json::parse(R"({
       "format_version": 1, "iteration": 3, "device": "A \"card\"", "precision": "mixed",
-      "frames": 256000, "wall_s": 2, "loss": 1.5, "cv_loss": null, "data_wait_s": 1,
+      "frames": 256000, "padding": 0, "notes": [],
+      "wall_s": 2, "loss": 1.5, "cv_loss": null, "data_wait_s": 1,
       "overlap_s": 0.1, "between_ops_s": 0.6,
       "ops": [{"name": "AddMatMat", "calls": 1000, "seconds": 0.5, "flops": 1e12, "bytes": 2e9}]})"));
 }

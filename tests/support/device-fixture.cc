@@ -30,4 +30,13 @@ MatrixView DeviceTest::Blank(int rows, int cols) {
   return whole.view().RowRange(1, rows).ColRange(1, cols);
 }
 
+Matrix RoundedToHost(Device& device, const MixedView& matrix) {
+  BasicMatrix<Bf16> rounded(matrix.rows(), matrix.cols());
+  device.Run(CopyD2H{.from = matrix.rounded(), .to = rounded});
+  device.Synchronize();
+  Matrix floats(matrix.rows(), matrix.cols());
+  std::ranges::transform(rounded.values(), floats.values().begin(), ToFloat);
+  return floats;
+}
+
 }  // namespace doppio

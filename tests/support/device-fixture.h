@@ -37,6 +37,9 @@ class DeviceTest : public SandboxTest, public testing::WithParamInterface<std::s
   std::vector<CuMatrix> kept_;
 };
 
+/// The rounded copy, as floats.
+Matrix RoundedToHost(Device& device, const MixedView& matrix);
+
 inline std::string DeviceName(const testing::TestParamInfo<std::string>& info) {
   return info.param == "yes" ? "Gpu" : "Cpu";
 }

@@ -5,6 +5,7 @@
 #include "io/table-writer.h"
 #include "support/matrices.h"
 #include "support/sandbox.h"
+#include "train/batching.h"
 #include "train/frame-shuffler.h"
 #include "train/newbob.h"
 #include "train/progress-meter.h"
@@ -14,7 +15,7 @@ namespace {
 
 using testing::ElementsAre;
 
-class FrameShufflerTest : public SandboxTest {
+class BatchingTest : public SandboxTest {
  protected:
   /// Frame n of the corpus has the value n, the label n % 5, and the weight 0 if n % 7 == 3.
   /// Returns the frames whose weight is not 0.
@@ -47,33 +48,74 @@ class FrameShufflerTest : public SandboxTest {
 
   /// The frames in the order of training.
   std::vector<int> Drain(const ShuffleOptions& options, int seed) {
-    UtteranceReader reader({"ark:" + Path("feats"), "ark:" + Path("ali")},
-                           {.frame_weights = "ark:" + Path("weights")},
-                           {FeatureCheck(Nnet(), Nnet()), 5, true});
+    UtteranceReader reader = Open();
     FrameShuffler shuffler(reader, options, seed);
     Chunk chunk(device_);
     std::vector<int> order;
     do {
       chunk.Clear();
       shuffler.Fill(chunk);
-      if (!chunk.batch_rows.empty()) {
+      if (!chunk.batches.empty()) {
         EXPECT_EQ(order.size() % options.minibatch_size, 0) << "only the last batch may be short";
       }
-      EXPECT_EQ(std::reduce(chunk.batch_rows.begin(), chunk.batch_rows.end()),
-                chunk.examples.size());
+      size_t used = 0;
+      for (const Batch& batch : chunk.batches) used += batch.shape.rows;
+      EXPECT_EQ(used, chunk.examples.size());
       for (const Example& example : chunk.examples.view()) {
         order.push_back(static_cast<int>(chunk.frames.view()[example.row]));
         EXPECT_EQ(chunk.entries.view()[example.target.first].id, order.back() % 5);
       }
-    } while (!chunk.batch_rows.empty());
+    } while (!chunk.batches.empty());
     return order;
   }
 
+  /// The frames of all batches of sequences, and checks that each stream's follow each other.
+  std::vector<int> DrainSequences(const BatchSourceSettings& settings) {
+    UtteranceReader reader = Open();
+    const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
+    Chunk chunk(device_);
+    std::vector<int> seen;
+    std::vector<int> last_frames(settings.batching.num_streams);
+    do {
+      chunk.Clear();
+      source->Fill(chunk);
+      std::span<const StreamPiece> pieces = chunk.pieces.view();
+      for (const auto& [shape, frames] : chunk.batches) {
+        for (int s = 0; s < shape.streams; ++s) {
+          EXPECT_LE(pieces[s].length * shape.streams, shape.rows);
+          AddPiece(chunk, pieces[s], last_frames.at(s), seen);
+        }
+        pieces = pieces.subspan(shape.streams);
+        rows += shape.rows;
+      }
+    } while (!chunk.batches.empty());
+    return seen;
+  }
+
+  int64_t rows = 0;  // with padding
+
  private:
+  static void AddPiece(const Chunk& chunk, const StreamPiece& piece, int& last_frame,
+                       std::vector<int>& seen) {
+    for (int t = 0; t < piece.length; ++t) {
+      const Example& example = chunk.examples.view()[piece.first_example + t];
+      seen.push_back(static_cast<int>(chunk.frames.view()[example.row]));
+      const bool starts = t == 0 && piece.continues == 0;
+      ASSERT_TRUE(starts ? example.row == example.first_row : seen.back() == last_frame + 1);
+      last_frame = seen.back();
+    }
+  }
+
+  UtteranceReader Open() {
+    return {{"ark:" + Path("feats"), "ark:" + Path("ali")},
+            {.frame_weights = "ark:" + Path("weights")},
+            {FeatureCheck(Nnet(), Nnet()), 5, true}};
+  }
+
   Device device_{{.use_gpu = "no"}};
 };
 
-TEST_F(FrameShufflerTest, UsesEveryFrameOnceForAnySizes) {
+TEST_F(BatchingTest, UsesEveryFrameOnceForAnySizes) {
   std::mt19937 random(1);
   const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
   for (int trial = 0; trial < 60; ++trial) {
@@ -90,7 +132,26 @@ TEST_F(FrameShufflerTest, UsesEveryFrameOnceForAnySizes) {
   }
 }
 
-TEST_F(FrameShufflerTest, OrderFollowsTheSeed) {
+TEST_F(BatchingTest, SequencesHoldEveryFrameOnceOverSeveralChunksWithLittlePadding) {
+  std::mt19937 random(1);
+  std::vector<int> lengths(400);
+  std::ranges::generate(lengths, [&] { return 1 + static_cast<int>(random() % 400); });
+  WriteCorpus(lengths);
+  std::vector<int> all(std::reduce(lengths.begin(), lengths.end()));
+  std::iota(all.begin(), all.end(), 0);
+  for (const char* batching : {"chunks", "utterances"}) {
+    rows = 0;
+    std::vector<int> seen =
+        DrainSequences({.batching = {.batching = batching, .num_streams = 7, .batch_size = 20},
+                        .max_frames = 2000,
+                        .wants_few_shapes = true});
+    std::ranges::sort(seen);
+    EXPECT_TRUE(seen == all) << batching;
+    EXPECT_LT(rows, 1.12 * all.size()) << batching;
+  }
+}
+
+TEST_F(BatchingTest, OrderFollowsTheSeed) {
   WriteCorpus({40, 50});
   EXPECT_EQ(Drain({}, 1), Drain({}, 1));
   EXPECT_NE(Drain({}, 1), Drain({}, 2));

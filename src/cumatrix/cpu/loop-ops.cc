@@ -4,6 +4,7 @@
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/losses.h"
+#include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/update.h"
@@ -44,6 +45,11 @@ void Randomize::RunCpu() const { ForEachRow(y, *this); }
 void DiffXent::RunCpu() const { ForEachRow(y, *this); }
 void SoftmaxXent::RunCpu() const { ForEachRow(x, *this); }
 void DiffMse::RunCpu() const { ForEachRow(y, *this); }
+
+// lstm-step.h
+void LstmCell::RunCpu() const { ForEachElement(shape(), *this); }
+void DiffLstmCell::RunCpu() const { ForEachElement(shape(), *this); }
+void LstmStart::RunCpu() const { ForEachElement(shape(), *this); }
 
 // softmax.h
 void Softmax::RunCpu() const { ForEachRow(x, *this); }

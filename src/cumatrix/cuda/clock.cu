@@ -65,6 +65,12 @@ EventHandle MakeEventHandle(unsigned flags) {
   return EventHandle(event);
 }
 
+int KernelArchitecture() {
+  cudaFuncAttributes attributes{};
+  CheckCuda(cudaFuncGetAttributes(&attributes, StampKernel), "loading our kernels");
+  return attributes.ptxVersion;
+}
+
 std::unique_ptr<Event> Clock::NewEvent() { return std::make_unique<CudaEvent>(streams_); }
 
 std::unique_ptr<Mark> Clock::NewStamp() {

@@ -42,16 +42,22 @@ class CudaGraph final : public Graph {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int card, std::string name, Precision precision)
-      : card_(card), name_(std::move(name)), precision_(precision) {
+  CudaBackend(int card, const cudaDeviceProp& properties, Precision precision)
+      : card_(card),
+        name_(properties.name),
+        precision_(precision),
+        limits_{.multiprocessors = properties.multiProcessorCount,
+                .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
+                .architecture = KernelArchitecture()} {
     for (int i = 0; i < kStreamCount; ++i) {
       streams_.emplace_back(/*is_urgent=*/i == kMainStream, precision == Precision::kTf32);
     }
-    timer_cost_ = MeasureTimerCost();  // also fails if the build has no code for this card
+    timer_cost_ = MeasureTimerCost();
   }
 
   std::string name() const override { return name_; }
   Precision precision() const override { return precision_; }
+  GpuLimits gpu_limits() const override { return limits_; }
   CudaStream* cuda_stream(int stream) override { return &streams_[stream]; }
 
   void* Allocate(Memory memory, size_t bytes) override {
@@ -122,6 +128,7 @@ class CudaBackend final : public Backend {
   int card_;
   std::string name_;
   Precision precision_;
+  GpuLimits limits_;
   std::vector<CudaStream> streams_;
   Clock clock_{streams_};
   EventHandle order_ = MakeEventHandle(cudaEventDisableTiming);
@@ -138,7 +145,7 @@ std::shared_ptr<Backend> OpenCard(int card, std::optional<Precision> precision) 
           "the {} has tensor cores for neither tf32 nor mixed; use --precision=fp32",
           properties.name);
   return std::make_shared<CudaBackend>(
-      card, properties.name, precision.value_or(has_bf16 ? Precision::kMixed : Precision::kFp32));
+      card, properties, precision.value_or(has_bf16 ? Precision::kMixed : Precision::kFp32));
 }
 
 }  // namespace

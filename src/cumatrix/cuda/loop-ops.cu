@@ -4,6 +4,7 @@
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/losses.h"
+#include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/update.h"
@@ -46,6 +47,11 @@ void Randomize::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this)
 void DiffXent::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void SoftmaxXent::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiffMse::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+
+// lstm-step.h
+void LstmCell::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
+void DiffLstmCell::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
+void LstmStart::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
 
 // softmax.h
 void Softmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }

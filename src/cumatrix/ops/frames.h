@@ -6,6 +6,7 @@
 
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/op.h"
+#include "cumatrix/ops/sequences.h"
 
 namespace doppio {
 
@@ -16,19 +17,23 @@ inline void CheckSplice(ConstMatrixView narrow, size_t blocks, ConstMatrixView w
           narrow.cols(), wide.rows(), wide.cols());
 }
 
-/// Block k of row t of y = row t + offsets[k] of x, or the nearest row that exists.
+/// Block k of step t of y = step t + offsets[k] of x, or the nearest step of that sequence.
 struct Splice {
   ConstMatrixView x;
   std::span<const int> offsets;
   MixedView y;
+  Sequences sequences;
 
   std::string_view name() const { return "Splice"; }
   void Check() const { CheckSplice(x, offsets.size(), y); }
   OpCost Cost() const { return {.bytes = x.bytes() + y.stored_bytes()}; }
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    const int streams = sequences.streams();
+    const int last = sequences.Length(r % streams, x.rows()) - 1;
     team.ForEach(static_cast<int>(offsets.size()), x.cols(), [&](int k, int c) {
-      y.Store(r, k * x.cols() + c, x(std::min(std::max(r + offsets[k], 0), x.rows() - 1), c));
+      const int step = std::max(std::min(r / streams + offsets[k], last), 0);
+      y.Store(r, k * x.cols() + c, x(step * streams + r % streams, c));
     });
   }
   void RunCpu() const;
@@ -40,6 +45,7 @@ struct DiffSplice {
   ConstMatrixView y_diff;
   std::span<const int> offsets;
   MixedView x_diff;
+  Sequences sequences;
 
   std::string_view name() const { return "DiffSplice"; }
   void Check() const { CheckSplice(x_diff, offsets.size(), y_diff); }
@@ -47,10 +53,13 @@ struct DiffSplice {
     return {.flops = y_diff.size(), .bytes = y_diff.bytes() + x_diff.stored_bytes()};
   }
   DOPPIO_HOST_DEVICE void Element(int r, int c) const {
+    const int streams = sequences.streams();
+    const int length = sequences.Length(r % streams, y_diff.rows());
     float sum = 0;
-    for (int k = 0; k < static_cast<int>(offsets.size()); ++k) {
-      const int reader = r - offsets[k];
-      if (reader >= 0 && reader < y_diff.rows()) sum += y_diff(reader, k * x_diff.cols() + c);
+    for (int k = 0; k < static_cast<int>(offsets.size()) && r / streams < length; ++k) {
+      const int reader = r / streams - offsets[k];
+      if (reader < 0 || reader >= length) continue;
+      sum += y_diff(reader * streams + r % streams, k * x_diff.cols() + c);
     }
     x_diff.Store(r, c, sum);
   }
@@ -66,19 +75,23 @@ struct Example {
   FrameTarget target;
 };
 
-/// Gathers a batch: row r of y and targets[r] come from examples[*cursor + r].
+/// Gathers a batch: row r of y and targets[r] come from examples[*cursor + r]. For a batch of
+/// sequences, `pieces` are copied from all_pieces[*cursor...], and they choose the examples;
+/// padding is zeros without a target.
 ///
 /// It can splice (within the utterance), shift and scale on the way, so that the device holds each
 /// frame once and not once for every context that it is part of.
 struct Randomize {
   ConstMatrixView frames;
   std::span<const Example> examples;
+  std::span<const StreamPiece> all_pieces;
   const int* cursor;             // on the device
   std::span<const int> offsets;  // these three are optional
   ConstVectorView shift;
   ConstVectorView scale;
   MixedView y;
   std::span<FrameTarget> targets;
+  std::span<StreamPiece> pieces;
 
   std::string_view name() const {
     const bool normalises = !shift.empty() || !scale.empty();
@@ -97,7 +110,18 @@ struct Randomize {
   OpCost Cost() const { return {.bytes = y.bytes() + y.stored_bytes()}; }
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
-    const Example example = examples[*cursor + r];
+    int index = *cursor + r;
+    if (!pieces.empty()) {
+      const int streams = static_cast<int>(pieces.size());
+      const StreamPiece piece = all_pieces[*cursor + r % streams];
+      if (r < streams) team.Once([&] { pieces[r] = piece; });
+      if (r / streams >= piece.length) {
+        team.ForEach(y.cols(), [&](int c) { y.Store(r, c, 0); });
+        return team.Once([&] { targets[r] = {}; });
+      }
+      index = piece.first_example + r / streams;
+    }
+    const Example example = examples[index];
     team.ForEach(blocks(), frames.cols(), [&](int k, int c) {
       const int wanted = example.row + (offsets.empty() ? 0 : offsets[k]);
       const int column = k * frames.cols() + c;

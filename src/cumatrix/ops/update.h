@@ -15,12 +15,13 @@ struct SgdRule {
   float momentum = 0;
   float l1 = 0;  // the penalty times the batch's rows
   float l2 = 0;
+  float clip = 0;  // of the velocity
 
   DOPPIO_HOST_DEVICE float rate() const { return *learn_rate * rate_coef; }
 
   /// Without momentum, pass any zero as the velocity.
   DOPPIO_HOST_DEVICE void Apply(float step, float gradient, float& value, float& velocity) const {
-    velocity = momentum * velocity + gradient;
+    velocity = Clip(momentum * velocity + gradient, clip);
     value -= step * l2 * value;
     if (l1 != 0) {
       // A weight that the step and the penalty would carry across zero stops there.

@@ -6,6 +6,7 @@
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
 #include "nnet/components/dropout.h"
+#include "nnet/components/lstm.h"
 #include "nnet/components/parametric-relu.h"
 #include "nnet/components/shift-and-scale.h"
 #include "nnet/components/softmax.h"
@@ -24,13 +25,25 @@ constexpr Entry EntryFor(std::string_view type = T::kType) {
   return {type, [](Dims dims) -> std::unique_ptr<Component> { return std::make_unique<T>(dims); }};
 }
 
+// clang-format off
 constexpr std::array kEntries = {
-    EntryFor<AddShift>(),         EntryFor<AffineTransform>(),
-    EntryFor<DropoutComponent>(), EntryFor<ParametricReluComponent>(),
-    EntryFor<Rescale>(),          EntryFor<SigmoidComponent>(),
-    EntryFor<SoftmaxComponent>(), EntryFor<SpliceComponent>(),
+    EntryFor<AddShift>(),
+    EntryFor<AffineTransform>(),
+    EntryFor<BlstmProjected>(),
+    EntryFor<BlstmProjected>("<BlstmProjectedStreams>"),
+    EntryFor<DropoutComponent>(),
+    EntryFor<LstmProjected>(),
+    EntryFor<LstmProjected>("<LstmProjectedStreams>"),
+    EntryFor<ParametricReluComponent>(),
+    EntryFor<PlainBlstm>(),
+    EntryFor<PlainLstm>(),
+    EntryFor<Rescale>(),
+    EntryFor<SigmoidComponent>(),
+    EntryFor<SoftmaxComponent>(),
+    EntryFor<SpliceComponent>(),
     EntryFor<TanhComponent>(),
 };
+// clang-format on
 
 }  // namespace
 

@@ -27,6 +27,8 @@ class SpliceComponent final : public Component {
     return text + " ]";
   }
 
+  Context context() const override { return Context::kNeighbours; }
+
   void MoveTo(Device& device, bool /*with_rounded*/) override {
     offsets_ = CuArray<int>(device, host_offsets_);
   }
@@ -34,12 +36,15 @@ class SpliceComponent final : public Component {
   std::span<const int> offsets() const { return offsets_; }
 
   void Propagate(const Pass& pass) override {
-    pass.device.Run(Splice{.x = pass.in, .offsets = offsets_, .y = pass.out});
+    pass.device.Run(
+        Splice{.x = pass.in, .offsets = offsets_, .y = pass.out, .sequences = pass.sequences});
   }
 
   void Backpropagate(const Pass& pass) override {
-    pass.device.Run(
-        DiffSplice{.y_diff = pass.out_diff, .offsets = offsets_, .x_diff = pass.in_diff});
+    pass.device.Run(DiffSplice{.y_diff = pass.out_diff,
+                               .offsets = offsets_,
+                               .x_diff = pass.in_diff,
+                               .sequences = pass.sequences});
   }
 
  private:

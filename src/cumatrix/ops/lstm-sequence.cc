@@ -1,0 +1,67 @@
+#include "cumatrix/ops/lstm-sequence.h"
+
+#include <algorithm>
+
+namespace doppio {
+namespace {
+
+int DivideUp(int a, int b) { return (a + b - 1) / b; }
+
+const LstmTiling* FindTiling(int cells) {
+  return std::ranges::lower_bound(kLstmTilings, cells, {}, &LstmTiling::width);
+}
+
+}  // namespace
+
+size_t LstmPlan::ExchangeBytes(int cells, int directions, int streams) {
+  const LstmTiling* tiling = FindTiling(cells);
+  if (tiling == kLstmTilings.end() || tiling->block_cells == tiling->width) return 0;
+  // Two steps of four gates.
+  return size_t{2} * directions * streams * 4 * tiling->width * sizeof(Bf16);
+}
+
+std::variant<LstmPlan, std::string> PlanLstm(const GpuLimits& limits, int cells, int directions,
+                                             int streams) {
+  const LstmTiling* tiling = FindTiling(cells);
+  if (tiling == kLstmTilings.end()) {
+    return fmt::format("the persistent kernels take at most {}", kLstmTilings.back().width);
+  }
+  if (limits.architecture < 80) return "the persistent kernels need code for Ampere or later";
+  if (tiling->shared_bytes() > limits.shared_bytes) return "the card has too little shared memory";
+
+  LstmPlan plan{.tiling = static_cast<int>(tiling - kLstmTilings.begin()),
+                .group_blocks = DivideUp(cells, tiling->block_cells)};
+  // A block fills a multiprocessor. The more groups there are, the less each has to exchange.
+  const int room = limits.multiprocessors / (directions * plan.group_blocks);
+  if (room == 0) {
+    return fmt::format("its weights need {} multiprocessors, and we have {}",
+                       directions * plan.group_blocks, limits.multiprocessors);
+  }
+  plan.group_streams = DivideUp(streams, room);
+  if (tiling->block_cells == tiling->width) {
+    // A block that holds the whole layer waits for no other, so they need not all run at once.
+    plan.group_streams = std::min(plan.group_streams, tiling->tile_streams());
+  }
+  plan.groups = DivideUp(streams, plan.group_streams);
+  return plan;
+}
+
+void LstmSequenceOp::Check() const {
+  for (const auto& [memory, recurrent] : std::span(directions).first(direction_count)) {
+    memory.Check(sequences.streams());
+    RequireSameShape("a direction's c", memory.c, "the first one's", directions[0].memory.c);
+    Require(recurrent.has_rounded() && recurrent.rows() == 4 * memory.cells() &&
+                recurrent.cols() == memory.cells() && recurrent.rounded().stride() % 2 == 0,
+            "the recurrent weights must be a MixedMatrix of {} x {}", 4 * memory.cells(),
+            memory.cells());
+  }
+}
+
+OpCost LstmSequenceOp::CostWith(int cell_bytes) const {
+  const int64_t cells = directions[0].memory.cells();
+  const int64_t weights = 4 * cells * cells;
+  return {.flops = 2 * weights * (rows() - sequences.streams()) * direction_count,
+          .bytes = (2 * weights + cell_bytes * cells * rows()) * direction_count};
+}
+
+}  // namespace doppio

@@ -1,0 +1,96 @@
+// All steps of an LSTM layer, in both directions, as one op. On a GPU it is one kernel, which keeps
+// the recurrent weights in registers (cuda/lstm-sequence.cu).
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "cumatrix/device.h"
+#include "cumatrix/ops/lstm-cell.h"
+#include "cumatrix/ops/sequences.h"
+
+namespace doppio {
+
+/// A kernel that is compiled: each block owns `block_cells` of a layer of at most `width` cells.
+struct LstmTiling {
+  static constexpr int kThreads = 256;
+
+  int block_cells;
+  int width;
+
+  /// A block takes this many streams at a time, with a thread for each of their cells.
+  constexpr int tile_streams() const { return kThreads / block_cells; }
+  /// An upper bound for the backward pass, which needs more: a tile's 4 x width bfloat16 values,
+  /// and some 10 KB of sums.
+  constexpr int shared_bytes() const { return tile_streams() * 4 * width * 2 + (14 << 10); }
+};
+
+/// The weights take block_cells * width / 128 of a thread's 255 registers.
+inline constexpr std::array<LstmTiling, 9> kLstmTilings = {{{64, 64},
+                                                            {128, 128},
+                                                            {32, 192},
+                                                            {32, 256},
+                                                            {32, 320},
+                                                            {32, 512},
+                                                            {32, 640},
+                                                            {32, 800},
+                                                            {16, 1024}}};
+
+/// How a batch is spread over a GPU. A group of blocks holds one copy of a direction's weights and
+/// serves some of the streams; groups never meet.
+struct LstmPlan {
+  int tiling = 0;  // in kLstmTilings
+  int group_blocks = 0;
+  int group_streams = 0;
+  int groups = 0;  // for each direction
+
+  /// The memory through which a group's blocks pass their results to each other.
+  static size_t ExchangeBytes(int cells, int directions, int streams);
+};
+
+/// A plan, or why the layer doesn't fit the card.
+std::variant<LstmPlan, std::string> PlanLstm(const GpuLimits& limits, int cells, int directions,
+                                             int streams);
+
+struct LstmSequenceOp {
+  struct Direction {
+    LstmMemory memory;
+    MixedView recurrent;  // 4C x C, from m to the next step's gates; its rounded copy is read
+  };
+
+  std::array<Direction, 2> directions;
+  int direction_count;
+  Sequences sequences;
+  LstmClips clips;
+  LstmPlan plan;                  // these two for a GPU
+  std::span<std::byte> exchange;  // all zero
+
+  DOPPIO_HOST_DEVICE int rows() const { return directions[0].memory.c.rows(); }
+  DOPPIO_HOST_DEVICE int steps() const { return rows() / sequences.streams(); }
+
+  void Check() const;
+  /// `cell_bytes` are moved for each cell and row.
+  OpCost CostWith(int cell_bytes) const;
+};
+
+/// As LstmCell for each step, adding the recurrent product for all but the first.
+struct LstmSequence : LstmSequenceOp {
+  std::string_view name() const { return "LstmSequence"; }
+  OpCost Cost() const { return CostWith(42); }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// The same for DiffLstmCell. Of the gates' derivatives, only the rounded copy may be read
+/// afterwards; of `sums`, only the sum of its rows.
+struct DiffLstmSequence : LstmSequenceOp {
+  std::string_view name() const { return "DiffLstmSequence"; }
+  OpCost Cost() const { return CostWith(32); }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+}  // namespace doppio

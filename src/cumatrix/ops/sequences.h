@@ -1,0 +1,31 @@
+// Public header. How the rows of a batch form sequences.
+#pragma once
+
+#include <span>
+
+#include "base/host-device.h"
+
+namespace doppio {
+
+/// One stream's part of a batch.
+struct StreamPiece {
+  int first_example;  // for Randomize
+  int length;         // later steps are padding
+  int continues;      // 1 if the stream's last piece was of the same utterance, else 0
+};
+
+/// With S streams, row t * S + s is step t of stream s. Without pieces, all rows are one sequence.
+struct Sequences {
+  std::span<const StreamPiece> pieces;  // on the device
+  bool carries_state = false;           // whether any piece may continue, or be continued
+
+  DOPPIO_HOST_DEVICE int streams() const {
+    return pieces.empty() ? 1 : static_cast<int>(pieces.size());
+  }
+  /// In a matrix of `rows` rows.
+  DOPPIO_HOST_DEVICE int Length(int stream, int rows) const {
+    return pieces.empty() ? rows : pieces[stream].length;
+  }
+};
+
+}  // namespace doppio

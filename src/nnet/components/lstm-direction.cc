@@ -1,0 +1,223 @@
+#include "nnet/components/lstm-direction.h"
+
+#include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/lstm-step.h"
+
+namespace doppio {
+namespace {
+
+/// c = a * b + beta * c, with its rounded copy.
+void Multiply(Device& device, const Factor& a, const Factor& b, float beta, const MixedView& c) {
+  device.Run(AddMatMat{.a = a, .b = b, .beta = beta, .c = c});
+  UpdateRounded(device, c);
+}
+
+}  // namespace
+
+LstmDirection::LstmDirection(const LstmShape& shape, bool is_reverse, const std::string& prefix,
+                             Learning of_matrices, Learning of_vectors)
+    : shape_(shape),
+      is_reverse_(is_reverse),
+      input_weights_(
+          Parameter::OfMatrix(prefix + "w_gifo_x", 4 * shape.cells, shape.input, of_matrices)),
+      recurrent_weights_(
+          Parameter::OfMatrix(prefix + "w_gifo_r", 4 * shape.cells, shape.output, of_matrices)),
+      bias_(Parameter::OfVector(prefix + "bias", 4 * shape.cells, of_vectors)) {
+  if (!shape.is_projected) return;
+  const auto peephole = [&](char gate) {
+    return Parameter::OfVector(fmt::format("{}peephole_{}_c", prefix, gate), shape.cells,
+                               of_vectors);
+  };
+  projection_ = {peephole('i'), peephole('f'), peephole('o'),
+                 Parameter::OfMatrix(prefix + "w_r_m", shape.output, shape.cells, of_matrices)};
+}
+
+std::vector<Parameter*> LstmDirection::Parameters() {
+  if (!projection_) return {&input_weights_, &recurrent_weights_, &bias_};
+  auto& [i, f, o, weights] = *projection_;
+  return {&input_weights_, &recurrent_weights_, &bias_, &i, &f, &o, &weights};
+}
+
+void LstmDirection::AddToForgetBias(float offset) {
+  Matrix bias = bias_.ToHost();
+  for (float& value : bias.Row(0).subspan(2 * shape_.cells, shape_.cells)) value += offset;
+  bias_.Assign(std::move(bias));
+}
+
+void LstmDirection::Reserve(Device& device, const Capacity& capacity, bool may_fold) {
+  const auto [rows, streams, rounds, learns, fuses] = capacity;
+  const int cells = shape_.cells;
+  gates_ = {};  // the old buffers go first, so that they don't add to the peak
+  c_ = {};
+  gates_ = MixedMatrix(device, rows, 4 * cells, rounds && learns);
+  c_ = MixedMatrix(device, rows + streams, cells, false);
+  r_ = MixedMatrix(device, rows + streams, shape_.output, rounds);
+  if (projection_) m_ = MixedMatrix(device, rows, cells, rounds);
+  if (projection_ && may_fold) folded_ = MixedMatrix(device, 4 * cells, cells, rounds);
+  // With a rounded copy of m, nothing reads its floats after the forward pass, and m_diff takes
+  // their place.
+  if (projection_ && learns && !rounds) m_diff_ = CuMatrix(device, rows, cells);
+  if (learns) backward_sums_ = CuMatrix(device, streams, 8 * cells);
+  if (saved_state_.rows() < streams)
+    saved_state_ = CuMatrix(device, streams, cells + shape_.output);
+}
+
+LstmDirection::Timeline LstmDirection::Split(MixedMatrix& buffer, const LstmPass& x) const {
+  const MixedView early = buffer.view().RowRange(0, x.rows());
+  const MixedView late = buffer.view().RowRange(x.streams(), x.rows());
+  const MixedView& before = is_reverse_ ? late : early;
+  return {.all = is_reverse_ ? early : late, .before = before, .start = Nth(before, 0, x)};
+}
+
+MixedView LstmDirection::Nth(const MixedView& matrix, int n, const LstmPass& x) const {
+  return matrix.RowRange((is_reverse_ ? x.steps() - 1 - n : n) * x.streams(), x.streams());
+}
+
+Parameter* LstmDirection::ProjectionInLoop(const LstmPass& x) {
+  return projection_ && !x.is_folded ? &projection_->weights : nullptr;
+}
+
+LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
+  const Timeline c = Split(c_, x);
+  LstmMemory memory{.is_reverse = is_reverse_,
+                    .bias = bias_.vector(),
+                    .gates = gates_.view().RowRange(0, x.rows()),
+                    .c = c.all,
+                    .c_before = c.before,
+                    .m = Split(r_, x).all,
+                    .m_diff = x.out_diff};
+  if (projection_) {
+    memory.peephole_i = projection_->peephole_i.vector();
+    memory.peephole_f = projection_->peephole_f.vector();
+    memory.peephole_o = projection_->peephole_o.vector();
+    memory.m = m_.view().RowRange(0, x.rows());
+    memory.m_diff = m_diff_.rows() > 0 ? m_diff_.view().RowRange(0, x.rows()) : memory.m.values();
+  }
+  if (backward_sums_.rows() > 0) {
+    const MatrixView sums = backward_sums_.view().RowRange(0, x.streams());
+    memory.sums = sums.ColRange(0, 7 * shape_.cells);
+    memory.c_diff = sums.ColRange(7 * shape_.cells, shape_.cells);
+  }
+  return {memory, x.is_folded ? folded_.view() : recurrent_weights_.value()};
+}
+
+void LstmDirection::Start(const LstmPass& x) {
+  Device& device = x.pass.device;
+  if (projection_ && x.is_folded) {
+    device.Beside([&] {
+      Multiply(device, recurrent_weights_.value(), projection_->weights.value(), 0, folded_.view());
+    });
+  }
+  const MixedView gates = Operands(x).memory.gates;
+  const MixedView r_start = Split(r_, x).start;
+  device.Run(LstmStart{.saved = saved_state_.view().RowRange(0, x.carries_state ? x.streams() : 0),
+                       .sequences = x.pass.sequences,
+                       .c = Split(c_, x).start,
+                       .r = r_start});
+  device.Run(AddMatMat{.a = x.pass.in, .b = Transposed(input_weights_.value()), .c = gates});
+  // The saved r was projected before the last update, so the first step can't be folded.
+  if (x.carries_state) {
+    device.Run(AddMatMat{.a = r_start,
+                         .b = Transposed(recurrent_weights_.value()),
+                         .beta = 1,
+                         .c = Nth(gates, 0, x)});
+  }
+}
+
+void LstmDirection::RunSteps(const LstmPass& x) {
+  Device& device = x.pass.device;
+  const auto [memory, recurrent] = Operands(x);
+  Parameter* projection = ProjectionInLoop(x);
+  const MixedView fed_back = projection != nullptr ? Split(r_, x).all : memory.m;
+  for (int n = 0; n < x.steps(); ++n) {
+    if (n > 0) {
+      device.Run(AddMatMat{.a = Nth(fed_back, n - 1, x),
+                           .b = Transposed(recurrent),
+                           .beta = 1,
+                           .c = Nth(memory.gates, n, x)});
+    }
+    device.Run(LstmCell{{memory, x.pass.sequences, x.clips, memory.Step(n, x.steps())}});
+    if (projection != nullptr) {
+      Multiply(device, Nth(memory.m, n, x), Transposed(projection->value()), 0,
+               Nth(fed_back, n, x));
+    }
+  }
+}
+
+void LstmDirection::Finish(const LstmPass& x) {
+  Device& device = x.pass.device;
+  const MixedView r = Split(r_, x).all;
+  if (projection_ && x.is_folded) {
+    Multiply(device, Operands(x).memory.m, Transposed(projection_->weights.value()), 0, r);
+  }
+  device.Run(AddMat{.x = r, .beta = 0, .y = x.out});
+  if (!x.carries_state) return;
+  device.Beside([&] {
+    const MatrixView saved = saved_state_.view().RowRange(0, x.streams());
+    const int last = x.steps() - 1;
+    device.Run(AddMat{
+        .x = Nth(Split(c_, x).all, last, x), .beta = 0, .y = saved.ColRange(0, shape_.cells)});
+    device.Run(
+        AddMat{.x = Nth(r, last, x), .beta = 0, .y = saved.ColRange(shape_.cells, shape_.output)});
+  });
+}
+
+void LstmDirection::StartBackward(const LstmPass& x) {
+  Device& device = x.pass.device;
+  device.Run(SetZero{backward_sums_});
+  if (projection_ && x.is_folded) {
+    device.Run(AddMatMat{
+        .a = x.out_diff, .b = projection_->weights.value(), .c = Operands(x).memory.m_diff});
+  }
+}
+
+void LstmDirection::RunStepsBackward(const LstmPass& x) {
+  Device& device = x.pass.device;
+  const auto [memory, recurrent] = Operands(x);
+  Parameter* projection = ProjectionInLoop(x);
+  const MixedView fed_back_diff = projection != nullptr ? x.out_diff : MixedView(memory.m_diff);
+  for (int n = x.steps() - 1; n >= 0; --n) {
+    if (n + 1 < x.steps()) {
+      Multiply(device, Nth(memory.gates, n + 1, x), recurrent, 1, Nth(fed_back_diff, n, x));
+    }
+    if (projection != nullptr) {
+      device.Run(AddMatMat{
+          .a = Nth(fed_back_diff, n, x), .b = projection->value(), .c = Nth(memory.m_diff, n, x)});
+    }
+    device.Run(DiffLstmCell{{memory, x.pass.sequences, x.clips, memory.Step(n, x.steps())}});
+  }
+}
+
+void LstmDirection::Backpropagate(const LstmPass& x, float beta) {
+  x.pass.device.Run(AddMatMat{.a = Operands(x).memory.gates,
+                              .b = input_weights_.value(),
+                              .beta = beta,
+                              .c = x.pass.in_diff});
+}
+
+void LstmDirection::Gradient(const LstmPass& x, Optimizer& optimizer) {
+  Device& device = x.pass.device;
+  const LstmMemory memory = Operands(x).memory;
+  const int cells = shape_.cells;
+  device.Beside([&] {
+    optimizer.StepAlongProduct(input_weights_, memory.gates, x.pass.in);
+    optimizer.StepAlongRowSum(bias_, memory.sums.ColRange(0, 4 * cells));
+    if (!projection_) return;
+    optimizer.StepAlongRowSum(projection_->peephole_i, memory.sums.ColRange(4 * cells, cells));
+    optimizer.StepAlongRowSum(projection_->peephole_f, memory.sums.ColRange(5 * cells, cells));
+    optimizer.StepAlongRowSum(projection_->peephole_o, memory.sums.ColRange(6 * cells, cells));
+  });
+  if (projection_ && x.is_folded) {
+    // The folded loop never formed r's derivative, whose recurrent part comes from the next step.
+    const int rows = x.rows() - x.streams();
+    Multiply(device, memory.gates.RowRange(is_reverse_ ? 0 : x.streams(), rows),
+             recurrent_weights_.value(), 1,
+             x.out_diff.RowRange(is_reverse_ ? x.streams() : 0, rows));
+  }
+  if (projection_) {
+    device.Beside([&] { optimizer.StepAlongProduct(projection_->weights, x.out_diff, memory.m); });
+  }
+  optimizer.StepAlongProduct(recurrent_weights_, memory.gates, Split(r_, x).before);
+}
+
+}  // namespace doppio

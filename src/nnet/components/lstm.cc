@@ -1,0 +1,173 @@
+#include "nnet/components/lstm.h"
+
+#include <functional>
+
+namespace doppio {
+namespace {
+
+constexpr int kMostCells = 1 << 20;  // keeps multiples of the count within an int
+
+}  // namespace
+
+Lstm::Lstm(std::string_view type, Dims dims, int direction_count, bool is_projected)
+    : Component(type, dims), direction_count_(direction_count), is_projected_(is_projected) {
+  Require(dims.output % direction_count == 0,
+          "the output holds both directions, so its size must be even, but is {}", dims.output);
+  if (is_projected) {
+    Declare({{"<CellDim>", &cells_}});
+  } else {
+    cells_ = dims.output / direction_count;
+    Declare({{"<Version>", &version_}});
+  }
+  Declare({{"<LearnRateCoef>", &learn_rate_coef_},
+           {"<BiasLearnRateCoef>", &bias_learn_rate_coef_},
+           {"<CellClip>", &clips_.cell},
+           {"<DiffClip>", &clips_.gate_diff},
+           {"<CellDiffClip>", &clips_.cell_diff},
+           {"<GradClip>", &gradient_clip_},
+           {"<ClipGradient>", &gradient_clip_, /*is_alias=*/true}});
+}
+
+void Lstm::MakeDirections() {
+  Require(version_ == 1, "this doppio reads <Version> 1, not {}", version_);
+  Require(cells_ > 0 && cells_ <= kMostCells, "<CellDim> must be from 1 to {}, but is {}",
+          kMostCells, cells_);
+  const LstmShape shape{input_dim(), cells_, output_dim() / direction_count_, is_projected_};
+  for (int d = 0; d < direction_count_; ++d) {
+    const char* prefix = direction_count_ == 1 ? "" : d == 0 ? "f_" : "b_";
+    LstmDirection& direction = directions_.emplace_back(
+        shape, /*is_reverse=*/d == 1, prefix,
+        Learning{.rate_coef = learn_rate_coef_, .clip = gradient_clip_},
+        Learning{.rate_coef = bias_learn_rate_coef_, .clip = gradient_clip_});
+    for (Parameter* parameter : direction.Parameters()) Declare(*parameter);
+  }
+}
+
+void Lstm::Initialize(PrototypeLine& line, InitialValues& values) {
+  float range = 0.1F;
+  // An open forget gate lets derivatives through. Kaldi's LstmProjected alone starts without.
+  float forget_bias = type() == LstmProjected::kType ? 0 : 1;
+  line.ReadOptions(options(), {{"<ParamRange>", &range}, {"<ForgetBias>", &forget_bias}});
+  MakeDirections();
+  for (Parameter* parameter : parameters()) values.Uniform(*parameter, 0, 2 * range);
+  for (LstmDirection& direction : directions_) direction.AddToForgetBias(forget_bias);
+}
+
+void Lstm::Read(ModelReader& reader) {
+  reader.ReadOptions(options());
+  MakeDirections();
+  for (Parameter* parameter : parameters()) reader.ReadParameter(*parameter);
+}
+
+void Lstm::Write(ObjectWriter& writer) const {
+  WriteOptions(writer);
+  const size_t count = parameters().size() / direction_count_;
+  for (int d = 0; d < direction_count_; ++d) {
+    writer.EndLine();
+    WriteParameters(writer, parameters().subspan(d * count, count));
+  }
+}
+
+std::string Lstm::Describe() const {
+  return fmt::format("cell-dim {}{}", direction_count_ == 2 ? "2x" : "", cells_) +
+         Component::Describe();
+}
+
+void Lstm::Reserve(Device& device, const Capacity& capacity) {
+  fuses_ = capacity.fuses;
+  // Folding trades a launch at each step for more arithmetic, which pays on a GPU alone. The CPU's
+  // mixed precision folds too, since it is there to give the GPU's results.
+  is_folded_ = is_projected_ && capacity.fuses && (device.is_gpu() || capacity.rounds);
+  for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, is_folded_);
+  if (device.is_gpu() && capacity.fuses && capacity.rounds) {
+    exchange_ = CuArray<std::byte>(
+        device, LstmPlan::ExchangeBytes(cells_, direction_count_, capacity.streams));
+  }
+}
+
+LstmPass Lstm::PassOf(const Pass& pass, int direction) const {
+  const int width = output_dim() / direction_count_;
+  return {.pass = pass,
+          .clips = clips_,
+          .is_folded = is_folded_,
+          .carries_state = pass.sequences.carries_state && direction_count_ == 1,
+          .out = pass.out.ColRange(direction * width, width),
+          .out_diff = pass.out_diff.empty() ? MixedView()
+                                            : pass.out_diff.ColRange(direction * width, width)};
+}
+
+template <typename Body>
+void Lstm::ForEachDirection(const Pass& pass, const Body& body) {
+  for (int d = 0; d < direction_count_; ++d) std::invoke(body, directions_[d], PassOf(pass, d));
+}
+
+template <typename Body>
+void Lstm::ForBothAtOnce(const Pass& pass, const Body& body) {
+  const auto run = [&](int d) { std::invoke(body, directions_[d], PassOf(pass, d)); };
+  if (direction_count_ == 1) return run(0);
+  pass.device.Beside([&] { run(1); });
+  run(0);
+  pass.device.Join();
+}
+
+std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
+  if (!fuses_) return std::nullopt;
+  Device& device = pass.device;
+  const auto fall_back = [&](std::string_view reason) {
+    if (device.is_gpu()) {
+      device.Note(fmt::format("An LSTM of {} cells ran step by step: {}.", cells_, reason));
+    }
+    return std::nullopt;
+  };
+  if (!pass.in.has_rounded()) return fall_back("the persistent kernels need --precision=mixed");
+
+  LstmSequenceOp op{
+      .direction_count = direction_count_, .sequences = pass.sequences, .clips = clips_};
+  if (device.is_gpu()) {
+    const auto plan =
+        PlanLstm(device.gpu_limits(), cells_, direction_count_, pass.sequences.streams());
+    if (const auto* reason = std::get_if<std::string>(&plan)) return fall_back(*reason);
+    op.plan = std::get<LstmPlan>(plan);
+    op.exchange = exchange_;
+    if (!op.exchange.empty()) device.Run(SetZero{op.exchange});
+  }
+  for (int d = 0; d < direction_count_; ++d)
+    op.directions[d] = directions_[d].Operands(PassOf(pass, d));
+  return op;
+}
+
+void Lstm::Propagate(const Pass& pass) {
+  const std::optional<LstmSequenceOp> op = PrepareSequenceOp(pass);
+  ForBothAtOnce(pass, &LstmDirection::Start);
+  pass.device.Join();  // the folding
+  if (op) {
+    pass.device.Run(LstmSequence{*op});
+  } else {
+    ForBothAtOnce(pass, &LstmDirection::RunSteps);
+  }
+  ForBothAtOnce(pass, &LstmDirection::Finish);
+}
+
+void Lstm::BeginBackward(const Pass& pass) {
+  // Joining streams here would also wait for the updates of the layers above.
+  ForEachDirection(pass, &LstmDirection::StartBackward);
+  if (const std::optional<LstmSequenceOp> op = PrepareSequenceOp(pass)) {
+    pass.device.Run(DiffLstmSequence{*op});
+  } else {
+    ForBothAtOnce(pass, &LstmDirection::RunStepsBackward);
+  }
+}
+
+void Lstm::Backpropagate(const Pass& pass) {
+  for (int d = 0; d < direction_count_; ++d) {
+    directions_[d].Backpropagate(PassOf(pass, d), /*beta=*/d == 0 ? 0 : 1);
+  }
+  UpdateRounded(pass.device, pass.in_diff);
+}
+
+void Lstm::Gradient(const Pass& pass, Optimizer& optimizer) {
+  ForEachDirection(
+      pass, [&](LstmDirection& direction, const LstmPass& x) { direction.Gradient(x, optimizer); });
+}
+
+}  // namespace doppio

@@ -1,0 +1,81 @@
+// All four kinds of LSTM: with or without Kaldi's projection and peepholes, in one direction or
+// two.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "nnet/components/lstm-direction.h"
+
+namespace doppio {
+
+class Lstm : public Component {
+ public:
+  void Initialize(PrototypeLine& line, InitialValues& values) final;
+  void Read(ModelReader& reader) final;
+  void Write(ObjectWriter& writer) const final;
+  std::string Describe() const final;
+
+  Context context() const final {
+    return direction_count_ == 1 ? Context::kPast : Context::kWholeSequence;
+  }
+  bool multiplies() const final { return true; }
+  void Reserve(Device& device, const Capacity& capacity) final;
+
+  void Propagate(const Pass& pass) final;
+  void BeginBackward(const Pass& pass) final;
+  void Backpropagate(const Pass& pass) final;
+  void Gradient(const Pass& pass, Optimizer& optimizer) final;
+
+ protected:
+  Lstm(std::string_view type, Dims dims, int direction_count, bool is_projected);
+
+ private:
+  /// Once the options are known.
+  void MakeDirections();
+  LstmPass PassOf(const Pass& pass, int direction) const;
+  /// Calls body(direction, its pass) for each.
+  template <typename Body>
+  void ForEachDirection(const Pass& pass, const Body& body);
+  /// The same, with the directions side by side.
+  template <typename Body>
+  void ForBothAtOnce(const Pass& pass, const Body& body);
+  /// The operands for one op that runs all steps, or nothing if they must run one by one.
+  std::optional<LstmSequenceOp> PrepareSequenceOp(const Pass& pass);
+
+  int direction_count_;
+  bool is_projected_;
+  int version_ = 1;  // of the format of the two kinds that are not Kaldi's
+  int cells_ = 0;
+  float learn_rate_coef_ = 1;
+  float bias_learn_rate_coef_ = 1;
+  float gradient_clip_ = 250;
+  LstmClips clips_;
+
+  std::deque<LstmDirection> directions_;
+  bool fuses_ = false;
+  bool is_folded_ = false;
+  CuArray<std::byte> exchange_;
+};
+
+struct LstmProjected final : Lstm {
+  static constexpr std::string_view kType = "<LstmProjected>";
+  explicit LstmProjected(Dims dims) : Lstm(kType, dims, 1, /*is_projected=*/true) {}
+};
+
+struct BlstmProjected final : Lstm {
+  static constexpr std::string_view kType = "<BlstmProjected>";
+  explicit BlstmProjected(Dims dims) : Lstm(kType, dims, 2, /*is_projected=*/true) {}
+};
+
+struct PlainLstm final : Lstm {
+  static constexpr std::string_view kType = "<Lstm>";
+  explicit PlainLstm(Dims dims) : Lstm(kType, dims, 1, /*is_projected=*/false) {}
+};
+
+struct PlainBlstm final : Lstm {
+  static constexpr std::string_view kType = "<Blstm>";
+  explicit PlainBlstm(Dims dims) : Lstm(kType, dims, 2, /*is_projected=*/false) {}
+};
+
+}  // namespace doppio

@@ -1,0 +1,91 @@
+#include "train/batching.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "nnet/component.h"
+#include "train/frame-shuffler.h"
+#include "train/stream-chunker.h"
+#include "train/utterance-grouper.h"
+
+namespace doppio {
+namespace {
+
+constexpr std::string_view kFrames = "frames";
+constexpr std::string_view kChunks = "chunks";
+constexpr std::string_view kUtterances = "utterances";
+
+std::string_view BatchingFor(const Nnet& nnet) {
+  const auto has = [&](Context context) {
+    return std::ranges::count(nnet.components(), context, &Component::context) > 0;
+  };
+  if (has(Context::kWholeSequence) || has(Context::kNeighbours)) return kUtterances;
+  return has(Context::kPast) ? kChunks : kFrames;
+}
+
+}  // namespace
+
+void BatchingOptions::Register(CommandLine& command_line) {
+  const bool is_open = batching == "auto";
+  if (is_open) {
+    command_line.Add("batching", &batching,
+                     "frames: shuffled; chunks: of streams, with the state carried over; "
+                     "utterances: whole; auto: what the model needs");
+  }
+  command_line.Add("randomize", &randomize, "Shuffle frames, or the batches of whole utterances");
+  if (is_open || batching == kFrames) {
+    command_line.Add("minibatch-size", &minibatch_size, "Frames in a batch; 0 means 256");
+    command_line.Add("randomizer-size", &randomizer_size,
+                     "Frames that are shuffled together; 0 means 32768");
+  }
+  if (batching != kFrames && num_streams != 1) {
+    command_line.Add("num-streams", &num_streams,
+                     "Utterances in a batch; 0 means 4 in chunks, or 20 whole ones");
+  }
+  if (is_open || batching == kChunks) {
+    command_line.Add("batch-size", &batch_size, "Steps in a chunk; 0 means 20");
+  }
+}
+
+BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
+  BatchingOptions resolved = *this;
+  std::string& kind = resolved.batching;
+  if (kind == "auto") kind = BatchingFor(nnet);
+  Require(kind == kFrames || kind == kChunks || kind == kUtterances,
+          "--batching: expected auto|frames|chunks|utterances but found {}", Quoted(kind));
+
+  const auto settle = [&](std::string_view flag, int& size, bool applies, int usual) {
+    Require(size >= 0, "--{} must be positive but is {}", flag, size);
+    Require(applies || size == 0, "--{} has no meaning for batches of {}; see --batching", flag,
+            kind);
+    if (size == 0) size = usual;
+  };
+  settle("minibatch-size", resolved.minibatch_size, kind == kFrames, 256);
+  settle("randomizer-size", resolved.randomizer_size, kind == kFrames, 32768);
+  settle("num-streams", resolved.num_streams, kind != kFrames, kind == kChunks ? 4 : 20);
+  settle("batch-size", resolved.batch_size, kind == kChunks, 20);
+  constexpr int64_t kMostRows = 1 << 24;
+  Require(int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,
+          "--num-streams times --batch-size can be at most {}", kMostRows);
+  return resolved;
+}
+
+std::unique_ptr<BatchSource> MakeBatchSource(UtteranceReader& reader,
+                                             const BatchSourceSettings& settings) {
+  const BatchingOptions& options = settings.batching;
+  if (options.batching == kFrames) {
+    return std::make_unique<FrameShuffler>(
+        reader, ShuffleOptions{options.minibatch_size, options.randomizer_size, options.randomize},
+        settings.seed);
+  }
+  if (options.batching == kChunks) {
+    return std::make_unique<StreamChunker>(reader, options.num_streams, options.batch_size);
+  }
+  return std::make_unique<UtteranceGrouper>(
+      reader,
+      GroupingOptions{options.num_streams, settings.max_frames, options.randomize,
+                      settings.wants_few_shapes},
+      settings.seed);
+}
+
+}  // namespace doppio

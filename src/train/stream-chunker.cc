@@ -1,0 +1,42 @@
+#include "train/stream-chunker.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace doppio {
+
+void StreamChunker::Fill(Chunk& chunk) {
+  // Unfinished utterances are sent again, whole, because splicing needs the neighbours. A chunk
+  // gets at least twice as many new frames, so that little is sent twice.
+  for (Stream& stream : streams_) {
+    if (stream.left() > 0) stream.first_example = chunk.AddUtterance(stream.utterance);
+  }
+  const int64_t enough_rows =
+      chunk.rows() + std::max<int64_t>(kChunkFrames, 2 * int64_t{chunk.rows()});
+  while (chunk.rows() < enough_rows && RefillStreams(chunk)) {
+    const int streams = static_cast<int>(streams_.size());
+    Batch& batch = chunk.batches.emplace_back(
+        Batch{.shape = {.rows = steps_ * streams, .streams = streams, .carries_state = true}});
+    for (Stream& stream : streams_) {
+      const int length = std::min(steps_, stream.left());
+      chunk.pieces.Append({.first_example = stream.first_example + stream.used,
+                           .length = length,
+                           .continues = stream.used > 0 ? 1 : 0});
+      stream.used += length;
+      batch.frames += length;
+    }
+  }
+}
+
+bool StreamChunker::RefillStreams(Chunk& chunk) {
+  for (Stream& stream : streams_) {
+    if (stream.left() > 0) continue;
+    if (std::optional<Utterance> utterance = reader_.Next()) {
+      stream = {.utterance = std::move(*utterance)};
+      stream.first_example = chunk.AddUtterance(stream.utterance);
+    }
+  }
+  return std::ranges::any_of(streams_, [](const Stream& stream) { return stream.left() > 0; });
+}
+
+}  // namespace doppio

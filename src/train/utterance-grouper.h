@@ -1,0 +1,47 @@
+// Batches of whole utterances of about one length, so that little is padding.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <random>
+#include <utility>
+
+#include "train/chunk.h"
+
+namespace doppio {
+
+struct GroupingOptions {
+  int streams;
+  int max_frames;  // in a batch, with padding
+  bool randomize;
+  bool rounds_steps;  // up, by at most a sixteenth, so that few shapes of batch occur
+};
+
+/// Reads some 32 batches ahead. Each batch forms around one utterance, the oldest or a random one,
+/// from those nearest to it in length.
+class UtteranceGrouper final : public BatchSource {
+ public:
+  UtteranceGrouper(UtteranceReader& reader, const GroupingOptions& options, uint64_t seed)
+      : reader_(reader), options_(options), random_(seed) {}
+
+  void Fill(Chunk& chunk) override;
+
+ private:
+  /// Utterances by length and then by their turn: a count, or a random number.
+  using Pool = std::map<std::pair<int, uint64_t>, Utterance>;
+
+  void ReadAhead();
+  /// The utterances of the next batch.
+  std::pair<Pool::iterator, Pool::iterator> ChooseBatch();
+  void AddBatch(Chunk& chunk);
+
+  UtteranceReader& reader_;
+  GroupingOptions options_;
+  std::mt19937_64 random_;
+  Pool pool_;
+  std::map<uint64_t, Pool::iterator> turns_;
+  int64_t pool_frames_ = 0;
+  uint64_t count_ = 0;
+};
+
+}  // namespace doppio
