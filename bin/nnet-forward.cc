@@ -2,8 +2,6 @@
 
 #include "base/command-line.h"
 #include "base/log.h"
-#include "io/table-reader.h"
-#include "io/table-writer.h"
 #include "nnet/inference.h"
 #include "nnet/profile-output.h"
 
@@ -25,26 +23,17 @@ int main(int argc, char** argv) {
     device_options.Register(command_line);
     command_line.Add("profile-json", &profile_json, "Write the profile here, as a line of JSON");
     const auto [model, features, outputs] = command_line.Parse<3>(argc, argv);
+    for (const char* flag : {"prior-scale", "prior-floor"}) {
+      if (command_line.WasGiven(flag) && options.class_frame_counts.empty()) {
+        Warn("--{} changes nothing without --class-frame-counts", flag);
+      }
+    }
 
     Device device(device_options);
     ProfileOutput profiles(device, profile_json);
     Inference inference(device, Nnet::Read(model), options);
-    SequentialReader<Matrix> reader(features);
-    TableWriter<Matrix> writer(outputs);
     device.TakeProfile();  // loading the model is no part of it
-
-    int64_t utterances = 0;
-    int64_t frames = 0;
-    for (std::optional<TableEntry<Matrix>> entry;; ++utterances) {
-      device.WaitForData([&] { entry = reader.Next(); });
-      if (!entry) break;
-      const Matrix output = InContext(fmt::format("{}, utterance {}", reader.name(), entry->key),
-                                      [&] { return inference.Run(entry->value); });
-      device.WaitForHost("(writing output)", [&] { writer.Write(entry->key, output); });
-      frames += output.rows();
-    }
-    Require(utterances > 0, "{}: there are no utterances", reader.name());
-    writer.Close();
+    const auto [utterances, frames] = inference.RunTable(features, outputs);
 
     Log("Done {} files, {} frames", utterances, frames);
     Report report = device.TakeReport("the forward pass");

@@ -1,18 +1,31 @@
 #include "nnet/inference.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
 #include <utility>
+#include <vector>
 
 #include "base/log.h"
 #include "cumatrix/ops/arithmetic.h"
 #include "io/codec.h"
+#include "io/table-writer.h"
+#include "nnet/batch-plan.h"
+#include "nnet/batch-runner.h"
+#include "nnet/feature-queue.h"
 #include "nnet/feature-transform.h"
-#include "nnet/forward-pass.h"
 
 namespace doppio {
 namespace {
+
+constexpr int kGpuStreams = 64;
+// The rows of a batch. An LSTM's products cover one step, so it needs many more to fill a GPU.
+constexpr int kMostPaddedRows = 32768;
+constexpr int kMostUnpaddedRows = 8192;
+// Sorting by length looks this many batches ahead, unless their floats would be more than this.
+constexpr int64_t kBatchesInGroup = 4;
+constexpr int64_t kMostValuesInGroup = int64_t{1} << 27;
 
 Vector ReadLogPriors(const InferenceOptions& options, int classes) {
   Vector priors = ReadObject<Vector>(options.class_frame_counts);
@@ -31,6 +44,8 @@ Vector ReadLogPriors(const InferenceOptions& options, int classes) {
 }
 
 Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
+  Require(options.num_streams >= 0, "--num-streams can't be negative");
+  Require(options.chunk_size >= 0, "--chunk-size can't be negative");
   Require(!options.no_softmax || !options.apply_log,
           "--no-softmax and --apply-log can't be used together");
   if (options.no_softmax && !nnet.RemoveFinalSoftmax()) {
@@ -55,6 +70,13 @@ void InferenceOptions::Register(CommandLine& command_line) {
   command_line.Add("prior-scale", &prior_scale, "Scale of the log priors");
   command_line.Add("prior-floor", &prior_floor, "A class with a smaller prior is ruled out");
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
+  command_line.Add(
+      "num-streams", &num_streams,
+      fmt::format("The most utterances in a batch; 0 means {} on a GPU and 1 on the CPU",
+                  kGpuStreams));
+  command_line.Add("chunk-size", &chunk_size,
+                   "Run a one-directional model this many frames at a time, which bounds the "
+                   "device's memory; 0 means whole utterances");
 }
 
 class Inference::Pipeline {
@@ -64,46 +86,100 @@ class Inference::Pipeline {
         options_(options),
         model_(PrepareModel(std::move(nnet), options)),
         transform_(ReadFeatureTransform(options.feature_transform, model_)),
-        check_(transform_, model_) {
-    if (!transform_.empty()) AddStage(transform_, /*may_round=*/false);
-    if (!model_.empty()) AddStage(model_, /*may_round=*/true);
+        check_(transform_, model_),
+        runner_(device, transform_, model_,
+                {.chunk_size = options.chunk_size,
+                 .fuse = options.fuse,
+                 .finish = [this](MatrixView output) { ApplyLogAndPriors(output); }}) {
     if (!options.class_frame_counts.empty()) {
-      const int classes = (model_.empty() ? transform_ : model_).output_dim();
-      log_priors_ = CuVector(device, ReadLogPriors(options, classes));
+      log_priors_ = CuVector(device, ReadLogPriors(options, output_dim()));
     }
   }
 
   Matrix Run(ConstMatrixView features) {
     if (features.rows() == 0) return {};
     check_(features);
-    MatrixView signal = Upload(features);
-    for (ForwardPass& stage : stages_) {
-      signal = stage.Run(stage.size(), signal, {});
-    }
-    if (options_.apply_log) device_.Run(ApplyLog{.floor = kProbabilityFloor, .y = signal});
-    if (log_priors_.size() > 0) {
-      device_.Run(AddVecToRows{.alpha = -options_.prior_scale, .row = log_priors_, .y = signal});
-    }
-    Matrix output = ToHost(device_, signal);
-    if (const auto bad = FindNonFinite(output)) {
-      Fail("output {} of frame {} is {}", bad->col, bad->row, output(bad->row, bad->col));
-    }
+    Matrix output = std::move(runner_.Run({&features, 1}).front());
+    CheckOutput(output);
     return output;
   }
 
- private:
-  void AddStage(const Nnet& nnet, bool may_round) {
-    stages_.emplace_back(device_, nnet.components(), nnet.input_dim(),
-                         ForwardOptions{.fuse = options_.fuse, .may_round = may_round});
+  Totals RunTable(std::string_view rspecifier, std::string_view wspecifier) {
+    FeatureQueue queue(rspecifier, check_, LimitsOfGroup());
+    TableWriter<Matrix> writer(wspecifier);
+    Totals totals;
+    while (true) {
+      FeatureQueue::Group group;
+      device_.WaitForData([&] { group = queue.Take(); });
+      if (group.empty()) break;
+      const std::vector<Matrix> outputs = RunGroup(group);
+      for (size_t i = 0; i < group.size(); ++i) {
+        InContext(queue.Place(group[i].key), [&] { CheckOutput(outputs[i]); });
+        device_.WaitForHost("(writing output)", [&] { writer.Write(group[i].key, outputs[i]); });
+        totals.frames += outputs[i].rows();
+      }
+      totals.utterances += std::ssize(group);
+    }
+    Require(totals.utterances > 0, "{}: there are no utterances", queue.name());
+    writer.Close();
+    return totals;
   }
 
-  MatrixView Upload(ConstMatrixView features) {
-    if (std::cmp_less(input_.size(), features.size())) {
-      input_ = CuVector(device_, 2 * features.size());
+ private:
+  int output_dim() const { return (model_.empty() ? transform_ : model_).output_dim(); }
+
+  BatchLimits LimitsOfBatch() const {
+    const int usual = device_.is_gpu() ? kGpuStreams : 1;
+    const int streams = options_.num_streams > 0 ? options_.num_streams : usual;
+    // Without any component, utterances may differ in width and so can't share a matrix.
+    return {.utterances = check_.dim() > 0 ? streams : 1,
+            .rows = runner_.pads() ? kMostPaddedRows : kMostUnpaddedRows,
+            .chunk_size = runner_.chunk_size(),
+            .is_padded = runner_.pads()};
+  }
+
+  GroupLimits LimitsOfGroup() const {
+    const BatchLimits batch = LimitsOfBatch();
+    if (batch.utterances == 1) return {.utterances = 1, .frames = batch.rows};
+    const int64_t fitting =
+        std::max<int64_t>(kMostValuesInGroup / (check_.dim() + output_dim()), 1);
+    // In chunks, a batch holds more frames than it has rows.
+    const int64_t wanted = options_.chunk_size > 0 ? fitting : kBatchesInGroup * batch.rows;
+    return {.utterances = kBatchesInGroup * batch.utterances, .frames = std::min(wanted, fitting)};
+  }
+
+  /// The outputs are in the group's order, whatever the order in which they ran.
+  std::vector<Matrix> RunGroup(const FeatureQueue::Group& group) {
+    std::vector<int> lengths(group.size());
+    std::ranges::transform(group, lengths.begin(),
+                           [](const auto& entry) { return entry.value.rows(); });
+    std::vector<Matrix> outputs(group.size());
+    for (const std::vector<int>& batch : PlanBatches(lengths, LimitsOfBatch())) {
+      std::vector<ConstMatrixView> utterances(batch.size());
+      std::ranges::transform(batch, utterances.begin(),
+                             [&](int i) { return group[i].value.view(); });
+      std::vector<Matrix> results = runner_.Run(utterances);
+      for (size_t s = 0; s < batch.size(); ++s) outputs[batch[s]] = std::move(results[s]);
     }
-    const MatrixView input(input_.data(), features.rows(), features.cols(), features.cols());
-    device_.Run(CopyH2D{.from = features, .to = input});
-    return input;
+    return outputs;
+  }
+
+  void ApplyLogAndPriors(MatrixView output) {
+    if (options_.apply_log) device_.Run(ApplyLog{.floor = kProbabilityFloor, .y = output});
+    if (log_priors_.size() > 0) {
+      device_.Run(AddVecToRows{.alpha = -options_.prior_scale, .row = log_priors_, .y = output});
+    }
+  }
+
+  void CheckOutput(const Matrix& output) const {
+    const auto bad = FindNonFinite(output);
+    if (!bad) return;
+    const float value = output(bad->row, bad->col);
+    Require(!options_.apply_log || !std::isnan(value),
+            "output {} of frame {} is negative or NaN, so the model's outputs are not "
+            "probabilities; leave --apply-log out",
+            bad->col, bad->row);
+    Fail("output {} of frame {} is {}", bad->col, bad->row, value);
   }
 
   Device& device_;
@@ -111,8 +187,7 @@ class Inference::Pipeline {
   Nnet model_;
   Nnet transform_;
   FeatureCheck check_;
-  std::vector<ForwardPass> stages_;
-  CuVector input_;
+  BatchRunner runner_;
   CuVector log_priors_;
 };
 
@@ -122,5 +197,10 @@ Inference::Inference(Device& device, Nnet nnet, const InferenceOptions& options)
 Inference::~Inference() = default;
 
 Matrix Inference::Run(ConstMatrixView features) { return pipeline_->Run(features); }
+
+Inference::Totals Inference::RunTable(std::string_view features_rspecifier,
+                                      std::string_view outputs_wspecifier) {
+  return pipeline_->RunTable(features_rspecifier, outputs_wspecifier);
+}
 
 }  // namespace doppio

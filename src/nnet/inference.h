@@ -1,8 +1,10 @@
 // Public header. Running a trained model over utterances.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/command-line.h"
 #include "cumatrix/device.h"
@@ -19,6 +21,8 @@ struct InferenceOptions {
   float prior_scale = 1;
   float prior_floor = 1e-10F;
   bool fuse = true;
+  int num_streams = 0;  // the most utterances in a batch; 0 means 64 on a GPU and 1 on the CPU
+  int chunk_size = 0;   // the most frames of an utterance to run at a time; 0 means all
 
   void Register(CommandLine& command_line);
 };
@@ -26,13 +30,22 @@ struct InferenceOptions {
 /// The feature transform, the model, and then the logarithm and the priors if they are asked for.
 class Inference {
  public:
-  /// The device must outlive this.
+  struct Totals {
+    int64_t utterances = 0;
+    int64_t frames = 0;
+  };
+
+  /// The device must outlive this. Throws if `chunk_size` is set and the model can't run in chunks.
   Inference(Device& device, Nnet nnet, const InferenceOptions& options = {});
   ~Inference();
 
   /// One row of output for each frame. Throws if the input is of the wrong width, or if it or
   /// the output holds NaN or infinity.
   Matrix Run(ConstMatrixView features);
+
+  /// The same for a table, in batches; the outputs keep the order. None waits for input that a
+  /// pipe has yet to bring. Errors name the table and the utterance.
+  Totals RunTable(std::string_view features_rspecifier, std::string_view outputs_wspecifier);
 
  private:
   class Pipeline;

@@ -32,6 +32,7 @@ class SpliceComponent final : public Component {
   void MoveTo(Device& device, bool /*with_rounded*/) override {
     offsets_ = CuArray<int>(device, host_offsets_);
   }
+  std::span<const int> host_offsets() const { return host_offsets_; }
   /// On the device.
   std::span<const int> offsets() const { return offsets_; }
 

@@ -1,0 +1,61 @@
+// Reads features on a thread of its own, and hands them over in groups.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "io/table-reader.h"
+#include "nnet/feature-transform.h"
+
+namespace doppio {
+
+/// A group is full once it reaches either number.
+struct GroupLimits {
+  int64_t utterances;
+  int64_t frames;
+};
+
+/// The thread stays at most one group ahead, so memory does not depend on the size of the table.
+class FeatureQueue {
+ public:
+  using Group = std::vector<TableEntry<Matrix>>;
+
+  /// Every utterance with frames must pass `check`, which must outlive this.
+  FeatureQueue(std::string_view rspecifier, const FeatureCheck& check, GroupLimits limits);
+  ~FeatureQueue();
+
+  /// What to call the table, and an utterance of it, in a message.
+  const std::string& name() const { return reader_.name(); }
+  std::string Place(std::string_view key) const;
+
+  /// The next utterances in order, or none at the end. From a file that is a full group, so that
+  /// the groups depend on the lengths alone. From a pipe it is whatever has come, since the rest
+  /// may take long. An error is thrown after the utterances before it have been taken.
+  Group Take();
+
+ private:
+  void Read();
+  bool IsFullLocked() const;
+
+  SequentialReader<Matrix> reader_;
+  const FeatureCheck& check_;
+  GroupLimits limits_;
+  bool is_pipe_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Group group_;
+  int64_t frames_ = 0;  // in group_
+  bool has_ended_ = false;
+  bool must_stop_ = false;
+  std::exception_ptr error_;
+  std::thread thread_;  // last, since it uses all the others
+};
+
+}  // namespace doppio

@@ -1,0 +1,23 @@
+// Where a forward pass stops treating utterances one by one, and joins them into a batch.
+#pragma once
+
+#include <cstdint>
+
+#include "nnet/nnet.h"
+
+namespace doppio {
+
+/// The feature transform and the model as one chain, cut in two. The *front* runs on each
+/// utterance alone, and ends with a Splice unless it is empty. The *back* runs on the batch.
+struct ModelSplit {
+  int front_size = 0;  // in components
+  int64_t left = 0;    // frames that the front reads before the one that it computes
+  int64_t right = 0;
+  bool back_has_context = false;  // or else it treats each row alone
+};
+
+/// The front takes the transform's Splices up to the first LSTM. With `in_chunks` it takes the
+/// model's too, because only the front sees beyond a chunk; this throws if the back would need to.
+ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks);
+
+}  // namespace doppio
