@@ -9,7 +9,7 @@ using namespace doppio;
 constexpr std::string_view kUsage = R"(Make a network with random weights, and log its prototype.
 In place of a prototype file, give net:<input size>,[<count>*]<layer>,... with the layers
 sigmoid:N, tanh:N, relu:N, linear:N, softmax:N, lstm:CELLS[/PROJECTION], blstm:CELLS[/PROJECTION],
-dropout:RATE, splice:CONTEXT and delay:FRAMES.
+embed:VOCABULARY/DIM, dropout:RATE, splice:CONTEXT and delay:FRAMES.
 Usage:   nnet-initialize [options] <prototype-in> <model-out>
 Example: nnet-initialize 'net:440,6*sigmoid:2048,softmax:9000' init.nnet)";
 

@@ -34,6 +34,7 @@ class PrototypeBuilder {
                      fmt::format("<ReadVector> [ {} ]", ParseNumber<int>(argument)));
     }
     if (kind == "lstm" || kind == "blstm") return AddLstm(kind == "lstm" ? 1 : 2, argument);
+    if (kind == "embed") return AddEmbedding(argument);
     if (kind == "dropout") {
       return AddLine("Dropout", dim_,
                      fmt::format("<DropoutRate> {}", ParseNumber<float>(argument)));
@@ -59,8 +60,9 @@ class PrototypeBuilder {
     } else if (kind == "linear") {
       AddAffine(size(), Glorot(size()));
     } else {
-      const std::vector<std::string> kinds = {"sigmoid", "tanh",   "relu",  "linear", "softmax",
-                                              "dropout", "splice", "delay", "lstm",   "blstm"};
+      const std::vector<std::string> kinds = {"sigmoid", "tanh",    "relu",   "linear",
+                                              "softmax", "dropout", "splice", "delay",
+                                              "lstm",    "blstm",   "embed"};
       Fail("unknown layer {}{}", Quoted(kind), Suggestion(kind, kinds));
     }
   }
@@ -102,6 +104,15 @@ class PrototypeBuilder {
                     std::min(0.1, std::sqrt(3.0 / cells))));
     has_weights_ = true;
     follows_sigmoid_ = false;
+  }
+
+  /// `sizes` is "vocabulary/dimension".
+  void AddEmbedding(std::string_view sizes) {
+    Require(lines_.empty() && dim_ == 1, "an embedding comes first, after an input size of 1");
+    const size_t slash = sizes.find('/');
+    Require(slash != std::string_view::npos, "expected two sizes, as in embed:10000/50");
+    AddLine("Embedding", ParseSize(sizes.substr(slash + 1)),
+            fmt::format("<VocabularySize> {}", ParseSize(sizes.substr(0, slash))));
   }
 
   void AddSplice(int context) {

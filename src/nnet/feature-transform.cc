@@ -1,8 +1,38 @@
 #include "nnet/feature-transform.h"
 
 #include "base/error.h"
+#include "nnet/components/embedding.h"
 
 namespace doppio {
+namespace {
+
+/// That of the embedding which reads the features, or 0 if there is none.
+int VocabularySize(const Nnet& transform, const Nnet& model) {
+  int size = 0;
+  std::string_view previous;
+  for (const Nnet* nnet : {&transform, &model}) {
+    for (const auto& component : nnet->components()) {
+      if (const auto* embedding = dynamic_cast<const Embedding*>(component.get())) {
+        Require(previous.empty(),
+                "an {} takes its ids straight from the features, but here it follows {}",
+                Embedding::kType, previous);
+        size = embedding->vocabulary_size();
+      }
+      previous = component->type();
+    }
+  }
+  return size;
+}
+
+void CheckIds(ConstMatrixView ids, int vocabulary_size) {
+  for (int t = 0; t < ids.rows(); ++t) {
+    Require(IsId(ids(t, 0), vocabulary_size),
+            "frame {} has the id {}, but the embedding takes whole numbers from 0 to {}", t,
+            ids(t, 0), vocabulary_size - 1);
+  }
+}
+
+}  // namespace
 
 Nnet ReadFeatureTransform(const std::string& rxfilename, const Nnet& model) {
   if (rxfilename.empty()) return {};
@@ -15,7 +45,8 @@ Nnet ReadFeatureTransform(const std::string& rxfilename, const Nnet& model) {
 
 FeatureCheck::FeatureCheck(const Nnet& transform, const Nnet& model)
     : dim_((transform.empty() ? model : transform).input_dim()),
-      has_transform_(!transform.empty()) {}
+      has_transform_(!transform.empty()),
+      vocabulary_size_(VocabularySize(transform, model)) {}
 
 void FeatureCheck::operator()(ConstMatrixView features) const {
   if (dim_ > 0 && features.cols() != dim_) {
@@ -25,6 +56,7 @@ void FeatureCheck::operator()(ConstMatrixView features) const {
          has_transform_ ? "feature transform" : "model", dim_,
          looks_spliced ? ". Is --feature-transform missing?" : "");
   }
+  if (vocabulary_size_ > 0) CheckIds(features, vocabulary_size_);
   if (const auto bad = FindNonFinite(features)) {
     Fail("frame {}, column {} is {}", bad->row, bad->col, features(bad->row, bad->col));
   }

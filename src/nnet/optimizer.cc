@@ -25,6 +25,7 @@ Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
   for (const Parameter* parameter : parameters) {
     if (!parameter->is_trainable()) continue;
     State& state = states_[parameter];
+    if (parameter->learning().is_sparse) continue;
     state.gradient = CuMatrix(device, parameter->rows(), parameter->cols());
     if (options.momentum != 0 && parameter->learning().has_momentum) {
       state.velocity = CuMatrix(device, parameter->rows(), parameter->cols());
@@ -53,6 +54,13 @@ void Optimizer::StepAlongRowSum(Parameter& parameter, ConstMatrixView diff) {
   }
   Step(parameter, diff.rows(),
        [&](MatrixView gradient) { device_.Run(AddRowSumMat{.x = diff, .sum = gradient.Row(0)}); });
+}
+
+void Optimizer::StepAlongRows(Parameter& parameter, const RowIds& ids, ConstMatrixView diff,
+                              const RowSums& scratch) {
+  if (!parameter.is_trainable()) return;
+  device_.Run(UpdateRows{
+      .ids = ids, .diff = diff, .scratch = scratch, .target = Target(parameter, diff.rows())});
 }
 
 void Optimizer::Step(Parameter& parameter, int rows,

@@ -7,6 +7,7 @@
 
 #include "base/command-line.h"
 #include "cumatrix/cu-matrix.h"
+#include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
 #include "nnet/parameter.h"
 
@@ -37,12 +38,15 @@ class Optimizer {
   void StepAlongProduct(Parameter& parameter, const MixedView& out_diff, const MixedView& in);
   /// The gradient is the sum of the rows of `diff`.
   void StepAlongRowSum(Parameter& parameter, ConstMatrixView diff);
+  /// For a sparse parameter: the gradient of a row is the sum of the rows of `diff` with its id.
+  void StepAlongRows(Parameter& parameter, const RowIds& ids, ConstMatrixView diff,
+                     const RowSums& scratch);
   /// `store` writes the gradient, which is a sum over `rows` frames.
   void Step(Parameter& parameter, int rows, const std::function<void(MatrixView gradient)>& store);
 
  private:
   struct State {
-    CuMatrix gradient;
+    CuMatrix gradient;  // empty for a sparse parameter
     CuMatrix velocity;  // empty without momentum
   };
 

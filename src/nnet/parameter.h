@@ -16,6 +16,7 @@ struct Learning {
   bool is_penalised = false;  // by L1 and L2
   float clip = 0;             // of each element of the gradient, with its momentum
   float max_norm = 0;         // of each row
+  bool is_sparse = false;     // a batch changes few rows, so no whole gradient is kept
 };
 
 /// The values live in one place: on the host at first, and on a device after MoveTo().

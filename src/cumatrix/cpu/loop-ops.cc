@@ -7,6 +7,7 @@
 #include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/sums.h"
+#include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
 
 namespace doppio {
@@ -59,6 +60,9 @@ void FindRowMaxId::RunCpu() const { ForEachRow(x, *this); }
 void AddRowSumMat::RunCpu() const { SumEachColumn(x, *this); }
 void AddColSumMat::RunCpu() const { ForEachRow(x, *this); }
 void DiagMatMat::RunCpu() const { SumEachColumn(a, *this); }
+
+// table-rows.h
+void CopyRows::RunCpu() const { ForEachElement(y, *this); }
 
 // update.h
 void Update::RunCpu() const { ForEachElement(gradient, *this); }

@@ -7,6 +7,7 @@
 #include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/sums.h"
+#include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
 
 namespace doppio {
@@ -61,6 +62,9 @@ void FindRowMaxId::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *th
 void AddRowSumMat::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
 void AddColSumMat::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiagMatMat::RunCuda(CudaStream& stream) const { SumEachColumn(stream, a, *this); }
+
+// table-rows.h
+void CopyRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 
 // update.h
 void RowSumUpdate::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }

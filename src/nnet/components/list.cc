@@ -6,6 +6,7 @@
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
 #include "nnet/components/dropout.h"
+#include "nnet/components/embedding.h"
 #include "nnet/components/lstm.h"
 #include "nnet/components/parametric-relu.h"
 #include "nnet/components/shift-and-scale.h"
@@ -32,6 +33,7 @@ constexpr std::array kEntries = {
     EntryFor<BlstmProjected>(),
     EntryFor<BlstmProjected>("<BlstmProjectedStreams>"),
     EntryFor<DropoutComponent>(),
+    EntryFor<Embedding>(),
     EntryFor<LstmProjected>(),
     EntryFor<LstmProjected>("<LstmProjectedStreams>"),
     EntryFor<ParametricReluComponent>(),
