@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/command-line.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "io/output.h"
 #include "io/table-reader.h"
 
@@ -39,9 +42,11 @@ bool IsCorrect(ConstVectorView scores, int label, int frame) {
 void AddUtterance(const Matrix& scores, std::span<const int> labels, int length_tolerance,
                   Counts& counts) {
   const int num_labels = static_cast<int>(labels.size());
-  Require(std::abs(scores.rows() - num_labels) <= length_tolerance,
-          "{} frames of scores but {} labels, which is beyond --length-tolerance={}", scores.rows(),
-          num_labels, length_tolerance);
+  const int difference = std::abs(scores.rows() - num_labels);
+  Require(difference == 0 || difference < length_tolerance,
+          "{} frames of scores but {} labels; they must be equal or differ by less than "
+          "--length-tolerance={}",
+          scores.rows(), num_labels, length_tolerance);
   const int frames = std::min(scores.rows(), num_labels);
   for (int t = 0; t < frames; ++t) counts.correct += IsCorrect(scores.Row(t), labels[t], t) ? 1 : 0;
   counts.frames += frames;
@@ -56,21 +61,27 @@ int main(int argc, char** argv) {
     int length_tolerance = 5;
     CommandLine command_line(kUsage);
     command_line.Add("length-tolerance", &length_tolerance,
-                     "Frames by which scores and labels may differ; the longer is cut");
+                     "Scores and labels whose lengths differ by less are cut to the shorter");
     const auto [scores_table, alignments_table] = command_line.Parse<2>(argc, argv);
     Require(length_tolerance >= 0, "--length-tolerance can't be negative");
 
     SequentialReader<Matrix> all_scores(scores_table);
-    RandomAccessReader<std::vector<int>> alignments(alignments_table);
+    SequentialReader<std::vector<int>> alignments(alignments_table);
+    std::map<std::string, std::vector<int>> unscored;
+    for (auto& [key, labels] : alignments) unscored.emplace(key, std::move(labels));
+
     Counts counts;
     for (const auto& entry : all_scores) {
-      const auto labels = alignments.Take(entry.key);
+      const auto labels = unscored.extract(entry.key);
       if (!labels) Fail("{} has no alignment for utterance {}", alignments.name(), entry.key);
       InContext(fmt::format("{}, utterance {}", all_scores.name(), entry.key),
-                [&] { AddUtterance(entry.value, *labels, length_tolerance, counts); });
+                [&] { AddUtterance(entry.value, labels.mapped(), length_tolerance, counts); });
     }
-    alignments.Close();
     Require(counts.frames > 0, "{} has no frames to score", all_scores.name());
+    if (!unscored.empty()) {
+      Warn("{} of the {} alignments in {} got no scores, such as {}", unscored.size(),
+           std::ssize(unscored) + counts.utterances, alignments.name(), unscored.begin()->first);
+    }
 
     Output output("-");
     output.Write(

@@ -47,10 +47,18 @@ TEST_F(FrameAccuracyTest, GivesATieToTheFirstColumn) {
 TEST_F(FrameAccuracyTest, TrimsEitherSideWithinTheTolerance) {
   const std::string scores = "a [ 0 1 ]\nb [ 0 1\n 0 1 ]\n";
   const std::string alignments = "a 1 0 0\nb 1\n";
-  EXPECT_THAT(Succeed(Command(scores, alignments, "--length-tolerance=2")).out,
+  EXPECT_THAT(Succeed(Command(scores, alignments, "--length-tolerance=3")).out,
               HasSubstr("2 of 2 frames; utterances: 2, trimmed: 2"));
-  EXPECT_THAT(Failure(Command(scores, alignments, "--length-tolerance=1")),
+  EXPECT_THAT(Failure(Command(scores, alignments, "--length-tolerance=2")),
               HasSubstr("utterance a: 1 frames of scores but 3 labels"));
+  EXPECT_THAT(Succeed(Command(scores, "a 1\nb 1 1\n", "--length-tolerance=0")).out,
+              HasSubstr("3 of 3 frames"));
+}
+
+TEST_F(FrameAccuracyTest, WarnsOfAlignmentsWithoutScores) {
+  EXPECT_THAT(Succeed(Command("b [ 0 1 ]\n", "a 0\nb 1\nc 0\n")).err,
+              HasSubstr("2 of the 3 alignments in ali got no scores, such as a"));
+  EXPECT_THAT(Succeed(Command("b [ 0 1 ]\n", "b 1\n")).err, testing::Not(HasSubstr("WARNING")));
 }
 
 TEST_F(FrameAccuracyTest, NamesWhatIsWrongWithTheInput) {
