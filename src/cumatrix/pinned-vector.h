@@ -35,7 +35,7 @@ class PinnedVector {
 
   void Append(std::span<const T> values) {
     Resize(size_ + values.size());
-    std::ranges::copy(values, view().end() - values.size());
+    std::copy_n(values.data(), values.size(), view().last(values.size()).data());
   }
 
  private:
@@ -43,7 +43,7 @@ class PinnedVector {
   void Grow(size_t size) {
     capacity_ = std::max(2 * size, (size_t{1} << 20) / sizeof(T));
     Buffer larger = device_->Allocate(Memory::kHost, capacity_ * sizeof(T));
-    std::ranges::copy(view(), reinterpret_cast<T*>(larger.get()));
+    std::copy_n(view().data(), size_, reinterpret_cast<T*>(larger.get()));
     buffer_ = std::move(larger);
   }
 

@@ -9,6 +9,8 @@ void ScheduleOptions::Register(CommandLine& command_line) {
                    "Held-out features. With them the rate follows the newbob schedule, and the "
                    "best model is written");
   command_line.Add("cv-targets", &cv.targets, "Targets for --cv-features");
+  command_line.Add("cv-frame-weights", &cv.frame_weights, "Frame weights for --cv-features");
+  command_line.Add("cv-utt-weights", &cv.utt_weights, "Utterance weights for --cv-features");
   newbob.Register(command_line);
 }
 
@@ -25,6 +27,8 @@ void TrainerOptions::Register(CommandLine& command_line) {
   command_line.Add("objective-function", &objective_function, "xent or mse");
   sgd.Register(command_line);
   batching.Register(command_line);
+  command_line.Add("frame-weights", &frame_weights, "A table with a weight for each frame");
+  command_line.Add("utt-weights", &utt_weights, "A table with a weight for each utterance");
   reader.Register(command_line);
   command_line.Add("loss-report-frames", &loss_report_frames,
                    "Frames in each stretch of the closing 'progress' list; 0 for none");
@@ -40,12 +44,16 @@ void TrainerOptions::Check() const {
   schedule.newbob.Check();
   Require(reader.max_skipped >= 0 && reader.max_skipped <= 1,
           "--max-skipped is a share from 0 to 1, but is {}", reader.max_skipped);
+  Require(reader.length_tolerance >= 0 && reader.max_frames > 0,
+          "--length-tolerance can't be negative, and --max-frames must be positive");
   Require(schedule.max_iters >= 0, "--max-iters: expected 0 or more but found {}",
           schedule.max_iters);
   Require(schedule.cv.features.empty() == schedule.cv.targets.empty(),
           "--cv-features and --cv-targets must be given together");
-  Require(schedule.has_cv() || schedule.newbob == NewbobOptions(),
-          "the newbob schedule's flags need --cv-features and --cv-targets");
+  Require(
+      schedule.has_cv() || (schedule.newbob == NewbobOptions() &&
+                            schedule.cv.frame_weights.empty() && schedule.cv.utt_weights.empty()),
+      "the newbob schedule's flags and --cv-*-weights need --cv-features and --cv-targets");
   Require(!cross_validate || (schedule.iterations() == 1 && !schedule.has_cv()),
           "--cross-validate makes one pass, so it takes neither --max-iters nor --cv-features");
 }

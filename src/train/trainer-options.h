@@ -27,6 +27,8 @@ struct TrainerOptions {
   bool binary = true;
   bool cross_validate = false;
   std::string feature_transform;
+  std::string frame_weights;
+  std::string utt_weights;
   std::string objective_function = "xent";
   int loss_report_frames = 1800000;
   bool fuse = true;

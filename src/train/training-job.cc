@@ -17,10 +17,9 @@ Nnet ReadModel(const std::string& rxfilename) {
   return nnet;
 }
 
-void RequireRereadable(const TrainerOptions& options, const DataSet& data) {
-  const DataSet& cv = options.schedule.cv;
-  for (const std::string& table : {data.features, data.targets, cv.features, cv.targets,
-                                   options.reader.frame_weights, options.reader.utt_weights}) {
+void RequireRereadable(const DataSet& data) {
+  for (const std::string& table :
+       {data.features, data.targets, data.frame_weights, data.utt_weights}) {
     Require(table.empty() || CanReadTableTwice(table),
             "{} can be read only once, but each iteration needs it. Give a file, or a command as "
             "in 'ark:command |'",
@@ -142,9 +141,10 @@ void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> 
   Require(arguments.size() == (options.cross_validate ? 3U : 4U), "{}",
           options.cross_validate ? "--cross-validate writes no model, so it takes three arguments"
                                  : "the fourth argument, where to write the model, is missing");
-  const DataSet data{.features = arguments[0], .targets = arguments[1]};
+  const DataSet data{arguments[0], arguments[1], options.frame_weights, options.utt_weights};
   if (options.schedule.iterations() > 1 || options.schedule.has_cv()) {
-    RequireRereadable(options, data);
+    RequireRereadable(data);
+    RequireRereadable(options.schedule.cv);
   }
   if (!options.cross_validate) CheckWritable(arguments[3]);
 

@@ -62,8 +62,6 @@ void CheckWeights(const std::string& table, const std::string& key, ConstVectorV
 }  // namespace
 
 void ReaderOptions::Register(CommandLine& command_line) {
-  command_line.Add("frame-weights", &frame_weights, "A table with a weight for each frame");
-  command_line.Add("utt-weights", &utt_weights, "A table with a weight for each utterance");
   command_line.Add("length-tolerance", &length_tolerance,
                    "Features and targets whose lengths differ by less are cut to the shorter");
   command_line.Add("max-frames", &max_frames, "Longer utterances are skipped");
@@ -75,15 +73,33 @@ void ReaderOptions::Register(CommandLine& command_line) {
 UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& options,
                                  const DataLimits& limits)
     : options_(options), limits_(limits), features_(data.features), targets_(data.targets) {
-  if (!options.frame_weights.empty()) frame_weights_.emplace(options.frame_weights);
-  if (!options.utt_weights.empty()) utt_weights_.emplace(options.utt_weights);
+  if (!data.frame_weights.empty()) frame_weights_.emplace(data.frame_weights);
+  if (!data.utt_weights.empty()) utt_weights_.emplace(data.utt_weights);
+  entries_.emplace([this] { return ReadFeatures(); },
+                   [](const Entry& entry) { return entry.features.rows(); });
+  utterances_.emplace([this] { return ReadUtterance(); }, &Utterance::frames);
 }
 
 std::optional<Utterance> UtteranceReader::Next() {
+  std::optional<Utterance> utterance = utterances_->Take();
+  if (utterance) progress_ = utterance->progress;
+  return utterance;
+}
+
+std::optional<UtteranceReader::Entry> UtteranceReader::ReadFeatures() {
+  std::optional<TableEntry<Matrix>> entry = features_.Next();
+  if (!entry) return std::nullopt;
+  if (entry->value.rows() > 0) {
+    InContext(Place(features_.name(), entry->key), [&] { limits_.check_features(entry->value); });
+  }
+  return Entry{std::move(entry->key), std::move(entry->value), features_.Progress()};
+}
+
+std::optional<Utterance> UtteranceReader::ReadUtterance() {
   while (std::optional<Entry> entry = NextEntry()) {
     if (std::optional<Utterance> utterance = Join(std::move(*entry))) return utterance;
   }
-  if (!std::exchange(is_finished_, true)) Finish();
+  Finish();
   return std::nullopt;
 }
 
@@ -99,18 +115,17 @@ std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
   const auto must_wait = [&](const Entry& entry) {
     return entry.targets && form_ == Targets::Form::kEither;
   };
-  while (!features_ended_ && (read_ahead_.empty() || must_wait(read_ahead_.front()))) {
-    std::optional<TableEntry<Matrix>> features = features_.Next();
-    features_ended_ = !features;
-    if (!features) break;
-    std::optional<Targets> targets = targets_.Take(features->key);
+  while (!features_ended_ && (waiting_.empty() || must_wait(waiting_.front()))) {
+    std::optional<Entry> entry = entries_->Take();
+    features_ended_ = !entry;
+    if (!entry) break;
+    const std::optional<Targets>& targets = entry->targets = targets_.Take(entry->key);
     if (targets && targets->form != Targets::Form::kEither) form_ = targets->form;
-    read_ahead_.push_back(
-        {std::move(features->key), std::move(features->value), std::move(targets)});
+    waiting_.push_back(std::move(*entry));
   }
-  if (read_ahead_.empty()) return std::nullopt;
-  Entry entry = std::move(read_ahead_.front());
-  read_ahead_.pop_front();
+  if (waiting_.empty()) return std::nullopt;
+  Entry entry = std::move(waiting_.front());
+  waiting_.pop_front();
   if (entry.targets && entry.targets->form == Targets::Form::kEither &&
       form_ == Targets::Form::kPosterior) {
     entry.targets->posterior = EmptyFrames(entry.targets->posterior.frames());
@@ -126,7 +141,6 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   };
   const int rows = entry.features.rows();
   if (rows == 0) return skip(Outcome::kEmpty);
-  InContext(Place(features_.name(), key), [&] { limits_.check_features(entry.features); });
   if (!entry.targets) return skip(Outcome::kWithoutTargets);
   std::optional<Vector> weights = ReadWeights(key, rows);
   if (!weights) return skip(Outcome::kWithoutWeights);
@@ -143,7 +157,7 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
             [&, count = frames] { CheckTargets(targets, count, limits_); });
   tally_.Count(longest > frames ? Outcome::kTrimmed : Outcome::kWhole, key);
   return Utterance{frames, std::move(entry.features), WithDistinctIds(std::move(targets)),
-                   std::move(*weights)};
+                   std::move(*weights), entry.progress};
 }
 
 std::optional<Vector> UtteranceReader::ReadWeights(const std::string& key, int frames) {

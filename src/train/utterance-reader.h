@@ -1,7 +1,6 @@
 // Joins features with their targets and weights, checks them, and counts what is left out.
 #pragma once
 
-#include <array>
 #include <deque>
 #include <optional>
 #include <string>
@@ -11,19 +10,20 @@
 #include "io/table-reader.h"
 #include "io/targets.h"
 #include "nnet/feature-transform.h"
+#include "train/read-ahead.h"
 #include "train/utterance-tally.h"
 
 namespace doppio {
 
-/// Two rspecifiers.
+/// Four rspecifiers, of which the last two may be empty.
 struct DataSet {
   std::string features;
   std::string targets;
+  std::string frame_weights;
+  std::string utt_weights;
 };
 
 struct ReaderOptions {
-  std::string frame_weights;  // an rspecifier
-  std::string utt_weights;    // an rspecifier
   int length_tolerance = 5;
   int max_frames = 360000;
   float max_skipped = 0.1F;
@@ -44,17 +44,21 @@ struct Utterance {
   Matrix features;
   Posterior targets;  // ids are in range, and distinct within a frame
   Vector weights;
+  std::optional<double> progress;  // the share of the features up to here, if that is known
 };
 
+/// Two threads work ahead: one reads and checks the features, and one joins them with the rest.
 class UtteranceReader {
  public:
   UtteranceReader(const DataSet& data, const ReaderOptions& options, const DataLimits& limits);
+  ~UtteranceReader() { Cancel(); }
 
   /// The next usable utterance. At the end, closes the tables and throws if too many were not.
   std::optional<Utterance> Next();
 
-  /// The share of the features read so far, if that can be known.
-  std::optional<double> Progress() const { return features_.Progress(); }
+  /// That of the last utterance from Next().
+  std::optional<double> Progress() const { return progress_; }
+  /// Only once Next() has given nothing.
   const UtteranceTally& tally() const { return tally_; }
 
   /// Makes a Next() that waits for a pipe throw. Any thread may call this.
@@ -64,9 +68,12 @@ class UtteranceReader {
   struct Entry {
     std::string key;
     Matrix features;
+    std::optional<double> progress;
     std::optional<Targets> targets;
   };
 
+  std::optional<Entry> ReadFeatures();
+  std::optional<Utterance> ReadUtterance();
   std::optional<Entry> NextEntry();
   std::optional<Utterance> Join(Entry entry);
   std::optional<Vector> ReadWeights(const std::string& key, int frames);
@@ -80,10 +87,14 @@ class UtteranceReader {
   std::optional<RandomAccessReader<float>> utt_weights_;
 
   Targets::Form form_ = Targets::Form::kEither;  // of the last entry that showed it
-  std::deque<Entry> read_ahead_;
+  std::deque<Entry> waiting_;
   bool features_ended_ = false;
-  bool is_finished_ = false;
   UtteranceTally tally_;
+  std::optional<double> progress_;
+
+  // Last, so that their threads end before the rest goes.
+  std::optional<ReadAhead<Entry>> entries_;
+  std::optional<ReadAhead<Utterance>> utterances_;
 };
 
 }  // namespace doppio

@@ -130,6 +130,7 @@ TEST(LstmPlanTest, CoversEveryCellAndStreamWithBlocksThatAllFit) {
       ASSERT_GE(plan.group_blocks * tiling.block_cells, cells);
       ASSERT_LE(plan.group_blocks * tiling.block_cells, tiling.width);
       ASSERT_GE(plan.groups * plan.group_streams, streams);
+      ASSERT_LE(plan.tile_streams, tiling.most_tile_streams());
       ASSERT_LT((plan.groups - 1) * plan.group_streams, streams);
       ASSERT_LE(2 * plan.groups * plan.group_blocks, kHopper.multiprocessors);
     }
@@ -143,7 +144,7 @@ TEST(LstmPlanTest, SaysWhyALayerDoesNotFit) {
   EXPECT_THAT(reason(kHopper, 1025), HasSubstr("at most 1024"));
   EXPECT_THAT(reason({40, 227 << 10, 90}, 800),
               HasSubstr("need 50 multiprocessors, and we have 40"));
-  EXPECT_THAT(reason({128, 99 << 10, 80}, 1024), HasSubstr("shared memory"));
+  EXPECT_THAT(reason({128, 16 << 10, 80}, 1024), HasSubstr("shared memory"));
   EXPECT_THAT(reason({40, 64 << 10, 75}, 128), HasSubstr("Ampere"));
 }
 

@@ -107,8 +107,8 @@ class BatchingTest : public SandboxTest {
   }
 
   UtteranceReader Open() {
-    return {{"ark:" + Path("feats"), "ark:" + Path("ali")},
-            {.frame_weights = "ark:" + Path("weights")},
+    return {{"ark:" + Path("feats"), "ark:" + Path("ali"), "ark:" + Path("weights")},
+            {},
             {FeatureCheck(Nnet(), Nnet()), 5, true}};
   }
 

@@ -1,9 +1,9 @@
 // How the blocks of a group hand each step's results to each other, through the L2 cache.
 //
 // A barrier across blocks would cost a round trip to L2 before the one that fetches the data. So
-// the data is its own signal: it travels in packets of 16 bytes, which arrive whole, and the lowest
-// bit of a packet says which step it belongs to. That bit is the last of one bfloat16's mantissa,
-// so it costs one value in eight a unit in the last place.
+// the data is its own signal: it travels in packets of 16 bytes, which arrive whole, and one bit of
+// each says which step it belongs to. That bit is the last of a bfloat16's mantissa, so it costs
+// one value in eight a unit in the last place.
 //
 // Steps take turns in two slots. A block can overwrite step n - 2 with step n, because it has read
 // everyone's step n - 1, which each wrote only after reading step n - 2.
@@ -13,6 +13,7 @@
 
 #include <cstdint>
 
+#include "cumatrix/cuda/cuda-stream.h"
 #include "cumatrix/mixed-view.h"
 
 namespace doppio {
@@ -24,62 +25,90 @@ inline constexpr int kPacketValues = sizeof(Packet) / sizeof(Bf16);
 template <int kPackets>
 class Exchange {
  public:
-  __device__ Exchange(std::byte* memory, int direction, int streams)
+  /// Only packets whose index `is_sent` will be waited for.
+  template <typename IsSent>
+  __device__ Exchange(std::byte* memory, int direction, int streams, const IsSent& is_sent)
       : slots_(reinterpret_cast<Packet*>(memory) + 2 * direction * streams * kPackets),
-        streams_(streams) {}
-
-  __device__ void Send(int n, int stream, int index, Packet packet) const {
-    packet.x = (packet.x & ~1U) | Tag(n);
-    asm volatile(
-        "st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(At(n, stream) + index),
-        "r"(packet.x), "r"(packet.y), "r"(packet.z), "r"(packet.w)
-        : "memory");
+        streams_(streams) {
+#pragma unroll
+    for (int round = 0; round < kRounds; ++round) {
+      const unsigned index = round * kWarpSize + Lane();
+      if (index < kPackets && is_sent(index)) my_rounds_ |= 1U << round;
+    }
   }
 
-  /// All threads of the block together copy step n of `count` streams to shared memory, where they
-  /// lie `pitch` packets apart. Only packets whose index `is_sent` are waited for.
-  template <typename IsSent>
-  __device__ void Receive(int n, int first_stream, int count, Packet* to, int pitch,
-                          const IsSent& is_sent) const {
+  __device__ void Send(int n, int stream, unsigned index, Packet packet) const {
+    const auto tagged = [&](unsigned word, unsigned position) {
+      return position == TagWord(index) ? (word & ~1U) | Tag(n) : word;
+    };
+    asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(At(n, stream, index)),
+                 "r"(tagged(packet.x, 0)), "r"(tagged(packet.y, 1)), "r"(tagged(packet.z, 2)),
+                 "r"(tagged(packet.w, 3))
+                 : "memory");
+  }
+
+  /// The block's warps copy step n of `count` streams to shared memory, where they lie kPitch
+  /// packets apart. A warp takes a stream at a time, 32 packets in each round.
+  template <int kWarps, int kPitch>
+  __device__ void Receive(int n, int first_stream, int count, Packet* to) const {
     // Tries take a microsecond or so, and none is made while another process has the card. A block
     // that is still missing after this many will never come.
     constexpr int kMostTries = 1 << 25;
-    const Packet* from = At(n, first_stream);
-    const auto for_each_of_mine = [&](const auto& body) {
-      for (int i = threadIdx.x; i < count * kPackets; i += blockDim.x) {
-        const unsigned stream = static_cast<unsigned>(i) / kPackets;
-        const unsigned index = static_cast<unsigned>(i) % kPackets;
-        if (is_sent(index)) body(to + stream * pitch + index, from + i);
-      }
-    };
-    // Copies of 16 bytes pass the L1 cache by, and need no registers while they are under way.
-    const auto fetch = [](Packet* copy, const Packet* original) {
-      __pipeline_memcpy_async(copy, original, sizeof(Packet));
-    };
+    const int mine = threadIdx.x / kWarpSize;
+    const Packet* original = At(n, first_stream + mine, Lane());
+    Packet* copy = to + mine * kPitch + Lane();
 
-    for_each_of_mine(fetch);
-    for (int tries = 0;; ++tries) {
+    // A tile has at most two streams for each warp.
+    unsigned missing[2] = {mine < count ? my_rounds_ : 0, mine + kWarps < count ? my_rounds_ : 0};
+    for (int tries = 0; (missing[0] | missing[1]) != 0; ++tries) {
+      if (tries == kMostTries) __trap();
+      Fetch(missing[0], copy, original);
+      Fetch(missing[1], copy + kWarps * kPitch, original + kWarps * kPackets);
       __pipeline_commit();
       __pipeline_wait_prior(0);
-      bool is_complete = true;
-      for_each_of_mine([&](Packet* copy, const Packet* original) {
-        if ((reinterpret_cast<volatile unsigned&>(copy->x) & 1) == Tag(n)) return;
-        fetch(copy, original);
-        is_complete = false;
-      });
-      if (is_complete) return;
-      if (tries == kMostTries) __trap();
+      missing[0] = StillMissing(missing[0], copy, n);
+      missing[1] = StillMissing(missing[1], copy + kWarps * kPitch, n);
     }
   }
 
  private:
+  static constexpr int kRounds = CeilDiv(kPackets, kWarpSize);
+
+  __device__ static unsigned Lane() { return threadIdx.x % kWarpSize; }
   __device__ static unsigned Tag(int n) { return ~(n >> 1) & 1; }
-  __device__ Packet* At(int n, int stream) const {
-    return slots_ + ((n & 1) * streams_ + stream) * kPackets;
+  /// Which of a packet's words has the tag. It varies so that a warp finds its tags in 32 banks.
+  __device__ static unsigned TagWord(unsigned index) { return index / 8 % 4; }
+
+  __device__ Packet* At(int n, int stream, unsigned index) const {
+    return slots_ + (((n & 1) * streams_ + stream) * kPackets + index);
+  }
+
+  /// Copies of 16 bytes pass the L1 cache by, and need no registers while they are under way.
+  __device__ static void Fetch(unsigned rounds, Packet* copy, const Packet* original) {
+    if (rounds == 0) return;
+#pragma unroll
+    for (int round = 0; round < kRounds; ++round) {
+      if ((rounds >> round & 1) == 0) continue;
+      __pipeline_memcpy_async(copy + round * kWarpSize, original + round * kWarpSize,
+                              sizeof(Packet));
+    }
+  }
+
+  __device__ static unsigned StillMissing(unsigned rounds, const Packet* copy, int n) {
+    if (rounds == 0) return 0;
+    const volatile unsigned* words = &copy->x + TagWord(Lane());
+    unsigned tags = 0;
+#pragma unroll
+    for (int round = 0; round < kRounds; ++round) {
+      const bool exists = (round + 1) * kWarpSize <= kPackets || (rounds >> round & 1) != 0;
+      if (exists) tags |= (words[round * kWarpSize * 4] & 1) << round;
+    }
+    return rounds & (Tag(n) == 1 ? ~tags : tags);
   }
 
   Packet* slots_;
   int streams_;
+  unsigned my_rounds_ = 0;  // a bit for each in which this lane has a packet
 };
 
 }  // namespace doppio

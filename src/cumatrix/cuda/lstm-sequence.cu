@@ -2,16 +2,18 @@
 //
 // A step is too small to hide a launch or a read of the weights, so the weights stay in registers.
 // Each block owns a few cells. Its eight warps hold those cells' weights: a warp for each gate and
-// each half of the layer. For each step, and each tile of a few streams, the block
+// each half of the layer. It takes a tile of up to 16 streams, and at each step it
 //   1. receives what all blocks of its group sent at the step before;
 //   2. multiplies that by its weights, and leaves the eight partial products in shared memory;
-//   3. gives each thread one cell of one stream, to add the products up and run the cell;
+//   3. gives each thread one cell of one or two streams, to add the products up and run the cell;
 //   4. sends the results on: m forwards, and the four gates' derivatives backwards.
-// A layer that fits one block sends to its own shared memory, and takes a third of the time.
+// A layer that fits one block sends to its own shared memory.
+#include <algorithm>
 #include <utility>
 
 #include "cumatrix/cuda/cuda-stream.h"
 #include "cumatrix/cuda/lstm-exchange.cuh"
+#include "cumatrix/cuda/lstm-threads.cuh"
 #include "cumatrix/cuda/resident-matrix.cuh"
 #include "cumatrix/ops/lstm-sequence.h"
 
@@ -21,129 +23,31 @@ namespace {
 constexpr int kThreads = LstmTiling::kThreads;
 constexpr int kWarps = kThreads / kWarpSize;
 
-/// One instruction each, and good to 11 bits, which is more than the operands of mixed precision.
-struct FastCurves {
-  __device__ static float Tanh(float x) {
-    asm("tanh.approx.f32 %0, %0;" : "+f"(x));
-    return x;
-  }
-  __device__ static float Sigmoid(float x) { return 0.5F + 0.5F * Tanh(0.5F * x); }
-};
-
-/// The cell and the step that a thread works on.
-struct Place {
-  int cell;
-  int stream;
-  int step;
-  int row;
-};
-
-/// The eight warps' products for one thread: two halves of the depth for each gate.
-using Products = float[kWarps];
-
-/// Brings a value from memory to L2, a few steps before it is needed.
-__device__ void Prefetch(const float& value) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(&value));
-}
-
-__device__ void PrefetchGates(const LstmMemory& memory, int row, int cell) {
-  memory.ForEachGate({}, cell, [&](int column, float) { Prefetch(memory.gates(row, column)); });
-}
-
-/// One thread's part in the forward pass.
-class Forward {
- public:
-  static constexpr bool kIsBackward = false;
-  static constexpr int kSent = 1;
-
-  __device__ Forward(const LstmSequenceOp& op, const LstmMemory& memory, int cell)
-      : op_(op),
-        memory_(memory),
-        bias_(memory.BiasAt(cell)),
-        peepholes_(memory.PeepholesAt(cell)) {}
-
-  __device__ void PrefetchRow(int row, int cell) const { PrefetchGates(memory_, row, cell); }
-
-  __device__ void Load(const Place& at) {
-    state_.gates = memory_.GatesAt(at.row, at.cell);
-    state_.c = memory_.c_before(at.row, at.cell);
-    length_ = op_.sequences.Length(at.stream, op_.rows());
-  }
-
-  __device__ void Compute(const Place& at, const Products& p, float (&sent)[kSent]) {
-    const Gates recurrent = {p[0] + p[1], p[2] + p[3], p[4] + p[5], p[6] + p[7]};
-    state_ = CellForward<FastCurves>(state_.gates + bias_ + recurrent, state_.c, peepholes_,
-                                     op_.clips, at.step < length_);
-    sent[0] = state_.m;
-  }
-
-  __device__ void Store(const Place& at) const { memory_.StoreState(at.row, at.cell, state_); }
-  __device__ void Finish(int /*stream*/, int /*cell*/) const {}
-
- private:
-  const LstmSequenceOp& op_;
-  const LstmMemory& memory_;
-  Gates bias_;
-  Peepholes peepholes_;
-  CellState state_;
-  int length_;
-};
-
-/// The same for the backward pass.
-class Backward {
- public:
-  static constexpr bool kIsBackward = true;
-  static constexpr int kSent = 4;
-
-  __device__ Backward(const LstmSequenceOp& op, const LstmMemory& memory, int cell)
-      : op_(op), memory_(memory), peepholes_(memory.PeepholesAt(cell)) {}
-
-  __device__ void PrefetchRow(int row, int cell) const {
-    PrefetchGates(memory_, row, cell);
-    Prefetch(memory_.c_before(row, cell));
-    Prefetch(memory_.m_diff(row, cell));
-  }
-
-  __device__ void Load(const Place& at) { trace_ = memory_.TraceAt(at.row, at.stream, at.cell); }
-
-  __device__ void Compute(const Place& /*at*/, const Products& p, float (&sent)[kSent]) {
-    trace_.m_diff += ((p[0] + p[1]) + (p[2] + p[3])) + ((p[4] + p[5]) + (p[6] + p[7]));
-    diffs_ = CellBackward<FastCurves>(trace_, peepholes_, op_.clips, sums_);
-    sent[0] = diffs_.a.g;
-    sent[1] = diffs_.a.i;
-    sent[2] = diffs_.a.f;
-    sent[3] = diffs_.a.o;
-  }
-
-  __device__ void Store(const Place& at) const {
-    memory_.c_diff(at.stream, at.cell) = diffs_.c_before;
-    memory_.ForEachGate(diffs_.a, at.cell, [&](int column, float value) {
-      memory_.gates.rounded()(at.row, column) = ToBf16(value);
-    });
-  }
-  __device__ void Finish(int stream, int cell) const { memory_.AddSums(stream, cell, sums_); }
-
- private:
-  const LstmSequenceOp& op_;
-  const LstmMemory& memory_;
-  Peepholes peepholes_;
-  CellTrace trace_;
-  CellDiffs diffs_;
-  CellSums sums_{};
-};
-
 /// A block's shared memory. The paddings put the rows that a warp reads together in other banks.
 template <int kTiling, int kSent>
 struct alignas(Packet) BlockMemory {
   static constexpr int kCells = kLstmTilings[kTiling].block_cells;
   static constexpr int kWidth = kLstmTilings[kTiling].width;
-  static constexpr int kStreams = kLstmTilings[kTiling].tile_streams();
+  static constexpr int kSlots = kLstmTilings[kTiling].slots();
+  static constexpr int kStreams = kLstmTilings[kTiling].most_tile_streams();
+  static constexpr bool kIsAlone = kLstmTilings[kTiling].is_alone();
   static constexpr int kReceivedPitch = kSent * kWidth + kPacketValues;
   static constexpr int kProductPitch = kCells + 4;
 
-  Bf16 received[kStreams][kReceivedPitch];  // a block of kWidth for each value that a cell sends
-  Bf16 outgoing[kSent][kThreads];
+  /// Only the rows of `received` that a tile uses exist.
+  static constexpr int Bytes(int tile_streams) {
+    return sizeof(BlockMemory) - (kStreams - tile_streams) * sizeof(received[0]);
+  }
+
   float products[kWarps][kStreams][kProductPitch];
+  Bf16 outgoing[kStreams / kSlots][kSent][kThreads];
+  Bf16 received[kStreams][kReceivedPitch];  // kWidth values for each that a cell sends
+};
+
+/// The streams that a block is working on.
+struct Tile {
+  int first;
+  int count;
 };
 
 /// Steps 1 and 4: what one block receives and sends.
@@ -151,138 +55,186 @@ template <typename Memory, int kSent>
 class Mailbox {
  public:
   __device__ Mailbox(const LstmSequenceOp& op, Memory& shared)
-      : shared_(shared), exchange_(op.exchange.data(), blockIdx.z, op.sequences.streams()) {
-    auto* words = reinterpret_cast<uint32_t*>(shared.received);
-    for (int i = threadIdx.x; i < sizeof(shared.received) / 4; i += kThreads) words[i] = 0;
+      : shared_(shared),
+        exchange_(op.exchange.data(), blockIdx.z, op.sequences.streams(), [](unsigned index) {
+          return index % kWidthPackets < gridDim.x * kCells / kPacketValues;
+        }) {}
+
+  /// Nothing comes before the first step, nor ever from cells that no block has.
+  __device__ void Clear(Tile tile) const {
+    for (int i = threadIdx.x; i < tile.count * kPitch; i += kThreads) packets()[i] = {};
   }
 
-  __device__ void Receive(int n, int first_stream, int streams) const {
-    if constexpr (!kIsAlone) {
-      const unsigned sent_packets = gridDim.x * kCells / kPacketValues;
-      exchange_.Receive(n, first_stream, streams, reinterpret_cast<Packet*>(shared_.received),
-                        Memory::kReceivedPitch / kPacketValues,
-                        [&](unsigned index) { return index % kWidthPackets < sent_packets; });
+  __device__ void Receive(int n, Tile tile) const {
+    if constexpr (!Memory::kIsAlone) {
+      exchange_.template Receive<kWarps, kPitch>(n, tile.first, tile.count, packets());
     }
   }
 
-  /// Whole warps must call this.
-  __device__ void Send(int n, int first_stream, int streams, const float (&values)[kSent]) const {
+  /// For this thread's `item`-th stream. The eight threads of a packet must all call this.
+  __device__ void Send(int n, Tile tile, int item, const Bf16 (&values)[kSent]) const {
+    const unsigned slot = threadIdx.x / kCells + item * Memory::kSlots;
+    const unsigned cell = threadIdx.x % kCells;
 #pragma unroll
     for (int i = 0; i < kSent; ++i) {
-      (kIsAlone ? shared_.received[threadIdx.x / kCells][i * Memory::kWidth + threadIdx.x % kCells]
-                : shared_.outgoing[i][threadIdx.x]) = ToBf16(values[i]);
+      (Memory::kIsAlone ? shared_.received[slot][i * Memory::kWidth + cell]
+                        : shared_.outgoing[item][i][threadIdx.x]) = values[i];
     }
-    if constexpr (!kIsAlone) {
+    if constexpr (!Memory::kIsAlone) {
       // Eight neighbouring threads make a packet for each value, and the i-th sends the i-th.
-      __syncwarp();
-      const int i = threadIdx.x % kPacketValues;
-      const int owner = threadIdx.x - i;
-      if (i >= kSent || owner / kCells >= streams) return;
-      exchange_.Send(n, first_stream + owner / kCells,
-                     i * kWidthPackets + (blockIdx.x * kCells + owner % kCells) / kPacketValues,
-                     reinterpret_cast<const Packet&>(shared_.outgoing[i][owner]));
+      __syncwarp(kCells >= kWarpSize ? ~0U : 0xffffU << (threadIdx.x & 16));
+      const unsigned i = threadIdx.x % kPacketValues;
+      if (i >= kSent) return;
+      exchange_.Send(n, tile.first + slot,
+                     i * kWidthPackets + (blockIdx.x * kCells + cell) / kPacketValues,
+                     reinterpret_cast<const Packet&>(shared_.outgoing[item][i][threadIdx.x - i]));
     }
   }
 
  private:
   static constexpr int kCells = Memory::kCells;
-  static constexpr bool kIsAlone = kCells == Memory::kWidth;
   static constexpr int kWidthPackets = Memory::kWidth / kPacketValues;
+  static constexpr int kPitch = Memory::kReceivedPitch / kPacketValues;
+
+  __device__ Packet* packets() const { return reinterpret_cast<Packet*>(shared_.received); }
 
   Memory& shared_;
   Exchange<kSent * kWidthPackets> exchange_;
 };
 
-template <int kTiling, typename Pass>
-__device__ void RunSequence(const LstmSequenceOp& op) {
-  using Memory = BlockMemory<kTiling, Pass::kSent>;
-  constexpr int kCells = Memory::kCells;
-  constexpr int kHalf = Memory::kWidth / 2;
-  constexpr int kStepsAhead = 4;
-  extern __shared__ Packet shared_packets[];
-  auto& shared = reinterpret_cast<Memory&>(*shared_packets);
+template <int kTiling, typename Thread>
+class Block {
+ public:
+  using Memory = BlockMemory<kTiling, Thread::kSent>;
 
-  const LstmMemory& memory = op.directions[blockIdx.z].memory;
-  const int cells = memory.cells();
-  const int streams = op.sequences.streams();
-  const int steps = op.steps();
+  __device__ Block(const LstmSequenceOp& op, Memory& shared)
+      : op_(op),
+        memory_(op.directions[blockIdx.z].memory),
+        shared_(shared),
+        mailbox_(op, shared),
+        thread_(memory_, min(cell(), memory_.cells() - 1)) {
+    // Forwards the rows of a warp's weights are its block's cells, and backwards the columns are.
+    const int cells = memory_.cells();
+    weights_.template Load<Thread::kIsBackward>(
+        op.directions[blockIdx.z].recurrent.rounded().RowRange(gate() * cells, cells),
+        blockIdx.x * kCells, first_source());
+  }
 
-  // Forwards the warp's rows are its block's cells, and backwards its columns are.
-  const int warp = threadIdx.x / kWarpSize;
-  const int gate = warp / 2;
-  const int first_source = warp % 2 * kHalf;
-  ResidentMatrix<kCells, kHalf> weights;
-  weights.template Load<Pass::kIsBackward>(
-      op.directions[blockIdx.z].recurrent.rounded().RowRange(gate * cells, cells),
-      blockIdx.x * kCells, first_source);
-  const Bf16* sources =
-      &shared.received[0][(Pass::kIsBackward ? gate * 2 * kHalf : 0) + first_source];
+  __device__ void Run() {
+    const int begin = blockIdx.y * op_.plan.group_streams;
+    const int end = min(begin + op_.plan.group_streams, op_.sequences.streams());
+    for (int first = begin; first < end; first += op_.plan.tile_streams) {
+      RunTile({first, min(op_.plan.tile_streams, end - first)});
+    }
+    if (begin + slot() < end && has_cell()) thread_.Finish(begin + slot(), cell());
+  }
 
-  // The group's streams form tiles of about one size.
-  const int first_stream = blockIdx.y * op.plan.group_streams;
-  const int end_stream = min(first_stream + op.plan.group_streams, streams);
-  const int tiles = CeilDiv(end_stream - first_stream, Memory::kStreams);
-  const int tile_streams = CeilDiv(end_stream - first_stream, tiles);
-  const int slot = threadIdx.x / kCells;
-  const int cell = blockIdx.x * kCells + threadIdx.x % kCells;
+ private:
+  static constexpr int kCells = Memory::kCells;
+  static constexpr int kItems = Memory::kStreams / Memory::kSlots;
+  using Item = typename Thread::Item;
 
-  Pass pass(op, memory, min(cell, cells - 1));
-  const Mailbox<Memory, Pass::kSent> mailbox(op, shared);
-  const auto step_at = [&](int n) {
-    return memory.Step(Pass::kIsBackward ? steps - 1 - n : n, steps);
-  };
-  __syncthreads();
+  __device__ static int warp() { return threadIdx.x / kWarpSize; }
+  __device__ static int gate() { return warp() / 2; }
+  __device__ static int first_source() { return warp() % 2 * (Memory::kWidth / 2); }
+  __device__ static int slot() { return threadIdx.x / kCells; }
+  __device__ static int cell() { return blockIdx.x * kCells + threadIdx.x % kCells; }
+  __device__ bool has_cell() const { return cell() < memory_.cells(); }
 
-  for (int n = 0; n < steps; ++n) {
-    for (int first = first_stream; first < end_stream; first += tile_streams) {
-      const int count = min(tile_streams, end_stream - first);
-      const bool has_cell = slot < count && cell < cells;
-      const Place at{cell, first + slot, step_at(n), step_at(n) * streams + first + slot};
-      if (has_cell) {
-        pass.Load(at);  // arrives while the block multiplies
-        if (n + kStepsAhead < steps)
-          pass.PrefetchRow(step_at(n + kStepsAhead) * streams + at.stream, cell);
-      }
-
-      // At the first step, what was received is still all zeros.
-      if (n > 0) mailbox.Receive(n - 1, first, count);
-      __syncthreads();
-      weights.template Multiply<Memory::kStreams, Memory::kReceivedPitch, Memory::kProductPitch>(
-          sources, &shared.products[warp][0][0]);
-      __syncthreads();
-
-      float sent[Pass::kSent] = {};
-      if (has_cell) {
-        Products products;
+  /// Calls body(i, offset) for this thread's streams, which lie `offset` after its first.
+  template <typename Body>
+  __device__ static void ForEachItem(Tile tile, const Body& body) {
 #pragma unroll
-        for (int w = 0; w < kWarps; ++w)
-          products[w] = shared.products[w][slot][threadIdx.x % kCells];
-        pass.Compute(at, products, sent);
-      }
-      mailbox.Send(n, first, count, sent);  // first, because the other blocks wait for it
-      if (has_cell) pass.Store(at);
+    for (int i = 0; i < kItems; ++i) {
+      if (slot() + i * Memory::kSlots < tile.count) body(i, i * Memory::kSlots);
     }
   }
-  if (slot < tile_streams && cell < cells) pass.Finish(first_stream + slot, cell);
-}
+
+  __device__ void RunTile(Tile tile) {
+    const int steps = op_.steps();
+    const int streams = op_.sequences.streams();
+    const int stride = memory_.is_reverse == Thread::kIsBackward ? 1 : -1;
+    int step = stride > 0 ? 0 : steps - 1;
+    int row = step * streams + tile.first + slot();
+
+    Item items[kItems];
+    ForEachItem(tile, [&](int i, int offset) {
+      items[i] = thread_.Begin(row + offset,
+                               op_.sequences.Length(tile.first + slot() + offset, op_.rows()));
+    });
+    __syncthreads();  // the last tile is done with the shared memory
+    mailbox_.Clear(tile);
+
+    for (int n = 0; n < steps; ++n, step += stride, row += stride * streams) {
+      // These loads arrive during the exchange. Without one, a step is shorter than memory's delay.
+      constexpr int kAhead = 4;
+      ForEachItem(tile, [&](int i, int offset) {
+        thread_.Load(items[i], row + offset);
+        if (Memory::kIsAlone && n + kAhead < steps)
+          thread_.Prefetch(row + kAhead * stride * streams);
+      });
+      if (n > 0) mailbox_.Receive(n - 1, tile);
+      __syncthreads();
+      weights_.template Multiply<Memory::kReceivedPitch, Memory::kProductPitch>(
+          &shared_
+               .received[0][(Thread::kIsBackward ? gate() * Memory::kWidth : 0) + first_source()],
+          tile.count, &shared_.products[warp()][0][0]);
+      __syncthreads();
+      RunCells(tile, items, n, step, row);
+    }
+  }
+
+  __device__ void RunCells(Tile tile, Item (&items)[kItems], int n, int step, int row) {
+    Bf16 sent[kItems][Thread::kSent];
+    ForEachItem(tile, [&](int i, int offset) {
+      Products products;
+#pragma unroll
+      for (int w = 0; w < kWarps; ++w) {
+        products[w] = shared_.products[w][slot() + offset][threadIdx.x % kCells];
+      }
+      // A thread beyond the layer's last cell repeats that one. Its weights elsewhere are 0.
+      thread_.Compute(items[i], step, products, op_.clips, sent[i]);
+      mailbox_.Send(n, tile, i, sent[i]);
+    });
+    // Last, because the other blocks are waiting for the rest.
+    if (has_cell())
+      ForEachItem(tile, [&](int i, int offset) { thread_.Store(items[i], row + offset, sent[i]); });
+  }
+
+  const LstmSequenceOp& op_;
+  const LstmMemory& memory_;
+  Memory& shared_;
+  Mailbox<Memory, Thread::kSent> mailbox_;
+  Thread thread_;
+  ResidentMatrix<kCells, Memory::kWidth / 2> weights_;
+};
 
 // The grid is the blocks of a group, by the groups, by the directions.
-template <int kTiling, typename Pass>
+template <int kTiling, typename Thread>
 __global__ void __launch_bounds__(kThreads, 1)
     SequenceKernel(const __grid_constant__ LstmSequenceOp op) {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
-  RunSequence<kTiling, Pass>(op);
+  extern __shared__ Packet shared[];
+  Block<kTiling, Thread>(op, reinterpret_cast<BlockMemory<kTiling, Thread::kSent>&>(*shared)).Run();
 #else
   __trap();  // PlanLstm refuses these cards
 #endif
 }
 
-template <int kTiling, typename Pass>
-void Launch(CudaStream& stream, const LstmSequenceOp& op) {
-  constexpr int kSharedBytes = sizeof(BlockMemory<kTiling, Pass::kSent>);
-  static_assert(kSharedBytes <= kLstmTilings[kTiling].shared_bytes());
-  const auto kernel = SequenceKernel<kTiling, Pass>;
-  CheckCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
+template <int kTiling, typename Thread>
+void Launch(CudaStream& stream, LstmSequenceOp op) {
+  using Memory = BlockMemory<kTiling, Thread::kSent>;
+  static_assert(sizeof(Memory) <= kLstmTilings[kTiling].SharedBytes(Memory::kStreams));
+  for (float* limit : {&op.clips.cell, &op.clips.gate_diff, &op.clips.cell_diff}) {
+    if (*limit <= 0) *limit = INFINITY;
+  }
+  const int shared_bytes = Memory::Bytes(op.plan.tile_streams);
+  const auto kernel = SequenceKernel<kTiling, Thread>;
+  // The allowance only grows, since graphs with larger tiles may still be in use.
+  cudaFuncAttributes attributes{};
+  CheckCuda(cudaFuncGetAttributes(&attributes, kernel), "loading an LSTM kernel");
+  CheckCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 std::max(shared_bytes, attributes.maxDynamicSharedSizeBytes)),
             "reserving shared memory");
 
   // Blocks that wait for each other must all be on the card at once, even beside another process.
@@ -291,16 +243,16 @@ void Launch(CudaStream& stream, const LstmSequenceOp& op) {
   const cudaLaunchConfig_t config{
       .gridDim = dim3(op.plan.group_blocks, op.plan.groups, op.direction_count),
       .blockDim = kThreads,
-      .dynamicSmemBytes = kSharedBytes,
+      .dynamicSmemBytes = static_cast<size_t>(shared_bytes),
       .stream = stream.handle(),
       .attrs = &together,
       .numAttrs = 1};
   CheckCuda(cudaLaunchKernelEx(&config, kernel, op), "launching an LSTM kernel");
 }
 
-template <typename Pass, size_t... kTilings>
+template <typename Thread, size_t... kTilings>
 void LaunchPlanned(CudaStream& stream, const LstmSequenceOp& op, std::index_sequence<kTilings...>) {
-  constexpr std::array kLaunchers = {Launch<kTilings, Pass>...};
+  constexpr std::array kLaunchers = {Launch<kTilings, Thread>...};
   kLaunchers.at(op.plan.tiling)(stream, op);
 }
 
@@ -309,11 +261,11 @@ constexpr auto kAllTilings = std::make_index_sequence<kLstmTilings.size()>();
 }  // namespace
 
 void LstmSequence::RunCuda(CudaStream& stream) const {
-  LaunchPlanned<Forward>(stream, *this, kAllTilings);
+  LaunchPlanned<ForwardThread>(stream, *this, kAllTilings);
 }
 
 void DiffLstmSequence::RunCuda(CudaStream& stream) const {
-  LaunchPlanned<Backward>(stream, *this, kAllTilings);
+  LaunchPlanned<BackwardThread>(stream, *this, kAllTilings);
 }
 
 }  // namespace doppio

@@ -48,17 +48,17 @@ class ResidentMatrix {
     }
   }
 
-  /// products[v][r] = row r of this times vector v, for kVectors vectors of kDepth values. Both are
-  /// in shared memory; the pitches count elements.
-  template <int kVectors, int kVectorPitch, int kProductPitch>
-  __device__ void Multiply(const Bf16* vectors, float* products) const {
+  /// products[v][r] = row r of this times vector v, for `count` vectors of kDepth values. Both are
+  /// in shared memory, and the pitches count elements. An odd count writes one more product.
+  template <int kVectorPitch, int kProductPitch>
+  __device__ void Multiply(const Bf16* vectors, int count, float* products) const {
     // Each mma waits for the last one of its chain, so with few tiles the depth is split too.
     constexpr int kChains = kRowTiles >= 4 ? 1 : 2;
-#pragma unroll
-    for (int first = 0; first < kVectors; first += 8) {
-      // Lanes 0 to 15 point at the 8 vectors' halves. With fewer vectors, some are read twice.
+#pragma unroll 1
+    for (int first = 0; first < count; first += 8) {
+      // Lanes 0 to 15 point at the two halves of 8 vectors. The last stands in for missing ones.
       const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(
-          vectors + (first + Lane() % 8) % kVectors * kVectorPitch + Lane() / 8 % 2 * 8));
+          vectors + min(first + Lane() % 8, count - 1) * kVectorPitch + Lane() / 8 % 2 * 8));
       float sums[kChains][kRowTiles][4] = {};
 #pragma unroll
       for (int k = 0; k < kDepthTiles; ++k) {
@@ -72,13 +72,15 @@ class ResidentMatrix {
         for (int m = 0; m < kRowTiles; ++m) Mma(sums[k % kChains][m], tiles_[m][k], low, high);
       }
       const int vector = first + Lane() % 4 * 2;
-      if (vector >= kVectors) continue;
+      float* mine = products + vector * kProductPitch + Lane() / 4;
+      if (vector < count) {
 #pragma unroll
-      for (int m = 0; m < kRowTiles; ++m) {
+        for (int m = 0; m < kRowTiles; ++m) {
 #pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          products[(vector + i % 2) * kProductPitch + 16 * m + 8 * (i / 2) + Lane() / 4] =
-              kChains == 1 ? sums[0][m][i] : sums[0][m][i] + sums[kChains - 1][m][i];
+          for (int i = 0; i < 4; ++i) {
+            mine[i % 2 * kProductPitch + 16 * m + 8 * (i / 2)] =
+                kChains == 1 ? sums[0][m][i] : sums[0][m][i] + sums[kChains - 1][m][i];
+          }
         }
       }
     }

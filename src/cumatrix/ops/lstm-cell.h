@@ -36,9 +36,10 @@ struct CellSums {
   Peepholes peepholes;
 };
 
-struct ExactCurves {
+struct ExactMath {
   DOPPIO_HOST_DEVICE static float Sigmoid(float x) { return Logistic(x); }
   DOPPIO_HOST_DEVICE static float Tanh(float x) { return HyperbolicTangent(x); }
+  DOPPIO_HOST_DEVICE static float Clip(float x, float limit) { return doppio::Clip(x, limit); }
 };
 
 /// What a step leaves for the backward pass. All of it is 0 in padding.
@@ -49,15 +50,15 @@ struct CellState {
 };
 
 /// `a` is the sum of the input's product, the recurrent product and the bias.
-template <typename Curves>
+template <typename Math>
 DOPPIO_HOST_DEVICE CellState CellForward(const Gates& a, float c_before, const Peepholes& p,
                                          const LstmClips& clips, bool is_real) {
-  const float g = Curves::Tanh(a.g);
-  const float i = Curves::Sigmoid(a.i + p.i * c_before);
-  const float f = Curves::Sigmoid(a.f + p.f * c_before);
-  const float c = Clip(g * i + f * c_before, clips.cell);
-  const float o = Curves::Sigmoid(a.o + p.o * c);
-  const float m = o * Curves::Tanh(c);
+  const float g = Math::Tanh(a.g);
+  const float i = Math::Sigmoid(a.i + p.i * c_before);
+  const float f = Math::Sigmoid(a.f + p.f * c_before);
+  const float c = Math::Clip(g * i + f * c_before, clips.cell);
+  const float o = Math::Sigmoid(a.o + p.o * c);
+  const float m = o * Math::Tanh(c);
   const auto masked = [&](float x) { return is_real ? x : 0; };
   return {{masked(g), masked(i), masked(f), masked(o)}, masked(c), masked(m)};
 }
@@ -78,18 +79,18 @@ struct CellDiffs {
 
 /// Padding needs no mask here: with all gates at 0, so are all derivatives. As in Kaldi, they pass
 /// through a clipped cell.
-template <typename Curves>
+template <typename Math>
 DOPPIO_HOST_DEVICE CellDiffs CellBackward(const CellTrace& x, const Peepholes& p,
                                           const LstmClips& clips, CellSums& sums) {
   const auto [g, i, f, o] = x.gates;
-  const float h = Curves::Tanh(x.c);
+  const float h = Math::Tanh(x.c);
   const float o_diff = x.m_diff * h * o * (1 - o);
   const float c_diff =
-      Clip(x.m_diff * o * (1 - h * h) + x.c_diff_after + p.o * o_diff, clips.cell_diff);
-  const Gates a = {Clip(c_diff * i * (1 - g * g), clips.gate_diff),
-                   Clip(c_diff * g * i * (1 - i), clips.gate_diff),
-                   Clip(c_diff * x.c_before * f * (1 - f), clips.gate_diff),
-                   Clip(o_diff, clips.gate_diff)};
+      Math::Clip(x.m_diff * o * (1 - h * h) + x.c_diff_after + p.o * o_diff, clips.cell_diff);
+  const Gates a = {Math::Clip(c_diff * i * (1 - g * g), clips.gate_diff),
+                   Math::Clip(c_diff * g * i * (1 - i), clips.gate_diff),
+                   Math::Clip(c_diff * x.c_before * f * (1 - f), clips.gate_diff),
+                   Math::Clip(o_diff, clips.gate_diff)};
   sums.bias = sums.bias + a;
   sums.peepholes.i += a.i * x.c_before;
   sums.peepholes.f += a.f * x.c_before;

@@ -15,7 +15,7 @@ const LstmTiling* FindTiling(int cells) {
 
 size_t LstmPlan::ExchangeBytes(int cells, int directions, int streams) {
   const LstmTiling* tiling = FindTiling(cells);
-  if (tiling == kLstmTilings.end() || tiling->block_cells == tiling->width) return 0;
+  if (tiling == kLstmTilings.end() || tiling->is_alone()) return 0;
   // Two steps of four gates.
   return size_t{2} * directions * streams * 4 * tiling->width * sizeof(Bf16);
 }
@@ -27,7 +27,10 @@ std::variant<LstmPlan, std::string> PlanLstm(const GpuLimits& limits, int cells,
     return fmt::format("the persistent kernels take at most {}", kLstmTilings.back().width);
   }
   if (limits.architecture < 80) return "the persistent kernels need code for Ampere or later";
-  if (tiling->shared_bytes() > limits.shared_bytes) return "the card has too little shared memory";
+  int tile_streams = tiling->most_tile_streams();
+  while (tile_streams > 0 && tiling->SharedBytes(tile_streams) > limits.shared_bytes)
+    --tile_streams;
+  if (tile_streams == 0) return "the card has too little shared memory";
 
   LstmPlan plan{.tiling = static_cast<int>(tiling - kLstmTilings.begin()),
                 .group_blocks = DivideUp(cells, tiling->block_cells)};
@@ -38,17 +41,21 @@ std::variant<LstmPlan, std::string> PlanLstm(const GpuLimits& limits, int cells,
                        directions * plan.group_blocks, limits.multiprocessors);
   }
   plan.group_streams = DivideUp(streams, room);
-  if (tiling->block_cells == tiling->width) {
+  if (tiling->is_alone()) {
     // A block that holds the whole layer waits for no other, so they need not all run at once.
-    plan.group_streams = std::min(plan.group_streams, tiling->tile_streams());
+    plan.group_streams = std::min(plan.group_streams, tile_streams);
   }
   plan.groups = DivideUp(streams, plan.group_streams);
+  plan.tile_streams = DivideUp(plan.group_streams, DivideUp(plan.group_streams, tile_streams));
   return plan;
 }
 
 void LstmSequenceOp::Check() const {
   for (const auto& [memory, recurrent] : std::span(directions).first(direction_count)) {
     memory.Check(sequences.streams());
+    Require(memory.m.has_rounded() && (memory.sums.empty() || memory.gates.has_rounded()) &&
+                int64_t{rows()} * memory.gates.stride() < int64_t{1} << 32,
+            "gates and m must have rounded copies, and fewer than 2^32 elements");
     RequireSameShape("a direction's c", memory.c, "the first one's", directions[0].memory.c);
     Require(recurrent.has_rounded() && recurrent.rows() == 4 * memory.cells() &&
                 recurrent.cols() == memory.cells() && recurrent.rounded().stride() % 2 == 0,

@@ -21,11 +21,17 @@ struct LstmTiling {
   int block_cells;
   int width;
 
-  /// A block takes this many streams at a time, with a thread for each of their cells.
-  constexpr int tile_streams() const { return kThreads / block_cells; }
-  /// An upper bound for the backward pass, which needs more: a tile's 4 x width bfloat16 values,
-  /// and some 10 KB of sums.
-  constexpr int shared_bytes() const { return tile_streams() * 4 * width * 2 + (14 << 10); }
+  /// Whether one block holds the whole layer.
+  constexpr bool is_alone() const { return block_cells == width; }
+  /// The streams for which a block has a thread for each cell.
+  constexpr int slots() const { return kThreads / block_cells; }
+  /// How many streams a block can take at a time. Each thread then has one or two.
+  constexpr int most_tile_streams() const { return is_alone() ? slots() : 16; }
+  /// An upper bound for the backward pass, which needs more: 4 x width bfloat16 values for each
+  /// stream, and the partial products.
+  constexpr int SharedBytes(int tile_streams) const {
+    return tile_streams * 8 * width + (24 << 10);
+  }
 };
 
 /// The weights take block_cells * width / 128 of a thread's 255 registers.
@@ -45,7 +51,8 @@ struct LstmPlan {
   int tiling = 0;  // in kLstmTilings
   int group_blocks = 0;
   int group_streams = 0;
-  int groups = 0;  // for each direction
+  int groups = 0;        // for each direction
+  int tile_streams = 0;  // a group with more streams runs the sequence several times
 
   /// The memory through which a group's blocks pass their results to each other.
   static size_t ExchangeBytes(int cells, int directions, int streams);

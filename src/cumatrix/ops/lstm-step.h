@@ -25,9 +25,9 @@ struct LstmCell : LstmStepOp {
     const int row = step * sequences.streams() + stream;
     const bool is_real = step < sequences.Length(stream, memory.c.rows());
     memory.StoreState(row, cell,
-                      CellForward<ExactCurves>(memory.GatesAt(row, cell) + memory.BiasAt(cell),
-                                               memory.c_before(row, cell), memory.PeepholesAt(cell),
-                                               clips, is_real));
+                      CellForward<ExactMath>(memory.GatesAt(row, cell) + memory.BiasAt(cell),
+                                             memory.c_before(row, cell), memory.PeepholesAt(cell),
+                                             clips, is_real));
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
@@ -40,8 +40,8 @@ struct DiffLstmCell : LstmStepOp {
   DOPPIO_HOST_DEVICE void Element(int stream, int cell) const {
     const int row = step * sequences.streams() + stream;
     CellSums sums{};
-    const CellDiffs diffs = CellBackward<ExactCurves>(memory.TraceAt(row, stream, cell),
-                                                      memory.PeepholesAt(cell), clips, sums);
+    const CellDiffs diffs = CellBackward<ExactMath>(memory.TraceAt(row, stream, cell),
+                                                    memory.PeepholesAt(cell), clips, sums);
     memory.ForEachGate(diffs.a, cell,
                        [&](int column, float value) { memory.gates.Store(row, column, value); });
     memory.c_diff(stream, cell) = diffs.c_before;

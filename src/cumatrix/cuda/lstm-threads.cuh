@@ -1,0 +1,175 @@
+// What one thread of a persistent LSTM kernel does for one cell of one stream.
+//
+// A block has only eight warps and little to do between its waits, so a step takes as long as its
+// chain of instructions. Hence the hardware's own tanh and rounding, and offsets of 32 bits.
+#pragma once
+
+#include <cuda_bf16.h>
+
+#include <cmath>
+
+#include "cumatrix/ops/lstm-sequence.h"
+
+namespace doppio {
+
+struct FastMath {
+  /// Good to 11 bits, which is more than the operands of mixed precision have.
+  __device__ static float Tanh(float x) {
+    asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+  __device__ static float Sigmoid(float x) { return 0.5F + 0.5F * Tanh(0.5F * x); }
+  /// Here "no limit" must be infinity.
+  __device__ static float Clip(float x, float limit) {
+    asm("max.NaN.f32 %0, %0, %1; min.NaN.f32 %0, %0, %2;" : "+f"(x) : "f"(-limit), "f"(limit));
+    return x;
+  }
+  __device__ static Bf16 Round(float x) { return {__bfloat16_as_ushort(__float2bfloat16_rn(x))}; }
+};
+
+/// One cell's column of every matrix of a direction.
+class CellColumn {
+ public:
+  __device__ CellColumn(const LstmMemory& of, int cell) : memory(of), cell_(cell) {}
+
+  template <typename T>
+  __device__ T& In(const BasicMatrixView<T>& matrix, unsigned row) const {
+    return matrix.data()[row * matrix.stride() + cell_];
+  }
+
+  /// Calls body(gate, element) for the four gates.
+  template <typename T, typename Body>
+  __device__ void ForEachGate(const BasicMatrixView<T>& matrix, unsigned row,
+                              const Body& body) const {
+    T* element = &In(matrix, row);
+#pragma unroll
+    for (int gate = 0; gate < 4; ++gate, element += static_cast<unsigned>(memory.cells())) {
+      body(gate, *element);
+    }
+  }
+
+  __device__ Gates LoadGates(unsigned row) const {
+    float values[4];
+    ForEachGate(memory.gates, row, [&](int gate, float value) { values[gate] = value; });
+    return {values[0], values[1], values[2], values[3]};
+  }
+
+  __device__ void PrefetchGates(unsigned row) const {
+    ForEachGate(memory.gates, row, [](int, const float& value) { Prefetch(value); });
+  }
+  /// From memory to L2.
+  __device__ static void Prefetch(const float& value) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(&value));
+  }
+
+  const LstmMemory& memory;
+
+ private:
+  unsigned cell_;
+};
+
+/// The eight warps' products for one cell: two halves of the depth for each gate.
+using Products = float[8];
+
+/// For each step: Load, then Compute, which gives what is sent to other cells, and then Store.
+class ForwardThread {
+ public:
+  static constexpr bool kIsBackward = false;
+  static constexpr int kSent = 1;
+
+  /// What a thread keeps for each of its streams.
+  struct Item {
+    CellState state;
+    int length;
+  };
+
+  __device__ ForwardThread(const LstmMemory& memory, int cell)
+      : column_(memory, cell), bias_(memory.BiasAt(cell)), peepholes_(memory.PeepholesAt(cell)) {}
+
+  __device__ Item Begin(int row, int length) const {
+    return {.state = {.c = column_.In(column_.memory.c_before, row)}, .length = length};
+  }
+  __device__ void Prefetch(int row) const { column_.PrefetchGates(row); }
+  __device__ void Load(Item& item, int row) const { item.state.gates = column_.LoadGates(row); }
+
+  __device__ void Compute(Item& item, int step, const Products& p, const LstmClips& clips,
+                          Bf16 (&sent)[kSent]) const {
+    const Gates recurrent = {p[0] + p[1], p[2] + p[3], p[4] + p[5], p[6] + p[7]};
+    item.state = CellForward<FastMath>(item.state.gates + bias_ + recurrent, item.state.c,
+                                       peepholes_, clips, step < item.length);
+    sent[0] = FastMath::Round(item.state.m);
+  }
+
+  __device__ void Store(const Item& item, int row, const Bf16 (&sent)[kSent]) const {
+    const auto& [gates, c, m] = item.state;
+    const float values[] = {gates.g, gates.i, gates.f, gates.o};
+    const LstmMemory& memory = column_.memory;
+    column_.ForEachGate(memory.gates, row, [&](int gate, float& to) { to = values[gate]; });
+    column_.In(memory.c, row) = c;
+    column_.In(memory.m, row) = m;
+    column_.In(memory.m.rounded(), row) = sent[0];
+  }
+
+  __device__ void Finish(int /*stream*/, int /*cell*/) const {}
+
+ private:
+  CellColumn column_;
+  Gates bias_;
+  Peepholes peepholes_;
+};
+
+class BackwardThread {
+ public:
+  static constexpr bool kIsBackward = true;
+  static constexpr int kSent = 4;
+
+  using Item = CellTrace;
+
+  __device__ BackwardThread(const LstmMemory& memory, int cell)
+      : column_(memory, cell), peepholes_(memory.PeepholesAt(cell)) {}
+
+  __device__ Item Begin(int row, int /*length*/) const {
+    return {.c_before = column_.In(column_.memory.c, row)};
+  }
+
+  __device__ void Prefetch(int row) const {
+    column_.PrefetchGates(row);
+    CellColumn::Prefetch(column_.In(column_.memory.c_before, row));
+    CellColumn::Prefetch(column_.In(column_.memory.m_diff, row));
+  }
+
+  __device__ void Load(Item& item, int row) const {
+    item.gates = column_.LoadGates(row);
+    item.c = item.c_before;
+    item.c_before = column_.In(column_.memory.c_before, row);
+    item.m_diff = column_.In(column_.memory.m_diff, row);
+  }
+
+  __device__ void Compute(Item& item, int /*step*/, const Products& p, const LstmClips& clips,
+                          Bf16 (&sent)[kSent]) {
+    item.m_diff += ((p[0] + p[1]) + (p[2] + p[3])) + ((p[4] + p[5]) + (p[6] + p[7]));
+    const auto [a, c_diff] = CellBackward<FastMath>(item, peepholes_, clips, sums_);
+    item.c_diff_after = c_diff;
+    sent[0] = FastMath::Round(a.g);
+    sent[1] = FastMath::Round(a.i);
+    sent[2] = FastMath::Round(a.f);
+    sent[3] = FastMath::Round(a.o);
+  }
+
+  __device__ void Store(const Item& /*item*/, int row, const Bf16 (&sent)[kSent]) const {
+    column_.ForEachGate(column_.memory.gates.rounded(), row,
+                        [&](int gate, Bf16& to) { to = sent[gate]; });
+  }
+
+  /// The sums cover all of this thread's streams, of which `stream` is one.
+  __device__ void Finish(int stream, int cell) const {
+    column_.memory.AddSums(stream, cell, sums_);
+  }
+
+ private:
+  CellColumn column_;
+  Peepholes peepholes_;
+  CellSums sums_{};
+};
+
+}  // namespace doppio
