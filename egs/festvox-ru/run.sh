@@ -82,7 +82,8 @@ cd "$work" || exit
 echo "Working in $PWD" >&2
 
 if [[ -z $corpus ]]; then
-  run_stage 0 "download" download -- "$recipe/local/download.sh" download
+  run_stage 0 "download" download -- \
+    "$steps/download-packages.sh" --instead=--corpus download festvox-ru
   corpus=$("$recipe/local/find-corpus.sh" download)
 fi
 

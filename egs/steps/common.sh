@@ -86,6 +86,14 @@ quote() {
   printf "'%s'" "${1//\'/\'\\\'\'}"
 }
 
+# shuffle_lines SEED
+# Sorts lines by Park and Miller's random numbers; awk's rand() differs from one awk to the next.
+shuffle_lines() {
+  awk -v seed="$1" '
+    BEGIN { modulus = 2147483647; state = seed % (modulus - 1) + 1 }
+    { state = state * 48271 % modulus; printf "%d %s\n", state, $0 }' | sort -n | cut -d ' ' -f 2-
+}
+
 # normalised_feats DATA [SCP]
 # Prints an rspecifier for a data directory's features, or those that SCP lists, with zero mean and
 # unit variance for each speaker. The pipe's messages go to the log of begin_log.

@@ -10,13 +10,6 @@
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
-# Sorts lines by Park and Miller's random numbers; awk's rand() differs from one awk to the next.
-shuffle_lines() {
-  awk -v seed="$1" '
-    BEGIN { modulus = 2147483647; state = seed % (modulus - 1) + 1 }
-    { state = state * 48271 % modulus; printf "%d %s\n", state, $0 }' | sort -n | cut -d ' ' -f 2-
-}
-
 context=5
 seed=777
 declare layers train train_ali dev dev_ali out
