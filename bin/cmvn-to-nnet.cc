@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
     command_line.Add("learn-rate-coef", &learn_rate_coef, "For both components");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
 
+    Require(std_dev > 0, "--std-dev must be positive but is {}", std_dev);
     const auto stats = ReadObject<DoubleMatrix>(input);
     const Moments moments = InContext(input, [&] { return ComputeMoments(stats); });
     Vector shift;

@@ -26,6 +26,8 @@ int main(int argc, char** argv) {
                      "Kaldi's flag for a ParallelComponent, which doppio can't read");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
 
+    Require(dropout_rate == -1 || (dropout_rate >= 0 && dropout_rate < 1),
+            "--dropout-rate must be in [0, 1) but is {}", dropout_rate);
     Nnet nnet = Nnet::Read(input);
     Require(from_parallel.empty(), "--from-parallel-component: {} has no ParallelComponent", input);
     nnet.RemoveFirst(remove_first);

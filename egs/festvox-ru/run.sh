@@ -8,7 +8,7 @@
 #   --work DIR     where everything is written (default: egs/festvox-ru/work)
 #   --stage N      redo stage N and the later ones, even if they are finished
 #   --fresh        redo everything but the download
-#   --model NAME   dnn (the default)
+#   --model NAME   dnn (the default), lstm or blstm
 #   --use-gpu X    auto, yes, no, optional or wait
 #   --precision X  fp32, tf32 or mixed
 #   --seed N       for the first weights and the order of the data (default: 777)
@@ -38,12 +38,23 @@ no_more_arguments
 
 case $model in
   dnn)
-    context=5
+    input_options=(--context 5)
     hidden_layers='3*sigmoid:256'
     # The whole corpus is shuffled at once. The first rate is kept for a while, because noise in
     # the validation loss would start the halving too early.
     train_options=(--learn-rate=0.008 --minibatch-size=256 --max-iters=20
       --randomizer-size=500000 --keep-lr-iters=8)
+    ;;
+  lstm)
+    input_options=(--context 0 --delay 5)
+    hidden_layers='lstm:192/96'
+    train_options=(--learn-rate=0.0004 --momentum=0.9 --num-streams=10 --batch-size=20
+      --keep-lr-iters=6)
+    ;;
+  blstm)
+    input_options=(--context 0)
+    hidden_layers='blstm:128/64'
+    train_options=(--learn-rate=0.0002 --momentum=0.9 --num-streams=4 --keep-lr-iters=6)
     ;;
   *) die "unknown model '$model'; --help lists the models" ;;
 esac
@@ -96,7 +107,7 @@ run_stage 3 "targets" targets data data-fbank -- make_targets
 
 num_targets=$((3 * $(wc -l <data/phones.txt)))
 run_stage 4 "training" "exp/$model" data-fbank targets -- \
-  "$steps/train-nnet.sh" --context "$context" --seed "$seed" "$hidden_layers,softmax:$num_targets" \
+  "$steps/train-nnet.sh" "${input_options[@]}" --seed "$seed" "$hidden_layers,softmax:$num_targets" \
   data-fbank/train targets/train.ali data-fbank/dev targets/dev.ali "exp/$model" \
   "${train_options[@]}" "${device_options[@]}"
 

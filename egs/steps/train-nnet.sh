@@ -5,15 +5,17 @@
 #   LAYERS       what follows the input, for nnet-initialize: '3*sigmoid:256,softmax:153'
 #   OUT          gets final.feature_transform, final.nnet, train.log and profile.jsonl
 #   --context N  the network sees N frames on either side (default: 5)
+#   --delay N    and sees them N frames early, which lets an LSTM look ahead (default: 0)
 #   --seed N     for the first weights and the order of the data (default: 777)
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
 context=5
+delay=0
 seed=777
 declare layers train train_ali dev dev_ali out
-parse_options "context seed" "$@"
+parse_options "context delay seed" "$@"
 take_arguments layers train train_ali dev dev_ali out
 
 mkdir -p "$out"
@@ -26,13 +28,16 @@ dev_feats=$(normalised_feats "$dev")
 
 # The feature transform splices frames, then gives each input zero mean and unit variance.
 dim=$(feat-to-dim "scp:$train/feats.scp" -)
-nnet-initialize --seed="$seed" "net:$dim,splice:$context" "$out/splice.nnet"
+width=$((dim * (2 * context + 1)))
+echo "<Splice> <InputDim> $dim <OutputDim> $width" \
+  "<BuildVector> $((delay - context)):$((delay + context)) </BuildVector>" |
+  nnet-initialize - "$out/splice.nnet"
 nnet-forward "$out/splice.nnet" "$train_feats" ark:- |
   compute-cmvn-stats ark:- - |
   cmvn-to-nnet - - |
   nnet-concat "$out/splice.nnet" - "$out/final.feature_transform"
 
-nnet-initialize --seed="$seed" "net:$((dim * (2 * context + 1))),$layers" "$out/init.nnet"
+nnet-initialize --seed="$seed" "net:$width,$layers" "$out/init.nnet"
 
 end_log
 nnet-train --feature-transform="$out/final.feature_transform" --seed="$seed" \

@@ -104,7 +104,11 @@ class CommandLine::Parser {
       PrintHelp();
       throw ExitRequest{help_ ? 0 : 1};
     }
-    if (!log_file_.empty()) CopyLogTo(log_file_);
+    if (!log_file_.empty()) {
+      Require(std::ranges::count(arguments, log_file_) == 0,
+              "--log-file={} would overwrite one of the arguments", log_file_);
+      CopyLogTo(log_file_);
+    }
     if (print_args_) LogWords(words);
     if (!ended_by_dashes) RefuseLateOptions(arguments);
     CheckCount(std::ssize(arguments), least, most);

@@ -49,6 +49,8 @@ class CuArray {
 using CuVector = CuArray<float>;
 
 /// Rows are padded to a multiple of 8 elements, which the tensor cores need for their full speed.
+constexpr int PaddedStride(int cols) { return (cols + 7) / 8 * 8; }
+
 template <typename T>
 class BasicCuMatrix {
  public:
@@ -66,17 +68,17 @@ class BasicCuMatrix {
   int rows() const { return rows_; }
   int cols() const { return cols_; }
 
-  BasicMatrixView<T> view() { return {elements_.data(), rows_, cols_, Stride(cols_)}; }
-  BasicMatrixView<const T> view() const { return {elements_.data(), rows_, cols_, Stride(cols_)}; }
+  BasicMatrixView<T> view() { return {elements_.data(), rows_, cols_, PaddedStride(cols_)}; }
+  BasicMatrixView<const T> view() const {
+    return {elements_.data(), rows_, cols_, PaddedStride(cols_)};
+  }
   operator BasicMatrixView<T>() { return view(); }
   operator BasicMatrixView<const T>() const { return view(); }
 
  private:
-  static int Stride(int cols) { return (cols + 7) / 8 * 8; }
-
   static size_t CheckedSize(int rows, int cols) {
     Require(rows >= 0 && cols >= 0, "a matrix can't be {} x {}", rows, cols);
-    return static_cast<size_t>(rows) * Stride(cols);
+    return static_cast<size_t>(rows) * PaddedStride(cols);
   }
 
   int rows_ = 0;

@@ -66,6 +66,8 @@ void Device::WaitForData(const std::function<void()>& body) { WaitForHost(kDataW
 
 void Device::WaitForHost(std::string_view name, const std::function<void()>& body) {
   BeginOp(name, {});
+  is_waiting_ = true;
+  const ScopeExit leave([&] { is_waiting_ = false; });
   body();
   EndOp();
 }
@@ -96,7 +98,10 @@ Buffer Device::Allocate(Memory memory, size_t bytes) {
   return {static_cast<std::byte*>(backend_->Allocate(memory, bytes)), {backend_, memory}};
 }
 
-void Device::BeginOp(std::string_view name, OpCost cost) { timer_->Begin(name, cost, stream_); }
+void Device::BeginOp(std::string_view name, OpCost cost) {
+  Require(!is_waiting_, "{} can't run inside WaitForData() or WaitForHost()", name);
+  timer_->Begin(name, cost, stream_);
+}
 
 void Device::EndOp() { timer_->End(stream_); }
 

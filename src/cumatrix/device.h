@@ -39,7 +39,7 @@ struct GpuLimits {
 };
 
 /// A CPU or a GPU with its queue of ops and their profile. Ops take effect in the order given; on
-/// a GPU, Run() returns before they have. One thread at a time may use a device.
+/// a GPU, Run() returns before they have. Use a device on the thread that made it.
 class Device {
  public:
   explicit Device(const DeviceOptions& options = {});
@@ -68,9 +68,10 @@ class Device {
     EndOp();
   }
 
-  /// Returns a function that runs `body`'s ops again, on the same memory. A GPU records them
-  /// once and replays them as a CUDA graph, so `body` may only run ops, and the same each time.
-  /// What `body` refers to, and the device, must outlive the result.
+  /// Returns a function that runs `body`'s ops. A GPU replays them as a CUDA graph, and calls
+  /// `body` only to record one; the CPU calls it every time. So `body` must do nothing but run ops,
+  /// with the same arguments whenever it is called. What it refers to, and the device, must outlive
+  /// the result.
   std::function<void()> Record(std::function<void()> body);
 
   /// In a recording on a GPU, `body`'s ops start after those given so far and may run beside
@@ -78,8 +79,8 @@ class Device {
   void Beside(const std::function<void()>& body);
   void Join();
 
-  /// Runs `body`, which waits for input, and charges the time that this leaves the device idle
-  /// to "waiting for data".
+  /// Runs `body`, which waits for input and runs no op, and charges the time that this leaves the
+  /// device idle to "waiting for data".
   void WaitForData(const std::function<void()>& body);
 
   /// The same for other work of the host's, which gets a row called `name`.
@@ -116,6 +117,7 @@ class Device {
   int stream_ = 0;
   int forks_ = 0;  // calls of Beside() since the last Join()
   bool is_capturing_ = false;
+  bool is_waiting_ = false;
 };
 
 /// Lets the host wait for the ops given before Set(), while later ones keep the device busy.

@@ -29,7 +29,8 @@ DOPPIO_HOST_DEVICE inline float ToFloat(Bf16 value) {
 using Bf16View = BasicMatrixView<Bf16>;
 
 /// A matrix of floats and, if a product will read it in mixed precision, its rounded copy. An op
-/// that writes to such a view keeps the two in step, which saves a pass over the matrix.
+/// whose output is declared as a MixedView keeps the two in step, which saves a pass over the
+/// matrix. The others (AddMatMat, the copies, SetZero) write the floats alone.
 class MixedView : public MatrixView {
  public:
   MixedView() = default;

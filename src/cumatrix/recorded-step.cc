@@ -9,6 +9,8 @@ namespace {
 
 // The share of the time that stamps may take, which sets how often a replay is timed.
 constexpr double kTimingBudget = 0.004;
+// A coarse clock may measure a stamp as nothing.
+constexpr double kLeastStampSeconds = 1e-6;
 
 }  // namespace
 
@@ -65,7 +67,7 @@ void RecordedStep::ReadTimedReplay() {
   sample_.overlap_seconds += streams.overlap_seconds();
   ++sample_.count;
 
-  const double timing_seconds = trace_.stamps.size() * stamp_seconds_;
+  const double timing_seconds = trace_.stamps.size() * std::max(stamp_seconds_, kLeastStampSeconds);
   const double step_seconds = std::max(streams.chain_seconds(), 1e-6);
   period_ = static_cast<int64_t>(std::ceil(timing_seconds / (kTimingBudget * step_seconds)));
 }

@@ -1,5 +1,7 @@
 #include "io/labels.h"
 
+#include <charconv>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -14,6 +16,21 @@ int ReadFrameCount(ObjectReader& reader) {
   const int frames = reader.ReadCount("frames");
   reader.input().RequireRemaining(frames * ObjectReader::kCellBytes);
   return frames;
+}
+
+// The usual case in a tight loop: integers with a space after each, as far as the buffer has them.
+// Returns whether it took any.
+bool TakePlainLabels(Input& input, std::vector<int>& labels) {
+  const std::string_view ahead = input.Lookahead(1);
+  const char* next = ahead.data();
+  const char* end = next + ahead.size();
+  for (int label = 0;; labels.push_back(label)) {
+    const auto [stop, status] = std::from_chars(next, end, label);
+    if (status != std::errc() || stop == end || *stop != ' ') break;
+    next = stop + 1;
+  }
+  input.Skip(next - ahead.data());
+  return next != ahead.data();
 }
 
 Posterior ReadBinaryPosterior(ObjectReader& reader) {
@@ -73,7 +90,9 @@ std::vector<int> ReadAlignment(ObjectReader& reader) {
     labels.reserve(std::min(frames, kMostFramesReserved));
     for (int t = 0; t < frames; ++t) labels.push_back(reader.ReadInt());
   } else {
-    while (PeekInLine(reader.input()) != '\n') labels.push_back(reader.ReadInt());
+    while (PeekInLine(reader.input()) != '\n') {
+      if (!TakePlainLabels(reader.input(), labels)) labels.push_back(reader.ReadInt());
+    }
     reader.input().Get();
   }
   return labels;

@@ -68,11 +68,15 @@ struct MatrixIndex {
 /// The first element that is NaN or infinite, if there is one.
 inline std::optional<MatrixIndex> FindNonFinite(ConstMatrixView matrix) {
   const auto is_bad = [](float value) { return !std::isfinite(value); };
-  for (int r = 0; r < matrix.rows(); ++r) {
-    const ConstVectorView row = matrix.Row(r);
-    int bad = 0;  // no early exit, so that the loop is vectorised
-    for (const float value : row) bad |= static_cast<int>(is_bad(value));
-    if (bad != 0) return MatrixIndex{r, int(std::ranges::find_if(row, is_bad) - row.begin())};
+  // Long runs without an early exit let the loop be vectorised.
+  const int run_rows = matrix.stride() == matrix.cols() ? matrix.rows() : 1;
+  for (int r = 0; r < matrix.rows(); r += run_rows) {
+    const ConstVectorView run(matrix.Row(r).data(), size_t(run_rows) * matrix.cols());
+    int bad = 0;
+    for (const float value : run) bad |= static_cast<int>(is_bad(value));
+    if (bad == 0) continue;
+    const int64_t at = std::ranges::find_if(run, is_bad) - run.begin();
+    return MatrixIndex{r + int(at / matrix.cols()), int(at % matrix.cols())};
   }
   return std::nullopt;
 }

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/log.h"
+#include "base/text.h"
+
 namespace doppio {
 namespace {
 
@@ -34,8 +37,11 @@ bool Component::is_trainable() const {
 }
 
 void Component::Initialize(PrototypeLine& line, InitialValues& /*values*/) {
-  // Kaldi ignores the rest of the line for a component without options.
-  if (!options_.empty()) line.ReadOptions(options_);
+  // Kaldi's scripts give options to components that have none, so that is no error.
+  if (options_.empty() && !line.AtEnd()) {
+    return Warn("{} takes no options; its line is ignored from {} on", type_, Quoted(line.Take()));
+  }
+  line.ReadOptions(options_);
 }
 
 void Component::Read(ModelReader& reader) {

@@ -47,6 +47,8 @@ struct Pass {
   MixedView in_diff;  // the loss's derivatives; empty in the forward pass
   MixedView out_diff;
 
+  VectorView scratch;  // shared by all components, so it keeps nothing; not for Gradient()
+
   Sequences sequences;
   bool is_training;
   uint64_t random_key;  // differs between seeds and between components
@@ -83,6 +85,9 @@ class Component {
   /// These two must come before any pass. Reserve() keeps a carried state unless streams are added.
   virtual void MoveTo(Device& device, bool with_rounded);
   virtual void Reserve(Device& /*device*/, const Capacity& /*capacity*/) {}
+
+  /// How much of Pass::scratch it needs.
+  virtual size_t ScratchSize(int /*rows*/) const { return 0; }
 
   /// Writes `out`.
   virtual void Propagate(const Pass& pass) = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <filesystem>
 #include <limits>
 #include <vector>
 
@@ -158,6 +159,10 @@ std::string LoadPrototype(std::string_view source) {
   if (source.starts_with(kPrefix)) {
     return InContext(source, [&] { return Expand(source.substr(kPrefix.size())); });
   }
+  Require(source.find(',') == std::string_view::npos ||
+              source.find(':') == std::string_view::npos || source.ends_with('|') ||
+              std::filesystem::exists(source),
+          "there is no file {}; a description starts with '{}'", Quoted(source), kPrefix);
   Input input(source);
   std::string text;
   for (std::string line; input.ReadLine(line);) text += line + '\n';

@@ -28,9 +28,12 @@ bool ForwardPass::Reserve(int rows, int streams) {
   // Rising lengths should move the buffers seldom.
   if (rows > capacity_) capacity_ = std::max(rows, capacity_ + capacity_ / 8);
   streams_ = std::max(streams, streams_);
+  size_t scratch_size = 0;
   for (int i = 0; i < size(); ++i) {
+    scratch_size = std::max(scratch_size, components_[i]->ScratchSize(capacity_));
     components_[i]->Reserve(device_, {capacity_, streams_, Rounds(i), options_.learns, fuses()});
   }
+  scratch_ = CuVector(device_, scratch_size);
   std::ranges::generate(signals_, [] { return MixedMatrix(); });
   for (int i = 0; i < size() + (has_output_ ? 1 : 0); ++i) {
     const int dim = i == 0 ? input_dim_ : components_[i - 1]->output_dim();
@@ -64,6 +67,7 @@ Pass ForwardPass::PassOf(int i, int rows, const BatchContext& batch) {
   return {.device = device_,
           .in = Signal(i, rows),
           .out = Signal(i + 1, rows),
+          .scratch = scratch_,
           .sequences = batch.sequences,
           .is_training = batch.is_training,
           .random_key = uint64_t{static_cast<uint32_t>(options_.seed)} << 32 | place,

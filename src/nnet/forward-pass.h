@@ -68,6 +68,7 @@ class ForwardPass {
   int capacity_ = 0;
   int streams_ = 0;
   std::vector<MixedMatrix> signals_;
+  CuVector scratch_;
   CuArray<int> step_;
 };
 

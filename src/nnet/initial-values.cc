@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <utility>
-
-#include "io/object-reader.h"
 
 namespace doppio {
 namespace {
 
 template <typename Generator>
 void Fill(Parameter& parameter, Generator generator) {
-  Vector values(CheckedMatrixSize(parameter.rows(), parameter.cols()));
+  const int64_t size = int64_t{parameter.rows()} * parameter.cols();
+  Require(size <= std::numeric_limits<int>::max(), "{} would have {} values; the limit is 2^31 - 1",
+          parameter.name(), size);
+  Vector values(size);
   std::ranges::generate(values, generator);
   parameter.Assign({parameter.rows(), parameter.cols(), std::move(values)});
 }

@@ -32,10 +32,19 @@ bool TrainingStep::Reserve(int rows, int streams) {
   std::ranges::generate(diffs_, [] { return MixedMatrix(); });
   const int top = ScoredSignal();
   for (int i = std::min(lowest_trainable_ + 1, top); i <= top; ++i) {
-    diffs_[i] = MixedMatrix(forward_.device(), capacity, forward_.Signal(i, 0).cols(),
-                            forward_.Rounds(i - 1));
+    const int dim = forward_.Signal(i, 0).cols();
+    if (!IsInPlace(i)) {
+      diffs_[i] = MixedMatrix(forward_.device(), capacity, dim, forward_.Rounds(i - 1));
+    } else if (forward_.Rounds(i - 1)) {
+      rounded_logit_diff_ = BasicCuMatrix<Bf16>(forward_.device(), capacity, dim);
+    }
   }
   return true;
+}
+
+MixedView TrainingStep::Diff(int i, int rows) {
+  if (!IsInPlace(i)) return diffs_[i].view().RowRange(0, rows);
+  return MixedView(forward_.Signal(i, rows), rounded_logit_diff_).RowRange(0, rows);
 }
 
 void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {

@@ -35,7 +35,9 @@ class TrainingStep {
   int ScoredSignal() const;
   void PropagateAndScore(const BatchTargets& targets, const BatchContext& batch);
   void Backpropagate(int rows, const BatchContext& batch);
-  MixedView Diff(int i, int rows) { return diffs_[i].view().RowRange(0, rows); }
+  /// Nothing reads an affine layer's logits after the loss, so their derivative takes their place.
+  bool IsInPlace(int i) const { return i == ScoredSignal() && fused_output_.size() == 2; }
+  MixedView Diff(int i, int rows);
 
   ForwardPass forward_;
   FusedOutput fused_output_;
@@ -43,6 +45,7 @@ class TrainingStep {
   Optimizer optimizer_;
   int lowest_trainable_;            // derivatives go no further down
   std::vector<MixedMatrix> diffs_;  // one for each signal above that
+  BasicCuMatrix<Bf16> rounded_logit_diff_;
 };
 
 }  // namespace doppio

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "nnet/component.h"
 #include "train/frame-shuffler.h"
@@ -15,12 +16,17 @@ constexpr std::string_view kFrames = "frames";
 constexpr std::string_view kChunks = "chunks";
 constexpr std::string_view kUtterances = "utterances";
 
+constexpr std::string_view kSpliceAdvice =
+    "the model has a Splice, which needs each frame's neighbours. Move it to --feature-transform";
+
+bool Has(const Nnet& nnet, Context context) {
+  return std::ranges::count(nnet.components(), context, &Component::context) > 0;
+}
+
 std::string_view BatchingFor(const Nnet& nnet) {
-  const auto has = [&](Context context) {
-    return std::ranges::count(nnet.components(), context, &Component::context) > 0;
-  };
-  if (has(Context::kWholeSequence) || has(Context::kNeighbours)) return kUtterances;
-  return has(Context::kPast) ? kChunks : kFrames;
+  if (Has(nnet, Context::kWholeSequence)) return kUtterances;
+  Require(!Has(nnet, Context::kNeighbours), "{}, or ask for --batching=utterances", kSpliceAdvice);
+  return Has(nnet, Context::kPast) ? kChunks : kFrames;
 }
 
 }  // namespace
@@ -53,6 +59,13 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
   if (kind == "auto") kind = BatchingFor(nnet);
   Require(kind == kFrames || kind == kChunks || kind == kUtterances,
           "--batching: expected auto|frames|chunks|utterances but found {}", Quoted(kind));
+
+  if (kind != kUtterances && Has(nnet, Context::kNeighbours)) {
+    Warn("Batches of {} cut utterances up, but {}", kind, kSpliceAdvice);
+  }
+  if (kind == kFrames && (Has(nnet, Context::kPast) || Has(nnet, Context::kWholeSequence))) {
+    Warn("The model is recurrent, but each batch of frames is taken for one sequence");
+  }
 
   const auto settle = [&](std::string_view flag, int& size, bool applies, int usual) {
     Require(size >= 0, "--{} must be positive but is {}", flag, size);

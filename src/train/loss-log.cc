@@ -3,20 +3,40 @@
 #include <cmath>
 
 namespace doppio {
+namespace {
+
+// The floor under probabilities keeps the cross-entropy below 46, so it never becomes infinite.
+// Guessing scores ln(classes).
+double HopelessLoss(Objective objective, int classes) {
+  return objective == Objective::kXent ? 10 + 2 * std::log(classes) : INFINITY;
+}
+
+LossSums Since(const LossSums& earlier, const LossSums& now) {
+  return {.loss = now.loss - earlier.loss,
+          .target_entropy = now.target_entropy - earlier.target_entropy,
+          .frames = now.frames - earlier.frames};
+}
+
+}  // namespace
+
+LossLog::LossLog(int stretch_frames, Objective objective, int classes, bool is_training)
+    : stretch_frames_(stretch_frames),
+      hopeless_loss_(HopelessLoss(objective, classes)),
+      is_training_(is_training) {}
 
 void LossLog::Add(const LossSums& sums, int64_t steps) {
-  if (!std::isfinite(sums.loss)) {
+  const LossSums lately = Since(sums_, sums);
+  if (!std::isfinite(sums.loss) || (is_training_ && AverageLoss(lately) > hopeless_loss_)) {
     throw Divergence(fmt::format(
-        "{}the loss became {} between steps {} and {}{}", is_training_ ? "training diverged: " : "",
-        std::abs(sums.loss), steps_ + 1, steps,
+        "{}the loss became {:g} between steps {} and {}{}",
+        is_training_ ? "training diverged: " : "", std::abs(lately.loss / lately.frames),
+        steps_ + 1, steps,
         is_training_ ? ". Try a lower --learn-rate, and check that the features are normalised"
                      : ""));
   }
   steps_ = steps;
   sums_ = sums;
-  const LossSums stretch{.loss = sums.loss - before_stretch_.loss,
-                         .target_entropy = sums.target_entropy - before_stretch_.target_entropy,
-                         .frames = sums.frames - before_stretch_.frames};
+  const LossSums stretch = Since(before_stretch_, sums);
   if (stretch_frames_ > 0 && stretch.frames > stretch_frames_) {
     by_stretch_.push_back(AverageLoss(stretch));
     before_stretch_ = sums;

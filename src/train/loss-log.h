@@ -9,7 +9,7 @@
 
 namespace doppio {
 
-/// The loss is NaN or infinite.
+/// The loss is NaN, infinite or hopelessly large.
 class Divergence : public Error {
  public:
   using Error::Error;
@@ -18,10 +18,9 @@ class Divergence : public Error {
 class LossLog {
  public:
   /// A stretch ends with the first reading that is more than `stretch_frames` after its start.
-  LossLog(int stretch_frames, bool is_training)
-      : stretch_frames_(stretch_frames), is_training_(is_training) {}
+  LossLog(int stretch_frames, Objective objective, int classes, bool is_training);
 
-  /// Takes the sums over the first `steps` batches, and throws Divergence unless they are finite.
+  /// Takes the sums over the first `steps` batches, and throws Divergence if they show it.
   void Add(const LossSums& sums, int64_t steps);
 
   const LossSums& sums() const { return sums_; }
@@ -30,6 +29,7 @@ class LossLog {
 
  private:
   int stretch_frames_;
+  double hopeless_loss_;
   bool is_training_;
   int64_t steps_ = 0;
   LossSums sums_{};

@@ -28,8 +28,12 @@ Newbob::Newbob(const NewbobOptions& options, float learn_rate, double initial_lo
 
 bool Newbob::Judge(double loss) {
   ++iteration_;
+  if (!std::isfinite(loss)) {
+    learn_rate_ *= options_.halving_factor;
+    return false;
+  }
   const bool is_forced = iteration_ <= std::max(options_.keep_lr_iters, options_.min_iters);
-  const bool is_accepted = loss < loss_ || (is_forced && std::isfinite(loss));
+  const bool is_accepted = loss < loss_ || is_forced;
   const double improvement = is_accepted && loss_ > 0 ? (loss_ - loss) / loss_ : 0;
   if (is_accepted) loss_ = loss;
 

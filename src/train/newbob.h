@@ -29,7 +29,7 @@ class Newbob {
   double loss() const { return loss_; }
 
   /// Takes an iteration's validation loss, and returns whether to keep its model. One that
-  /// diverged has an infinite loss, and is never kept.
+  /// diverged has an infinite loss, is never kept, and lowers the rate at once.
   bool Judge(double loss);
 
  private:

@@ -1,6 +1,7 @@
 #include "train/trainer.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "train/chunk-prefetcher.h"
 #include "train/loss-log.h"
@@ -14,6 +15,19 @@ constexpr int kChunks = 3;
 // Graphs take memory, and whole utterances come in many shapes.
 constexpr size_t kMostRecordings = 512;
 
+// Kaldi's scripts start a trainer for each iteration, always with one seed. The model differs each
+// time, so with its biases mixed in (FNV-1a), so do the order of the frames and the dropout.
+int SeedFor(int seed, const Nnet& nnet) {
+  auto hash = static_cast<uint32_t>(seed);
+  for (const Parameter* parameter : nnet.Parameters()) {
+    if (!parameter->is_vector()) continue;
+    const Matrix values = parameter->ToHost();
+    for (const float value : values.values())
+      hash = (hash ^ std::bit_cast<uint32_t>(value)) * 16777619;
+  }
+  return static_cast<int>(hash);
+}
+
 Chunk* TakeChunk(Device& device, ChunkPrefetcher& prefetcher) {
   if (!prefetcher.IsReady()) device.WaitForData([&] { prefetcher.Take(); });
   return prefetcher.Take();
@@ -24,15 +38,15 @@ Chunk* TakeChunk(Device& device, ChunkPrefetcher& prefetcher) {
 Trainer::Trainer(Device& device, Nnet& nnet, const Nnet& transform, const TrainerOptions& options)
     : device_(device),
       options_(options),
+      seed_(SeedFor(options.seed, nnet)),
       batching_(options.batching.ResolvedFor(nnet)),
       limits_{.check_features = FeatureCheck(transform, nnet),
               .classes = nnet.output_dim(),
               .targets_are_probabilities =
                   ParseObjective(options.objective_function) == Objective::kXent},
-      pool_(device, transform, limits_.check_features.dim(),
-            {.fuse = options.fuse, .seed = options.seed}),
+      pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_}),
       step_(device, nnet, ParseObjective(options.objective_function), options.sgd,
-            {.fuse = options.fuse, .seed = options.seed}) {
+            {.fuse = options.fuse, .seed = seed_}) {
   for (int i = 0; i < kChunks; ++i) ring_.emplace_back(device);
 }
 
@@ -53,14 +67,15 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
   BatchSourceSettings settings{.batching = batching_,
                                .max_frames = options_.reader.max_frames,
                                .wants_few_shapes = device_.is_gpu(),
-                               .seed = uint64_t(options_.seed) << 32 | uint32_t(iteration)};
+                               .seed = uint64_t(seed_) << 32 | uint32_t(iteration)};
   settings.batching.randomize = batching_.randomize && is_training;
   const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
   ChunkPrefetcher prefetcher(reader, *source, ring_);
 
   ProgressMeter meter(is_training ? fmt::format("Iteration {}", iteration) : "Validation",
                       frames_in_[data.features]);
-  LossLog losses(options_.loss_report_frames, is_training);
+  LossLog losses(options_.loss_report_frames, step_.loss().objective(), limits_.classes,
+                 is_training);
   Fence loaded(device_);
   int64_t frames = 0;
   int64_t rows = 0;

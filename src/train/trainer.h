@@ -38,6 +38,7 @@ class Trainer {
 
   Device& device_;
   const TrainerOptions& options_;
+  int seed_;
   BatchingOptions batching_;
   DataLimits limits_;
   FramePool pool_;

@@ -1,9 +1,12 @@
 #include "train/training-job.h"
 
+#include <algorithm>
 #include <limits>
 #include <optional>
 
 #include "base/log.h"
+#include "nnet/components/activation.h"
+#include "nnet/components/softmax.h"
 #include "nnet/profile-output.h"
 #include "train/loss-log.h"
 #include "train/trainer.h"
@@ -11,9 +14,27 @@
 namespace doppio {
 namespace {
 
-Nnet ReadModel(const std::string& rxfilename) {
+/// A Softmax passes derivatives on unchanged, which is right only at the end, under cross-entropy.
+void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
+  Require(!nnet.empty(), "the model has no components");
+  const ComponentList components = nnet.components();
+  Require(options.cross_validate || std::ranges::any_of(components, &Component::is_trainable),
+          "the model has nothing to train");
+  const bool is_xent = ParseObjective(options.objective_function) == Objective::kXent;
+  const std::string_view last = components.back()->type();
+  Require(!is_xent || last == SoftmaxComponent::kType || last == SigmoidComponent::kType,
+          "cross-entropy needs probabilities, but the model ends in {}. Add a <Softmax>, or use "
+          "--objective-function=mse",
+          last);
+  const ComponentList others = components.first(components.size() - (is_xent ? 1 : 0));
+  if (std::ranges::count(others, SoftmaxComponent::kType, &Component::type) > 0) {
+    Warn("A <Softmax> gets its true gradient only as the last component, under cross-entropy");
+  }
+}
+
+Nnet ReadModel(const std::string& rxfilename, const TrainerOptions& options) {
   Nnet nnet = Nnet::Read(rxfilename);
-  Require(!nnet.empty(), "{}: the model has no components", rxfilename);
+  InContext(rxfilename, [&] { CheckModel(nnet, options); });
   return nnet;
 }
 
@@ -32,7 +53,7 @@ class TrainingJob {
   TrainingJob(const TrainerOptions& options, DataSet data, const std::string& model)
       : options_(options),
         data_(std::move(data)),
-        nnet_(ReadModel(model)),
+        nnet_(ReadModel(model, options)),
         transform_(ReadFeatureTransform(options.feature_transform, nnet_)),
         device_(options.device),
         profiles_(device_, options.profile_json),
@@ -53,7 +74,8 @@ class TrainingJob {
 
   /// Leaves the model as it was after the last iteration that was accepted.
   void TrainByNewbob() {
-    Newbob newbob(options_.schedule.newbob, options_.sgd.learn_rate, ValidationLoss());
+    const double initial_loss = ValidationLoss();
+    Newbob newbob(options_.schedule.newbob, options_.sgd.learn_rate, initial_loss);
     std::vector<Matrix> best = Snapshot();
     int best_iteration = 0;
     for (int i = 1; i <= options_.schedule.iterations() && !newbob.is_finished(); ++i) {
@@ -68,9 +90,9 @@ class TrainingJob {
         Restore(best);
       }
     }
-    Require(best_iteration > 0,
-            "no iteration lowered the validation loss from {:g}. Try a lower --learn-rate",
-            newbob.loss());
+    Require(newbob.loss() < initial_loss,
+            "training did not lower the validation loss from {:g}. Try a lower --learn-rate",
+            initial_loss);
     Log("The best model is that of iteration {}, with a validation loss of {:g}", best_iteration,
         newbob.loss());
   }
@@ -141,6 +163,8 @@ void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> 
   Require(arguments.size() == (options.cross_validate ? 3U : 4U), "{}",
           options.cross_validate ? "--cross-validate writes no model, so it takes three arguments"
                                  : "the fourth argument, where to write the model, is missing");
+  Require(std::ranges::count(arguments, options.profile_json) == 0 || options.profile_json.empty(),
+          "--profile-json={} would overwrite one of the arguments", options.profile_json);
   const DataSet data{arguments[0], arguments[1], options.frame_weights, options.utt_weights};
   if (options.schedule.iterations() > 1 || options.schedule.has_cv()) {
     RequireRereadable(data);
@@ -153,9 +177,9 @@ void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> 
     job.Validate();
   } else {
     options.schedule.has_cv() ? job.TrainByNewbob() : job.TrainAtFixedRate();
-    job.WriteModel(arguments[3]);
   }
-  job.CloseProfiles();
+  job.CloseProfiles();  // first, so that a run that fails has not replaced the model
+  if (!options.cross_validate) job.WriteModel(arguments[3]);
 }
 
 }  // namespace doppio

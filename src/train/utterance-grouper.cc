@@ -8,29 +8,29 @@ namespace doppio {
 namespace {
 
 constexpr int64_t kBatchesAhead = 32;
+constexpr int64_t kShuffledBatches = 8;
 constexpr int64_t kMostFramesAhead = 1 << 21;
 
-int RoundUp(int steps) {
-  const int unit = std::max(1, static_cast<int>(std::bit_floor(unsigned(steps))) / 16);
-  return (steps + unit - 1) / unit * unit;
-}
+constexpr size_t kExactLengths = 8;
 
 }  // namespace
 
 void UtteranceGrouper::Fill(Chunk& chunk) {
   while (chunk.rows() < kChunkFrames) {
-    ReadAhead();
+    while ((pool_.empty() || !IsGoodEnough(Gather())) && ReadMore()) continue;
     if (pool_.empty()) return;
-    AddBatch(chunk);
+    AddBatch(Gather(), chunk);
   }
 }
 
-void UtteranceGrouper::ReadAhead() {
-  const int64_t enough_frames = std::max<int64_t>(
+bool UtteranceGrouper::ReadMore() {
+  const int64_t most_frames = std::max<int64_t>(
       std::min(kBatchesAhead * options_.max_frames, kMostFramesAhead), options_.max_frames);
-  while (pool_frames_ < enough_frames && std::ssize(pool_) < kBatchesAhead * options_.streams) {
+  const uint64_t before = count_;
+  while (count_ - before < static_cast<uint64_t>(options_.streams) && pool_frames_ < most_frames &&
+         std::ssize(pool_) < kBatchesAhead * options_.streams) {
     std::optional<Utterance> utterance = reader_.Next();
-    if (!utterance) return;
+    if (!utterance) break;
     // A turn lies within the look-ahead of its place, so no utterance waits for ever. Its low half
     // keeps it unique.
     const uint64_t delay = options_.randomize ? random_() % (kBatchesAhead * options_.streams) : 0;
@@ -40,10 +40,25 @@ void UtteranceGrouper::ReadAhead() {
     pool_frames_ += frames;
     turns_[turn] = pool_.emplace(std::pair(frames, turn), std::move(*utterance)).first;
   }
+  return count_ > before;
 }
 
-std::pair<UtteranceGrouper::Pool::iterator, UtteranceGrouper::Pool::iterator>
-UtteranceGrouper::ChooseBatch() {
+bool UtteranceGrouper::IsGoodEnough(Group group) const {
+  // A shuffle needs some choice, though not at the price of a slow start.
+  const int64_t taken = count_ - pool_.size();
+  if (options_.randomize &&
+      std::ssize(pool_) < std::min(taken / 8, kShuffledBatches * options_.streams)) {
+    return false;
+  }
+  const int64_t count = std::ranges::distance(group);
+  const int64_t longest = group.back().second.frames;
+  int64_t padding = 0;
+  for (const auto& [key, utterance] : group) padding += longest - utterance.frames;
+  const bool is_full = count == options_.streams || (count + 1) * longest > options_.max_frames;
+  return is_full && 64 * padding <= count * longest;
+}
+
+UtteranceGrouper::Group UtteranceGrouper::Gather() {
   const auto length = [](Pool::iterator entry) { return entry->second.frames; };
   auto first = turns_.begin()->second;
   auto last = first;
@@ -64,11 +79,19 @@ UtteranceGrouper::ChooseBatch() {
   return {first, std::next(last)};
 }
 
-void UtteranceGrouper::AddBatch(Chunk& chunk) {
-  const auto [begin, end] = ChooseBatch();
+// Data of a few lengths, such as text that was cut into pieces, needs no rounding.
+int UtteranceGrouper::StepsFor(int longest) {
+  if (exact_lengths_.size() < kExactLengths) exact_lengths_.insert(longest);
+  if (!options_.rounds_steps || exact_lengths_.contains(longest)) return longest;
+  const int unit = std::max(1, static_cast<int>(std::bit_floor(unsigned(longest))) / 16);
+  return (longest + unit - 1) / unit * unit;
+}
+
+void UtteranceGrouper::AddBatch(Group group, Chunk& chunk) {
+  const auto [begin, end] = group;
   const int longest = std::prev(end)->second.frames;
   Batch batch{.shape = {.streams = static_cast<int>(std::distance(begin, end))}};
-  batch.shape.rows = batch.shape.streams * (options_.rounds_steps ? RoundUp(longest) : longest);
+  batch.shape.rows = batch.shape.streams * StepsFor(longest);
   for (auto entry = begin; entry != end; ++entry) {
     const Utterance& utterance = entry->second;
     chunk.pieces.Append(

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <map>
 #include <random>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include "train/chunk.h"
@@ -17,8 +19,9 @@ struct GroupingOptions {
   bool rounds_steps;  // up, by at most a sixteenth, so that few shapes of batch occur
 };
 
-/// Reads some 32 batches ahead. Each batch forms around one utterance, the oldest or a random one,
-/// from those nearest to it in length.
+/// Each batch forms around one utterance, the oldest or a random one, from those nearest to it in
+/// length. The grouper reads on until that batch has hardly any padding, but at most 32 batches
+/// ahead.
 class UtteranceGrouper final : public BatchSource {
  public:
   UtteranceGrouper(UtteranceReader& reader, const GroupingOptions& options, uint64_t seed)
@@ -30,16 +33,22 @@ class UtteranceGrouper final : public BatchSource {
   /// Utterances by length and then by their turn: a count, or a random number.
   using Pool = std::map<std::pair<int, uint64_t>, Utterance>;
 
-  void ReadAhead();
-  /// The utterances of the next batch.
-  std::pair<Pool::iterator, Pool::iterator> ChooseBatch();
-  void AddBatch(Chunk& chunk);
+  using Group = std::ranges::subrange<Pool::iterator>;
+
+  /// Returns false if there is no more data, or no more room.
+  bool ReadMore();
+  /// The utterances that would make the next batch. The pool must not be empty.
+  Group Gather();
+  bool IsGoodEnough(Group group) const;
+  int StepsFor(int longest);
+  void AddBatch(Group group, Chunk& chunk);
 
   UtteranceReader& reader_;
   GroupingOptions options_;
   std::mt19937_64 random_;
   Pool pool_;
   std::map<uint64_t, Pool::iterator> turns_;
+  std::set<int> exact_lengths_;
   int64_t pool_frames_ = 0;
   uint64_t count_ = 0;
 };

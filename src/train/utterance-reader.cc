@@ -89,9 +89,6 @@ std::optional<Utterance> UtteranceReader::Next() {
 std::optional<UtteranceReader::Entry> UtteranceReader::ReadFeatures() {
   std::optional<TableEntry<Matrix>> entry = features_.Next();
   if (!entry) return std::nullopt;
-  if (entry->value.rows() > 0) {
-    InContext(Place(features_.name(), entry->key), [&] { limits_.check_features(entry->value); });
-  }
   return Entry{std::move(entry->key), std::move(entry->value), features_.Progress()};
 }
 
@@ -141,6 +138,7 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   };
   const int rows = entry.features.rows();
   if (rows == 0) return skip(Outcome::kEmpty);
+  InContext(Place(features_.name(), key), [&] { limits_.check_features(entry.features); });
   if (!entry.targets) return skip(Outcome::kWithoutTargets);
   std::optional<Vector> weights = ReadWeights(key, rows);
   if (!weights) return skip(Outcome::kWithoutWeights);

@@ -47,7 +47,7 @@ struct Utterance {
   std::optional<double> progress;  // the share of the features up to here, if that is known
 };
 
-/// Two threads work ahead: one reads and checks the features, and one joins them with the rest.
+/// Two threads work ahead: one reads the features, and one joins them with the rest and checks all.
 class UtteranceReader {
  public:
   UtteranceReader(const DataSet& data, const ReaderOptions& options, const DataLimits& limits);

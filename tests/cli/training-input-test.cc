@@ -126,6 +126,31 @@ TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
   ExpectRefused("--objective-function=ctx ark:feats ark:ali", "xent or mse", "'ctx'");
 }
 
+TEST_F(TrainingInputTest, ModelsThatWouldTrainWronglyAreRefused) {
+  Succeed("nnet-initialize net:2,splice:1,softmax:3 init");
+  ExpectRefused("ark:feats ark:ali", "Splice", "--feature-transform");
+  Succeed("nnet-initialize net:2,relu:3 init");
+  ExpectRefused("ark:feats ark:ali", "ends in <ParametricRelu>", "Softmax");
+  Succeed("nnet-initialize net:2,dropout:0.1 init");
+  ExpectRefused("ark:feats ark:ali", "init", "nothing to train");
+}
+
+TEST_F(TrainingInputTest, SideOutputsNeverCostTheModel) {
+  ExpectRefused("'--profile-json=| cat >/dev/null; exit 3' ark:feats ark:ali", "cat", "3");
+  ExpectRefused("--profile-json=out ark:feats ark:ali", "--profile-json", "overwrite");
+  ExpectRefused("--log-file=out ark:feats ark:ali", "--log-file", "overwrite");
+}
+
+TEST_F(TrainingInputTest, HeldOutDataHasItsOwnWeights) {
+  WriteFile("weights", "a 1\nb 2\n");
+  Succeed("sed 's/^[ab]/dev&/' feats > dev.feats && sed 's/^[ab]/dev&/' ali > dev.ali");
+  const std::string flags =
+      "--utt-weights=ark:weights --cv-features=ark:dev.feats --cv-targets=ark:dev.ali ";
+  EXPECT_THAT(Succeed(Command(flags + "ark:feats ark:ali")).err, HasSubstr("The best model"));
+  ExpectRefused(flags + "--cv-utt-weights=ark:weights ark:feats ark:ali", "without weights",
+                "deva");
+}
+
 TEST_F(TrainingInputTest, AMissingFolderIsFoundBeforeTraining) {
   EXPECT_THAT(Failure("nnet-train ark:feats ark:ali init absent/out"),
               testing::AllOf(HasSubstr("absent/out"), testing::Not(HasSubstr("AvgLoss"))));

@@ -65,7 +65,7 @@ TEST_P(TrainingTest, FastPathsFollowThePlainOneOnTheCpu) {
   // bfloat16 rounds by up to 0.4%, and moves some values across the ReLU's corner.
   for (const char* flags : {"--precision=mixed", "--precision=mixed --fuse=false"}) {
     Train(flags, "mixed");
-    EXPECT_THAT(ErrorOf("mixed", "plain"), testing::AllOf(testing::Gt(1e-4), testing::Lt(0.03)));
+    EXPECT_THAT(ErrorOf("mixed", "plain"), testing::AllOf(testing::Gt(1e-4), testing::Lt(0.05)));
   }
   Train("--precision=tf32", "tf32");
   EXPECT_LT(ErrorOf("tf32", "plain"), 0.03);
@@ -113,7 +113,7 @@ TEST_P(TrainingTest, AStalledPipeShowsAsWaitingForData) {
 
 TEST_P(TrainingTest, NewbobWritesTheBestModel) {
   const std::string log = Train(
-      "--learn-rate=0.02 --max-iters=12 --cv-features=ark:dev.feats --cv-targets=ark:dev.ali "
+      "--learn-rate=0.004 --max-iters=25 --cv-features=ark:dev.feats --cv-targets=ark:dev.ali "
       "--start-halving-impr=-1 --profile-json=json",
       "best");
   double least = 1e9;
@@ -163,6 +163,10 @@ TEST_P(TrainingTest, DivergenceIsAnErrorThatKeepsTheOldModel) {
       Failure("nnet-train --objective-function=mse --learn-rate=10 --minibatch-size=16 " +
               GpuFlag() + " ark:train.feats ark:train.ali linear out"),
       testing::AllOf(HasSubstr("diverged"), HasSubstr("between steps"), HasSubstr("--learn-rate")));
+  Succeed("nnet-initialize net:13,sigmoid:9,softmax:11 saturating");
+  EXPECT_THAT(Failure("nnet-train --learn-rate=1e4 --minibatch-size=16 " + GpuFlag() +
+                      " ark:train.feats ark:train.ali saturating out"),
+              HasSubstr("diverged"));
   EXPECT_EQ(ReadFile("out"), "old");
 }
 

@@ -51,6 +51,11 @@ TEST_P(RecordingTest, DeviceWorksOnAfterAnErrorInARecording) {
   EXPECT_EQ(Get(Put(MakeMatrix({{3}}))), MakeMatrix({{3}}));
 }
 
+TEST_P(RecordingTest, AnOpInsideAWaitIsAnError) {
+  EXPECT_THAT([&] { device().WaitForData([&] { Blank(1, 1); }); }, FailsWith("inside WaitForData"));
+  EXPECT_GT(device().TakeProfile().wall_s, 0);
+}
+
 TEST_P(RecordingTest, AnIdleWaitIsChargedToData) {
   device().TakeProfile();
   device().WaitForData([] { std::this_thread::sleep_for(std::chrono::milliseconds(50)); });

@@ -179,7 +179,7 @@ TEST(NewbobTest, ARejectionStartsHalvingAndTheNextOneEndsIt) {
 
 TEST(NewbobTest, ForcedIterationsKeepAWorseModelButNotADivergedOne) {
   constexpr double kDiverged = std::numeric_limits<double>::infinity();
-  EXPECT_THAT(Rates({.keep_lr_iters = 2}, {11, kDiverged, 12, 5}), ElementsAre(8, -8, -8, 4));
+  EXPECT_THAT(Rates({.keep_lr_iters = 2}, {11, kDiverged, 12, 5}), ElementsAre(8, -8, -4, 2));
   EXPECT_THAT(Rates({.min_iters = 3}, {11, 12, 13, 14, 1}), ElementsAre(8, 4, 4, -4));
 }
 

@@ -137,15 +137,26 @@ class CudaBackend final : public Backend {
   std::recursive_mutex capture_mutex_;
 };
 
-std::shared_ptr<Backend> OpenCard(int card, std::optional<Precision> precision) {
+/// For cuBLAS and its workspaces, on the current card.
+bool HasRoom() {
+  constexpr size_t kLeastBytes = 256 << 20;
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  return cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess && free_bytes >= kLeastBytes;
+}
+
+cudaDeviceProp Describe(int card) {
   cudaDeviceProp properties{};
   CheckCuda(cudaGetDeviceProperties(&properties, card), "describing itself");
-  const bool has_bf16 = properties.major >= 8;
-  Require(has_bf16 || precision.value_or(Precision::kFp32) == Precision::kFp32,
+  return properties;
+}
+
+Precision ChoosePrecision(const cudaDeviceProp& properties, std::optional<Precision> asked) {
+  if (properties.major >= 8) return asked.value_or(Precision::kMixed);
+  Require(asked.value_or(Precision::kFp32) == Precision::kFp32,
           "the {} has tensor cores for neither tf32 nor mixed; use --precision=fp32",
           properties.name);
-  return std::make_shared<CudaBackend>(
-      card, properties, precision.value_or(has_bf16 ? Precision::kMixed : Precision::kFp32));
+  return Precision::kFp32;
 }
 
 }  // namespace
@@ -160,17 +171,23 @@ GpuOrReason OpenGpu(std::optional<Precision> precision, bool wait) {
     return {.reason = cudaGetErrorString(status)};
   }
   for (bool is_first_try = true;; is_first_try = false) {
+    std::string reason = "every GPU is taken";
+    bool is_worth_waiting = false;
     for (int card = 0; card < cards; ++card) {
       // This fails if the card is full, or in exclusive mode and taken.
-      if (cudaSetDevice(card) != cudaSuccess) continue;
+      const bool is_free = cudaSetDevice(card) == cudaSuccess && HasRoom();
       cudaGetLastError();
+      is_worth_waiting = is_worth_waiting || !is_free;
+      if (!is_free) continue;
+      const cudaDeviceProp properties = Describe(card);
+      const Precision chosen = ChoosePrecision(properties, precision);
       try {
-        return {.gpu = OpenCard(card, precision)};
+        return {.gpu = std::make_shared<CudaBackend>(card, properties, chosen)};
       } catch (const Error& error) {
-        return {.reason = error.what()};
+        reason = error.what();
       }
     }
-    if (!wait) return {.reason = "every GPU is taken"};
+    if (!wait || !is_worth_waiting) return {.reason = reason};
     if (is_first_try) Log("Every GPU is taken; waiting for one");
     std::this_thread::sleep_for(std::chrono::seconds(5));
   }

@@ -40,7 +40,7 @@ struct alignas(Packet) BlockMemory {
   }
 
   float products[kWarps][kStreams][kProductPitch];
-  Bf16 outgoing[kStreams / kSlots][kSent][kThreads];
+  Bf16 outgoing[kStreams / kSlots * kSent][kThreads + 4 * kPacketValues];
   Bf16 received[kStreams][kReceivedPitch];  // kWidth values for each that a cell sends
 };
 
@@ -71,23 +71,28 @@ class Mailbox {
     }
   }
 
-  /// For this thread's `item`-th stream. The eight threads of a packet must all call this.
-  __device__ void Send(int n, Tile tile, int item, const Bf16 (&values)[kSent]) const {
-    const unsigned slot = threadIdx.x / kCells + item * Memory::kSlots;
+  /// The values of this thread's cell, for each of its streams. Whole warps must call this.
+  template <int kItems>
+  __device__ void Send(int n, Tile tile, const Bf16 (&values)[kItems][kSent]) const {
+    const unsigned slot = threadIdx.x / kCells;
     const unsigned cell = threadIdx.x % kCells;
+    if constexpr (Memory::kIsAlone) {
+      if (slot >= tile.count) return;
 #pragma unroll
-    for (int i = 0; i < kSent; ++i) {
-      (Memory::kIsAlone ? shared_.received[slot][i * Memory::kWidth + cell]
-                        : shared_.outgoing[item][i][threadIdx.x]) = values[i];
-    }
-    if constexpr (!Memory::kIsAlone) {
-      // Eight neighbouring threads make a packet for each value, and the i-th sends the i-th.
-      __syncwarp(kCells >= kWarpSize ? ~0U : 0xffffU << (threadIdx.x & 16));
-      const unsigned i = threadIdx.x % kPacketValues;
-      if (i >= kSent) return;
-      exchange_.Send(n, tile.first + slot,
-                     i * kWidthPackets + (blockIdx.x * kCells + cell) / kPacketValues,
-                     reinterpret_cast<const Packet&>(shared_.outgoing[item][i][threadIdx.x - i]));
+      for (int v = 0; v < kSent; ++v)
+        shared_.received[slot][v * Memory::kWidth + cell] = values[0][v];
+    } else {
+#pragma unroll
+      for (int j = 0; j < kItems * kSent; ++j)
+        shared_.outgoing[j][threadIdx.x] = values[j / kSent][j % kSent];
+      __syncwarp();
+      // Eight neighbouring threads have made up to eight packets, and each sends one.
+      const unsigned j = threadIdx.x % kPacketValues;
+      const unsigned stream = slot + j / kSent * Memory::kSlots;
+      if (j >= kItems * kSent || stream >= tile.count) return;
+      exchange_.Send(n, tile.first + stream,
+                     j % kSent * kWidthPackets + (blockIdx.x * kCells + cell) / kPacketValues,
+                     reinterpret_cast<const Packet&>(shared_.outgoing[j][threadIdx.x - j]));
     }
   }
 
@@ -124,14 +129,16 @@ class Block {
     const int begin = blockIdx.y * op_.plan.group_streams;
     const int end = min(begin + op_.plan.group_streams, op_.sequences.streams());
     for (int first = begin; first < end; first += op_.plan.tile_streams) {
-      RunTile({first, min(op_.plan.tile_streams, end - first)});
+      const Tile tile{first, min(op_.plan.tile_streams, end - first)};
+      tile.count > Memory::kSlots ? RunTile<kMostItems>(tile) : RunTile<1>(tile);
     }
     if (begin + slot() < end && has_cell()) thread_.Finish(begin + slot(), cell());
   }
 
  private:
   static constexpr int kCells = Memory::kCells;
-  static constexpr int kItems = Memory::kStreams / Memory::kSlots;
+  static constexpr int kMostItems = Memory::kStreams / Memory::kSlots;
+  static constexpr int kStepsAhead = 4;
   using Item = typename Thread::Item;
 
   __device__ static int warp() { return threadIdx.x / kWarpSize; }
@@ -141,40 +148,42 @@ class Block {
   __device__ static int cell() { return blockIdx.x * kCells + threadIdx.x % kCells; }
   __device__ bool has_cell() const { return cell() < memory_.cells(); }
 
-  /// Calls body(i, offset) for this thread's streams, which lie `offset` after its first.
-  template <typename Body>
-  __device__ static void ForEachItem(Tile tile, const Body& body) {
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      if (slot() + i * Memory::kSlots < tile.count) body(i, i * Memory::kSlots);
-    }
+  /// This thread's i-th stream of a tile. A thread that has none repeats the last one's work and
+  /// drops the result: without branches, its loads and its two cells all overlap.
+  __device__ static bool HasStream(Tile tile, int i) {
+    return slot() + i * Memory::kSlots < tile.count;
+  }
+  __device__ static int StreamOf(Tile tile, int i) {
+    return min(slot() + i * Memory::kSlots, tile.count - 1);
   }
 
+  template <int kItems>
   __device__ void RunTile(Tile tile) {
     const int steps = op_.steps();
-    const int streams = op_.sequences.streams();
     const int stride = memory_.is_reverse == Thread::kIsBackward ? 1 : -1;
+    const int row_stride = stride * op_.sequences.streams();
     int step = stride > 0 ? 0 : steps - 1;
-    int row = step * streams + tile.first + slot();
+    int row = step * op_.sequences.streams() + tile.first;
 
     Item items[kItems];
-    ForEachItem(tile, [&](int i, int offset) {
-      items[i] = thread_.Begin(row + offset,
-                               op_.sequences.Length(tile.first + slot() + offset, op_.rows()));
-    });
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const int stream = StreamOf(tile, i);
+      items[i] = thread_.Begin(row + stream, op_.sequences.Length(tile.first + stream, op_.rows()));
+    }
     __syncthreads();  // the last tile is done with the shared memory
     mailbox_.Clear(tile);
 
-    for (int n = 0; n < steps; ++n, step += stride, row += stride * streams) {
-      // These loads arrive during the exchange. Without one, a step is shorter than memory's delay.
-      constexpr int kAhead = 4;
-      ForEachItem(tile, [&](int i, int offset) {
-        thread_.Load(items[i], row + offset);
-        if (Memory::kIsAlone && n + kAhead < steps)
-          thread_.Prefetch(row + kAhead * stride * streams);
-      });
+    for (int n = 0; n < steps; ++n, step += stride, row += row_stride) {
+      // These loads are needed after the product. Loads return in order, so one that missed L2
+      // would also hold up the exchange.
+      const int rows_ahead = min(kStepsAhead, steps - 1 - n) * row_stride;
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) thread_.Load(items[i], row + StreamOf(tile, i));
       if (n > 0) mailbox_.Receive(n - 1, tile);
       __syncthreads();
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) thread_.Prefetch(row + rows_ahead + StreamOf(tile, i));
       weights_.template Multiply<Memory::kReceivedPitch, Memory::kProductPitch>(
           &shared_
                .received[0][(Thread::kIsBackward ? gate() * Memory::kWidth : 0) + first_source()],
@@ -184,21 +193,26 @@ class Block {
     }
   }
 
+  template <int kItems>
   __device__ void RunCells(Tile tile, Item (&items)[kItems], int n, int step, int row) {
     Bf16 sent[kItems][Thread::kSent];
-    ForEachItem(tile, [&](int i, int offset) {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
       Products products;
 #pragma unroll
       for (int w = 0; w < kWarps; ++w) {
-        products[w] = shared_.products[w][slot() + offset][threadIdx.x % kCells];
+        products[w] = shared_.products[w][StreamOf(tile, i)][threadIdx.x % kCells];
       }
-      // A thread beyond the layer's last cell repeats that one. Its weights elsewhere are 0.
-      thread_.Compute(items[i], step, products, op_.clips, sent[i]);
-      mailbox_.Send(n, tile, i, sent[i]);
-    });
+      // A thread beyond the layer's last cell sends something too, but all weights from it are 0.
+      thread_.Compute(items[i], HasStream(tile, i), step, products, op_.clips, sent[i]);
+    }
+    mailbox_.Send(n, tile, sent);
     // Last, because the other blocks are waiting for the rest.
-    if (has_cell())
-      ForEachItem(tile, [&](int i, int offset) { thread_.Store(items[i], row + offset, sent[i]); });
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      if (has_cell() && HasStream(tile, i))
+        thread_.Store(items[i], row + StreamOf(tile, i), sent[i]);
+    }
   }
 
   const LstmSequenceOp& op_;

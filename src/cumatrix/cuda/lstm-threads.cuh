@@ -92,8 +92,8 @@ class ForwardThread {
   __device__ void Prefetch(int row) const { column_.PrefetchGates(row); }
   __device__ void Load(Item& item, int row) const { item.state.gates = column_.LoadGates(row); }
 
-  __device__ void Compute(Item& item, int step, const Products& p, const LstmClips& clips,
-                          Bf16 (&sent)[kSent]) const {
+  __device__ void Compute(Item& item, bool /*counts*/, int step, const Products& p,
+                          const LstmClips& clips, Bf16 (&sent)[kSent]) const {
     const Gates recurrent = {p[0] + p[1], p[2] + p[3], p[4] + p[5], p[6] + p[7]};
     item.state = CellForward<FastMath>(item.state.gates + bias_ + recurrent, item.state.c,
                                        peepholes_, clips, step < item.length);
@@ -145,9 +145,10 @@ class BackwardThread {
     item.m_diff = column_.In(column_.memory.m_diff, row);
   }
 
-  __device__ void Compute(Item& item, int /*step*/, const Products& p, const LstmClips& clips,
-                          Bf16 (&sent)[kSent]) {
+  __device__ void Compute(Item& item, bool counts, int /*step*/, const Products& p,
+                          const LstmClips& clips, Bf16 (&sent)[kSent]) {
     item.m_diff += ((p[0] + p[1]) + (p[2] + p[3])) + ((p[4] + p[5]) + (p[6] + p[7]));
+    if (!counts) item.m_diff = 0;  // and so is all that it adds to the sums
     const auto [a, c_diff] = CellBackward<FastMath>(item, peepholes_, clips, sums_);
     item.c_diff_after = c_diff;
     sent[0] = FastMath::Round(a.g);

@@ -57,7 +57,7 @@ inline Factor Transposed(Factor factor) {
   return factor;
 }
 
-/// c = alpha * a * b + beta * c, summed in fp32.
+/// c = alpha * a * b + beta * c, summed in fp32. If c has a rounded copy, call UpdateRounded.
 struct AddMatMat {
   float alpha = 1;
   Factor a;
@@ -70,6 +70,7 @@ struct AddMatMat {
     Require(a.cols() == b.rows() && a.rows() == c.rows() && b.cols() == c.cols(),
             "a is {} x {} and b is {} x {}, but c is {} x {}", a.rows(), a.cols(), b.rows(),
             b.cols(), c.rows(), c.cols());
+    Require(c.empty() || (c.data() != a.data() && c.data() != b.data()), "c can't be a or b");
     Require(c.empty() || a.is_bf16() == b.is_bf16(), "only one of a and b is bfloat16");
   }
   OpCost Cost() const {

@@ -46,12 +46,6 @@ DOPPIO_HOST_DEVICE void XentRow(Team team, int r, const Output& y, int best,
   for (const PosteriorEntry& entry : entries) mass += entry.weight;
   const float weight = targets.frames[r].weight * mass;
 
-  if (!diff.empty()) {
-    team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, weight * y(c)); });
-    team.ForEach(static_cast<int>(entries.size()), [&](int i) {
-      diff.Store(r, entries[i].id, weight * (y(entries[i].id) - entries[i].weight));
-    });
-  }
   team.Once([&] {
     PosteriorEntry top{.id = -1, .weight = 0};
     for (const PosteriorEntry& entry : entries) {
@@ -63,6 +57,11 @@ DOPPIO_HOST_DEVICE void XentRow(Team team, int r, const Output& y, int best,
     }
     sums.correct += top.id == best ? weight : 0;
     sums.frames += weight * mass;
+  });
+  if (diff.empty()) return;
+  team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, weight * y(c)); });
+  team.ForEach(static_cast<int>(entries.size()), [&](int i) {
+    diff.Store(r, entries[i].id, diff(r, entries[i].id) - weight * entries[i].weight);
   });
 }
 
@@ -103,7 +102,7 @@ struct SoftmaxXent {
   ConstMatrixView x;
   ConstVectorView bias;
   BatchTargets targets;
-  MixedView diff;  // must not be x
+  MixedView diff;  // may be x
   std::span<LossSums> sums;
 
   std::string_view name() const {

@@ -1,4 +1,4 @@
-// Public header. Ops that change parameters.
+// Ops that change parameters.
 #pragma once
 
 #include <cmath>

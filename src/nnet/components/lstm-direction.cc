@@ -52,11 +52,9 @@ void LstmDirection::Reserve(Device& device, const Capacity& capacity, bool may_f
   gates_ = MixedMatrix(device, rows, 4 * cells, rounds && learns);
   c_ = MixedMatrix(device, rows + streams, cells, false);
   r_ = MixedMatrix(device, rows + streams, shape_.output, rounds);
-  if (projection_) m_ = MixedMatrix(device, rows, cells, rounds);
+  if (projection_ && rounds) rounded_m_ = BasicCuMatrix<Bf16>(device, rows, cells);
+  if (projection_ && !rounds) m_ = CuMatrix(device, rows, cells);
   if (projection_ && may_fold) folded_ = MixedMatrix(device, 4 * cells, cells, rounds);
-  // With a rounded copy of m, nothing reads its floats after the forward pass, and m_diff takes
-  // their place.
-  if (projection_ && learns && !rounds) m_diff_ = CuMatrix(device, rows, cells);
   if (learns) backward_sums_ = CuMatrix(device, streams, 8 * cells);
   if (saved_state_.rows() < streams)
     saved_state_ = CuMatrix(device, streams, cells + shape_.output);
@@ -90,8 +88,9 @@ LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
     memory.peephole_i = projection_->peephole_i.vector();
     memory.peephole_f = projection_->peephole_f.vector();
     memory.peephole_o = projection_->peephole_o.vector();
-    memory.m = m_.view().RowRange(0, x.rows());
-    memory.m_diff = m_diff_.rows() > 0 ? m_diff_.view().RowRange(0, x.rows()) : memory.m.values();
+    memory.m = m_.rows() > 0 ? MixedView(m_.view().RowRange(0, x.rows()))
+                             : MixedView(x.scratch, rounded_m_.view().RowRange(0, x.rows()));
+    memory.m_diff = x.scratch;
   }
   if (backward_sums_.rows() > 0) {
     const MatrixView sums = backward_sums_.view().RowRange(0, x.streams());

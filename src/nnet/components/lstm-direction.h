@@ -27,7 +27,8 @@ struct LstmPass {
   LstmClips clips;
   bool is_folded;
   bool carries_state;
-  MixedView out;  // this direction's columns
+  MatrixView scratch;  // rows x cells, with a projection
+  MixedView out;       // this direction's columns
   MixedView out_diff;
 
   int streams() const { return pass.sequences.streams(); }
@@ -91,9 +92,10 @@ class LstmDirection {
   MixedMatrix gates_;
   MixedMatrix c_;
   MixedMatrix r_;
-  MixedMatrix m_;  // without a projection, m is r
+  // With a projection, one of these holds m for the gradient. Without, m is r.
+  CuMatrix m_;
+  BasicCuMatrix<Bf16> rounded_m_;
   MixedMatrix folded_;
-  CuMatrix m_diff_;
   CuMatrix backward_sums_;  // streams x 8 cells: LstmMemory's sums, and then its c_diff
   CuMatrix saved_state_;    // streams x (cells + output), for the next batch
 };

@@ -85,12 +85,20 @@ void Lstm::Reserve(Device& device, const Capacity& capacity) {
   }
 }
 
+size_t Lstm::ScratchSize(int rows) const {
+  return is_projected_ ? static_cast<size_t>(direction_count_) * rows * PaddedStride(cells_) : 0;
+}
+
 LstmPass Lstm::PassOf(const Pass& pass, int direction) const {
   const int width = output_dim() / direction_count_;
+  const int rows = is_projected_ ? pass.in.rows() : 0;
+  const MatrixView scratch(pass.scratch.data(), direction_count_ * rows, cells_,
+                           PaddedStride(cells_));
   return {.pass = pass,
           .clips = clips_,
           .is_folded = is_folded_,
           .carries_state = pass.sequences.carries_state && direction_count_ == 1,
+          .scratch = scratch.RowRange(direction * rows, rows),
           .out = pass.out.ColRange(direction * width, width),
           .out_diff = pass.out_diff.empty() ? MixedView()
                                             : pass.out_diff.ColRange(direction * width, width)};

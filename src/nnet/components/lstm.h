@@ -21,6 +21,7 @@ class Lstm : public Component {
   }
   bool multiplies() const final { return true; }
   void Reserve(Device& device, const Capacity& capacity) final;
+  size_t ScratchSize(int rows) const final;
 
   void Propagate(const Pass& pass) final;
   void BeginBackward(const Pass& pass) final;
