@@ -54,7 +54,7 @@ case $model in
   blstm)
     input_options=(--context 0)
     hidden_layers='blstm:128/64'
-    train_options=(--learn-rate=0.0002 --momentum=0.9 --num-streams=4 --keep-lr-iters=6)
+    train_options=(--learn-rate=0.0001 --momentum=0.9 --num-streams=4)
     ;;
   *) die "unknown model '$model'; --help lists the models" ;;
 esac

@@ -70,6 +70,24 @@ TEST_P(LstmTrainingTest, TheLossDoesNotDependOnTheBatching) {
               2e-5);
 }
 
+TEST_P(LstmTrainingTest, AnotherProcessOnTheDeviceChangesNothing) {
+  // On a GPU, both processes fill the card with blocks that wait for each other.
+  WriteCorpus(Path("train"), std::vector(device().is_gpu() ? 160 : 2, 100), 13, 11);
+  Succeed(fmt::format("nnet-initialize net:13,blstm:{}/64,softmax:11 init",
+                      device().is_gpu() ? 512 : 8));
+  const std::string train =
+      "nnet-train --precision=mixed --num-streams=40 --learn-rate=1e-5 "
+      "--num-threads=1 --profile=off " +
+      GpuFlag();
+  Succeed(fmt::format(R"({0} --max-iters=9 {1} alone
+      {0} --max-iters=1000000 {1} never 2>other.log &
+      trap "kill $!" EXIT
+      until grep -qs 'Iteration 2' other.log; do kill -0 $! && sleep 0.1 || exit; done
+      {0} --max-iters=9 {1} shared && kill -0 $!)",
+                      train, "ark:train.feats ark:train.ali init"));
+  EXPECT_TRUE(ReadFile("alone") == ReadFile("shared"));
+}
+
 TEST_P(LstmTrainingTest, TheTableSaysWhenAGpuFallsBack) {
   Prepare("lstm:1030/8");
   const std::string log = Train("--max-iters=1", "out");

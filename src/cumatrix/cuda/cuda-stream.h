@@ -28,7 +28,7 @@ class CudaStream {
   void Launch(void (*kernel)(Parameters...), dim3 grid, dim3 block,
               std::type_identity_t<Parameters>... arguments) {
     if (grid.x == 0 || grid.y == 0) return;
-    std::array<void*, sizeof...(Parameters)> addresses = {&arguments...};
+    std::array<void*, sizeof...(Parameters)> addresses = {static_cast<void*>(&arguments)...};
     CheckCuda(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), grid, block, addresses.data(),
                                0, handle()),
               "launching a kernel");

@@ -77,7 +77,7 @@ class Mailbox {
     const unsigned slot = threadIdx.x / kCells;
     const unsigned cell = threadIdx.x % kCells;
     if constexpr (Memory::kIsAlone) {
-      if (slot >= tile.count) return;
+      if (slot >= unsigned(tile.count)) return;
 #pragma unroll
       for (int v = 0; v < kSent; ++v)
         shared_.received[slot][v * Memory::kWidth + cell] = values[0][v];
@@ -89,7 +89,7 @@ class Mailbox {
       // Eight neighbouring threads have made up to eight packets, and each sends one.
       const unsigned j = threadIdx.x % kPacketValues;
       const unsigned stream = slot + j / kSent * Memory::kSlots;
-      if (j >= kItems * kSent || stream >= tile.count) return;
+      if (j >= kItems * kSent || stream >= unsigned(tile.count)) return;
       exchange_.Send(n, tile.first + stream,
                      j % kSent * kWidthPackets + (blockIdx.x * kCells + cell) / kPacketValues,
                      reinterpret_cast<const Packet&>(shared_.outgoing[j][threadIdx.x - j]));

@@ -1,4 +1,4 @@
-// Public header. Ops that read and change the rows of a table by their ids.
+// Ops that read and change the rows of a table by their ids.
 #pragma once
 
 #include <cmath>
