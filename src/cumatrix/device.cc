@@ -10,6 +10,11 @@
 #include "cumatrix/recorded-step.h"
 
 namespace doppio {
+namespace {
+
+bool IsDropped(const std::shared_ptr<RecordedStep>& step) { return step.use_count() == 1; }
+
+}  // namespace
 
 void BufferDeleter::operator()(std::byte* data) const noexcept { backend->Free(memory, data); }
 
@@ -34,6 +39,8 @@ GpuLimits Device::gpu_limits() const { return backend_->gpu_limits(); }
 
 std::function<void()> Device::Record(std::function<void()> body) {
   if (!backend_->is_asynchronous()) return body;
+  // A recording that the caller has dropped stays until its replays are in the profile.
+  if (std::ranges::any_of(recordings_, IsDropped)) SettleRecordings(/*only_dropped=*/true);
   auto step = std::make_shared<RecordedStep>(*backend_, *timer_, [this, body = std::move(body)] {
     is_capturing_ = true;
     const ScopeExit leave([&] {
@@ -74,10 +81,16 @@ void Device::WaitForHost(std::string_view name, const std::function<void()>& bod
 
 void Device::Synchronize() { backend_->Synchronize(); }
 
-Profile Device::TakeProfile() {
+void Device::SettleRecordings(bool only_dropped) {
   Synchronize();
-  for (const auto& step : recordings_) step->Settle();
-  std::erase_if(recordings_, [](const auto& step) { return step.use_count() == 1; });
+  for (const auto& step : recordings_) {
+    if (!only_dropped || IsDropped(step)) step->Settle();
+  }
+  std::erase_if(recordings_, IsDropped);
+}
+
+Profile Device::TakeProfile() {
+  SettleRecordings(/*only_dropped=*/false);
   return timer_->Close();
 }
 

@@ -106,6 +106,7 @@ class Device {
 
   void BeginOp(std::string_view name, OpCost cost);
   void EndOp();
+  void SettleRecordings(bool only_dropped);
   void SwitchTo(int stream);
   void Order(int signaller, int waiter);
 

@@ -16,10 +16,16 @@ struct Bf16 {
 
 /// Rounds to nearest, ties to even.
 DOPPIO_HOST_DEVICE inline Bf16 ToBf16(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  Bf16 result{};
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+  return result;
+#else
   const auto bits = std::bit_cast<uint32_t>(value);
   const uint32_t rounded = bits + 0x7fff + ((bits >> 16) & 1);
   const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;  // the carry could make a number of it
   return {static_cast<uint16_t>(is_nan ? 0x7fc0 : rounded >> 16)};
+#endif
 }
 
 DOPPIO_HOST_DEVICE inline float ToFloat(Bf16 value) {

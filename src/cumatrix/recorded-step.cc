@@ -9,6 +9,8 @@ namespace {
 
 // The share of the time that stamps may take, which sets how often a replay is timed.
 constexpr double kTimingBudget = 0.004;
+// A capture costs as much as the stamps of dozens of replays, and some shapes of batch are rare.
+constexpr int kReplaysBeforePlainGraph = 12;
 // A coarse clock may measure a stamp as nothing.
 constexpr double kLeastStampSeconds = 1e-6;
 
@@ -21,7 +23,8 @@ RecordedStep::RecordedStep(Backend& backend, OpTimer& timer, std::function<void(
       timed_replay_done_(backend.NewEvent()) {}
 
 void RecordedStep::Replay() {
-  if (ShouldTimeThisReplay()) {
+  const bool is_young = timer_.mode() != ProfileMode::kOff && ++age_ <= kReplaysBeforePlainGraph;
+  if (ShouldTimeThisReplay() || is_young) {
     if (!timed_graph_) timed_graph_ = timer_.Capture(body_, &trace_);
     timed_graph_->Launch();
     timed_replay_done_->Record(kMainStream);

@@ -43,7 +43,8 @@ class RecordedStep {
   bool has_unread_replay_ = false;
   bool sample_is_cold_ = false;  // it holds only the first replay, which met empty caches
   Sample sample_;
-  int64_t replays_ = 0;
+  int64_t age_ = 0;
+  int64_t replays_ = 0;  // since Settle()
   int64_t last_timed_replay_ = 0;
   int64_t period_ = 1;
 };

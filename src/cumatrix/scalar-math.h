@@ -1,8 +1,9 @@
 // Public header. Functions of one number, without branches or calls, so that the CPU's loops over
-// them are vectorised. The GPU uses the same ones.
+// them are vectorised.
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 #include "base/host-device.h"
@@ -11,6 +12,9 @@ namespace doppio {
 
 /// e^x within 2 ulp. Gives 0 below -87, and stays finite above 88.
 DOPPIO_HOST_DEVICE inline float Exp(float x) {
+#ifdef __CUDA_ARCH__
+  return x < -87.0F ? 0.0F : expf(x > 88.0F ? 88.0F : x);  // the GPU has an instruction for 2^x
+#else
   // x = n ln 2 + r with |r| <= ln 2 / 2. Adding 1.5 * 2^23 leaves n in the mantissa's low bits.
   constexpr float kRounder = 12582912.0F;
   const float bounded = x > 88.0F ? 88.0F : x;
@@ -28,6 +32,7 @@ DOPPIO_HOST_DEVICE inline float Exp(float x) {
   series = series * r + 1;
   const auto two_to_n = std::bit_cast<float>((std::bit_cast<uint32_t>(shifted) + 127) << 23);
   return x < -87.0F ? 0.0F : series * two_to_n;
+#endif
 }
 
 DOPPIO_HOST_DEVICE inline float Logistic(float x) { return 1 / (1 + Exp(-x)); }

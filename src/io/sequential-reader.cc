@@ -27,6 +27,8 @@ class ScriptEntries {
     return std::nullopt;
   }
 
+  void Skip() { lines_.Next(); }
+
  private:
   ScriptReader lines_;
   ScriptLoader loader_;
@@ -49,6 +51,14 @@ class DirectReader final : public SequentialReader {
     position_ = entries_->input().position();
     if (!entry) Close();
     return entry;
+  }
+
+  void Skip() override {
+    if constexpr (requires { entries_->Skip(); }) {
+      if (entries_) entries_->Skip();
+    } else {
+      Next();
+    }
   }
 
   std::optional<double> Progress() const override {

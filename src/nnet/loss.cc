@@ -32,8 +32,7 @@ std::string DescribeLoss(Objective objective, int dim, const LossSums& sums,
       100 * sums.correct / sums.frames);
 }
 
-Loss::Loss(Device& device, Objective objective)
-    : device_(device), objective_(objective), fetched_(device) {}
+Loss::Loss(Device& device, Objective objective) : device_(device), objective_(objective) {}
 
 void Loss::Reserve(int rows) {
   if (static_cast<size_t>(rows) <= sums_.size()) return;
@@ -64,14 +63,14 @@ void Loss::EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const Ba
                           .sums = sums_.view().first(logits.rows())});
 }
 
-void Loss::Fetch() {
-  fetched_.Resize(sums_.size());
-  device_.Run(CopyD2H{.from = sums_, .to = fetched_});
+void Loss::Fetch(PinnedVector<LossSums>& rows) {
+  rows.Resize(sums_.size());
+  device_.Run(CopyD2H{.from = sums_, .to = rows});
 }
 
-LossSums Loss::Fetched() const {
+LossSums Total(const PinnedVector<LossSums>& rows) {
   LossSums total{};
-  for (const LossSums& row : fetched_.view()) {
+  for (const LossSums& row : rows.view()) {
     total.loss += row.loss;
     total.target_entropy += row.target_entropy;
     total.correct += row.correct;

@@ -16,6 +16,8 @@ enum class Objective { kXent, kMse };
 /// From the value of --objective-function.
 Objective ParseObjective(std::string_view name);
 
+LossSums Total(const PinnedVector<LossSums>& rows);
+
 /// The mean for a frame. Cross-entropy comes less the targets' own entropy, so its best is 0.
 double AverageLoss(const LossSums& sums);
 
@@ -39,16 +41,14 @@ class Loss {
   void EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const BatchTargets& targets,
                       const MixedView& diff);
 
-  /// Starts copying the sums to the host. Fetched() has them once a later Fence is passed.
-  void Fetch();
-  LossSums Fetched() const;
+  /// Starts copying the sums of each row to the host. Total() them once a later Fence is passed.
+  void Fetch(PinnedVector<LossSums>& rows);
 
  private:
   Device& device_;
   Objective objective_;
   CuArray<LossSums> sums_;  // one for each row of a batch
   CuArray<int> best_;
-  PinnedVector<LossSums> fetched_;
 };
 
 }  // namespace doppio

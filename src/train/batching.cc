@@ -38,7 +38,7 @@ void BatchingOptions::Register(CommandLine& command_line) {
                      "frames: shuffled; chunks: of streams, with the state carried over; "
                      "utterances: whole; auto: what the model needs");
   }
-  command_line.Add("randomize", &randomize, "Shuffle frames, or the batches of whole utterances");
+  command_line.Add("randomize", &randomize, "Shuffle the frames, or the order of the utterances");
   if (is_open || batching == kFrames) {
     command_line.Add("minibatch-size", &minibatch_size, "Frames in a batch; 0 means 256");
     command_line.Add("randomizer-size", &randomizer_size,
@@ -67,6 +67,10 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
     Warn("The model is recurrent, but each batch of frames is taken for one sequence");
   }
 
+  if (kind == kChunks && Has(nnet, Context::kWholeSequence)) {
+    Warn("The model is bidirectional, so it carries no state and sees each chunk on its own");
+  }
+
   const auto settle = [&](std::string_view flag, int& size, bool applies, int usual) {
     Require(size >= 0, "--{} must be positive but is {}", flag, size);
     Require(applies || size == 0, "--{} has no meaning for batches of {}; see --batching", flag,
@@ -78,7 +82,7 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
   settle("num-streams", resolved.num_streams, kind != kFrames, kind == kChunks ? 4 : 20);
   settle("batch-size", resolved.batch_size, kind == kChunks, 20);
   constexpr int64_t kMostRows = 1 << 24;
-  Require(int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,
+  Require(kind != kChunks || int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,
           "--num-streams times --batch-size can be at most {}", kMostRows);
   return resolved;
 }
@@ -92,7 +96,9 @@ std::unique_ptr<BatchSource> MakeBatchSource(UtteranceReader& reader,
         settings.seed);
   }
   if (options.batching == kChunks) {
-    return std::make_unique<StreamChunker>(reader, options.num_streams, options.batch_size);
+    return std::make_unique<StreamChunker>(
+        reader, ChunkingOptions{options.num_streams, options.batch_size, options.randomize},
+        settings.seed);
   }
   return std::make_unique<UtteranceGrouper>(
       reader,

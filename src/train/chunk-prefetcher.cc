@@ -3,8 +3,8 @@
 namespace doppio {
 
 ChunkPrefetcher::ChunkPrefetcher(UtteranceReader& reader, BatchSource& source,
-                                 std::span<Chunk> ring)
-    : reader_(reader), source_(source), ring_(ring), thread_([this] {
+                                 std::span<Chunk> ring, int threads)
+    : reader_(reader), source_(source), ring_(ring), threads_(threads), thread_([this] {
         std::exception_ptr error;
         try {
           Read();
@@ -36,7 +36,7 @@ Chunk* ChunkPrefetcher::Take() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return IsReadyLocked(); });
   if (error_) std::rethrow_exception(error_);
-  return filled_ > released_ ? &ring_[released_ % ring_.size()] : nullptr;
+  return filled_ > taken_ ? &ring_[taken_++ % ring_.size()] : nullptr;
 }
 
 void ChunkPrefetcher::Release() {
@@ -56,6 +56,7 @@ void ChunkPrefetcher::Read() {
     chunk.Clear();
     source_.Fill(chunk);
     if (chunk.batches.empty()) return;
+    chunk.Pack(threads_);
     chunk.progress = reader_.Progress();
 
     lock.lock();

@@ -14,28 +14,30 @@ namespace doppio {
 /// Fills a ring of chunks in turn, so memory does not depend on the size of the corpus.
 class ChunkPrefetcher {
  public:
-  /// `source` cuts what `reader` gives. All three arguments must outlive this.
-  ChunkPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Chunk> ring);
+  /// `source` cuts what `reader` gives. Both, and the ring, must outlive this.
+  ChunkPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Chunk> ring, int threads);
   ~ChunkPrefetcher();
 
   /// Whether Take() would return at once.
   bool IsReady();
-  /// The oldest chunk that is not released yet, or null at the end. Throws what the reader threw.
+  /// The next chunk, or null at the end. Throws what the reader threw.
   Chunk* Take();
-  /// Lets the reader fill that chunk again.
+  /// Lets the reader fill the oldest chunk that was taken again.
   void Release();
 
  private:
   void Read();
-  bool IsReadyLocked() const { return filled_ > released_ || has_ended_; }
+  bool IsReadyLocked() const { return filled_ > taken_ || has_ended_; }
 
   UtteranceReader& reader_;
   BatchSource& source_;
   std::span<Chunk> ring_;
+  int threads_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   size_t filled_ = 0;
+  size_t taken_ = 0;
   size_t released_ = 0;
   bool has_ended_ = false;
   bool must_stop_ = false;

@@ -1,10 +1,13 @@
 #include "train/chunk.h"
 
+#include <algorithm>
+
 namespace doppio {
 
 void Chunk::Clear() {
   frames.Resize(0);
   utterance_ends.clear();
+  unpacked.clear();
   entries.Resize(0);
   examples.Resize(0);
   pieces.Resize(0);
@@ -15,8 +18,7 @@ int Chunk::AddUtterance(const Utterance& utterance) {
   const int first_row = rows();
   const int last_row = first_row + utterance.frames - 1;
   utterance_ends.push_back(last_row + 1);
-  frames.Append(
-      utterance.features.values().first(size_t(utterance.frames) * utterance.features.cols()));
+  unpacked.push_back(utterance.features);
 
   int first_entry = static_cast<int>(entries.size());
   entries.Append(utterance.targets.entries());
@@ -32,6 +34,20 @@ int Chunk::AddUtterance(const Utterance& utterance) {
     first_entry += count;
   }
   return static_cast<int>(first_example);
+}
+
+// The frames have long left the cache, and one core can't fetch them as fast as a GPU uses them.
+void Chunk::Pack(int threads) {
+  if (unpacked.empty()) return;
+  const size_t dim = unpacked.front()->cols();
+  frames.Resize(rows() * dim);
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
+  for (size_t i = 0; i < unpacked.size(); ++i) {
+    const int first = i == 0 ? 0 : utterance_ends[i - 1];
+    std::copy_n(unpacked[i]->values().data(), (utterance_ends[i] - first) * dim,
+                &frames.view()[first * dim]);
+  }
+  unpacked.clear();
 }
 
 }  // namespace doppio

@@ -35,13 +35,16 @@ struct Chunk {
 
   void Clear();
 
-  /// Adds the frames, the targets and an example for each frame, and returns the first one's index.
+  /// Adds the targets and an example for each frame, and returns the first one's index.
   int AddUtterance(const Utterance& utterance);
+  /// Copies the frames of all the utterances into `frames`.
+  void Pack(int threads);
 
   int rows() const { return utterance_ends.empty() ? 0 : utterance_ends.back(); }
 
   PinnedVector<float> frames;  // rows() x the features' width
   std::vector<int> utterance_ends;
+  std::vector<std::shared_ptr<const Matrix>> unpacked;
   PinnedVector<PosteriorEntry> entries;
 
   /// A batch of frames takes the next examples, and a batch of sequences the next pieces.

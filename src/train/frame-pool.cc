@@ -53,7 +53,8 @@ template <typename T>
 std::span<T> FramePool::Reserve(CuArray<T>& array, size_t size) {
   if (size > array.size()) {
     array = {};
-    array = CuArray<T>(device_, size + size / 4);  // chunks differ a little in size
+    // Chunks differ in size, and every move means recording all steps again.
+    array = CuArray<T>(device_, size + size / 2 + 4096);
     has_moved_ = true;
   }
   return array.view().first(size);

@@ -15,10 +15,10 @@ void StreamChunker::Fill(Chunk& chunk) {
       chunk.rows() + std::max<int64_t>(kChunkFrames, 2 * int64_t{chunk.rows()});
   while (chunk.rows() < enough_rows && RefillStreams(chunk)) {
     const int streams = static_cast<int>(streams_.size());
-    Batch& batch = chunk.batches.emplace_back(
-        Batch{.shape = {.rows = steps_ * streams, .streams = streams, .carries_state = true}});
+    Batch& batch = chunk.batches.emplace_back(Batch{
+        .shape = {.rows = options_.steps * streams, .streams = streams, .carries_state = true}});
     for (Stream& stream : streams_) {
-      const int length = std::min(steps_, stream.left());
+      const int length = std::min(options_.steps, stream.left());
       chunk.pieces.Append({.first_example = stream.first_example + stream.used,
                            .length = length,
                            .continues = stream.used > 0 ? 1 : 0});
@@ -28,10 +28,25 @@ void StreamChunker::Fill(Chunk& chunk) {
   }
 }
 
+std::optional<Utterance> StreamChunker::NextUtterance() {
+  if (!options_.randomize) return reader_.Next();
+  // The choice grows by one each time, so that the first batch needn't wait for all of it.
+  constexpr size_t kChoicePerStream = 16;
+  for (int i = 0; i < 2 && choice_.size() < kChoicePerStream * streams_.size(); ++i) {
+    if (std::optional<Utterance> utterance = reader_.Next())
+      choice_.push_back(std::move(*utterance));
+  }
+  if (choice_.empty()) return std::nullopt;
+  std::swap(choice_[random_() % choice_.size()], choice_.back());
+  Utterance chosen = std::move(choice_.back());
+  choice_.pop_back();
+  return chosen;
+}
+
 bool StreamChunker::RefillStreams(Chunk& chunk) {
   for (Stream& stream : streams_) {
     if (stream.left() > 0) continue;
-    if (std::optional<Utterance> utterance = reader_.Next()) {
+    if (std::optional<Utterance> utterance = NextUtterance()) {
       stream = {.utterance = std::move(*utterance)};
       stream.first_example = chunk.AddUtterance(stream.utterance);
     }

@@ -1,18 +1,27 @@
 // Truncated back-propagation through time: a few steps from each of several utterances.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <random>
 #include <vector>
 
 #include "train/chunk.h"
 
 namespace doppio {
 
+struct ChunkingOptions {
+  int streams;
+  int steps;
+  bool randomize;  // the utterances, among the next few for each stream
+};
+
 /// A stream takes the next utterance once it has finished one; a short last piece is padded. When
 /// the data ends, batches go on until every stream has finished.
 class StreamChunker final : public BatchSource {
  public:
-  StreamChunker(UtteranceReader& reader, int streams, int steps)
-      : reader_(reader), steps_(steps), streams_(streams) {}
+  StreamChunker(UtteranceReader& reader, const ChunkingOptions& options, uint64_t seed)
+      : reader_(reader), options_(options), random_(seed), streams_(options.streams) {}
 
   void Fill(Chunk& chunk) override;
 
@@ -25,11 +34,14 @@ class StreamChunker final : public BatchSource {
     int left() const { return utterance.frames - used; }
   };
 
+  std::optional<Utterance> NextUtterance();
   /// Returns whether any stream has frames.
   bool RefillStreams(Chunk& chunk);
 
   UtteranceReader& reader_;
-  int steps_;
+  ChunkingOptions options_;
+  std::mt19937_64 random_;
+  std::vector<Utterance> choice_;
   std::vector<Stream> streams_;
 };
 

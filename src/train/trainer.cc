@@ -1,5 +1,7 @@
 #include "train/trainer.h"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -10,8 +12,9 @@
 namespace doppio {
 namespace {
 
-// One on its way to the device, one ready, and one being read.
-constexpr int kChunks = 3;
+// The host runs ahead of a GPU by some chunks, so that the GPU has work while a step is recorded.
+// Two more are in the ring: one ready, and one being read.
+constexpr int kQueuedChunks = 4;
 // Graphs take memory, and whole utterances come in many shapes.
 constexpr size_t kMostRecordings = 512;
 
@@ -28,9 +31,16 @@ int SeedFor(int seed, const Nnet& nnet) {
   return static_cast<int>(hash);
 }
 
+/// For each of reading and packing. On the CPU, training needs the cores and far less data.
+int InputThreads(const Device& device) {
+  return device.is_gpu() ? std::clamp(omp_get_num_procs() / 4, 1, 4) : 1;
+}
+
 Chunk* TakeChunk(Device& device, ChunkPrefetcher& prefetcher) {
-  if (!prefetcher.IsReady()) device.WaitForData([&] { prefetcher.Take(); });
-  return prefetcher.Take();
+  if (prefetcher.IsReady()) return prefetcher.Take();
+  Chunk* chunk = nullptr;
+  device.WaitForData([&] { chunk = prefetcher.Take(); });
+  return chunk;
 }
 
 }  // namespace
@@ -47,7 +57,8 @@ Trainer::Trainer(Device& device, Nnet& nnet, const Nnet& transform, const Traine
       pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_}),
       step_(device, nnet, ParseObjective(options.objective_function), options.sgd,
             {.fuse = options.fuse, .seed = seed_}) {
-  for (int i = 0; i < kChunks; ++i) ring_.emplace_back(device);
+  for (int i = 0; i < (device.is_gpu() ? kQueuedChunks : 1); ++i) readings_.emplace_back(device);
+  while (ring_.size() < readings_.size() + 2) ring_.emplace_back(device);
 }
 
 IterationResult Trainer::Train(const DataSet& data, int iteration, float learn_rate) {
@@ -63,27 +74,33 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
   step_.loss().Reset();
   device_.TakeProfile();  // what came before is no part of this pass
 
-  UtteranceReader reader(data, options_.reader, limits_);
+  UtteranceReader reader(data, options_.reader, limits_, InputThreads(device_));
   BatchSourceSettings settings{.batching = batching_,
                                .max_frames = options_.reader.max_frames,
                                .wants_few_shapes = device_.is_gpu(),
                                .seed = uint64_t(seed_) << 32 | uint32_t(iteration)};
   settings.batching.randomize = batching_.randomize && is_training;
   const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
-  ChunkPrefetcher prefetcher(reader, *source, ring_);
+  ChunkPrefetcher prefetcher(reader, *source, ring_, InputThreads(device_));
 
   ProgressMeter meter(is_training ? fmt::format("Iteration {}", iteration) : "Validation",
                       frames_in_[data.features]);
   LossLog losses(options_.loss_report_frames, step_.loss().objective(), limits_.classes,
                  is_training);
-  Fence loaded(device_);
+  size_t loaded = 0;
+  size_t released = 0;
+  // A reading follows its chunk's copies, so the chunk is free once it has arrived.
+  const auto finish_reading = [&] {
+    Reading& reading = readings_[released++ % readings_.size()];
+    reading.arrived.Wait();
+    losses.Add(Total(reading.sums), reading.steps);
+  };
   int64_t frames = 0;
   int64_t rows = 0;
   int64_t steps = 0;
   while (const Chunk* chunk = TakeChunk(device_, prefetcher)) {
     Load(*chunk, is_training);
-    step_.loss().Fetch();
-    loaded.Set();
+    StartReading(readings_[loaded++ % readings_.size()], steps);
     int64_t planned_frames = frames;
     for (const Batch& batch : chunk->batches) planned_frames += batch.frames;
     meter.Expect(planned_frames, chunk->progress);
@@ -92,16 +109,16 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
       rows += batch.shape.rows;
       meter.Update(frames += batch.frames, losses.average());
     }
-    // The device has this chunk's steps to work on while the host waits for its copies.
-    loaded.Wait();
-    losses.Add(step_.loss().Fetched(), steps);
     steps += std::ssize(chunk->batches);
-    prefetcher.Release();
+    if (loaded - released == readings_.size()) {
+      finish_reading();
+      prefetcher.Release();
+    }
   }
-  step_.loss().Fetch();
+  StartReading(readings_[loaded++ % readings_.size()], steps);
   Report report =
       device_.TakeReport(is_training ? fmt::format("iteration {}", iteration) : "validation");
-  losses.Add(step_.loss().Fetched(), steps);
+  while (released < loaded) finish_reading();
   Require(losses.average().has_value(), "{}: no frame has both a target and a weight above 0",
           data.targets);
 
@@ -111,6 +128,12 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
   if (batching_.batching != "frames") report.padding = 1 - static_cast<double>(frames) / rows;
   report.loss = losses.average();
   return {losses.sums(), losses.by_stretch(), reader.tally().Summary(), std::move(report)};
+}
+
+void Trainer::StartReading(Reading& reading, int64_t steps) {
+  step_.loss().Fetch(reading.sums);
+  reading.arrived.Set();
+  reading.steps = steps;
 }
 
 void Trainer::Load(const Chunk& chunk, bool is_training) {

@@ -1,6 +1,7 @@
 // The training loop: one pass of a model over a data set.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <string>
@@ -32,6 +33,16 @@ class Trainer {
   IterationResult Validate(const DataSet& data);
 
  private:
+  /// The loss after some steps, on its way to the host.
+  struct Reading {
+    explicit Reading(Device& device) : sums(device), arrived(device) {}
+
+    PinnedVector<LossSums> sums;
+    Fence arrived;
+    int64_t steps = 0;
+  };
+
+  void StartReading(Reading& reading, int64_t steps);
   IterationResult Run(const DataSet& data, int iteration, bool is_training);
   void Load(const Chunk& chunk, bool is_training);
   void RunStep(const BatchShape& shape, bool is_training);
@@ -44,6 +55,7 @@ class Trainer {
   FramePool pool_;
   TrainingStep step_;
   std::vector<Chunk> ring_;
+  std::deque<Reading> readings_;  // one for each chunk that may be queued on the device
   std::map<std::pair<BatchShape, bool>, std::function<void()>>
       recorded_steps_;                        // by RunStep's arguments
   std::map<std::string, int64_t> frames_in_;  // of each table of features that was read before

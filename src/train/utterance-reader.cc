@@ -64,19 +64,21 @@ void CheckWeights(const std::string& table, const std::string& key, ConstVectorV
 void ReaderOptions::Register(CommandLine& command_line) {
   command_line.Add("length-tolerance", &length_tolerance,
                    "Features and targets whose lengths differ by less are cut to the shorter");
-  command_line.Add("max-frames", &max_frames, "Longer utterances are skipped");
+  command_line.Add("max-frames", &max_frames,
+                   "Longer utterances are skipped. It also limits a batch of whole utterances");
   command_line.Add("max-skipped", &max_skipped,
                    "Fail if a larger share of the utterances lacks targets or weights, or differs "
                    "from them in length");
 }
 
 UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& options,
-                                 const DataLimits& limits)
-    : options_(options), limits_(limits), features_(data.features), targets_(data.targets) {
+                                 const DataLimits& limits, int threads)
+    : options_(options),
+      limits_(limits),
+      features_(data.features, limits.check_features, threads),
+      targets_(data.targets) {
   if (!data.frame_weights.empty()) frame_weights_.emplace(data.frame_weights);
   if (!data.utt_weights.empty()) utt_weights_.emplace(data.utt_weights);
-  entries_.emplace([this] { return ReadFeatures(); },
-                   [](const Entry& entry) { return entry.features.rows(); });
   utterances_.emplace([this] { return ReadUtterance(); }, &Utterance::frames);
 }
 
@@ -84,12 +86,6 @@ std::optional<Utterance> UtteranceReader::Next() {
   std::optional<Utterance> utterance = utterances_->Take();
   if (utterance) progress_ = utterance->progress;
   return utterance;
-}
-
-std::optional<UtteranceReader::Entry> UtteranceReader::ReadFeatures() {
-  std::optional<TableEntry<Matrix>> entry = features_.Next();
-  if (!entry) return std::nullopt;
-  return Entry{std::move(entry->key), std::move(entry->value), features_.Progress()};
 }
 
 std::optional<Utterance> UtteranceReader::ReadUtterance() {
@@ -113,12 +109,12 @@ std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
     return entry.targets && form_ == Targets::Form::kEither;
   };
   while (!features_ended_ && (waiting_.empty() || must_wait(waiting_.front()))) {
-    std::optional<Entry> entry = entries_->Take();
-    features_ended_ = !entry;
-    if (!entry) break;
-    const std::optional<Targets>& targets = entry->targets = targets_.Take(entry->key);
+    std::optional<FeatureStream::Entry> features = features_.Next();
+    features_ended_ = !features;
+    if (!features) break;
+    std::optional<Targets> targets = targets_.Take(features->key);
     if (targets && targets->form != Targets::Form::kEither) form_ = targets->form;
-    waiting_.push_back(std::move(*entry));
+    waiting_.push_back({std::move(*features), std::move(targets)});
   }
   if (waiting_.empty()) return std::nullopt;
   Entry entry = std::move(waiting_.front());
@@ -138,7 +134,6 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   };
   const int rows = entry.features.rows();
   if (rows == 0) return skip(Outcome::kEmpty);
-  InContext(Place(features_.name(), key), [&] { limits_.check_features(entry.features); });
   if (!entry.targets) return skip(Outcome::kWithoutTargets);
   std::optional<Vector> weights = ReadWeights(key, rows);
   if (!weights) return skip(Outcome::kWithoutWeights);
@@ -154,8 +149,8 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   InContext(Place(targets_.name(), key),
             [&, count = frames] { CheckTargets(targets, count, limits_); });
   tally_.Count(longest > frames ? Outcome::kTrimmed : Outcome::kWhole, key);
-  return Utterance{frames, std::move(entry.features), WithDistinctIds(std::move(targets)),
-                   std::move(*weights), entry.progress};
+  return Utterance{frames, std::make_shared<Matrix>(std::move(entry.features)),
+                   WithDistinctIds(std::move(targets)), std::move(*weights), entry.progress};
 }
 
 std::optional<Vector> UtteranceReader::ReadWeights(const std::string& key, int frames) {

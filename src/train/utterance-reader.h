@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "io/table-reader.h"
 #include "io/targets.h"
 #include "nnet/feature-transform.h"
+#include "train/feature-stream.h"
 #include "train/read-ahead.h"
 #include "train/utterance-tally.h"
 
@@ -41,16 +43,17 @@ struct DataLimits {
 /// The first `frames` rows of the features, the targets and the weights count.
 struct Utterance {
   int frames = 0;
-  Matrix features;
+  std::shared_ptr<const Matrix> features;
   Posterior targets;  // ids are in range, and distinct within a frame
   Vector weights;
   std::optional<double> progress;  // the share of the features up to here, if that is known
 };
 
-/// Two threads work ahead: one reads the features, and one joins them with the rest and checks all.
+/// Other threads work ahead: some read and check the features, and one joins them with the rest.
 class UtteranceReader {
  public:
-  UtteranceReader(const DataSet& data, const ReaderOptions& options, const DataLimits& limits);
+  UtteranceReader(const DataSet& data, const ReaderOptions& options, const DataLimits& limits,
+                  int threads = 1);
   ~UtteranceReader() { Cancel(); }
 
   /// The next usable utterance. At the end, closes the tables and throws if too many were not.
@@ -65,14 +68,10 @@ class UtteranceReader {
   void Cancel();
 
  private:
-  struct Entry {
-    std::string key;
-    Matrix features;
-    std::optional<double> progress;
+  struct Entry : FeatureStream::Entry {
     std::optional<Targets> targets;
   };
 
-  std::optional<Entry> ReadFeatures();
   std::optional<Utterance> ReadUtterance();
   std::optional<Entry> NextEntry();
   std::optional<Utterance> Join(Entry entry);
@@ -81,7 +80,7 @@ class UtteranceReader {
 
   ReaderOptions options_;
   DataLimits limits_;
-  SequentialReader<Matrix> features_;
+  FeatureStream features_;
   RandomAccessReader<Targets> targets_;
   std::optional<RandomAccessReader<Vector>> frame_weights_;
   std::optional<RandomAccessReader<float>> utt_weights_;
@@ -92,8 +91,7 @@ class UtteranceReader {
   UtteranceTally tally_;
   std::optional<double> progress_;
 
-  // Last, so that their threads end before the rest goes.
-  std::optional<ReadAhead<Entry>> entries_;
+  // Last, so that its thread ends before the rest goes.
   std::optional<ReadAhead<Utterance>> utterances_;
 };
 

@@ -89,9 +89,10 @@ class EmbeddingTest : public DeviceTest {
     step.Reserve(ids.rows() + 5, 3);
     CopyAndRound(device(), Put(ids), step.Input(ids.rows()));
     step.Run({device_frames, device_entries}, {.sequences = {device_pieces}, .is_training = true});
-    step.loss().Fetch();
+    PinnedVector<LossSums> sums(device());
+step.loss().Fetch(sums);
     device().Synchronize();
-    return step.loss().Fetched().loss;
+    return Total(sums).loss;
   }
 };
 

@@ -67,9 +67,10 @@ class GradientTest : public DeviceTest {
     step.Reserve(kRows, 3);
     CopyAndRound(device(), Put(RandomMatrix(kRows, nnet.input_dim(), 1)), step.Input(kRows));
     step.Run({device_frames, device_entries}, {.sequences = {pieces}, .is_training = true});
-    step.loss().Fetch();
+    PinnedVector<LossSums> sums(device());
+    step.loss().Fetch(sums);
     device().Synchronize();
-    return step.loss().Fetched().loss;
+    return Total(sums).loss;
   }
 };
 

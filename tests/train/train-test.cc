@@ -20,7 +20,7 @@ class BatchingTest : public SandboxTest {
   /// Frame n of the corpus has the value n, the label n % 5, and the weight 0 if n % 7 == 3.
   /// Returns the frames whose weight is not 0.
   std::vector<int> WriteCorpus(const std::vector<int>& lengths) {
-    TableWriter<Matrix> features("ark:" + Path("feats"));
+    TableWriter<Matrix> features("ark,scp:" + Path("feats") + "," + Path("scp"));
     TableWriter<std::vector<int>> labels("ark:" + Path("ali"));
     TableWriter<Vector> weights("ark:" + Path("weights"));
     std::vector<int> wanted;
@@ -55,6 +55,7 @@ class BatchingTest : public SandboxTest {
     do {
       chunk.Clear();
       shuffler.Fill(chunk);
+      chunk.Pack(1);
       if (!chunk.batches.empty()) {
         EXPECT_EQ(order.size() % options.minibatch_size, 0) << "only the last batch may be short";
       }
@@ -79,6 +80,7 @@ class BatchingTest : public SandboxTest {
     do {
       chunk.Clear();
       source->Fill(chunk);
+      chunk.Pack(2);
       std::span<const StreamPiece> pieces = chunk.pieces.view();
       for (const auto& [shape, frames] : chunk.batches) {
         for (int s = 0; s < shape.streams; ++s) {
@@ -107,9 +109,10 @@ class BatchingTest : public SandboxTest {
   }
 
   UtteranceReader Open() {
-    return {{"ark:" + Path("feats"), "ark:" + Path("ali"), "ark:" + Path("weights")},
+    return {{"scp:" + Path("scp"), "ark:" + Path("ali"), "ark:" + Path("weights")},
             {},
-            {FeatureCheck(Nnet(), Nnet()), 5, true}};
+            {FeatureCheck(Nnet(), Nnet()), 5, true},
+            /*threads=*/3};
   }
 
   Device device_{{.use_gpu = "no"}};

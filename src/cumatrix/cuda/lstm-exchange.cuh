@@ -5,6 +5,9 @@
 // each says which step it belongs to. That bit is the last of a bfloat16's mantissa, so it costs
 // one value in eight a unit in the last place.
 //
+// That a packet arrives whole is how the cards work and not a promise of PTX's: an aligned vector
+// access lies within one 32-byte sector. The tests that compare runs bit for bit would show a tear.
+//
 // Steps take turns in two slots. A block can overwrite step n - 2 with step n, because it has read
 // everyone's step n - 1, which each wrote only after reading step n - 2.
 #pragma once

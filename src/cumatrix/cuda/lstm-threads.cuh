@@ -1,10 +1,8 @@
 // What one thread of a persistent LSTM kernel does for one cell of one stream.
 //
 // A block has only eight warps and little to do between its waits, so a step takes as long as its
-// chain of instructions. Hence the hardware's own tanh and rounding, and offsets of 32 bits.
+// chain of instructions. Hence the hardware's own tanh, and offsets of 32 bits.
 #pragma once
-
-#include <cuda_bf16.h>
 
 #include <cmath>
 
@@ -24,7 +22,6 @@ struct FastMath {
     asm("max.NaN.f32 %0, %0, %1; min.NaN.f32 %0, %0, %2;" : "+f"(x) : "f"(-limit), "f"(limit));
     return x;
   }
-  __device__ static Bf16 Round(float x) { return {__bfloat16_as_ushort(__float2bfloat16_rn(x))}; }
 };
 
 /// One cell's column of every matrix of a direction.
@@ -97,7 +94,7 @@ class ForwardThread {
     const Gates recurrent = {p[0] + p[1], p[2] + p[3], p[4] + p[5], p[6] + p[7]};
     item.state = CellForward<FastMath>(item.state.gates + bias_ + recurrent, item.state.c,
                                        peepholes_, clips, step < item.length);
-    sent[0] = FastMath::Round(item.state.m);
+    sent[0] = ToBf16(item.state.m);
   }
 
   __device__ void Store(const Item& item, int row, const Bf16 (&sent)[kSent]) const {
@@ -151,10 +148,10 @@ class BackwardThread {
     if (!counts) item.m_diff = 0;  // and so is all that it adds to the sums
     const auto [a, c_diff] = CellBackward<FastMath>(item, peepholes_, clips, sums_);
     item.c_diff_after = c_diff;
-    sent[0] = FastMath::Round(a.g);
-    sent[1] = FastMath::Round(a.i);
-    sent[2] = FastMath::Round(a.f);
-    sent[3] = FastMath::Round(a.o);
+    sent[0] = ToBf16(a.g);
+    sent[1] = ToBf16(a.i);
+    sent[2] = ToBf16(a.f);
+    sent[3] = ToBf16(a.o);
   }
 
   __device__ void Store(const Item& /*item*/, int row, const Bf16 (&sent)[kSent]) const {

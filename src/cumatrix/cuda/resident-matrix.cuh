@@ -52,8 +52,9 @@ class ResidentMatrix {
   /// in shared memory, and the pitches count elements. An odd count writes one more product.
   template <int kVectorPitch, int kProductPitch>
   __device__ void Multiply(const Bf16* vectors, int count, float* products) const {
-    // Each mma waits for the last one of its chain, so with few tiles the depth is split too.
-    constexpr int kChains = kRowTiles >= 4 ? 1 : 2;
+    // Each mma waits for the last one of its chain, so with few tiles the depth is split too, if
+    // the weights have left registers for that.
+    constexpr int kChains = kRowTiles >= 4 || kRowTiles * kDepthTiles > 40 ? 1 : 2;
 #pragma unroll 1
     for (int first = 0; first < count; first += 8) {
       // Lanes 0 to 15 point at the two halves of 8 vectors. The last stands in for missing ones.

@@ -54,7 +54,7 @@ void LstmSequenceOp::Check() const {
   for (const auto& [memory, recurrent] : std::span(directions).first(direction_count)) {
     memory.Check(sequences.streams());
     Require(memory.m.has_rounded() && (memory.sums.empty() || memory.gates.has_rounded()) &&
-                int64_t{rows()} * memory.gates.stride() < int64_t{1} << 32,
+                int64_t{rows()} * memory.gates.stride() < kLstmMostGates,
             "gates and m must have rounded copies, and fewer than 2^32 elements");
     RequireSameShape("a direction's c", memory.c, "the first one's", directions[0].memory.c);
     Require(recurrent.has_rounded() && recurrent.rows() == 4 * memory.cells() &&

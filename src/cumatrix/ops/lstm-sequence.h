@@ -45,6 +45,9 @@ inline constexpr std::array<LstmTiling, 9> kLstmTilings = {{{64, 64},
                                                             {32, 800},
                                                             {16, 1024}}};
 
+/// In one direction of a batch. The kernels index with 32 bits.
+inline constexpr int64_t kLstmMostGates = int64_t{1} << 32;
+
 /// How a batch is spread over a GPU. A group of blocks holds one copy of a direction's weights and
 /// serves some of the streams; groups never meet.
 struct LstmPlan {

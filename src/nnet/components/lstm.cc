@@ -1,5 +1,6 @@
 #include "nnet/components/lstm.h"
 
+#include <algorithm>
 #include <functional>
 
 namespace doppio {
@@ -30,6 +31,10 @@ Lstm::Lstm(std::string_view type, Dims dims, int direction_count, bool is_projec
 
 void Lstm::MakeDirections() {
   Require(version_ == 1, "this doppio reads <Version> 1, not {}", version_);
+  Require(cells_ != 0, "<CellDim> is missing");
+  Require(std::min({learn_rate_coef_, bias_learn_rate_coef_, gradient_clip_, clips_.cell,
+                    clips_.gate_diff, clips_.cell_diff}) >= 0,
+          "coefficients and clips can't be negative");
   Require(cells_ > 0 && cells_ <= kMostCells, "<CellDim> must be from 1 to {}, but is {}",
           kMostCells, cells_);
   const LstmShape shape{input_dim(), cells_, output_dim() / direction_count_, is_projected_};
@@ -47,7 +52,12 @@ void Lstm::Initialize(PrototypeLine& line, InitialValues& values) {
   float range = 0.1F;
   // An open forget gate lets derivatives through. Kaldi's LstmProjected alone starts without.
   float forget_bias = type() == LstmProjected::kType ? 0 : 1;
-  line.ReadOptions(options(), {{"<ParamRange>", &range}, {"<ForgetBias>", &forget_bias}});
+  const int plain_cells = cells_;
+  line.ReadOptions(
+      options(),
+      {{"<ParamRange>", &range}, {"<ForgetBias>", &forget_bias}, {"<CellDim>", &cells_}});
+  Require(is_projected_ || cells_ == plain_cells,
+          "{} has a cell for each output; another <CellDim> needs the projected kind", type());
   MakeDirections();
   for (Parameter* parameter : parameters()) values.Uniform(*parameter, 0, 2 * range);
   for (LstmDirection& direction : directions_) direction.AddToForgetBias(forget_bias);
@@ -75,9 +85,11 @@ std::string Lstm::Describe() const {
 
 void Lstm::Reserve(Device& device, const Capacity& capacity) {
   fuses_ = capacity.fuses;
-  // Folding trades a launch at each step for more arithmetic, which pays on a GPU alone. The CPU's
-  // mixed precision folds too, since it is there to give the GPU's results.
-  is_folded_ = is_projected_ && capacity.fuses && (device.is_gpu() || capacity.rounds);
+  // The persistent kernels need the folded form, and so does the CPU's reference for them. Step by
+  // step, folding saves a GPU a launch, which is worth up to twice the arithmetic.
+  const bool may_persist = capacity.rounds && cells_ <= kLstmTilings.back().width;
+  const bool is_cheap = device.is_gpu() && cells_ * direction_count_ <= 2 * output_dim();
+  is_folded_ = is_projected_ && capacity.fuses && (may_persist || is_cheap);
   for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, is_folded_);
   if (device.is_gpu() && capacity.fuses && capacity.rounds) {
     exchange_ = CuArray<std::byte>(
@@ -128,6 +140,13 @@ std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
     return std::nullopt;
   };
   if (!pass.in.has_rounded()) return fall_back("the persistent kernels need --precision=mixed");
+  if (cells_ > kLstmTilings.back().width) {
+    return fall_back(
+        fmt::format("the persistent kernels take at most {}", kLstmTilings.back().width));
+  }
+  if (int64_t{pass.in.rows()} * PaddedStride(4 * cells_) >= kLstmMostGates) {
+    return fall_back("the batch is too long for the persistent kernels");
+  }
 
   LstmSequenceOp op{
       .direction_count = direction_count_, .sequences = pass.sequences, .clips = clips_};

@@ -1,0 +1,55 @@
+#include "train/feature-stream.h"
+
+#include <filesystem>
+#include <utility>
+
+namespace doppio {
+namespace {
+
+// With `p` an entry may vanish, and with it the turns; `bg` loads what would be skipped.
+bool CanBeShared(const std::string& rspecifier) {
+  const ReadSpecifier specifier = ParseReadSpecifier(rspecifier);
+  std::error_code ignored;
+  return specifier.is_script && !specifier.permissive && !specifier.background &&
+         CanReadTwice(specifier.rxfilename) &&
+         std::filesystem::is_regular_file(specifier.rxfilename, ignored);
+}
+
+}  // namespace
+
+FeatureStream::FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads)
+    : check_(check) {
+  if (!CanBeShared(rspecifier)) threads = 1;
+  for (int i = 0; i < threads; ++i) tables_.emplace_back(rspecifier);
+  for (int i = 0; i < threads; ++i) {
+    readers_.emplace_back(
+        [this, &table = tables_[i], skipped = i, threads]() mutable {
+          return Read(table, std::exchange(skipped, threads - 1));
+        },
+        [](const Entry& entry) { return entry.features.rows(); });
+  }
+}
+
+std::optional<FeatureStream::Entry> FeatureStream::Next() {
+  std::optional<Entry> entry = readers_[turn_].Take();
+  if (entry) turn_ = (turn_ + 1) % readers_.size();
+  return entry;
+}
+
+void FeatureStream::Cancel() {
+  for (SequentialReader<Matrix>& table : tables_) table.Cancel();
+}
+
+std::optional<FeatureStream::Entry> FeatureStream::Read(SequentialReader<Matrix>& table,
+                                                        int skipped) const {
+  for (int i = 0; i < skipped; ++i) table.Skip();
+  std::optional<TableEntry<Matrix>> entry = table.Next();
+  if (!entry) return std::nullopt;
+  if (entry->value.rows() > 0) {
+    InContext(fmt::format("{}, utterance {}", table.name(), entry->key),
+              [&] { check_(entry->value); });
+  }
+  return Entry{std::move(entry->key), std::move(entry->value), table.Progress()};
+}
+
+}  // namespace doppio

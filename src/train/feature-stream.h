@@ -1,0 +1,41 @@
+// Features that are read and checked ahead, in the table's order.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "io/table-reader.h"
+#include "nnet/feature-transform.h"
+#include "train/read-ahead.h"
+
+namespace doppio {
+
+/// Up to `threads` threads take turns with the lines of a script file. Other tables get one.
+class FeatureStream {
+ public:
+  struct Entry {
+    std::string key;
+    Matrix features;
+    std::optional<double> progress;  // the share of the table up to here, if that is known
+  };
+
+  FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads);
+  ~FeatureStream() { Cancel(); }
+
+  const std::string& name() const { return tables_.front().name(); }
+  std::optional<Entry> Next();
+
+  /// Makes a Next() that waits for a pipe throw. Any thread may call this.
+  void Cancel();
+
+ private:
+  std::optional<Entry> Read(SequentialReader<Matrix>& table, int skipped) const;
+
+  FeatureCheck check_;
+  std::deque<SequentialReader<Matrix>> tables_;
+  std::deque<ReadAhead<Entry>> readers_;
+  size_t turn_ = 0;
+};
+
+}  // namespace doppio
