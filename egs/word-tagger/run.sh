@@ -65,10 +65,12 @@ END
   nnet-initialize --seed="$2" exp/nnet.proto exp/init.nnet
   # Sequences of one length are batched as they come, and neighbours are from one document.
   shuffle_lines "$2" <data/train.scp >exp/train.scp
+  # In the same order, so that the first batch need not wait until all targets are read.
+  shuffle_lines "$2" <data/train.ali >exp/train.ali
   nnet-train --num-streams=40 --momentum=0.9 --seed="$2" \
     --cv-features=scp:data/dev.scp --cv-targets=ark:data/dev.ali \
     --profile-json=exp/profile.jsonl --log-file=exp/train.log "${@:3}" \
-    scp:exp/train.scp ark:data/train.ali exp/init.nnet exp/final.nnet
+    scp:exp/train.scp ark:exp/train.ali exp/init.nnet exp/final.nnet
 }
 
 # score [nnet-forward option...]

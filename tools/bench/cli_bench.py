@@ -78,6 +78,8 @@ WORKLOADS = {
     "lstmp-64": Workload(lstm("LstmProjected", 40, 800, 512, 2, 9000), 40, 9000, CHUNKS + "64"),
     "blstm-40": Workload(lstm("BlstmProjected", 50, 128, 256, 1, 10), 50, 10, WHOLE),
     "blstmp-40": Workload(lstm("BlstmProjected", 40, 512, 512, 3, 3400), 40, 3400, WHOLE),
+    "blstmp-10": Workload(lstm("BlstmProjected", 40, 320, 400, 2, 2000), 40, 2000,
+                          WHOLE + " --num-streams=10"),
 }
 
 

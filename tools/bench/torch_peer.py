@@ -51,6 +51,7 @@ WORKLOADS = {
     "lstmp-64": Workload(lambda: Recurrent(40, 800, 512, 2, False, 9000), (20, 64, 40), 9000),
     "blstm-40": Workload(lambda: Recurrent(50, 128, 0, 1, True, 10), (500, 40, 50), 10),
     "blstmp-40": Workload(lambda: Recurrent(40, 512, 256, 3, True, 3400), (500, 40, 40), 3400),
+    "blstmp-10": Workload(lambda: Recurrent(40, 320, 200, 2, True, 2000), (500, 10, 40), 2000),
 }
 MODES = ["eager-tf32", "graph-tf32", "graph-bf16", "graph-fp16", "compiled-bf16"]
 AUTOCAST = {"bf16": torch.bfloat16, "fp16": torch.float16}

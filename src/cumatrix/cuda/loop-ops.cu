@@ -34,7 +34,6 @@ void AddVecToRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y,
 void MulColsVec::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 void DivRowsVec::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 void ApplyLog::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
-void RoundToBf16::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 void AdvanceCounter::RunCuda(CudaStream& stream) const {
   ForEachElement(stream, {nullptr, 1, 1, 1}, *this);
 }

@@ -163,7 +163,6 @@ void LstmDirection::Finish(const LstmPass& x) {
 
 void LstmDirection::StartBackward(const LstmPass& x) {
   Device& device = x.pass.device;
-  device.Run(SetZero{backward_sums_});
   if (projection_ && x.is_folded) {
     device.Run(AddMatMat{
         .a = x.out_diff, .b = projection_->weights.value(), .c = Operands(x).memory.m_diff});

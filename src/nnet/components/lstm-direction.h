@@ -54,7 +54,8 @@ class LstmDirection {
   void Finish(const LstmPass& x);
   LstmSequenceOp::Direction Operands(const LstmPass& x);
 
-  /// The same for the backward pass. It uses out_diff up.
+  /// The same for the backward pass, which needs cleared sums. It uses out_diff up.
+  void ClearSums(Device& device) { device.Run(SetZero{backward_sums_}); }
   void StartBackward(const LstmPass& x);
   void RunStepsBackward(const LstmPass& x);
   /// in_diff = this direction's share + beta * in_diff, without the rounded copy.

@@ -93,7 +93,8 @@ void Lstm::Reserve(Device& device, const Capacity& capacity) {
   for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, is_folded_);
   if (device.is_gpu() && capacity.fuses && capacity.rounds) {
     exchange_ = CuArray<std::byte>(
-        device, LstmPlan::ExchangeBytes(cells_, direction_count_, capacity.streams));
+        device, (capacity.learns ? 2 : 1) *
+                    LstmPlan::ExchangeBytes(cells_, direction_count_, capacity.streams));
   }
 }
 
@@ -155,8 +156,9 @@ std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
         PlanLstm(device.gpu_limits(), cells_, direction_count_, pass.sequences.streams());
     if (const auto* reason = std::get_if<std::string>(&plan)) return fall_back(*reason);
     op.plan = std::get<LstmPlan>(plan);
-    op.exchange = exchange_;
-    if (!op.exchange.empty()) device.Run(SetZero{op.exchange});
+    const size_t bytes =
+        LstmPlan::ExchangeBytes(cells_, direction_count_, pass.sequences.streams());
+    op.exchange = exchange_.view().subspan(pass.out_diff.empty() ? 0 : bytes, bytes);
   }
   for (int d = 0; d < direction_count_; ++d)
     op.directions[d] = directions_[d].Operands(PassOf(pass, d));
@@ -165,8 +167,14 @@ std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
 
 void Lstm::Propagate(const Pass& pass) {
   const std::optional<LstmSequenceOp> op = PrepareSequenceOp(pass);
+  // What the backward pass needs cleared is cleared now too, off the chain of dependent ops.
+  pass.device.Beside([&] {
+    if (op && exchange_.size() > 0) pass.device.Run(SetZero{exchange_});
+    if (!pass.is_training) return;
+    for (LstmDirection& direction : directions_) direction.ClearSums(pass.device);
+  });
   ForBothAtOnce(pass, &LstmDirection::Start);
-  pass.device.Join();  // the folding
+  pass.device.Join();
   if (op) {
     pass.device.Run(LstmSequence{*op});
   } else {

@@ -56,7 +56,7 @@ class Lstm : public Component {
   std::deque<LstmDirection> directions_;
   bool fuses_ = false;
   bool is_folded_ = false;
-  CuArray<std::byte> exchange_;
+  CuArray<std::byte> exchange_;  // for the forward pass, and then for the backward one
 };
 
 struct LstmProjected final : Lstm {
