@@ -79,7 +79,8 @@ UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& optio
       targets_(data.targets) {
   if (!data.frame_weights.empty()) frame_weights_.emplace(data.frame_weights);
   if (!data.utt_weights.empty()) utt_weights_.emplace(data.utt_weights);
-  utterances_.emplace([this] { return ReadUtterance(); }, &Utterance::frames);
+  utterances_ = std::make_unique<ReadAhead<Utterance>>([this] { return ReadUtterance(); },
+                                                       &Utterance::frames);
 }
 
 std::optional<Utterance> UtteranceReader::Next() {

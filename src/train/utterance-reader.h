@@ -92,7 +92,7 @@ class UtteranceReader {
   std::optional<double> progress_;
 
   // Last, so that its thread ends before the rest goes.
-  std::optional<ReadAhead<Utterance>> utterances_;
+  std::unique_ptr<ReadAhead<Utterance>> utterances_;
 };
 
 }  // namespace doppio

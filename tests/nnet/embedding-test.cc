@@ -90,7 +90,7 @@ class EmbeddingTest : public DeviceTest {
     CopyAndRound(device(), Put(ids), step.Input(ids.rows()));
     step.Run({device_frames, device_entries}, {.sequences = {device_pieces}, .is_training = true});
     PinnedVector<LossSums> sums(device());
-step.loss().Fetch(sums);
+    step.loss().Fetch(sums);
     device().Synchronize();
     return Total(sums).loss;
   }

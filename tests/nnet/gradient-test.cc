@@ -17,6 +17,7 @@ class GradientTest : public DeviceTest {
       Nnet nnet = Nnet::FromPrototype(prototype, 3);
       const std::vector<Parameter*> parameters = nnet.Parameters();
       std::vector<Matrix> initial;
+      initial.reserve(parameters.size());
       for (const Parameter* parameter : parameters) initial.push_back(parameter->ToHost());
 
       // At a rate of 1, a step is the gradient.

@@ -147,7 +147,8 @@ void LstmDirection::Finish(const LstmPass& x) {
   Device& device = x.pass.device;
   const MixedView r = Split(r_, x).all;
   if (projection_ && x.is_folded) {
-    Multiply(device, Operands(x).memory.m, Transposed(projection_->weights.value()), 0, r);
+    const MixedView weights = projection_->weights.value();
+    Multiply(device, Operands(x).memory.m, Transposed(weights), 0, r);
   }
   device.Run(AddMat{.x = r, .beta = 0, .y = x.out});
   if (!x.carries_state) return;
