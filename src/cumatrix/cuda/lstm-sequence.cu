@@ -17,6 +17,11 @@
 #include "cumatrix/cuda/resident-matrix.cuh"
 #include "cumatrix/ops/lstm-sequence.h"
 
+// The kernels are empty for older cards, which leaves their parts unused.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#pragma nv_diag_suppress 177
+#endif
+
 namespace doppio {
 namespace {
 
