@@ -9,7 +9,9 @@ ifeq ($(CUDA),1)
   ifeq ($(NVCC_USABLE),)
     $(error CUDA=1 needs nvcc 12.0 or later; put it on PATH or set NVCC)
   endif
-  CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+  # The nvcc on PATH may be a script that calls the real one, so we ask it where it lives.
+  nvcc_says = $(shell $(NVCC) --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^.. $(1)=//p')
+  CUDA_ROOT := $(realpath $(firstword $(call nvcc_says,TOP) $(call nvcc_says,_HERE_)/..))
   # Later cards compile the PTX of the newest portable target: code for "90a" runs there alone.
   PTX_ARCH := $(lastword $(filter-out %a,$(CUDA_ARCH)))
   GENCODE := $(foreach arch,$(CUDA_ARCH),-gencode=arch=compute_$(arch),code=sm_$(arch)) \
