@@ -48,8 +48,13 @@ $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(CONFIG_HEADER)
 
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
 
-# Lets GCC move all tests of an op's optional parts out of its loop, which it can then vectorise.
-$(BUILD)/obj/src/cumatrix/cpu/%.cc.o: private COMPILE_CC += --param=max-unswitch-insns=1000
+# GCC vectorises an op's loop only if it moves every test of an optional part out of it, and leaves
+# the other tests as they are, to become masks. The tile kernels are vectorised by hand.
+LOOP_FLAGS := --param=max-unswitch-insns=1000 --param=max-unswitch-level=6 \
+              --param=max-completely-peel-times=8 -fno-split-loops -fno-thread-jumps \
+              -fno-tree-pre -fno-tree-sink
+$(BUILD)/obj/src/cumatrix/cpu/%.cc.o: private COMPILE_CC += \
+  $(if $(findstring tile-kernels,$@),-fno-unswitch-loops -fno-split-loops,$(LOOP_FLAGS))
 
 $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags/CU | $(CONFIG_HEADER)
 	$(call step,NVCC,$<) $(COMPILE_CU) -MMD -MP -MF $(@:.o=.d) -c $< -o $@

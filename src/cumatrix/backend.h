@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "cumatrix/cpu/instruction-set.h"
 #include "cumatrix/device.h"
 
 namespace doppio {
@@ -71,7 +72,8 @@ class Backend {
   virtual std::unique_ptr<Graph> Capture(const std::function<void()>& body) = 0;
 };
 
-std::shared_ptr<Backend> OpenCpu(int threads, std::optional<Precision> precision);
+std::shared_ptr<Backend> OpenCpu(int threads, InstructionSet instructions,
+                                 std::optional<Precision> precision);
 
 /// A back end, or the reason why there is none.
 struct GpuOrReason {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/integers.h"
 #include "cumatrix/device.h"
 #include "cumatrix/mixed-view.h"
 #include "cumatrix/ops/arithmetic.h"
@@ -48,8 +49,14 @@ class CuArray {
 
 using CuVector = CuArray<float>;
 
-/// Rows are padded to a multiple of 8 elements, which the tensor cores need for their full speed.
-constexpr int PaddedStride(int cols) { return (cols + 7) / 8 * 8; }
+/// A GPU's rows are padded to a multiple of 8 elements, which the tensor cores need for their full
+/// speed. A CPU's are padded to whole vectors, and kept from being a multiple of 1 KB apart: such
+/// rows compete for a few sets of each cache.
+inline int PaddedStride(const Device& device, int cols) {
+  if (device.is_gpu() || cols <= 8) return RoundUp(cols, 8);
+  const int stride = RoundUp(cols, 16);
+  return stride % 256 == 0 ? stride + 16 : stride;
+}
 
 template <typename T>
 class BasicCuMatrix {
@@ -58,7 +65,10 @@ class BasicCuMatrix {
 
   /// Filled with zeros.
   BasicCuMatrix(Device& device, int rows, int cols)
-      : rows_(rows), cols_(cols), elements_(device, CheckedSize(rows, cols)) {}
+      : rows_(rows),
+        cols_(cols),
+        stride_(PaddedStride(device, cols)),
+        elements_(device, CheckedSize()) {}
 
   BasicCuMatrix(Device& device, BasicMatrixView<const T> host)
       : BasicCuMatrix(device, host.rows(), host.cols()) {
@@ -68,21 +78,20 @@ class BasicCuMatrix {
   int rows() const { return rows_; }
   int cols() const { return cols_; }
 
-  BasicMatrixView<T> view() { return {elements_.data(), rows_, cols_, PaddedStride(cols_)}; }
-  BasicMatrixView<const T> view() const {
-    return {elements_.data(), rows_, cols_, PaddedStride(cols_)};
-  }
+  BasicMatrixView<T> view() { return {elements_.data(), rows_, cols_, stride_}; }
+  BasicMatrixView<const T> view() const { return {elements_.data(), rows_, cols_, stride_}; }
   operator BasicMatrixView<T>() { return view(); }
   operator BasicMatrixView<const T>() const { return view(); }
 
  private:
-  static size_t CheckedSize(int rows, int cols) {
-    Require(rows >= 0 && cols >= 0, "a matrix can't be {} x {}", rows, cols);
-    return static_cast<size_t>(rows) * PaddedStride(cols);
+  size_t CheckedSize() const {
+    Require(rows_ >= 0 && cols_ >= 0, "a matrix can't be {} x {}", rows_, cols_);
+    return static_cast<size_t>(rows_) * stride_;
   }
 
   int rows_ = 0;
   int cols_ = 0;
+  int stride_ = 0;
   CuArray<T> elements_;
 };
 

@@ -47,6 +47,13 @@ std::optional<Precision> ParsePrecision(const DeviceOptions& options) {
   return Choose<Precision>("DOPPIO_PRECISION", variable, kPrecisionWords);
 }
 
+InstructionSet ChooseInstructionSet() {
+  const std::string_view limit = Variable("DOPPIO_CPU_LIMIT");
+  if (limit.empty()) return SupportedInstructionSet();
+  return std::min(SupportedInstructionSet(),
+                  Choose<InstructionSet>("DOPPIO_CPU_LIMIT", limit, kInstructionSetWords));
+}
+
 }  // namespace
 
 std::string_view ToString(Precision precision) {
@@ -61,7 +68,8 @@ void DeviceOptions::Register(CommandLine& command_line) {
                    "fp32|tf32|mixed, for the operands of matrix products. The default is "
                    "DOPPIO_PRECISION, or else mixed on the GPU and fp32 on the CPU");
   command_line.Add("num-threads", &num_threads,
-                   "Threads for work on the CPU; 0 means OMP_NUM_THREADS, or else all cores");
+                   "Threads for work on the CPU; 0 means OMP_NUM_THREADS, or else the cores that "
+                   "this process may use");
   command_line.Add("profile", &profile,
                    "sampled: time a sample of the GPU's steps; full: time every call; off");
 }
@@ -77,7 +85,8 @@ std::shared_ptr<Backend> OpenBackend(const DeviceOptions& options) {
   Require(choice.gpu || (use_gpu != UseGpu::kYes && use_gpu != UseGpu::kWait),
           "a GPU was asked for, but {}. Try --use-gpu=no or DOPPIO_USE_GPU=no", choice.reason);
 
-  auto backend = choice.gpu ? choice.gpu : OpenCpu(options.num_threads, precision);
+  auto backend =
+      choice.gpu ? choice.gpu : OpenCpu(options.num_threads, ChooseInstructionSet(), precision);
   Log("Running on {}, in {}{}", backend->name(), ToString(backend->precision()),
       choice.reason.empty() ? "" : ", because " + choice.reason);
   return backend;

@@ -24,7 +24,7 @@ enum class ProfileMode { kSampled, kFull, kOff };
 struct DeviceOptions {
   std::string use_gpu = "auto";  // $DOPPIO_USE_GPU overrides this
   std::string precision;         // empty: $DOPPIO_PRECISION, or else the device's default
-  int num_threads = 0;           // 0: $OMP_NUM_THREADS, or else all cores
+  int num_threads = 0;           // 0: $OMP_NUM_THREADS, or else the cores that we may use
   std::string profile = "sampled";
 
   void Register(CommandLine& command_line);

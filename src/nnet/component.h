@@ -86,7 +86,7 @@ class Component {
   virtual void MoveTo(Device& device, bool with_rounded);
   virtual void Reserve(Device& /*device*/, const Capacity& /*capacity*/) {}
 
-  /// How much of Pass::scratch it needs.
+  /// How much of Pass::scratch it needs, after Reserve().
   virtual size_t ScratchSize(int /*rows*/) const { return 0; }
 
   /// Writes `out`.

@@ -30,8 +30,8 @@ bool ForwardPass::Reserve(int rows, int streams) {
   streams_ = std::max(streams, streams_);
   size_t scratch_size = 0;
   for (int i = 0; i < size(); ++i) {
-    scratch_size = std::max(scratch_size, components_[i]->ScratchSize(capacity_));
     components_[i]->Reserve(device_, {capacity_, streams_, Rounds(i), options_.learns, fuses()});
+    scratch_size = std::max(scratch_size, components_[i]->ScratchSize(capacity_));
   }
   scratch_ = CuVector(device_, scratch_size);
   std::ranges::generate(signals_, [] { return MixedMatrix(); });

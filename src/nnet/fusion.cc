@@ -29,9 +29,18 @@ int PropagateFused(Device& device, ComponentList components, std::span<const Mix
   const auto* activation = At<ActivationComponent>(components, 1);
   if (affine == nullptr || activation == nullptr) return 0;
   // Neither backward pass reads the signal between the two.
-  affine->Multiply(device, signals[0], signals[2]);
-  activation->Apply(device, signals[2], affine->bias(), signals[2]);
+  activation->PropagateAfter(device, affine->Product(signals[0], signals[2]), affine->bias(),
+                             signals[2]);
   return 2;
+}
+
+bool BackpropagateFused(ComponentList components, const Pass& last, const Pass& before_last) {
+  auto* affine = FromEnd<AffineTransform>(components, 0);
+  const auto* activation = FromEnd<ActivationComponent>(components, 1);
+  // As two ops, they would only hold the affine transform's update back.
+  if (affine == nullptr || activation == nullptr || !FusesProducts(last.device)) return false;
+  activation->BackpropagateAfter(affine->BackwardProduct(last.out_diff, last.in_diff), before_last);
+  return true;
 }
 
 FusedOutput::FusedOutput(ComponentList components) {
@@ -43,7 +52,7 @@ FusedOutput::FusedOutput(ComponentList components) {
 ConstVectorView FusedOutput::Propagate(Device& device, const MixedView& in,
                                        MatrixView logits) const {
   if (affine_ == nullptr) return {};
-  affine_->Multiply(device, in, logits);
+  device.Run(affine_->Product(in, logits));
   return affine_->bias();
 }
 

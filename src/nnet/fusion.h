@@ -14,6 +14,10 @@ class AffineTransform;
 /// op fits. signals[i] is the input of components[i]; those in between are left unwritten.
 int PropagateFused(Device& device, ComponentList components, std::span<const MixedView> signals);
 
+/// Backpropagates through the last two of `components` at once, given their passes, and returns
+/// true; or does nothing, if no fused op fits. The derivative in between is left unwritten.
+bool BackpropagateFused(ComponentList components, const Pass& last, const Pass& before_last);
+
 /// The end of a model, where the cross-entropy takes the softmax over.
 class FusedOutput {
  public:

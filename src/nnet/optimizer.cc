@@ -2,6 +2,7 @@
 
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/fused-product.h"
 #include "cumatrix/ops/sums.h"
 
 namespace doppio {
@@ -43,9 +44,16 @@ void Optimizer::Restart(float learn_rate) {
 
 void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff,
                                  const MixedView& in) {
-  Step(parameter, in.rows(), [&](MatrixView gradient) {
-    device_.Run(AddMatMat{.a = Transposed(out_diff), .b = in, .c = gradient});
-  });
+  const auto product = [&](MatrixView gradient) {
+    return AddMatMat{.a = Transposed(out_diff), .b = in, .c = gradient};
+  };
+  if (fuse_ && parameter.is_trainable()) {
+    const MatrixView gradient = states_.at(&parameter).gradient;
+    MultiplyThen(device_, product(gradient),
+                 Update{.gradient = gradient, .target = Target(parameter, in.rows())});
+    return LimitNorms(parameter);
+  }
+  Step(parameter, in.rows(), [&](MatrixView gradient) { device_.Run(product(gradient)); });
 }
 
 void Optimizer::StepAlongRowSum(Parameter& parameter, ConstMatrixView diff) {
@@ -69,6 +77,10 @@ void Optimizer::Step(Parameter& parameter, int rows,
   CuMatrix& gradient = states_.at(&parameter).gradient;
   store(gradient);
   device_.Run(Update{.gradient = gradient, .target = Target(parameter, rows)});
+  LimitNorms(parameter);
+}
+
+void Optimizer::LimitNorms(Parameter& parameter) {
   if (const float max_norm = parameter.learning().max_norm; max_norm > 0) {
     device_.Run(LimitRowNorms{.max_norm = max_norm, .y = parameter.value()});
   }

@@ -51,6 +51,7 @@ class Optimizer {
   };
 
   UpdateTarget Target(Parameter& parameter, int rows);
+  void LimitNorms(Parameter& parameter);
 
   Device& device_;
   SgdOptions options_;

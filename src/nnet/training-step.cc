@@ -70,18 +70,27 @@ void TrainingStep::PropagateAndScore(const BatchTargets& targets, const BatchCon
   loss_.EvaluateLogits(logits, bias, targets, diff);
 }
 
+Pass TrainingStep::BackwardPassOf(int i, int rows, const BatchContext& batch) {
+  Pass pass = forward_.PassOf(i, rows, batch);
+  pass.out_diff = Diff(i + 1, rows);
+  if (i > lowest_trainable_) pass.in_diff = Diff(i, rows);
+  return pass;
+}
+
 void TrainingStep::Backpropagate(int rows, const BatchContext& batch) {
-  for (int i = ScoredSignal() - 1; i >= lowest_trainable_; --i) {
+  for (int i = ScoredSignal() - 1; i >= lowest_trainable_;) {
     Component& component = *forward_.components()[i];
-    Pass pass = forward_.PassOf(i, rows, batch);
-    pass.out_diff = Diff(i + 1, rows);
+    const Pass pass = BackwardPassOf(i, rows, batch);
     component.BeginBackward(pass);
     if (i == lowest_trainable_) return component.Gradient(pass, optimizer_);
 
-    pass.in_diff = Diff(i, rows);
-    component.Backpropagate(pass);
+    const bool is_fused =
+        forward_.fuses() && BackpropagateFused(forward_.components().first(i + 1), pass,
+                                               BackwardPassOf(i - 1, rows, batch));
+    if (!is_fused) component.Backpropagate(pass);
     // Nothing below needs this update, so it runs beside the rest of the backward pass.
     if (component.is_trainable()) pass.device.Beside([&] { component.Gradient(pass, optimizer_); });
+    i -= is_fused ? 2 : 1;
   }
 }
 

@@ -34,6 +34,7 @@ class TrainingStep {
   /// The signal whose derivative the loss writes: the output, or a fused softmax's input.
   int ScoredSignal() const;
   void PropagateAndScore(const BatchTargets& targets, const BatchContext& batch);
+  Pass BackwardPassOf(int i, int rows, const BatchContext& batch);
   void Backpropagate(int rows, const BatchContext& batch);
   /// Nothing reads an affine layer's logits after the loss, so their derivative takes their place.
   bool IsInPlace(int i) const { return i == ScoredSignal() && fused_output_.size() == 2; }

@@ -1,10 +1,9 @@
 #include "train/trainer.h"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <bit>
 
+#include "base/cores.h"
 #include "train/chunk-prefetcher.h"
 #include "train/loss-log.h"
 #include "train/progress-meter.h"
@@ -33,7 +32,7 @@ int SeedFor(int seed, const Nnet& nnet) {
 
 /// For each of reading and packing. On the CPU, training needs the cores and far less data.
 int InputThreads(const Device& device) {
-  return device.is_gpu() ? std::clamp(omp_get_num_procs() / 4, 1, 4) : 1;
+  return device.is_gpu() ? std::clamp(UsableCores() / 4, 1, 4) : 1;
 }
 
 Chunk* TakeChunk(Device& device, ChunkPrefetcher& prefetcher) {

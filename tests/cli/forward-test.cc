@@ -136,7 +136,8 @@ TEST_P(ForwardTest, TheLibraryRunsOneUtteranceAsTheProgramDoes) {
 TEST_P(ForwardTest, AFeedForwardBatchHasNoPaddingAndOneCopyEachWay) {
   MakeModel("sigmoid:19");
   const std::string log =
-      Succeed(Program("--num-streams=64 --profile-json=json") + " ark:feats ark:out").err;
+      Succeed(Program("--num-streams=64 --fuse=false --profile-json=json") + " ark:feats ark:out")
+          .err;
   EXPECT_THAT(log, AllOf(HasSubstr("Done 15 files, 214 frames"), HasSubstr("waiting for data"),
                          HasSubstr("(writing output)")));
   EXPECT_EQ(ProfileOf("AddMatMat")["flops"], 2 * 214 * (25 * 6 + 6 * 15 + 15 * 19 + 19 * 11));

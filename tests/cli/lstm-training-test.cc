@@ -91,7 +91,7 @@ TEST_P(LstmTrainingTest, AnotherProcessOnTheDeviceChangesNothing) {
 TEST_P(LstmTrainingTest, TheTableSaysWhenAGpuFallsBack) {
   Prepare("lstm:1030/8");
   const std::string log = Train("--max-iters=1", "out");
-  EXPECT_THAT(log, HasSubstr("DiffLstmCell"));
+  EXPECT_THAT(log, HasSubstr(device().is_gpu() ? "DiffLstmCell" : "DiffLstmSequence"));
   EXPECT_EQ(log.find("1030 cells ran step by step") != std::string::npos, device().is_gpu());
 }
 

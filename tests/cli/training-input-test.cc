@@ -161,7 +161,7 @@ TEST_F(TrainingInputTest, AskingForAnAbsentGpuFailsUnlessTheVariableOverridesIt)
       "CUDA_VISIBLE_DEVICES= nnet-train --use-gpu=yes ark:feats ark:ali init out";
   EXPECT_THAT(Failure(command), HasSubstr("a GPU was asked for"));
   EXPECT_THAT(Succeed("DOPPIO_USE_GPU=no DOPPIO_PRECISION=mixed OMP_NUM_THREADS=1 " + command).err,
-              HasSubstr("Running on CPU (1 thread), in mixed"));
+              testing::ContainsRegex("Running on CPU \\(1 thread, [a-z0-9-]+\\), in mixed"));
 }
 
 TEST_F(TrainingInputTest, ATerminalGetsABarAndTheLogFileDoesNot) {

@@ -92,15 +92,23 @@ TEST_P(TrainingTest, ProfileCountsEveryFrameAndAddsUpToTheWallTime) {
     double seconds =
         double{line["between_ops_s"]} + double{line["data_wait_s"]} - double{line["overlap_s"]};
     std::map<std::string, nlohmann::json> ops;
+    int products = 0;
+    double product_flops = 0;
     for (const nlohmann::json& op : line["ops"]) {
       seconds += double{op["seconds"]};
       ops[op["name"]] = op;
+      if (!op["name"].get<std::string>().starts_with("AddMatMat")) continue;
+      products += op["calls"].get<int>();
+      product_flops += double{op["flops"]};
     }
     EXPECT_NEAR(seconds, line["wall_s"], 1e-9);
     // Three products for each layer, but no derivative for the input.
     constexpr int kWeights = 39 * 67 + 67 * 35 + 35 * 21 + 21 * 33 + 33 * 11;
-    EXPECT_EQ(ops["AddMatMat"]["flops"], 2.0 * kFrames * (3 * kWeights - 39 * 67));
-    EXPECT_EQ(ops["AddMatMat"]["calls"], 31 * 14);
+    // A fused op adds a few FLOPs for each element that it writes.
+    const double least_flops = 2.0 * kFrames * (3 * kWeights - 39 * 67);
+    EXPECT_THAT(product_flops,
+                testing::AllOf(testing::Ge(least_flops), testing::Le(1.04 * least_flops)));
+    EXPECT_EQ(products, 31 * 14);
     EXPECT_LE(ops["CopyFromMatH2D"]["calls"], 3 * 4) << "three copies for each chunk";
   }
 }

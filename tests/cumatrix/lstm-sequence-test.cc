@@ -1,4 +1,4 @@
-// The persistent kernels against a product and a cell op for each step, on the CPU.
+// The persistent kernels against the CPU, which tests/nnet checks against the plain path.
 #include "cumatrix/ops/lstm-sequence.h"
 
 #include <deque>

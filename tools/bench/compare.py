@@ -5,7 +5,6 @@ Speeds are in frames a second. The status is 1 if a run fails or an update_error
 
 import argparse
 import importlib.util
-import json
 import re
 import shutil
 import subprocess
@@ -15,10 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from cli_bench import WORKLOADS
+from compare_cpu import compare_on_cpu
+from runners import MAX_UPDATE_ERROR, run_cli_bench, run_script
 
-MAX_UPDATE_ERROR = 0.03  # beyond this the fast path is not doing the plain path's work
-PASSED_ON = ["seconds", "repeats", "flags", "plain_flags", "logs"]
-CPU_MODES = ["eager-fp32", "eager-bf16"]
 ROW = "{:<10} {:>12}  {:<14} {:>12} {:>7} {:>13}"
 
 
@@ -31,43 +29,26 @@ def find_gpu() -> str | None:
     return found[1] if found else None
 
 
-def run_script(name: str, words: list[str]) -> tuple[list[dict[str, Any]], bool]:
-    """The JSON lines that a script beside this one prints, and whether it succeeded."""
-    done = subprocess.run([sys.executable, str(Path(__file__).with_name(name)), *words],
-                          stdout=subprocess.PIPE, text=True)
-    rows = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-    return rows, done.returncode == 0
-
-
-def time_ours(workload: str, on_gpu: bool, args: argparse.Namespace) -> dict[str, Any] | None:
-    words = [str(args.bin_dir), workload, "--verify", f"--use-gpu={'yes' if on_gpu else 'no'}"]
-    words += [f"--{name.replace('_', '-')}={value}" for name in PASSED_ON
-              if (value := getattr(args, name)) is not None]
-    words += ["--ragged"] if args.ragged else []
-    rows, succeeded = run_script("cli_bench.py", words)
-    return rows[0] if succeeded else None
-
-
-def time_pytorch(workload: str, on_gpu: bool, args: argparse.Namespace) -> dict[str, Any] | None:
+def time_pytorch(workload: str, args: argparse.Namespace) -> dict[str, Any] | None:
     """The result of the fastest mode."""
-    modes = args.modes or ([] if on_gpu else CPU_MODES)
-    words = [workload, f"--device={'cuda' if on_gpu else 'cpu'}"]
-    rows, succeeded = run_script("torch_peer.py", words + (["--modes", *modes] if modes else []))
+    modes = ["--modes", *args.modes] if args.modes else []
+    rows = run_script("torch_peer.py", [workload, *modes])
     for row in rows:
         if "error" in row:
             print(f"PyTorch's {row['mode']} failed on {workload}: {row['error']}", file=sys.stderr)
     timed = [row for row in rows if "error" not in row]
-    return max(timed, key=itemgetter("frames_per_s")) if succeeded and timed else None
+    return max(timed, key=itemgetter("frames_per_s"), default=None)
 
 
-def compare(workload: str, on_gpu: bool, has_pytorch: bool, args: argparse.Namespace) -> bool:
+def compare(workload: str, has_pytorch: bool, args: argparse.Namespace) -> bool:
     """Prints the workload's row, and says whether its figures count."""
-    ours = time_ours(workload, on_gpu, args)
-    if ours is None:
+    try:
+        ours = run_cli_bench(args.bin_dir, workload, args, verify=True, use_gpu="yes")
+        peer = time_pytorch(workload, args) if has_pytorch else None
+    except subprocess.CalledProcessError:
         print(ROW.format(workload, "failed", *"----"), flush=True)
         return False
 
-    peer = time_pytorch(workload, on_gpu, args) if has_pytorch else None
     peer_cells = ["failed" if has_pytorch else "-", "-", "-"]
     if peer:
         ratio = ours["frames_per_s"] / peer["frames_per_s"]
@@ -77,6 +58,13 @@ def compare(workload: str, on_gpu: bool, has_pytorch: bool, args: argparse.Names
                      f"{ours['update_error']:.4f}")
           + ("" if verified else f"  too large: must be under {MAX_UPDATE_ERROR}"), flush=True)
     return verified and (peer is not None or not has_pytorch)
+
+
+def compare_on_gpu(gpu: str, has_pytorch: bool, args: argparse.Namespace) -> bool:
+    print(f"Frames a second on {gpu}")
+    print(ROW.format("workload", "ours", "PyTorch's mode", "PyTorch", "ratio", "update_error"),
+          flush=True)
+    return all([compare(name, has_pytorch, args) for name in args.workloads or WORKLOADS])
 
 
 def pytorch_mode(word: str) -> str:
@@ -89,16 +77,19 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run.sh", description=__doc__)
     parser.add_argument("bin_dir", type=Path, help="the folder of the programs to time")
     parser.add_argument("workloads", nargs="*", default=[],
-                        help=f"of {', '.join(WORKLOADS)} (default: all that have their trainer)")
+                        help=f"of {', '.join(WORKLOADS)} (default: all; on a CPU, five)")
     parser.add_argument("--seconds", type=float, help="least extra time to measure")
-    parser.add_argument("--repeats", type=int, help="long runs to take the median of")
+    parser.add_argument("--repeats", type=int, help="GPU: long runs to take the median of")
     parser.add_argument("--ragged", action="store_true",
                         help="our utterances have 110 to 890 frames, not 500")
     parser.add_argument("--flags", help="more flags for the trainer, as in --flags=--profile=off")
     parser.add_argument("--plain-flags", help="the flags that select the plain path")
     parser.add_argument("--logs", type=Path, help="folder for each workload's log")
     parser.add_argument("--modes", nargs="+", type=pytorch_mode,
-                        help="PyTorch's modes, such as graph-bf16 compiled-bf16")
+                        help="GPU: PyTorch's modes, such as graph-bf16 compiled-bf16")
+    parser.add_argument("--cpu", action="store_true", help="time the CPU even if there is a GPU")
+    parser.add_argument("--rounds", type=int, default=5, help="CPU: turns to take the best of")
+    parser.add_argument("--kaldi", type=Path, help="CPU: the folder of Kaldi's programs")
     args = parser.parse_intermixed_args()
     for name in args.workloads:
         if name not in WORKLOADS:
@@ -106,34 +97,20 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def choose_workloads(asked: list[str], bin_dir: Path) -> list[str]:
-    chosen = []
-    for name in asked or WORKLOADS:
-        trainer = WORKLOADS[name].command.split()[0]
-        if (bin_dir / trainer).exists():
-            chosen.append(name)
-        elif asked:
-            sys.exit(f"{name} needs {trainer}, which is not in {bin_dir}")
-        else:
-            print(f"Leaving out {name}: {bin_dir} has no {trainer}")
-    return chosen or sys.exit("There is nothing to time")
-
-
 def main() -> int:
     args = parse_arguments()
-    workloads = choose_workloads(args.workloads, args.bin_dir)
     if args.logs:
         args.logs.mkdir(parents=True, exist_ok=True)
     has_pytorch = importlib.util.find_spec("torch") is not None
     if not has_pytorch:
-        print(f"{sys.executable} has no PyTorch, so these are our figures alone")
+        print(f"{sys.executable} has no PyTorch, so its figures are missing")
 
-    gpu = find_gpu()
-    print(f"Frames a second on {gpu or 'the CPU'}")
-    print(ROW.format("workload", "ours", "PyTorch's mode", "PyTorch", "ratio", "update_error"),
-          flush=True)
-    counted = [compare(name, gpu is not None, has_pytorch, args) for name in workloads]
-    return 0 if all(counted) else 1
+    if not args.cpu and (gpu := find_gpu()):
+        return 0 if compare_on_gpu(gpu, has_pytorch, args) else 1
+    try:
+        return 0 if compare_on_cpu(has_pytorch, args) else 1
+    except subprocess.CalledProcessError:
+        return 1  # the script has said why
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import nn
@@ -94,7 +95,7 @@ def make_step(work: Workload, mode: str, device: str) -> Callable[[], None]:
     return replay
 
 
-def seconds_per_step(step: Callable[[], None], device: str) -> float:
+def seconds_per_step(step: Callable[[], object], device: str) -> float:
     def timed(count: int) -> float:
         start = time.perf_counter()
         for _ in range(count):
@@ -108,12 +109,24 @@ def seconds_per_step(step: Callable[[], None], device: str) -> float:
     return statistics.median(timed(count) for _ in range(5))
 
 
+def time_products(device: str) -> None:
+    """Large fp32 products, which show what the processor can do at best."""
+    torch.backends.cuda.matmul.allow_tf32 = False
+    for size in 1024, 2048, 4096:
+        a, b, c = torch.randn(3, size, size, device=device)
+        seconds = seconds_per_step(partial(c.addmm_, a, b, beta=0), device)
+        print(json.dumps({"size": size, "flops_per_s": round(2 * size**3 / seconds)}), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--modes", nargs="+")
+    parser.add_argument("--gemm", action="store_true", help="time large products instead")
     args = parser.parse_args()
+    if args.gemm:
+        return time_products(args.device)
     for name in args.workloads:
         work = WORKLOADS[name]
         frames = torch.Size(work.shape[:-1]).numel()

@@ -1,47 +1,89 @@
+// Spreads a product over threads, and gives it its epilogue.
 #include "cumatrix/ops/add-mat-mat.h"
 
-#include <cblas.h>
+#include <limits>
 
-#include <vector>
-
-#include "cumatrix/cpu/loops.h"
+#include "cumatrix/cpu/blas-product.h"
+#include "cumatrix/cpu/blocked-product.h"
+#include "cumatrix/cpu/epilogues.h"
+#include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/fused-product.h"
+#include "cumatrix/ops/update.h"
 
 namespace doppio {
 namespace {
 
-struct Widen {
-  BasicMatrixView<const Bf16> from;
-  MatrixView to;
+bool UsesBlas() { return ActiveInstructionSet() == InstructionSet::kPortable; }
 
-  void Element(int r, int c) const { to(r, c) = ToFloat(from(r, c)); }
+/// Each thread takes a rectangle of the result and all of its depth. So no sum is split, and the
+/// result does not depend on the number of threads.
+struct ThreadGrid {
+  int down;
+  int across;
 };
 
-// OpenBLAS multiplies floats, so bfloat16 is widened first. That gives the GPU's results, up to
-// the order of the sums, but none of its speed.
-ConstMatrixView AsFloats(const Factor& factor, std::vector<float>& scratch) {
-  if (!factor.is_bf16()) return factor.stored<float>();
-  const BasicMatrixView<const Bf16> from = factor.stored<Bf16>();
-  if (std::ssize(scratch) < from.size()) scratch.resize(from.size());
-  const MatrixView to(scratch.data(), from.rows(), from.cols(), from.cols());
-  ForEachElement(to, Widen{from, to});
-  return to;
+ThreadGrid ChooseGrid(const Factor& a, const Factor& b, int tile_cols) {
+  // What fetching and packing a row of a, or a column of b, costs in rows or columns of sums.
+  const double left_cost = a.is_transposed() ? 16 : 8;
+  constexpr double kRightCost = 16;
+  const int threads = ThreadsWorthUsing(ProductNanoseconds(a.rows(), b.cols(), a.cols()));
+  ThreadGrid best{};
+  double least = std::numeric_limits<double>::infinity();
+  for (int down = 1; down <= threads; ++down) {
+    const int across = threads / down;
+    const double rows = std::min(RoundUp(CeilDiv(a.rows(), down), kTileRows), a.rows());
+    const double cols = std::min(RoundUp(CeilDiv(b.cols(), across), tile_cols), b.cols());
+    if (const double cost = rows * cols + left_cost * rows + kRightCost * cols; cost < least) {
+      least = cost;
+      best = {down, across};
+    }
+  }
+  return best;
 }
 
-CBLAS_TRANSPOSE Transposition(const Factor& factor) {
-  return factor.is_transposed() ? CblasTrans : CblasNoTrans;
+void Multiply(const Factor& a, const Factor& b, Epilogue epilogue) {
+  if (a.rows() == 0 || b.cols() == 0) return;
+  if (epilogue.touched[0].bytes() < kCachedBytes) epilogue.touched = {};
+  const int tile_cols = ActiveTileKernels(a.is_bf16()).tile_cols;
+  const ThreadGrid grid = ChooseGrid(a, b, tile_cols);
+  ForEachPart(grid.down * grid.across, [&](int part) {
+    MultiplyPart(a, b, ShareOf(a.rows(), part / grid.across, grid.down, kTileRows),
+                 ShareOf(b.cols(), part % grid.across, grid.across, tile_cols), epilogue);
+  });
+}
+
+// The matrices that each epilogue touches.
+template <typename Curve>
+Epilogue::Matrices TouchedBy(const Activate<Curve>& op) {
+  return {op.y.values(), op.y.rounded()};
+}
+template <typename Curve>
+Epilogue::Matrices TouchedBy(const DiffActivate<Curve>& op) {
+  return {op.x_diff.values(), op.x_diff.rounded(), op.y};
+}
+Epilogue::Matrices TouchedBy(const Update& op) {
+  return {op.target.value.values(), op.target.value.rounded(), op.target.velocity};
 }
 
 }  // namespace
 
 void AddMatMat::RunCpu() const {
-  if (c.empty()) return;
-  thread_local std::vector<float> a_scratch;
-  thread_local std::vector<float> b_scratch;
-  const ConstMatrixView left = AsFloats(a, a_scratch);
-  const ConstMatrixView right = AsFloats(b, b_scratch);
-  cblas_sgemm(CblasRowMajor, Transposition(a), Transposition(b), c.rows(), c.cols(), a.cols(),
-              alpha, left.data(), std::max(left.stride(), 1), right.data(),
-              std::max(right.stride(), 1), beta, c.data(), c.stride());
+  if (UsesBlas()) return MultiplyWithBlas(*this);
+  const StoreProduct store{.alpha = alpha, .beta = beta, .c = c};
+  Multiply(a, b, EpilogueOf(store, {c}));
 }
+
+template <typename Then>
+void FusedProduct<Then>::RunCpu() const {
+  if (!UsesBlas()) return Multiply(product.a, product.b, EpilogueOf(then, TouchedBy(then)));
+  product.RunCpu();
+  then.RunCpu();
+}
+
+template void FusedProduct<Sigmoid>::RunCpu() const;
+template void FusedProduct<Tanh>::RunCpu() const;
+template void FusedProduct<DiffSigmoid>::RunCpu() const;
+template void FusedProduct<DiffTanh>::RunCpu() const;
+template void FusedProduct<Update>::RunCpu() const;
 
 }  // namespace doppio

@@ -3,15 +3,15 @@
 #include <omp.h>
 
 #include <chrono>
-#include <new>
+#include <cstdlib>
 
+#include "base/cores.h"
 #include "base/error.h"
 #include "cumatrix/backend.h"
+#include "cumatrix/cpu/aligned-floats.h"
 
 namespace doppio {
 namespace {
-
-constexpr std::align_val_t kCacheLine{64};
 
 class CpuEvent final : public Event {
  public:
@@ -35,17 +35,14 @@ class CpuBackend final : public Backend {
   }
 
   std::string name() const override {
-    return fmt::format("CPU ({} thread{})", threads_, threads_ == 1 ? "" : "s");
+    return fmt::format("CPU ({} thread{}, {})", threads_, threads_ == 1 ? "" : "s",
+                       kInstructionSetWords[static_cast<int>(ActiveInstructionSet())]);
   }
   Precision precision() const override { return precision_; }
   CudaStream* cuda_stream(int /*stream*/) override { return nullptr; }
 
-  void* Allocate(Memory /*memory*/, size_t bytes) override {
-    return ::operator new(bytes, kCacheLine);
-  }
-  void Free(Memory /*memory*/, void* data) noexcept override {
-    ::operator delete(data, kCacheLine);
-  }
+  void* Allocate(Memory /*memory*/, size_t bytes) override { return AllocateAligned(bytes); }
+  void Free(Memory /*memory*/, void* data) noexcept override { std::free(data); }
 
   std::unique_ptr<Event> NewEvent() override { return std::make_unique<CpuEvent>(); }
   std::unique_ptr<Mark> NewStamp() override { return NewEvent(); }
@@ -63,10 +60,17 @@ class CpuBackend final : public Backend {
   Precision precision_;
 };
 
+int DefaultThreads() {
+  const char* wish = std::getenv("OMP_NUM_THREADS");
+  return wish != nullptr && *wish != '\0' ? omp_get_max_threads() : UsableCores();
+}
+
 }  // namespace
 
-std::shared_ptr<Backend> OpenCpu(int threads, std::optional<Precision> precision) {
-  static const int default_threads = omp_get_max_threads();  // before any device has changed it
+std::shared_ptr<Backend> OpenCpu(int threads, InstructionSet instructions,
+                                 std::optional<Precision> precision) {
+  static const int default_threads = DefaultThreads();  // before any device has changed OpenMP's
+  ActivateInstructionSet(instructions);
   // tf32 allows a rounding that would gain the CPU nothing.
   return std::make_shared<CpuBackend>(
       threads > 0 ? threads : default_threads,

@@ -40,7 +40,17 @@ void AdvanceCounter::RunCpu() const { ForEachElement({nullptr, 1, 1, 1}, *this);
 // frames.h
 void Splice::RunCpu() const { ForEachRow(y, *this); }
 void DiffSplice::RunCpu() const { ForEachElement(x_diff, *this); }
-void Randomize::RunCpu() const { ForEachRow(y, *this); }
+void Randomize::RunCpu() const {
+  ParallelFor(*this, y.rows(), y.size(), [](const Randomize& op, int r) {
+    // Shuffled frames are far apart, and each would be a wait for memory.
+    if (constexpr int kAhead = 8; op.pieces.empty() && r + kAhead < op.y.rows()) {
+      const int row = op.examples[*op.cursor + r + kAhead].row;
+      for (int c = 0; c < op.frames.cols(); c += CpuTeam::kLanes)
+        __builtin_prefetch(&op.frames(row, c));
+    }
+    op.Row(CpuTeam(), r);
+  });
+}
 
 // losses.h
 void DiffXent::RunCpu() const { ForEachRow(y, *this); }

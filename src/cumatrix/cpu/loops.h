@@ -2,76 +2,110 @@
 // columns, and vector lanes along a row.
 #pragma once
 
-#include <omp.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
 
-#include "cumatrix/cpu/vectorize.h"
+#include "cumatrix/cpu/instruction-set.h"
+#include "cumatrix/cpu/threads.h"
 #include "cumatrix/ops/op.h"
 
 namespace doppio {
 
-/// Calls body(op, i) for each i < count. An op that touches few `elements` keeps to one thread,
-/// because waking another takes longer than the work.
+/// Calls body(op, i) for each i of the range, on this thread.
+template <typename Op, typename Body>
+void ForEachIn(const Op& op, Range range, const Body& body) {
+  Vectorize([&] {
+    // The compiler can see that no store changes these copies.
+    const Op local = op;
+    const Body local_body = body;
+    for (int i = range.first, end = range.end(); i < end; ++i) local_body(local, i);
+  });
+}
+
+/// Calls body(op, i) for each i < count, on as many threads as the `elements` are worth.
 template <typename Op, typename Body>
 void ParallelFor(const Op& op, int count, int64_t elements, const Body& body) {
-  const auto run = [&](int64_t part, int64_t parts) {
-    Vectorize([&] {
-      const Op local = op;  // the compiler can see that no store changes this copy
-      const int end = static_cast<int>(count * (part + 1) / parts);
-      for (int i = static_cast<int>(count * part / parts); i < end; ++i) body(local, i);
-    });
-  };
-  constexpr int64_t kWorthSharing = 1 << 15;
-  if (elements < kWorthSharing) return run(0, 1);
-#pragma omp parallel
-  run(omp_get_thread_num(), omp_get_num_threads());
+  constexpr double kNanosecondsEach = 0.5;
+  const int parts = ThreadsWorthUsing(kNanosecondsEach * elements);
+  ForEachPart(parts, [&](int part) { ForEachIn(op, ShareOf(count, part, parts), body); });
 }
 
 /// The vector lanes of one thread.
 struct CpuTeam {
-  template <typename Body>
-  void ForEach(int count, const Body& body) const {
-#pragma GCC ivdep
-    for (int i = 0; i < count; ++i) body(i);
-  }
+  static constexpr int kLanes = 16;
 
   template <typename Body>
+  void ForEach(int count, const Body& body) const {
+    const int whole = count & -kLanes;
+#pragma omp simd simdlen(kLanes)
+    for (int i = 0; i < whole; ++i) body(i);
+    if (whole == count) return;
+    // In this form the rest becomes one more vector, with a mask.
+#pragma omp simd simdlen(kLanes)
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (lane < count - whole) body(whole + lane);
+    }
+  }
+
+  /// Calls body(k)(i).
+  template <typename Body>
   void ForEach(int outer, int inner, const Body& body) const {
-    for (int k = 0; k < outer; ++k) ForEach(inner, [&](int i) { body(k, i); });
+    for (int k = 0; k < outer; ++k) ForEach(inner, body(k));
+  }
+
+  /// Folds term(0) ... term(count - 1) into `none`, which must be neutral.
+  template <typename T, typename Term, typename Combine>
+  T Reduce(int count, T none, const Term& term, const Combine& combine) const {
+    std::array<T, kLanes> lanes;
+    lanes.fill(none);
+    const int whole = count & -kLanes;
+    for (int first = 0; first < whole; first += kLanes) {
+#pragma omp simd simdlen(kLanes)
+      for (int i = 0; i < kLanes; ++i) lanes[i] = combine(lanes[i], term(first + i));
+    }
+    if (whole < count) {
+#pragma omp simd simdlen(kLanes)
+      for (int i = whole; i < whole + kLanes; ++i) {
+        lanes[i - whole] = combine(lanes[i - whole], i < count ? term(i) : none);
+      }
+    }
+    return Fold(lanes, combine);
   }
 
   template <typename Term>
   float Sum(int count, const Term& term) const {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int i = 0; i < count; ++i) sum += term(i);
-    return sum;
+    return Reduce(count, 0.0F, term, [](float a, float b) { return a + b; });
   }
 
   template <typename Value>
   Maximum ArgMax(int count, const Value& value) const {
-    float top = -std::numeric_limits<float>::infinity();
-#pragma omp simd reduction(max : top)
-    for (int i = 0; i < count; ++i) {
-      const float candidate = value(i);
-      top = candidate > top ? candidate : top;
-    }
-    int first = count;
-#pragma omp simd reduction(min : first)
-    for (int i = 0; i < count; ++i) {
-      const int candidate = value(i) == top ? i : count;
-      first = candidate < first ? candidate : first;
-    }
+    const float top = Reduce(count, -std::numeric_limits<float>::infinity(), value,
+                             [](float a, float b) { return b > a ? b : a; });
+    const int first = Reduce(
+        count, count, [&](int i) { return value(i) == top ? i : count; },
+        [](int a, int b) { return b < a ? b : a; });
     return {top, first < count ? first : 0};
   }
 
   template <typename Body>
   void Once(const Body& body) const {
     body();
+  }
+
+ private:
+  /// As a tree, which is a few vector instructions.
+  template <typename T, size_t kSize, typename Combine>
+  static T Fold(const std::array<T, kSize>& values, const Combine& combine) {
+    if constexpr (kSize == 1) {
+      return values[0];
+    } else {
+      std::array<T, kSize / 2> half;
+#pragma omp simd
+      for (size_t i = 0; i < kSize / 2; ++i) half[i] = combine(values[i], values[i + kSize / 2]);
+      return Fold(half, combine);
+    }
   }
 };
 
@@ -94,7 +128,7 @@ void ForEachRow(ConstMatrixView shape, const Op& op) {
 template <typename Op>
 void SumEachColumn(ConstMatrixView shape, const Op& op) {
   constexpr int kBlock = 128;
-  const int blocks = (shape.cols() + kBlock - 1) / kBlock;
+  const int blocks = CeilDiv(shape.cols(), kBlock);
   ParallelFor(op, blocks, shape.size(), [shape](const Op& local, int block) {
     const int first = block * kBlock;
     const int count = std::min(shape.cols() - first, int{kBlock});

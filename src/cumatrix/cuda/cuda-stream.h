@@ -5,14 +5,13 @@
 
 #include <array>
 
+#include "base/integers.h"
 #include "cumatrix/cuda/cublas.h"
 #include "cumatrix/cuda/cuda-check.h"
 
 namespace doppio {
 
 inline constexpr int kWarpSize = 32;
-
-constexpr int CeilDiv(int64_t a, int b) { return static_cast<int>((a + b - 1) / b); }
 
 class CudaStream {
  public:

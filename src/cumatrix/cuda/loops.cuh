@@ -25,7 +25,7 @@ class BlockTeam {
 
   template <typename Body>
   __device__ void ForEach(int outer, int inner, const Body& body) const {
-    ForEach(outer * inner, [&](int i) { body(i / inner, i % inner); });
+    ForEach(outer * inner, [&](int i) { body(i / inner)(i % inner); });
   }
 
   template <typename Term>

@@ -10,6 +10,8 @@ struct SigmoidCurve {
   static constexpr std::string_view kName = "Sigmoid";
   static constexpr std::string_view kBiasedName = "AddVecToRows+Sigmoid";
   static constexpr std::string_view kDiffName = "DiffSigmoid";
+  static constexpr std::string_view kFusedName = "AddMatMat+AddVecToRows+Sigmoid";
+  static constexpr std::string_view kFusedDiffName = "AddMatMat+DiffSigmoid";
 
   DOPPIO_HOST_DEVICE static float Value(float x) { return Logistic(x); }
   DOPPIO_HOST_DEVICE static float Slope(float y) { return y * (1 - y); }
@@ -19,6 +21,8 @@ struct TanhCurve {
   static constexpr std::string_view kName = "Tanh";
   static constexpr std::string_view kBiasedName = "AddVecToRows+Tanh";
   static constexpr std::string_view kDiffName = "DiffTanh";
+  static constexpr std::string_view kFusedName = "AddMatMat+AddVecToRows+Tanh";
+  static constexpr std::string_view kFusedDiffName = "AddMatMat+DiffTanh";
 
   DOPPIO_HOST_DEVICE static float Value(float x) { return HyperbolicTangent(x); }
   DOPPIO_HOST_DEVICE static float Slope(float y) { return 1 - y * y; }
@@ -27,6 +31,8 @@ struct TanhCurve {
 /// y = curve(x + bias), where the bias is optional. x may be y.
 template <typename Curve>
 struct Activate {
+  static constexpr std::string_view kNameAfterProduct = Curve::kFusedName;
+
   ConstMatrixView x;
   ConstVectorView bias;
   MixedView y;
@@ -37,9 +43,11 @@ struct Activate {
     if (!bias.empty()) RequireOnePerColumn("bias", bias.size(), "y", y);
   }
   OpCost Cost() const { return {.flops = 4 * y.size(), .bytes = x.bytes() + y.stored_bytes()}; }
-  DOPPIO_HOST_DEVICE void Element(int r, int c) const {
-    y.Store(r, c, Curve::Value(bias.empty() ? x(r, c) : x(r, c) + bias[c]));
+  ConstMatrixView input() const { return x; }
+  DOPPIO_HOST_DEVICE void Take(int r, int c, float value) const {
+    y.Store(r, c, Curve::Value(bias.empty() ? value : value + bias[c]));
   }
+  DOPPIO_HOST_DEVICE void Element(int r, int c) const { Take(r, c, x(r, c)); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };
@@ -47,6 +55,8 @@ struct Activate {
 /// x_diff = y_diff * curve'(x), worked out from the output y.
 template <typename Curve>
 struct DiffActivate {
+  static constexpr std::string_view kNameAfterProduct = Curve::kFusedDiffName;
+
   ConstMatrixView y;
   ConstMatrixView y_diff;
   MixedView x_diff;
@@ -59,9 +69,11 @@ struct DiffActivate {
   OpCost Cost() const {
     return {.flops = 3 * y.size(), .bytes = 2 * y.bytes() + x_diff.stored_bytes()};
   }
-  DOPPIO_HOST_DEVICE void Element(int r, int c) const {
-    x_diff.Store(r, c, y_diff(r, c) * Curve::Slope(y(r, c)));
+  ConstMatrixView input() const { return y_diff; }
+  DOPPIO_HOST_DEVICE void Take(int r, int c, float diff) const {
+    x_diff.Store(r, c, diff * Curve::Slope(y(r, c)));
   }
+  DOPPIO_HOST_DEVICE void Element(int r, int c) const { Take(r, c, y_diff(r, c)); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };

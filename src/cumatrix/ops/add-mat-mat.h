@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 
 #include "cumatrix/ops/op.h"
 
@@ -10,22 +11,37 @@ namespace doppio {
 /// A factor of a product: a matrix of floats or of Bf16, perhaps transposed.
 class Factor {
  public:
+  Factor() = default;
+  Factor(Bf16View matrix) : Factor(matrix, true) {}
+
   template <typename M>
     requires std::convertible_to<const M&, ConstMatrixView>
   Factor(const M& matrix) : Factor(static_cast<ConstMatrixView>(matrix), false) {}
 
   /// Takes the rounded copy if there is one.
   Factor(const MixedView& matrix)
-      : Factor(matrix.has_rounded() ? Factor(matrix.rounded(), true) : Factor(matrix.values())) {}
+      : Factor(matrix.has_rounded() ? Factor(matrix.rounded()) : Factor(matrix.values())) {}
 
   friend Factor Transposed(Factor factor);
 
   /// The shape after transposing.
   int rows() const { return is_transposed_ ? stored_cols_ : stored_rows_; }
   int cols() const { return is_transposed_ ? stored_rows_ : stored_cols_; }
-  int64_t bytes() const { return int64_t{rows()} * cols() * (is_bf16_ ? 2 : 4); }
+  int64_t bytes() const { return int64_t{rows()} * cols() * element_bytes(); }
   bool is_bf16() const { return is_bf16_; }
   bool is_transposed() const { return is_transposed_; }
+
+  /// Both count after transposing.
+  Factor RowRange(int first, int count) const {
+    Factor part = *this;
+    const int64_t skipped = is_transposed_ ? first : int64_t{first} * stride_;
+    part.data_ = static_cast<const std::byte*>(data_) + skipped * element_bytes();
+    (is_transposed_ ? part.stored_cols_ : part.stored_rows_) = count;
+    return part;
+  }
+  Factor ColRange(int first, int count) const {
+    return Transposed(Transposed(*this).RowRange(first, count));
+  }
 
   /// The matrix as it lies in memory. T must match is_bf16().
   template <typename T>
@@ -44,11 +60,13 @@ class Factor {
         stride_(matrix.stride()),
         is_bf16_(is_bf16) {}
 
-  const void* data_;
-  int stored_rows_;
-  int stored_cols_;
-  int stride_;
-  bool is_bf16_;
+  int element_bytes() const { return is_bf16_ ? sizeof(Bf16) : sizeof(float); }
+
+  const void* data_ = nullptr;
+  int stored_rows_ = 0;
+  int stored_cols_ = 0;
+  int stride_ = 0;
+  bool is_bf16_ = false;
   bool is_transposed_ = false;
 };
 

@@ -31,9 +31,11 @@ struct Splice {
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
     const int streams = sequences.streams();
     const int last = sequences.Length(r % streams, x.rows()) - 1;
-    team.ForEach(static_cast<int>(offsets.size()), x.cols(), [&](int k, int c) {
+    team.ForEach(static_cast<int>(offsets.size()), x.cols(), [&](int k) {
       const int step = std::max(std::min(r / streams + offsets[k], last), 0);
-      y.Store(r, k * x.cols() + c, x(step * streams + r % streams, c));
+      return [this, r, k, from = step * streams + r % streams](int c) {
+        y.Store(r, k * x.cols() + c, x(from, c));
+      };
     });
   }
   void RunCpu() const;
@@ -122,13 +124,16 @@ struct Randomize {
       index = piece.first_example + r / streams;
     }
     const Example example = examples[index];
-    team.ForEach(blocks(), frames.cols(), [&](int k, int c) {
+    team.ForEach(blocks(), frames.cols(), [&](int k) {
       const int wanted = example.row + (offsets.empty() ? 0 : offsets[k]);
-      const int column = k * frames.cols() + c;
-      float value = frames(std::min(std::max(wanted, example.first_row), example.last_row), c);
-      if (!shift.empty()) value += shift[column];
-      if (!scale.empty()) value *= scale[column];
-      y.Store(r, column, value);
+      const int from = std::min(std::max(wanted, example.first_row), example.last_row);
+      return [this, r, k, from](int c) {
+        const int column = k * frames.cols() + c;
+        float value = frames(from, c);
+        if (!shift.empty()) value += shift[column];
+        if (!scale.empty()) value *= scale[column];
+        y.Store(r, column, value);
+      };
     });
     team.Once([&] { targets[r] = example.target; });
   }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/integers.h"
+
 namespace doppio {
 namespace {
-
-int DivideUp(int a, int b) { return (a + b - 1) / b; }
 
 const LstmTiling* FindTiling(int cells) {
   return std::ranges::lower_bound(kLstmTilings, cells, {}, &LstmTiling::width);
@@ -33,42 +33,49 @@ std::variant<LstmPlan, std::string> PlanLstm(const GpuLimits& limits, int cells,
   if (tile_streams == 0) return "the card has too little shared memory";
 
   LstmPlan plan{.tiling = static_cast<int>(tiling - kLstmTilings.begin()),
-                .group_blocks = DivideUp(cells, tiling->block_cells)};
+                .group_blocks = CeilDiv(cells, tiling->block_cells)};
   // A block fills a multiprocessor. The more groups there are, the less each has to exchange.
   const int room = limits.multiprocessors / (directions * plan.group_blocks);
   if (room == 0) {
     return fmt::format("its weights need {} multiprocessors, and we have {}",
                        directions * plan.group_blocks, limits.multiprocessors);
   }
-  plan.group_streams = DivideUp(streams, room);
+  plan.group_streams = CeilDiv(streams, room);
   if (tiling->is_alone()) {
     // A block that holds the whole layer waits for no other, so they need not all run at once.
     plan.group_streams = std::min(plan.group_streams, tile_streams);
   }
-  plan.groups = DivideUp(streams, plan.group_streams);
-  plan.tile_streams = DivideUp(plan.group_streams, DivideUp(plan.group_streams, tile_streams));
+  plan.groups = CeilDiv(streams, plan.group_streams);
+  plan.tile_streams = CeilDiv(plan.group_streams, CeilDiv(plan.group_streams, tile_streams));
   return plan;
 }
 
 void LstmSequenceOp::Check() const {
-  for (const auto& [memory, recurrent] : std::span(directions).first(direction_count)) {
+  for (int d = 0; d < direction_count; ++d) {
+    const auto& [memory, recurrent] = directions[d];
     memory.Check(sequences.streams());
-    Require(memory.m.has_rounded() && (memory.sums.empty() || memory.gates.has_rounded()) &&
-                int64_t{rows()} * memory.gates.stride() < kLstmMostGates,
-            "gates and m must have rounded copies, and fewer than 2^32 elements");
     RequireSameShape("a direction's c", memory.c, "the first one's", directions[0].memory.c);
-    Require(recurrent.has_rounded() && recurrent.rows() == 4 * memory.cells() &&
-                recurrent.cols() == memory.cells() && recurrent.rounded().stride() % 2 == 0,
-            "the recurrent weights must be a MixedMatrix of {} x {}", 4 * memory.cells(),
-            memory.cells());
+    const MixedView& fed_back = projects() ? projections[d].r : memory.m;
+    Require(recurrent.rows() == 4 * memory.cells() && recurrent.cols() == fed_back.cols(),
+            "the recurrent weights must be {} x {}", 4 * memory.cells(), fed_back.cols());
+    Require(fed_back.has_rounded() == recurrent.has_rounded() &&
+                (memory.sums.empty() || memory.gates.has_rounded() == recurrent.has_rounded()),
+            "either all factors have rounded copies, or none");
+    if (plan.groups == 0) continue;
+    Require(!projects() && recurrent.has_rounded() && recurrent.rounded().stride() % 2 == 0 &&
+                int64_t{rows()} * memory.gates.stride() < kLstmMostGates,
+            "the GPU needs folded weights in a MixedMatrix, and fewer than 2^32 gates");
   }
 }
 
 OpCost LstmSequenceOp::CostWith(int cell_bytes) const {
   const int64_t cells = directions[0].memory.cells();
-  const int64_t weights = 4 * cells * cells;
-  return {.flops = 2 * weights * (rows() - sequences.streams()) * direction_count,
-          .bytes = (2 * weights + cell_bytes * cells * rows()) * direction_count};
+  const int64_t weight_bytes = directions[0].recurrent.has_rounded() ? sizeof(Bf16) : sizeof(float);
+  // The first step has no recurrent product.
+  const int64_t products =
+      weight_count() * rows() - directions[0].recurrent.size() * sequences.streams();
+  return {.flops = 2 * products * direction_count,
+          .bytes = (weight_bytes * weight_count() + cell_bytes * cells * rows()) * direction_count};
 }
 
 }  // namespace doppio

@@ -68,7 +68,13 @@ std::variant<LstmPlan, std::string> PlanLstm(const GpuLimits& limits, int cells,
 struct LstmSequenceOp {
   struct Direction {
     LstmMemory memory;
-    MixedView recurrent;  // 4C x C, from m to the next step's gates; its rounded copy is read
+    MixedView recurrent;  // 4C x C, from m to the next step's gates; with a Projection, 4C x P
+  };
+  /// r = m * weights^T, which is then fed back in the place of m. The GPU's kernels take none.
+  struct Projection {
+    MixedView weights;  // P x C
+    MixedView r;        // rows x P
+    MixedView r_diff;   // gains the recurrent part, and gives m_diff
   };
 
   std::array<Direction, 2> directions;
@@ -77,7 +83,13 @@ struct LstmSequenceOp {
   LstmClips clips;
   LstmPlan plan;                  // these two for a GPU
   std::span<std::byte> exchange;  // all zero
+  std::array<Projection, 2> projections;
 
+  bool projects() const { return !projections[0].weights.empty(); }
+  /// Of one direction.
+  int64_t weight_count() const {
+    return directions[0].recurrent.size() + projections[0].weights.size();
+  }
   DOPPIO_HOST_DEVICE int rows() const { return directions[0].memory.c.rows(); }
   DOPPIO_HOST_DEVICE int steps() const { return rows() / sequences.streams(); }
 

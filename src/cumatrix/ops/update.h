@@ -58,6 +58,8 @@ struct UpdateTarget {
 
 /// One step along a stored gradient.
 struct Update {
+  static constexpr std::string_view kNameAfterProduct = "AddMatMat+Update";
+
   ConstMatrixView gradient;
   UpdateTarget target;
 
@@ -67,7 +69,9 @@ struct Update {
     target.Check();
   }
   OpCost Cost() const { return target.Cost() + OpCost{.bytes = gradient.bytes()}; }
-  DOPPIO_HOST_DEVICE void Element(int r, int c) const { target.Step(r, c, gradient(r, c)); }
+  ConstMatrixView input() const { return gradient; }
+  DOPPIO_HOST_DEVICE void Take(int r, int c, float value) const { target.Step(r, c, value); }
+  DOPPIO_HOST_DEVICE void Element(int r, int c) const { Take(r, c, gradient(r, c)); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };

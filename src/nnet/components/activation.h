@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/fused-product.h"
 #include "nnet/component.h"
 
 namespace doppio {
@@ -8,11 +9,11 @@ namespace doppio {
 /// A fixed curve, applied to each element.
 class ActivationComponent : public Component {
  public:
-  /// out = curve(in + bias), where the bias is optional.
-  virtual void Apply(Device& device, ConstMatrixView in, ConstVectorView bias,
-                     const MixedView& out) const = 0;
-
-  void Propagate(const Pass& pass) final { Apply(pass.device, pass.in, {}, pass.out); }
+  /// out = curve(product + bias), where the product's c is `out`.
+  virtual void PropagateAfter(Device& device, const AddMatMat& product, ConstVectorView bias,
+                              const MixedView& out) const = 0;
+  /// Backpropagate(), where the product's c is pass.out_diff.
+  virtual void BackpropagateAfter(const AddMatMat& product, const Pass& pass) const = 0;
 
  protected:
   using Component::Component;
@@ -25,14 +26,22 @@ class CurveComponent : public ActivationComponent {
     RequireEqualDims();
   }
 
-  void Apply(Device& device, ConstMatrixView in, ConstVectorView bias,
-             const MixedView& out) const final {
-    device.Run(Activate<Curve>{.x = in, .bias = bias, .y = out});
+  void Propagate(const Pass& pass) final {
+    pass.device.Run(Activate<Curve>{.x = pass.in, .y = pass.out});
+  }
+  void PropagateAfter(Device& device, const AddMatMat& product, ConstVectorView bias,
+                      const MixedView& out) const final {
+    MultiplyThen(device, product, Activate<Curve>{.x = out, .bias = bias, .y = out});
   }
 
-  void Backpropagate(const Pass& pass) final {
-    pass.device.Run(
-        DiffActivate<Curve>{.y = pass.out, .y_diff = pass.out_diff, .x_diff = pass.in_diff});
+  void Backpropagate(const Pass& pass) final { pass.device.Run(DiffOp(pass)); }
+  void BackpropagateAfter(const AddMatMat& product, const Pass& pass) const final {
+    MultiplyThen(pass.device, product, DiffOp(pass));
+  }
+
+ private:
+  static DiffActivate<Curve> DiffOp(const Pass& pass) {
+    return {.y = pass.out, .y_diff = pass.out_diff, .x_diff = pass.in_diff};
   }
 };
 

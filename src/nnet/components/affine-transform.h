@@ -35,19 +35,22 @@ class AffineTransform final : public Component {
 
   bool multiplies() const override { return true; }
 
-  /// The two halves of Propagate(), for an op that adds the bias on its way.
-  void Multiply(Device& device, const MixedView& in, MatrixView product) {
-    device.Run(AddMatMat{.a = in, .b = Transposed(weights_.value()), .c = product});
+  /// The parts of the two passes, for an op that takes the product over.
+  AddMatMat Product(const MixedView& in, MatrixView product) {
+    return {.a = in, .b = Transposed(weights_.value()), .c = product};
   }
   ConstVectorView bias() const { return bias_.vector(); }
+  AddMatMat BackwardProduct(const MixedView& out_diff, MatrixView in_diff) {
+    return {.a = out_diff, .b = weights_.value(), .c = in_diff};
+  }
 
   void Propagate(const Pass& pass) override {
-    Multiply(pass.device, pass.in, pass.out);
+    pass.device.Run(Product(pass.in, pass.out));
     pass.device.Run(AddVecToRows{.row = bias(), .y = pass.out});
   }
 
   void Backpropagate(const Pass& pass) override {
-    pass.device.Run(AddMatMat{.a = pass.out_diff, .b = weights_.value(), .c = pass.in_diff});
+    pass.device.Run(BackwardProduct(pass.out_diff, pass.in_diff));
     UpdateRounded(pass.device, pass.in_diff);
   }
 

@@ -71,8 +71,9 @@ MixedView LstmDirection::Nth(const MixedView& matrix, int n, const LstmPass& x) 
   return matrix.RowRange((is_reverse_ ? x.steps() - 1 - n : n) * x.streams(), x.streams());
 }
 
-Parameter* LstmDirection::ProjectionInLoop(const LstmPass& x) {
-  return projection_ && !x.is_folded ? &projection_->weights : nullptr;
+LstmSequenceOp::Projection LstmDirection::ProjectionInLoop(const LstmPass& x) {
+  if (!projection_ || x.is_folded) return {};
+  return {.weights = projection_->weights.value(), .r = Split(r_, x).all, .r_diff = x.out_diff};
 }
 
 LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
@@ -126,8 +127,8 @@ void LstmDirection::Start(const LstmPass& x) {
 void LstmDirection::RunSteps(const LstmPass& x) {
   Device& device = x.pass.device;
   const auto [memory, recurrent] = Operands(x);
-  Parameter* projection = ProjectionInLoop(x);
-  const MixedView fed_back = projection != nullptr ? Split(r_, x).all : memory.m;
+  const auto [projection, r, r_diff] = ProjectionInLoop(x);
+  const MixedView fed_back = projection.empty() ? memory.m : r;
   for (int n = 0; n < x.steps(); ++n) {
     if (n > 0) {
       device.Run(AddMatMat{.a = Nth(fed_back, n - 1, x),
@@ -136,9 +137,8 @@ void LstmDirection::RunSteps(const LstmPass& x) {
                            .c = Nth(memory.gates, n, x)});
     }
     device.Run(LstmCell{{memory, x.pass.sequences, x.clips, memory.Step(n, x.steps())}});
-    if (projection != nullptr) {
-      Multiply(device, Nth(memory.m, n, x), Transposed(projection->value()), 0,
-               Nth(fed_back, n, x));
+    if (!projection.empty()) {
+      Multiply(device, Nth(memory.m, n, x), Transposed(projection), 0, Nth(fed_back, n, x));
     }
   }
 }
@@ -173,15 +173,15 @@ void LstmDirection::StartBackward(const LstmPass& x) {
 void LstmDirection::RunStepsBackward(const LstmPass& x) {
   Device& device = x.pass.device;
   const auto [memory, recurrent] = Operands(x);
-  Parameter* projection = ProjectionInLoop(x);
-  const MixedView fed_back_diff = projection != nullptr ? x.out_diff : MixedView(memory.m_diff);
+  const auto [projection, r, r_diff] = ProjectionInLoop(x);
+  const MixedView fed_back_diff = projection.empty() ? MixedView(memory.m_diff) : r_diff;
   for (int n = x.steps() - 1; n >= 0; --n) {
     if (n + 1 < x.steps()) {
       Multiply(device, Nth(memory.gates, n + 1, x), recurrent, 1, Nth(fed_back_diff, n, x));
     }
-    if (projection != nullptr) {
-      device.Run(AddMatMat{
-          .a = Nth(fed_back_diff, n, x), .b = projection->value(), .c = Nth(memory.m_diff, n, x)});
+    if (!projection.empty()) {
+      device.Run(
+          AddMatMat{.a = Nth(fed_back_diff, n, x), .b = projection, .c = Nth(memory.m_diff, n, x)});
     }
     device.Run(DiffLstmCell{{memory, x.pass.sequences, x.clips, memory.Step(n, x.steps())}});
   }

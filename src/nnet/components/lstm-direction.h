@@ -53,6 +53,8 @@ class LstmDirection {
   void RunSteps(const LstmPass& x);
   void Finish(const LstmPass& x);
   LstmSequenceOp::Direction Operands(const LstmPass& x);
+  /// Empty if the loop needs no product for the projection.
+  LstmSequenceOp::Projection ProjectionInLoop(const LstmPass& x);
 
   /// The same for the backward pass, which needs cleared sums. It uses out_diff up.
   void ClearSums(Device& device) { device.Run(SetZero{backward_sums_}); }
@@ -80,8 +82,6 @@ class LstmDirection {
   Timeline Split(MixedMatrix& buffer, const LstmPass& x) const;
   /// The rows of the step that comes n-th in this direction.
   MixedView Nth(const MixedView& matrix, int n, const LstmPass& x) const;
-  /// Null if the loop needs no product for the projection.
-  Parameter* ProjectionInLoop(const LstmPass& x);
 
   LstmShape shape_;
   bool is_reverse_;

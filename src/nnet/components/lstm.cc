@@ -83,13 +83,19 @@ std::string Lstm::Describe() const {
          Component::Describe();
 }
 
+bool Lstm::FoldingPays(const Device& device, const Capacity& capacity) const {
+  const int projected = output_dim() / direction_count_;
+  // The CPU folds where that takes no more arithmetic, which is seldom.
+  if (!device.is_gpu()) return 2 * cells_ <= projected;
+  // The persistent kernels need the folded form. Step by step, folding saves a launch, which is
+  // worth up to twice the arithmetic.
+  return (capacity.rounds && cells_ <= kLstmTilings.back().width) || cells_ <= 2 * projected;
+}
+
 void Lstm::Reserve(Device& device, const Capacity& capacity) {
   fuses_ = capacity.fuses;
-  // The persistent kernels need the folded form, and so does the CPU's reference for them. Step by
-  // step, folding saves a GPU a launch, which is worth up to twice the arithmetic.
-  const bool may_persist = capacity.rounds && cells_ <= kLstmTilings.back().width;
-  const bool is_cheap = device.is_gpu() && cells_ * direction_count_ <= 2 * output_dim();
-  is_folded_ = is_projected_ && capacity.fuses && (may_persist || is_cheap);
+  scratch_stride_ = PaddedStride(device, cells_);
+  is_folded_ = is_projected_ && capacity.fuses && FoldingPays(device, capacity);
   for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, is_folded_);
   if (device.is_gpu() && capacity.fuses && capacity.rounds) {
     exchange_ = CuArray<std::byte>(
@@ -99,14 +105,13 @@ void Lstm::Reserve(Device& device, const Capacity& capacity) {
 }
 
 size_t Lstm::ScratchSize(int rows) const {
-  return is_projected_ ? static_cast<size_t>(direction_count_) * rows * PaddedStride(cells_) : 0;
+  return is_projected_ ? static_cast<size_t>(direction_count_) * rows * scratch_stride_ : 0;
 }
 
 LstmPass Lstm::PassOf(const Pass& pass, int direction) const {
   const int width = output_dim() / direction_count_;
   const int rows = is_projected_ ? pass.in.rows() : 0;
-  const MatrixView scratch(pass.scratch.data(), direction_count_ * rows, cells_,
-                           PaddedStride(cells_));
+  const MatrixView scratch(pass.scratch.data(), direction_count_ * rows, cells_, scratch_stride_);
   return {.pass = pass,
           .clips = clips_,
           .is_folded = is_folded_,
@@ -131,37 +136,33 @@ void Lstm::ForBothAtOnce(const Pass& pass, const Body& body) {
   pass.device.Join();
 }
 
+std::variant<LstmPlan, std::string> Lstm::PlanKernels(const Pass& pass) const {
+  if (!pass.in.has_rounded()) return "the persistent kernels need --precision=mixed";
+  if (int64_t{pass.in.rows()} * PaddedStride(pass.device, 4 * cells_) >= kLstmMostGates) {
+    return "the batch is too long for the persistent kernels";
+  }
+  return PlanLstm(pass.device.gpu_limits(), cells_, direction_count_, pass.sequences.streams());
+}
+
 std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
   if (!fuses_) return std::nullopt;
-  Device& device = pass.device;
-  const auto fall_back = [&](std::string_view reason) {
-    if (device.is_gpu()) {
-      device.Note(fmt::format("An LSTM of {} cells ran step by step: {}.", cells_, reason));
-    }
-    return std::nullopt;
-  };
-  if (!pass.in.has_rounded()) return fall_back("the persistent kernels need --precision=mixed");
-  if (cells_ > kLstmTilings.back().width) {
-    return fall_back(
-        fmt::format("the persistent kernels take at most {}", kLstmTilings.back().width));
-  }
-  if (int64_t{pass.in.rows()} * PaddedStride(4 * cells_) >= kLstmMostGates) {
-    return fall_back("the batch is too long for the persistent kernels");
-  }
-
   LstmSequenceOp op{
       .direction_count = direction_count_, .sequences = pass.sequences, .clips = clips_};
-  if (device.is_gpu()) {
-    const auto plan =
-        PlanLstm(device.gpu_limits(), cells_, direction_count_, pass.sequences.streams());
-    if (const auto* reason = std::get_if<std::string>(&plan)) return fall_back(*reason);
+  if (pass.device.is_gpu()) {
+    const auto plan = PlanKernels(pass);
+    if (const auto* reason = std::get_if<std::string>(&plan)) {
+      pass.device.Note(fmt::format("An LSTM of {} cells ran step by step: {}.", cells_, *reason));
+      return std::nullopt;
+    }
     op.plan = std::get<LstmPlan>(plan);
     const size_t bytes =
         LstmPlan::ExchangeBytes(cells_, direction_count_, pass.sequences.streams());
     op.exchange = exchange_.view().subspan(pass.out_diff.empty() ? 0 : bytes, bytes);
   }
-  for (int d = 0; d < direction_count_; ++d)
+  for (int d = 0; d < direction_count_; ++d) {
     op.directions[d] = directions_[d].Operands(PassOf(pass, d));
+    op.projections[d] = directions_[d].ProjectionInLoop(PassOf(pass, d));
+  }
   return op;
 }
 

@@ -34,6 +34,7 @@ class Lstm : public Component {
  private:
   /// Once the options are known.
   void MakeDirections();
+  bool FoldingPays(const Device& device, const Capacity& capacity) const;
   LstmPass PassOf(const Pass& pass, int direction) const;
   /// Calls body(direction, its pass) for each.
   template <typename Body>
@@ -41,6 +42,8 @@ class Lstm : public Component {
   /// The same, with the directions side by side.
   template <typename Body>
   void ForBothAtOnce(const Pass& pass, const Body& body);
+  /// How the GPU's persistent kernels would run the batch, or why they can't.
+  std::variant<LstmPlan, std::string> PlanKernels(const Pass& pass) const;
   /// The operands for one op that runs all steps, or nothing if they must run one by one.
   std::optional<LstmSequenceOp> PrepareSequenceOp(const Pass& pass);
 
@@ -56,6 +59,7 @@ class Lstm : public Component {
   std::deque<LstmDirection> directions_;
   bool fuses_ = false;
   bool is_folded_ = false;
+  int scratch_stride_ = 0;
   CuArray<std::byte> exchange_;  // for the forward pass, and then for the backward one
 };
 

@@ -1,0 +1,56 @@
+#include "base/cores.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <limits>
+#include <string>
+
+namespace doppio {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+
+/// One group's limit in processors. Where it has none, its file says "max" or -1.
+double QuotaOf(const fs::path& group) {
+  double time = 0;
+  double period = 0;
+  if (std::ifstream version_2(group / "cpu.max"); version_2) {
+    version_2 >> time >> period;
+  } else {
+    std::ifstream(group / "cpu.cfs_quota_us") >> time;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return time > 0 && period > 0 ? time / period : kNoLimit;
+}
+
+/// The tightest limit of the process's groups and of those above them.
+double Quota(const fs::path& root) {
+  double quota = kNoLimit;
+  std::ifstream groups(root / "proc/self/cgroup");
+  std::string id;
+  std::string controllers;
+  std::string path;
+  while (getline(groups, id, ':') && getline(groups, controllers, ':') && getline(groups, path)) {
+    // Version 1 has a folder for each set of controllers, and version 2 names none.
+    fs::path group = root / "sys/fs/cgroup" / controllers;
+    quota = std::min(quota, QuotaOf(group));
+    for (const fs::path& part : fs::path(path).relative_path()) {
+      quota = std::min(quota, QuotaOf(group /= part));
+    }
+  }
+  return quota;
+}
+
+}  // namespace
+
+int UsableCores(const fs::path& root) {
+  // A thread too many would stop all the others whenever the quota is used up.
+  return static_cast<int>(std::clamp<double>(std::floor(Quota(root)), 1, omp_get_num_procs()));
+}
+
+}  // namespace doppio

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <filesystem>
+
+namespace doppio {
+
+/// The processors that this process may keep busy: those of its affinity mask, or fewer if a
+/// control group (a container, a batch job) limits its time. Tests give another `root` than /.
+int UsableCores(const std::filesystem::path& root = "/");
+
+}  // namespace doppio

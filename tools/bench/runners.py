@@ -1,0 +1,27 @@
+"""Runs the two scripts that do the timing, each in a process of its own."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+MAX_UPDATE_ERROR = 0.03  # beyond this the fast path is not doing the plain path's work
+PASSED_ON = ["seconds", "repeats", "flags", "plain_flags", "logs"]
+
+
+def run_script(name: str, words: list[str]) -> list[dict[str, Any]]:
+    """The JSON lines that a script beside this one prints. Raises CalledProcessError."""
+    done = subprocess.run([sys.executable, str(Path(__file__).with_name(name)), *words],
+                          stdout=subprocess.PIPE, text=True, check=True)
+    return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+
+
+def run_cli_bench(bin_dir: Path, workload: str, args: argparse.Namespace, verify: bool,
+                  **overrides: object) -> dict[str, Any]:
+    options = {name: getattr(args, name) for name in PASSED_ON} | overrides
+    words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()
+             if value is not None]
+    words += ["--verify"] * verify + ["--ragged"] * args.ragged
+    return run_script("cli_bench.py", [str(bin_dir), workload, *words])[0]
