@@ -122,6 +122,16 @@ TEST_P(CpuProductTest, ThreadsDoNotChangeOurSums) {
   EXPECT_TRUE(results[0] == results[1] && results[0] == results[2]);
 }
 
+TEST_P(CpuProductTest, DenormalsAreZeroInsideAnOpAlone) {
+  if (GetParam() == 0) GTEST_SKIP() << "OpenBLAS runs its own threads";
+  Device device({.use_gpu = "no", .num_threads = 1});
+  const Matrix tiny = MakeMatrix({{1e-20F}});
+  Matrix square(1, 1);
+  device.Run(AddMatMat{.a = tiny, .b = tiny, .c = square});
+  EXPECT_EQ(square(0, 0), 0);
+  EXPECT_GT(tiny(0, 0) * tiny(0, 0), 0);
+}
+
 TEST_P(CpuProductTest, AnEpilogueDoesWhatItsOpDoesAfterwards) {
   Device device({.use_gpu = "no", .num_threads = 2});
   const Shape shape{67, 141, 521};

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <omp.h>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -32,13 +35,31 @@ inline int ThreadsWorthUsing(double nanoseconds) {
   return static_cast<int>(std::clamp<double>(nanoseconds / kLeastShare, 1, omp_get_max_threads()));
 }
 
+/// While it lives, this thread takes floats below 1e-38 for zero. Saturated units are full of them,
+/// and an x86 processor spends a hundred cycles on each.
+class DenormalsAsZero {
+#ifdef __x86_64__
+ public:
+  DenormalsAsZero() { _mm_setcsr(saved_ | kInputsAndResults); }
+  ~DenormalsAsZero() { _mm_setcsr(saved_); }
+
+ private:
+  static constexpr unsigned kInputsAndResults = 0x8040;
+  unsigned saved_ = _mm_getcsr();
+#endif
+};
+
 /// Calls body(part) for each of `parts`, side by side.
 template <typename Body>
 void ForEachPart(int parts, const Body& body) {
-  if (parts == 1) return body(0);
+  const auto run = [&](int part) {
+    [[maybe_unused]] const DenormalsAsZero denormals;
+    body(part);
+  };
+  if (parts == 1) return run(0);
   // The team is always whole, since OpenMP ends the threads that a smaller one leaves out.
 #pragma omp parallel for schedule(static, 1)
-  for (int part = 0; part < parts; ++part) body(part);
+  for (int part = 0; part < parts; ++part) run(part);
 }
 
 }  // namespace doppio
