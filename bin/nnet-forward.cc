@@ -2,8 +2,8 @@
 
 #include "base/command-line.h"
 #include "base/log.h"
+#include "cumatrix/profile-output.h"
 #include "nnet/inference.h"
-#include "nnet/profile-output.h"
 
 using namespace doppio;
 
@@ -17,12 +17,14 @@ int main(int argc, char** argv) {
     DeviceOptions device_options{.use_gpu = "no",
                                  .num_threads = std::getenv("OMP_NUM_THREADS") == nullptr ? 1 : 0};
     InferenceOptions options;
-    std::string profile_json;
+    ProfileOptions profile_options;
     CommandLine command_line(kUsage);
     options.Register(command_line);
     device_options.Register(command_line);
-    command_line.Add("profile-json", &profile_json, "Write the profile here, as a line of JSON");
-    const auto [model, features, outputs] = command_line.Parse<3>(argc, argv);
+    profile_options.Register(command_line);
+    const auto arguments = command_line.Parse<3>(argc, argv);
+    profile_options.CheckApartFrom(arguments);
+    const auto& [model, features, outputs] = arguments;
     for (const char* flag : {"prior-scale", "prior-floor"}) {
       if (command_line.WasGiven(flag) && options.class_frame_counts.empty()) {
         Warn("--{} changes nothing without --class-frame-counts", flag);
@@ -30,13 +32,14 @@ int main(int argc, char** argv) {
     }
 
     Device device(device_options);
-    ProfileOutput profiles(device, profile_json);
+    ProfileOutput profiles(device, profile_options,
+                           {.batch_flag = "--num-streams", .is_fused = options.fuse});
     Inference inference(device, Nnet::Read(model), options);
     device.TakeProfile();  // loading the model is no part of it
     const auto [utterances, frames] = inference.RunTable(features, outputs);
 
     Log("Done {} files, {} frames", utterances, frames);
-    Report report = device.TakeReport("the forward pass");
+    Report report = profiles.Complete(device.TakeReport("the forward pass"));
     report.frames = frames;
     profiles.PrintTable(report);
     profiles.WriteJson(report);

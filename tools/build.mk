@@ -1,6 +1,6 @@
 # The rules for libraries, programs and tests. Sources are found by folder, so none is listed.
 
-LIBRARIES := nnet cumatrix feat core
+LIBRARIES := analysis nnet cumatrix feat core
 
 core_FOLDERS := base io
 core_LIBS := -lboost_program_options
@@ -13,6 +13,8 @@ cumatrix_USES := core
 cumatrix_LIBS := $(BLAS_LIBS) $(CUDA_LIBS)
 nnet_FOLDERS := nnet nnet/components train
 nnet_USES := cumatrix core
+analysis_FOLDERS := report bench
+analysis_USES := nnet cumatrix core
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1:%=%/*.cc) $(1:%=%/*.cu)))
 library_files = $(1:%=$(BUILD)/lib/libdoppio-%.so)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the missing packages on Debian and Ubuntu, and lists them on other systems.
 #
-# Usage: tools/install-packages.sh GROUP...     (groups: build, demo, test, lint)
+# Usage: tools/install-packages.sh GROUP...     (groups: build, demo, test, browser, lint)
 set -euo pipefail
 
 die() {
@@ -23,6 +23,7 @@ packages_of() {
       ;;
     demo) echo mawk ;;
     test) echo libgtest-dev libgmock-dev python3 mawk flac ;;
+    browser) echo chromium ;;
     lint)
       # Debian 12's default LLVM is too old to parse CUDA 13.
       local llvm=
@@ -30,7 +31,7 @@ packages_of() {
       echo "clang$llvm clang-format$llvm clang-tidy$llvm libomp$llvm-dev" \
         shellcheck flake8 mypy python3
       ;;
-    *) die "unknown group '$1'; the groups are build, demo, test and lint" ;;
+    *) die "unknown group '$1'; the groups are build, demo, test, browser and lint" ;;
   esac
 }
 

@@ -51,6 +51,9 @@ class Backend {
   virtual std::string name() const = 0;
   virtual Precision precision() const = 0;
   virtual GpuLimits gpu_limits() const { return {}; }
+  /// That run the CPU's ops; 0 on a GPU.
+  virtual int threads() const { return 0; }
+  virtual bool has_fast_bf16() const { return gpu_limits().architecture >= 80; }
   /// Null on the CPU.
   virtual CudaStream* cuda_stream(int stream) = 0;
 
@@ -70,6 +73,9 @@ class Backend {
   /// Whether ops run later, from a queue. Only then can they be captured.
   virtual bool is_asynchronous() const = 0;
   virtual std::unique_ptr<Graph> Capture(const std::function<void()>& body) = 0;
+
+  /// Of Memory::kDevice, counted by the Device and its buffers.
+  int64_t allocated_bytes = 0;
 };
 
 std::shared_ptr<Backend> OpenCpu(int threads, InstructionSet instructions,

@@ -17,6 +17,7 @@ enum class Memory {
 struct BufferDeleter {
   std::shared_ptr<Backend> backend;
   Memory memory = Memory::kDevice;
+  size_t bytes = 0;
 
   void operator()(std::byte* data) const noexcept;
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/scope-exit.h"
+#include "base/usage.h"
 #include "cumatrix/backend.h"
 #include "cumatrix/device-choice.h"
 #include "cumatrix/op-timer.h"
@@ -16,7 +17,10 @@ bool IsDropped(const std::shared_ptr<RecordedStep>& step) { return step.use_coun
 
 }  // namespace
 
-void BufferDeleter::operator()(std::byte* data) const noexcept { backend->Free(memory, data); }
+void BufferDeleter::operator()(std::byte* data) const noexcept {
+  backend->Free(memory, data);
+  if (memory == Memory::kDevice) backend->allocated_bytes -= static_cast<int64_t>(bytes);
+}
 
 Device::Device(const DeviceOptions& options) {
   const ProfileMode mode = ParseProfileMode(options);
@@ -36,6 +40,10 @@ Precision Device::precision() const { return backend_->precision(); }
 ProfileMode Device::profile_mode() const { return timer_->mode(); }
 
 GpuLimits Device::gpu_limits() const { return backend_->gpu_limits(); }
+
+int Device::threads() const { return backend_->threads(); }
+
+bool Device::has_fast_bf16() const { return backend_->has_fast_bf16(); }
 
 std::function<void()> Device::Record(std::function<void()> body) {
   if (!backend_->is_asynchronous()) return body;
@@ -95,12 +103,29 @@ Profile Device::TakeProfile() {
 }
 
 Report Device::TakeReport(std::string title) {
+  Profile profile = TakeProfile();
+  timer_->NameLastProfile(title, profile.wall_s);
   return {.title = std::move(title),
           .device = name(),
           .precision = std::string(ToString(precision())),
           .notes = notes_,
-          .profile = TakeProfile()};
+          .peak_device_bytes = peak_bytes_,
+          .peak_host_bytes = PeakResidentBytes(),
+          .profile = std::move(profile)};
 }
+
+void Device::WithoutProfile(const std::function<void()>& body) {
+  const ScopeExit restore([this, mode = timer_->mode(), peak_bytes = peak_bytes_] {
+    timer_->set_mode(mode);
+    peak_bytes_ = std::max(peak_bytes, backend_->allocated_bytes);
+  });
+  timer_->set_mode(ProfileMode::kOff);
+  body();
+}
+
+void Device::StartTimeline() { timer_->StartTimeline(); }
+
+Timeline* Device::timeline() const { return timer_->timeline(); }
 
 void Device::Note(const std::string& sentence) {
   if (std::ranges::find(notes_, sentence) == notes_.end()) notes_.push_back(sentence);
@@ -108,7 +133,13 @@ void Device::Note(const std::string& sentence) {
 
 Buffer Device::Allocate(Memory memory, size_t bytes) {
   if (bytes == 0) return nullptr;
-  return {static_cast<std::byte*>(backend_->Allocate(memory, bytes)), {backend_, memory}};
+  Buffer buffer(static_cast<std::byte*>(backend_->Allocate(memory, bytes)),
+                {backend_, memory, bytes});
+  if (memory == Memory::kDevice) {
+    backend_->allocated_bytes += static_cast<int64_t>(bytes);
+    peak_bytes_ = std::max(peak_bytes_, backend_->allocated_bytes);
+  }
+  return buffer;
 }
 
 void Device::BeginOp(std::string_view name, OpCost cost) {
@@ -127,6 +158,11 @@ void Device::Order(int signaller, int waiter) {
   backend_->Order(signaller, waiter);
   timer_->NoteOrder(signaller, waiter);
 }
+
+InLayer::InLayer(Device& device, std::string_view layer, Phase phase)
+    : timer_(*device.timer_), place_before_(timer_.ledger().GoTo(layer, phase)) {}
+
+InLayer::~InLayer() { timer_.ledger().GoBackTo(place_before_); }
 
 Fence::Fence(Device& device) : event_(device.backend_->NewEvent()) {}
 

@@ -20,6 +20,7 @@ class CudaStream;
 class Event;
 class OpTimer;
 class RecordedStep;
+class Timeline;
 
 /// An op is a struct of views and scalars. It neither allocates nor waits for the device.
 template <typename Op>
@@ -55,6 +56,10 @@ class Device {
   Precision precision() const;
   ProfileMode profile_mode() const;
   GpuLimits gpu_limits() const;
+  /// 0 on a GPU.
+  int threads() const;
+  /// Whether it multiplies bfloat16 faster than floats.
+  bool has_fast_bf16() const;
 
   /// Checks, times and runs an op.
   template <Operation Op>
@@ -95,6 +100,13 @@ class Device {
   /// The same, with a title and the device's name, ready for FormatTable() or FormatJson().
   Report TakeReport(std::string title);
 
+  /// Runs `body`, whose ops and memory no profile or timeline will show.
+  void WithoutProfile(const std::function<void()>& body);
+
+  /// From now on, every op that is timed also goes into timeline(), which is null before.
+  void StartTimeline();
+  Timeline* timeline() const;
+
   /// Adds a sentence to every later report, once.
   void Note(const std::string& sentence);
 
@@ -103,6 +115,7 @@ class Device {
 
  private:
   friend class Fence;
+  friend class InLayer;
 
   void BeginOp(std::string_view name, OpCost cost);
   void EndOp();
@@ -117,8 +130,22 @@ class Device {
   CudaStream* cuda_stream_ = nullptr;  // stream_, on a GPU
   int stream_ = 0;
   int forks_ = 0;  // calls of Beside() since the last Join()
+  int64_t peak_bytes_ = 0;
   bool is_capturing_ = false;
   bool is_waiting_ = false;
+};
+
+/// While it lives, the device's ops count towards this phase of this layer (Profile::layers).
+class InLayer {
+ public:
+  InLayer(Device& device, std::string_view layer, Phase phase);
+  ~InLayer();
+  InLayer(const InLayer&) = delete;
+  InLayer& operator=(const InLayer&) = delete;
+
+ private:
+  OpTimer& timer_;
+  int place_before_;
 };
 
 /// Lets the host wait for the ops given before Set(), while later ones keep the device busy.

@@ -44,7 +44,7 @@ void OpTimer::NoteOrder(int signaller, int waiter) {
 std::unique_ptr<Graph> OpTimer::Capture(const std::function<void()>& body, GraphTrace* trace) {
   if (trace != nullptr) *trace = {};
   // Capturing loads kernels, and can leave the device idle for long enough to deserve a row.
-  Begin("(recording the step)", {}, kMainStream);
+  Begin(kRecordingRow, {}, kMainStream);
   is_capturing_ = true;
   trace_ = trace;
   const ScopeExit leave([&] {
@@ -62,7 +62,49 @@ std::unique_ptr<Graph> OpTimer::Capture(const std::function<void()>& body, Graph
 Profile OpTimer::Close() {
   BookFinishedCalls();
   const auto now = std::chrono::steady_clock::now();
-  return ledger_.Close(std::chrono::duration<double>(now - std::exchange(start_, now)).count());
+  Profile profile =
+      ledger_.Close(std::chrono::duration<double>(now - std::exchange(start_, now)).count());
+  // A GPU works on while the host waits for a core.
+  if (!backend_.is_asynchronous()) {
+    const double preempted_s = SecondsPreempted();
+    profile.preempted_s = preempted_s - std::exchange(preempted_at_start_, preempted_s);
+  }
+  return profile;
+}
+
+void OpTimer::StartTimeline() {
+  if (timeline_) return;
+  backend_.Synchronize();
+  BookFinishedCalls();
+  timeline_ = std::make_unique<Timeline>();
+  const auto origin_at = [&](std::unique_ptr<Mark> mark) {
+    mark->Record(kMainStream);
+    backend_.Synchronize();
+    return Origin{std::move(mark), timeline_->Now()};
+  };
+  event_origin_ = origin_at(backend_.NewEvent());
+  stamp_origin_ = origin_at(backend_.NewStamp());
+}
+
+void OpTimer::AddToTimeline(const GraphTrace::Op& op, double seconds) {
+  AddSpan(stamp_origin_, op, seconds);
+}
+
+void OpTimer::NameLastProfile(std::string_view title, double wall_s) {
+  if (!timeline_) return;
+  const std::chrono::duration<double> since_end = std::chrono::steady_clock::now() - start_;
+  timeline_->Add(
+      {"profiles", std::string(title), timeline_->Now() - since_end.count() - wall_s, wall_s});
+}
+
+void OpTimer::AddSpan(const Origin& origin, const GraphTrace::Op& op, double seconds) {
+  if (!timeline_) return;
+  timeline_->Add({.lane = fmt::format("stream {}", op.stream),
+                  .name = ledger_.OpOf(op.row),
+                  .start_s = origin.seconds + op.begin->SecondsSince(*origin.mark),
+                  .seconds = seconds,
+                  .layer = ledger_.LayerOf(op.row),
+                  .cost = op.cost});
 }
 
 const Mark* OpTimer::RecordStamp(int stream) {
@@ -83,9 +125,10 @@ void OpTimer::BookFinishedCalls() {
   for (; !unread_.empty() && unread_.front().end->Reached(); unread_.pop_front()) {
     Call& call = unread_.front();
     const double seconds =
-        call.end->SecondsSince(*call.begin) - backend_.timer_cost().event_seconds;
+        std::max(call.end->SecondsSince(*call.begin) - backend_.timer_cost().event_seconds, 0.0);
     ledger_.AddCalls(call.row, call.cost, 1);
-    ledger_.AddSeconds(call.row, std::max(seconds, 0.0));
+    ledger_.AddSeconds(call.row, seconds);
+    AddSpan(event_origin_, {call.row, call.cost, kMainStream, call.begin.get()}, seconds);
     spare_events_.push_back(std::move(call.begin));
     spare_events_.push_back(std::move(call.end));
   }

@@ -9,8 +9,10 @@
 #include <variant>
 #include <vector>
 
+#include "base/usage.h"
 #include "cumatrix/backend.h"
 #include "profile/ledger.h"
+#include "profile/timeline.h"
 
 namespace doppio {
 
@@ -37,6 +39,7 @@ class OpTimer {
   OpTimer(Backend& backend, ProfileMode mode) : backend_(backend), mode_(mode) {}
 
   ProfileMode mode() const { return mode_; }
+  void set_mode(ProfileMode mode) { mode_ = mode; }
   Ledger& ledger() { return ledger_; }
 
   /// Calls of these two don't nest. A Begin() whose op threw is forgotten.
@@ -50,6 +53,13 @@ class OpTimer {
   /// The profile since the last call. The device must be idle.
   Profile Close();
 
+  /// Waits for the device, to set its clock against the host's.
+  void StartTimeline();
+  Timeline* timeline() const { return timeline_.get(); }
+  /// These two add to the timeline, if there is one. The op's stamps must have been reached.
+  void AddToTimeline(const GraphTrace::Op& op, double seconds);
+  void NameLastProfile(std::string_view title, double wall_s);
+
  private:
   /// An op outside a graph.
   struct Call {
@@ -59,6 +69,13 @@ class OpTimer {
     std::unique_ptr<Event> end;
   };
 
+  /// A mark, and the timeline's time when the device reached it.
+  struct Origin {
+    std::unique_ptr<Mark> mark;
+    double seconds = 0;
+  };
+
+  void AddSpan(const Origin& origin, const GraphTrace::Op& op, double seconds);
   bool is_timing_calls() const { return mode_ != ProfileMode::kOff && !is_capturing_; }
   const Mark* RecordStamp(int stream);
   std::unique_ptr<Event> RecordEvent(int stream);
@@ -68,6 +85,11 @@ class OpTimer {
   ProfileMode mode_;
   Ledger ledger_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double preempted_at_start_ = SecondsPreempted();
+
+  std::unique_ptr<Timeline> timeline_;
+  Origin event_origin_;
+  Origin stamp_origin_;
 
   Call call_{};
   std::deque<Call> unread_;

@@ -62,6 +62,7 @@ void RecordedStep::ReadTimedReplay() {
       const double seconds = std::max(op->end->SecondsSince(*op->begin) - stamp_seconds_, 0.0);
       sample_.seconds[i] += seconds;
       streams.Run(op->stream, seconds);
+      timer_.AddToTimeline(*op, seconds);
     } else {
       const auto [signaller, waiter] = std::get<GraphTrace::Order>(trace_.items[i]);
       streams.Order(signaller, waiter);

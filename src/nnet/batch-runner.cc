@@ -44,15 +44,20 @@ BatchRunner::BatchRunner(Device& device, const Nnet& transform, const Nnet& mode
       host_pieces_(device),
       host_output_(device) {
   const int in_transform = std::min(split_.front_size, transform.size());
-  AddStages(transform, in_transform, /*may_round=*/false);
-  AddStages(model, split_.front_size - in_transform, /*may_round=*/true);
+  AddStages(transform, in_transform, /*is_transform=*/true);
+  AddStages(model, split_.front_size - in_transform, /*is_transform=*/false);
 }
 
-void BatchRunner::AddStages(const Nnet& nnet, int front_size, bool may_round) {
+void BatchRunner::AddStages(const Nnet& nnet, int front_size, bool is_transform) {
   const auto add = [&](std::vector<ForwardPass>& stages, ComponentList components) {
     if (components.empty()) return;
-    stages.emplace_back(device_, components, components.front()->input_dim(),
-                        ForwardOptions{.fuse = options_.fuse, .may_round = may_round});
+    stages.emplace_back(
+        device_, components, components.front()->input_dim(),
+        ForwardOptions{
+            .fuse = options_.fuse,
+            .may_round = !is_transform,
+            .layer_prefix = is_transform ? "transform " : "",
+            .first_number = static_cast<int>(components.data() - nnet.components().data()) + 1});
   };
   add(front_, nnet.components().first(front_size));
   add(back_, nnet.components().subspan(front_size));

@@ -56,7 +56,7 @@ class BatchRunner {
     MatrixView RowsOf(const Window& window, MatrixView batch) const;
   };
 
-  void AddStages(const Nnet& nnet, int front_size, bool may_round);
+  void AddStages(const Nnet& nnet, int front_size, bool is_transform);
   Chunk Cut(std::span<const ConstMatrixView> utterances, int begin) const;
   MatrixView UploadFeatures(const Chunk& chunk);
   Sequences UploadSequences(const Chunk& chunk);

@@ -8,10 +8,11 @@
 namespace doppio {
 
 FeatureQueue::FeatureQueue(std::string_view rspecifier, const FeatureCheck& check,
-                           GroupLimits limits)
+                           GroupLimits limits, Timeline* timeline)
     : reader_(rspecifier),
       check_(check),
       limits_(limits),
+      timeline_(timeline),
       is_pipe_(!reader_.Progress()),
       thread_([this] {
         std::exception_ptr error;
@@ -49,13 +50,17 @@ FeatureQueue::Group FeatureQueue::Take() {
   return std::exchange(group_, {});
 }
 
-void FeatureQueue::Read() {
-  while (std::optional<TableEntry<Matrix>> entry = reader_.Next()) {
-    const Matrix& features = entry->value;
-    if (features.rows() > 0) InContext(Place(entry->key), [&] { check_(features); });
+std::optional<TableEntry<Matrix>> FeatureQueue::ReadOne() {
+  const TimelineScope span(timeline_, "reader", "reading an utterance");
+  std::optional<TableEntry<Matrix>> entry = reader_.Next();
+  if (entry && entry->value.rows() > 0) InContext(Place(entry->key), [&] { check_(entry->value); });
+  return entry;
+}
 
+void FeatureQueue::Read() {
+  while (std::optional<TableEntry<Matrix>> entry = ReadOne()) {
     std::unique_lock lock(mutex_);
-    frames_ += features.rows();
+    frames_ += entry->value.rows();
     group_.push_back(std::move(*entry));
     changed_.notify_all();
     changed_.wait(lock, [&] { return must_stop_ || !IsFullLocked(); });

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -12,6 +13,7 @@
 
 #include "io/table-reader.h"
 #include "nnet/feature-transform.h"
+#include "profile/timeline.h"
 
 namespace doppio {
 
@@ -26,8 +28,10 @@ class FeatureQueue {
  public:
   using Group = std::vector<TableEntry<Matrix>>;
 
-  /// Every utterance with frames must pass `check`, which must outlive this.
-  FeatureQueue(std::string_view rspecifier, const FeatureCheck& check, GroupLimits limits);
+  /// Every utterance with frames must pass `check`, which must outlive this, as must the
+  /// timeline if there is one.
+  FeatureQueue(std::string_view rspecifier, const FeatureCheck& check, GroupLimits limits,
+               Timeline* timeline);
   ~FeatureQueue();
 
   /// What to call the table, and an utterance of it, in a message.
@@ -41,11 +45,13 @@ class FeatureQueue {
 
  private:
   void Read();
+  std::optional<TableEntry<Matrix>> ReadOne();
   bool IsFullLocked() const;
 
   SequentialReader<Matrix> reader_;
   const FeatureCheck& check_;
   GroupLimits limits_;
+  Timeline* timeline_;
   bool is_pipe_;
 
   std::mutex mutex_;

@@ -15,7 +15,12 @@ ForwardPass::ForwardPass(Device& device, ComponentList components, int input_dim
       options_(options),
       signals_(components.size() + 1),
       step_(device, 1) {
-  for (int i = 0; i < size(); ++i) components[i]->MoveTo(device, Rounds(i));
+  for (int i = 0; i < size(); ++i) {
+    components[i]->MoveTo(device, Rounds(i));
+    const std::string_view type = components[i]->type();
+    layer_names_.push_back(fmt::format("{}{} {}", options.layer_prefix, options.first_number + i,
+                                       type.substr(1, type.size() - 2)));
+  }
 }
 
 bool ForwardPass::Rounds(int i) const {
@@ -46,6 +51,7 @@ MixedView ForwardPass::Propagate(int count, int rows, const BatchContext& batch)
   std::vector<MixedView> signals;
   for (int i = 0; i <= count; ++i) signals.push_back(Signal(i, rows));
   for (int i = 0; i < count;) {
+    const InLayer layer = Enter(i, Phase::kForward);
     const ComponentList rest = components_.subspan(i, count - i);
     const int fused = fuses() ? PropagateFused(device_, rest, std::span(signals).subspan(i)) : 0;
     if (fused == 0) components_[i]->Propagate(PassOf(i, rows, batch));

@@ -1,6 +1,7 @@
 // Runs components in order, on buffers that are planned beforehand.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "cumatrix/cu-matrix.h"
@@ -14,6 +15,9 @@ struct ForwardOptions {
   bool learns = false;    // backward passes will come
   int seed = 0;
   int id = 0;  // tells the random choices of two passes with one seed apart
+  /// The profile calls a layer by this prefix, its number and its type.
+  std::string layer_prefix;
+  int first_number = 1;
 };
 
 /// What a step is told about its batch, apart from the rows.
@@ -34,6 +38,8 @@ class ForwardPass {
   ComponentList components() const { return components_; }
   int size() const { return static_cast<int>(components_.size()); }
   bool fuses() const { return options_.fuse; }
+  /// Books ops under component i.
+  InLayer Enter(int i, Phase phase) const { return {device_, layer_names_[i], phase}; }
   /// Whether the products of component i take rounded operands.
   bool Rounds(int i) const;
 
@@ -67,6 +73,7 @@ class ForwardPass {
   bool has_output_ = true;
   int capacity_ = 0;
   int streams_ = 0;
+  std::vector<std::string> layer_names_;
   std::vector<MixedMatrix> signals_;
   CuVector scratch_;
   CuArray<int> step_;

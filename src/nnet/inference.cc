@@ -105,7 +105,7 @@ class Inference::Pipeline {
   }
 
   Totals RunTable(std::string_view rspecifier, std::string_view wspecifier) {
-    FeatureQueue queue(rspecifier, check_, LimitsOfGroup());
+    FeatureQueue queue(rspecifier, check_, LimitsOfGroup(), device_.timeline());
     TableWriter<Matrix> writer(wspecifier);
     Totals totals;
     while (true) {
@@ -115,7 +115,7 @@ class Inference::Pipeline {
       const std::vector<Matrix> outputs = RunGroup(group);
       for (size_t i = 0; i < group.size(); ++i) {
         InContext(queue.Place(group[i].key), [&] { CheckOutput(outputs[i]); });
-        device_.WaitForHost("(writing output)", [&] { writer.Write(group[i].key, outputs[i]); });
+        device_.WaitForHost(kOutputWaitRow, [&] { writer.Write(group[i].key, outputs[i]); });
         totals.frames += outputs[i].rows();
       }
       totals.utterances += std::ssize(group);

@@ -5,6 +5,8 @@
 namespace doppio {
 namespace {
 
+constexpr std::string_view kLossLayer = "loss";
+
 ForwardOptions ForLearning(ForwardOptions options) {
   options.learns = true;
   return options;
@@ -63,10 +65,16 @@ void TrainingStep::PropagateAndScore(const BatchTargets& targets, const BatchCon
   const MixedView last = forward_.Propagate(forward_.size() - fused_output_.size(), rows, batch);
   const bool needs_diff = batch.is_training || loss_.objective() == Objective::kMse;
   const MixedView diff = needs_diff ? Diff(ScoredSignal(), rows) : MixedView();
-  if (fused_output_.size() == 0) return loss_.Evaluate(last, targets, diff);
+  if (fused_output_.size() == 0) {
+    const InLayer layer(forward_.device(), kLossLayer, Phase::kForward);
+    return loss_.Evaluate(last, targets, diff);
+  }
 
   const MixedView logits = forward_.Signal(ScoredSignal(), rows);
+  const InLayer output_layer =
+      forward_.Enter(forward_.size() - fused_output_.size(), Phase::kForward);
   const ConstVectorView bias = fused_output_.Propagate(forward_.device(), last, logits);
+  const InLayer loss_layer(forward_.device(), kLossLayer, Phase::kForward);
   loss_.EvaluateLogits(logits, bias, targets, diff);
 }
 
@@ -81,15 +89,20 @@ void TrainingStep::Backpropagate(int rows, const BatchContext& batch) {
   for (int i = ScoredSignal() - 1; i >= lowest_trainable_;) {
     Component& component = *forward_.components()[i];
     const Pass pass = BackwardPassOf(i, rows, batch);
+    const auto update = [&] {
+      const InLayer layer = forward_.Enter(i, Phase::kUpdate);
+      component.Gradient(pass, optimizer_);
+    };
+    const InLayer layer = forward_.Enter(i, Phase::kBackward);
     component.BeginBackward(pass);
-    if (i == lowest_trainable_) return component.Gradient(pass, optimizer_);
+    if (i == lowest_trainable_) return update();
 
     const bool is_fused =
         forward_.fuses() && BackpropagateFused(forward_.components().first(i + 1), pass,
                                                BackwardPassOf(i - 1, rows, batch));
     if (!is_fused) component.Backpropagate(pass);
     // Nothing below needs this update, so it runs beside the rest of the backward pass.
-    if (component.is_trainable()) pass.device.Beside([&] { component.Gradient(pass, optimizer_); });
+    if (component.is_trainable()) pass.device.Beside(update);
     i -= is_fused ? 2 : 1;
   }
 }

@@ -1,42 +1,194 @@
-#include <nlohmann/json.hpp>
+#include "profile/json.h"
 
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
 #include "profile/report.h"
+#include "profile/verdict.h"
 
 namespace doppio {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // Rises only if a field changes its meaning; new fields may come at any time.
 constexpr int kFormatVersion = 1;
 
+Json RowsToJson(const std::vector<OpRecord>& rows, const Report& report) {
+  Json list = Json::array();
+  for (const OpRecord& row : rows) {
+    Json& entry = list.emplace_back(Json{{"name", row.name}});
+    if (row.phase != Phase::kNone) entry["phase"] = ToString(row.phase);
+    entry.update({{"calls", row.calls},
+                  {"seconds", row.seconds},
+                  {"flops", row.flops},
+                  {"bytes", row.bytes}});
+    if (const Standing standing = report.StandingOf(row); standing.bound != Bound::kNone) {
+      entry.update({{"of_peak", standing.share}, {"bound_by", ToString(standing.bound)}});
+    }
+  }
+  return list;
+}
+
+const Json& Field(const Json& object, const char* name, bool (Json::*is_right)() const noexcept,
+                  std::string_view kind) {
+  Require(object.is_object() && object.contains(name), "the field '{}' is missing", name);
+  Require((object[name].*is_right)(), "'{}' must be {}, but is {}", name, kind,
+          Quoted(OneLine(object[name])));
+  return object[name];
+}
+
+std::string Text(const Json& object, const char* name) {
+  return Field(object, name, &Json::is_string, "a string");
+}
+
+const Json& List(const Json& object, const char* name) {
+  return Field(object, name, &Json::is_array, "a list");
+}
+
+double Amount(const Json& object, const char* name) {
+  const double value = Field(object, name, &Json::is_number, "a number");
+  Require(value >= 0, "'{}' can't be negative", name);
+  return value;
+}
+
+int64_t Count(const Json& object, const char* name) {
+  const double value = Amount(object, name);
+  Require(value < 0x1p62, "'{}' is too large", name);
+  return static_cast<int64_t>(value);
+}
+
+bool Flag(const Json& object, const char* name) {
+  return Field(object, name, &Json::is_boolean, "true or false");
+}
+
+bool Has(const Json& object, const char* name) {
+  return object.contains(name) && !object[name].is_null();
+}
+
+std::optional<double> NumberIfAny(const Json& object, const char* name) {
+  if (!Has(object, name)) return std::nullopt;
+  return Field(object, name, &Json::is_number, "a number").get<double>();
+}
+
+Phase PhaseOf(const Json& row) {
+  if (!Has(row, "phase")) return Phase::kNone;
+  const auto found = std::ranges::find(kPhaseWords, Text(row, "phase"));
+  Require(found != kPhaseWords.end(), "{} is no phase", Quoted(Text(row, "phase")));
+  return static_cast<Phase>(found - kPhaseWords.begin());
+}
+
+std::vector<OpRecord> RowsFromJson(const Json& line, const char* name) {
+  std::vector<OpRecord> rows;
+  for (const Json& row : List(line, name)) {
+    InContext(fmt::format("entry {} of '{}'", rows.size() + 1, name), [&] {
+      rows.push_back({Text(row, "name"), Count(row, "calls"), Amount(row, "seconds"),
+                      Amount(row, "flops"), Amount(row, "bytes"), PhaseOf(row)});
+    });
+  }
+  return rows;
+}
+
+Json ParseObject(std::string_view text) {
+  // The library's dump() recurses, so the depth must be bounded.
+  const auto check_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    Require(depth < 32, "it is nested too deeply to be a profile");
+    return true;
+  };
+  Json json = Json::parse(text, check_depth, /*allow_exceptions=*/false);
+  Require(json.is_object() && json.contains("format_version"),
+          "expected a line that --profile-json wrote, but found {}", Quoted(text));
+  return json;
+}
+
 }  // namespace
+
+Json ToJson(const Peaks& peaks) {
+  return {{"flops_per_s", peaks.flops},
+          {"memory_bytes_per_s", peaks.memory_bytes},
+          {"cache_bytes_per_s", peaks.cache_bytes},
+          {"bus_bytes_per_s", peaks.bus_bytes},
+          {"op_s", peaks.op_seconds}};
+}
+
+Peaks PeaksFromJson(const Json& json) {
+  const Peaks peaks{Amount(json, "flops_per_s"), Amount(json, "memory_bytes_per_s"),
+                    Amount(json, "cache_bytes_per_s"), Amount(json, "bus_bytes_per_s"),
+                    Amount(json, "op_s")};
+  Require(std::min({peaks.flops, peaks.memory_bytes, peaks.cache_bytes}) >= 1,
+          "the peaks of arithmetic, memory and cache must be positive");
+  return peaks;
+}
 
 std::string FormatJson(const Report& report) {
   const Profile& profile = report.profile;
-  Json ops = Json::array();
-  for (const OpRecord& op : profile.ops) {
-    ops.push_back({{"name", op.name},
-                   {"calls", op.calls},
-                   {"seconds", op.seconds},
-                   {"flops", op.flops},
-                   {"bytes", op.bytes}});
+  Json verdict = Json::array();
+  for (const Finding& finding : Verdict(report)) {
+    verdict.push_back({{"cause", finding.cause}, {"sentence", finding.sentence}});
   }
-  const Json line = {{"format_version", kFormatVersion},
-                     {"iteration", report.iteration},
-                     {"device", report.device},
-                     {"precision", report.precision},
-                     {"frames", report.frames},
-                     {"padding", report.padding.value_or(0)},
-                     {"notes", report.notes},
-                     {"wall_s", profile.wall_s},
-                     {"loss", report.loss ? Json(*report.loss) : Json()},
-                     {"cv_loss", report.cv_loss ? Json(*report.cv_loss) : Json()},
-                     {"data_wait_s", profile.data_wait_s},
-                     {"overlap_s", profile.overlap_s},
-                     {"between_ops_s", profile.between_ops_s},
-                     {"ops", ops}};
-  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  const Advice& advice = report.advice;
+  return OneLine({{"format_version", kFormatVersion},
+                  {"title", report.title},
+                  {"iteration", report.iteration},
+                  {"device", report.device},
+                  {"precision", report.precision},
+                  {"frames", report.frames},
+                  {"padding", OrNull(report.padding)},
+                  {"notes", report.notes},
+                  {"verdict", verdict},
+                  {"wall_s", profile.wall_s},
+                  {"loss", OrNull(report.loss)},
+                  {"cv_loss", OrNull(report.cv_loss)},
+                  {"data_wait_s", profile.data_wait_s},
+                  {"overlap_s", profile.overlap_s},
+                  {"between_ops_s", profile.between_ops_s},
+                  {"preempted_s", profile.preempted_s},
+                  {"busy_share", profile.busy_share()},
+                  {"peak_device_bytes", report.peak_device_bytes},
+                  {"peak_host_bytes", report.peak_host_bytes},
+                  {"peaks", report.peaks ? ToJson(*report.peaks) : Json()},
+                  {"advice",
+                   {{"batch_flag", advice.batch_flag},
+                    {"is_fused", advice.is_fused},
+                    {"carries_state", advice.carries_state},
+                    {"mixed_is_faster", advice.mixed_is_faster}}},
+                  {"ops", RowsToJson(profile.ops, report)},
+                  {"layers", RowsToJson(profile.layers, report)}}) +
+         "\n";
+}
+
+Report ParseJson(std::string_view text) {
+  const Json line = ParseObject(text);
+  Require(Count(line, "format_version") == kFormatVersion,
+          "this doppio reads format_version {}, not {}", kFormatVersion,
+          Count(line, "format_version"));
+  Report report{
+      .title = Text(line, "title"),
+      .iteration = static_cast<int>(std::min<int64_t>(Count(line, "iteration"), INT32_MAX)),
+      .device = Text(line, "device"),
+      .precision = Text(line, "precision"),
+      .frames = Count(line, "frames"),
+      .padding = NumberIfAny(line, "padding"),
+      .loss = NumberIfAny(line, "loss"),
+      .cv_loss = NumberIfAny(line, "cv_loss"),
+      .peak_device_bytes = Count(line, "peak_device_bytes"),
+      .peak_host_bytes = Count(line, "peak_host_bytes"),
+      .profile = {.ops = RowsFromJson(line, "ops"),
+                  .layers = RowsFromJson(line, "layers"),
+                  .wall_s = Amount(line, "wall_s"),
+                  .overlap_s = Amount(line, "overlap_s"),
+                  .data_wait_s = Amount(line, "data_wait_s"),
+                  .between_ops_s = Amount(line, "between_ops_s"),
+                  .preempted_s = Amount(line, "preempted_s")}};
+  Require(report.profile.wall_s > 0, "'wall_s' must be positive");
+  for (const Json& note : List(line, "notes")) {
+    Require(note.is_string(), "'notes' must hold strings");
+    report.notes.push_back(note);
+  }
+  if (Has(line, "peaks")) report.peaks = PeaksFromJson(line["peaks"]);
+  const Json& advice = Field(line, "advice", &Json::is_object, "an object");
+  report.advice = {Text(advice, "batch_flag"), Flag(advice, "is_fused"),
+                   Flag(advice, "carries_state"), Flag(advice, "mixed_is_faster")};
+  return report;
 }
 
 }  // namespace doppio

@@ -19,40 +19,87 @@ void Balance(Profile& profile) {
   profile.excess_s = std::max(0.0, busy_s - available_s);
   if (profile.excess_s == 0) return;
   for (OpRecord& op : profile.ops) op.seconds *= available_s / busy_s;
+  for (OpRecord& layer : profile.layers) layer.seconds *= available_s / busy_s;
   profile.overlap_s *= available_s / busy_s;
 }
 
+/// Adds `record` to the row of its name.
+void Merge(const OpRecord& record, std::vector<OpRecord>& rows) {
+  const auto found = std::ranges::find(rows, record.name, &OpRecord::name);
+  if (found == rows.end()) return rows.push_back(record);
+  *found += record;
+}
+
+bool IsShown(const OpRecord& record) { return record.calls > 0 && record.name != kDataWaitRow; }
+
 }  // namespace
 
+int Ledger::GoTo(std::string_view layer, Phase phase) {
+  if (layer.empty()) return std::exchange(place_, 0);
+  const auto found = std::ranges::find_if(places_, [&](const Place& place) {
+    return place.layer.phase == phase && place.layer.name == layer;
+  });
+  const int place = static_cast<int>(found - places_.begin());
+  if (found == places_.end()) places_.push_back({{.name = std::string(layer), .phase = phase}});
+  return std::exchange(place_, place);
+}
+
 int Ledger::Row(std::string_view name) {
-  const int row = std::ranges::find(rows_, name, &OpRecord::name) - rows_.begin();
-  if (row == std::ssize(rows_)) rows_.push_back({.name = std::string(name)});
-  return row;
+  std::vector<int>& rows = places_[place_].rows;
+  for (const int row : rows) {
+    if (OpOf(row) == name) return row;
+  }
+  rows_.push_back({{.name = std::string(name)}, place_});
+  return rows.emplace_back(static_cast<int>(rows_.size()) - 1);
 }
 
 void Ledger::AddCalls(int row, OpCost cost, int64_t calls) {
-  rows_[row].calls += calls;
-  rows_[row].flops += static_cast<double>(cost.flops) * calls;
-  rows_[row].bytes += static_cast<double>(cost.bytes) * calls;
+  rows_[row].record += {.calls = calls,
+                        .flops = static_cast<double>(cost.flops) * calls,
+                        .bytes = static_cast<double>(cost.bytes) * calls};
 }
 
-void Ledger::AddSeconds(int row, double seconds) { rows_[row].seconds += seconds; }
+void Ledger::AddSeconds(int row, double seconds) { rows_[row].record.seconds += seconds; }
 
 void Ledger::AddReplays(int64_t all, int64_t timed) {
   totals_.replays += all;
   totals_.timed_replays += timed;
 }
 
+std::vector<OpRecord> Ledger::ByLayer() const {
+  std::vector<OpRecord> layers;
+  std::vector<OpRecord> others;
+  for (const Place& place : places_) {
+    OpRecord layer = place.layer;
+    for (const int row : place.rows) {
+      const OpRecord& record = rows_[row].record;
+      if (!IsShown(record)) continue;
+      if (layer.name.empty() || record.is_wait()) {
+        Merge(record, others);
+      } else {
+        layer += record;
+      }
+    }
+    if (layer.calls > 0) layers.push_back(layer);
+  }
+  // The forward pass meets the layers first, and in their order.
+  std::ranges::sort(layers, {}, [&](const OpRecord& layer) {
+    const auto has_name = [&](const Place& place) { return place.layer.name == layer.name; };
+    return std::pair(std::ranges::find_if(places_, has_name), layer.phase);
+  });
+  std::ranges::stable_sort(others, std::greater(), &OpRecord::seconds);
+  layers.insert(layers.end(), others.begin(), others.end());
+  return layers;
+}
+
 Profile Ledger::Close(double wall_s) {
   Profile profile = std::exchange(totals_, {});
   profile.wall_s = wall_s;
-  for (OpRecord& row : rows_) {
-    if (row.name == kDataWaitRow) {
-      profile.data_wait_s = row.seconds;
-    } else if (row.calls > 0) {
-      profile.ops.push_back(row);
-    }
-    row = {.name = row.name};
+  profile.layers = ByLayer();
+  for (auto& [record, place] : rows_) {
+    if (record.name == kDataWaitRow) profile.data_wait_s += record.seconds;
+    if (IsShown(record)) Merge(record, profile.ops);
+    record = {.name = record.name};
   }
   std::ranges::stable_sort(profile.ops, std::greater(), &OpRecord::seconds);
   Balance(profile);

@@ -33,8 +33,15 @@ class StreamModel {
 
 class Ledger {
  public:
-  /// The row for ops of this name. It stays valid for the ledger's life.
+  /// Later calls of Row() are for this phase of this layer, or for none if `layer` is empty.
+  /// Returns the place before, for GoBackTo().
+  int GoTo(std::string_view layer, Phase phase);
+  void GoBackTo(int place) { place_ = place; }
+
+  /// The row for ops of this name in the present place. It stays valid for the ledger's life.
   int Row(std::string_view name);
+  const std::string& OpOf(int row) const { return rows_[row].record.name; }
+  std::string LayerOf(int row) const { return places_[rows_[row].place].layer.label(); }
 
   void AddCalls(int row, OpCost cost, int64_t calls);
   void AddSeconds(int row, double seconds);
@@ -46,7 +53,20 @@ class Ledger {
   Profile Close(double wall_s);
 
  private:
-  std::vector<OpRecord> rows_;
+  struct Entry {
+    OpRecord record;
+    int place;
+  };
+  struct Place {
+    OpRecord layer;  // its name and phase alone
+    std::vector<int> rows;
+  };
+
+  std::vector<OpRecord> ByLayer() const;
+
+  std::vector<Entry> rows_;
+  std::vector<Place> places_ = {{}};  // the first is for ops of no layer
+  int place_ = 0;
   Profile totals_;
 };
 

@@ -7,8 +7,17 @@
 #include <vector>
 
 #include "profile/profile.h"
+#include "profile/roofline.h"
 
 namespace doppio {
+
+/// What a verdict must know of the run to suggest the right flag.
+struct Advice {
+  std::string batch_flag = "batch";
+  bool is_fused = true;
+  bool carries_state = false;    // its sequences are cut into chunks
+  bool mixed_is_faster = false;  // on this device
+};
 
 /// A profile, and the run that it describes.
 struct Report {
@@ -21,12 +30,34 @@ struct Report {
   std::optional<double> loss;
   std::optional<double> cv_loss;
   std::vector<std::string> notes;  // sentences for under the table
+  int64_t peak_device_bytes = 0;   // that were allocated through the Device at one time
+  int64_t peak_host_bytes = 0;     // resident, in all of the process
+  std::optional<Peaks> peaks;      // without them, nothing says what bounds the ops
+  Advice advice;
   Profile profile;
+
+  Standing StandingOf(const OpRecord& row) const {
+    return peaks ? doppio::StandingOf(row, *peaks) : Standing();
+  }
 };
 
-std::string FormatTable(const Report& report);
+enum class RowsBy { kOp, kLayer };
+
+/// From the value of --profile-by.
+RowsBy ParseRowsBy(std::string_view word);
+
+/// The parts of the table: the sentences above it, its first row, and any other, which may be
+/// short.
+std::vector<std::string> Summary(const Report& report);
+std::vector<std::string> TableHeading(const Report& report, RowsBy by);
+std::vector<std::string> TableCells(const OpRecord& row, const Report& report);
+
+/// With its heading and verdict, in lines of at most 100 characters.
+std::string FormatTable(const Report& report, RowsBy by = RowsBy::kOp);
 
 /// One line, with its newline. docs/profiling.md describes the format.
 std::string FormatJson(const Report& report);
+/// Throws an Error that names the field.
+Report ParseJson(std::string_view text);
 
 }  // namespace doppio

@@ -1,96 +1,127 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <string_view>
+#include <span>
 
+#include "base/error.h"
 #include "base/text.h"
+#include "profile/figures.h"
 #include "profile/report.h"
+#include "profile/text-table.h"
+#include "profile/verdict.h"
 
 namespace doppio {
 namespace {
-
-constexpr std::string_view kOverlap = "(overlap between streams)";
-
-/// At least three significant digits, without an exponent.
-std::string Rounded(double value) {
-  const int decimals = value < 1 ? 3 : value < 10 ? 2 : value < 100 ? 1 : 0;
-  return fmt::format("{:.{}f}", value, decimals);
-}
 
 std::string Rate(double amount, double seconds, double unit) {
   return amount > 0 && seconds > 0 ? Rounded(amount / seconds / unit) : "";
 }
 
-class Table {
- public:
-  explicit Table(const Profile& profile) : wall_s_(profile.wall_s) {
-    for (const OpRecord& op : profile.ops) name_width_ = std::max(name_width_, op.name.size());
-    AddLine("op", "calls", "time,s", "share", "us/call", "TFLOP/s", "GB/s");
-  }
-
-  void AddRow(const OpRecord& row) {
-    const bool is_op = row.calls > 0;
-    AddLine(row.name, is_op ? std::to_string(row.calls) : "", fmt::format("{:.3f}", row.seconds),
-            fmt::format("{:.1f}%", wall_s_ > 0 ? 100 * row.seconds / wall_s_ : 0),
-            is_op ? Rounded(1e6 * row.seconds / row.calls) : "", Rate(row.flops, row.seconds, 1e12),
-            Rate(row.bytes, row.seconds, 1e9));
-  }
-
-  const std::string& text() const { return text_; }
-
- private:
-  template <typename... Cells>
-  void AddLine(std::string_view name, const Cells&... cells) {
-    text_ += fmt::format("{:<{}}", name, name_width_);
-    text_ += fmt::format(" {:>8} {:>8} {:>7} {:>8} {:>8} {:>6}", cells...);
-    text_.erase(text_.find_last_not_of(' ') + 1);
-    text_ += '\n';
-  }
-
-  double wall_s_;
-  size_t name_width_ = kOverlap.size();
-  std::string text_;
-};
-
-std::string Heading(const Report& report) {
+std::string Speed(const Report& report) {
   const double wall_s = report.profile.wall_s;
-  std::string heading =
-      fmt::format("Profile of {}: {}, {}, ", report.title, report.device, report.precision);
-  if (report.frames == 0) return heading + fmt::format("{:.3f} s\n", wall_s);
-  heading += fmt::format("{} frames in {:.3f} s ({} frames/s)", Grouped(report.frames), wall_s,
-                         Grouped(static_cast<int64_t>(report.frames / wall_s)));
-  if (report.padding) heading += fmt::format(", {:.1f}% padding", 100 * *report.padding);
-  return heading + "\n";
+  if (report.frames == 0) return fmt::format("{:.3f} s", wall_s);
+  return fmt::format("{} frames in {:.3f} s ({} frames/s)", Grouped(report.frames), wall_s,
+                     Grouped(static_cast<int64_t>(report.frames / wall_s)));
+}
+
+std::string Load(const Report& report) {
+  const Profile& profile = report.profile;
+  std::string text = fmt::format("Busy for {} of the time", Percent(profile.busy_share()));
+  if (report.peaks && profile.wall_s > 0) {
+    text += fmt::format(", at {} of the peak of {}",
+                        Percent(profile.Total().flops / profile.wall_s / report.peaks->flops),
+                        WithPrefix(report.peaks->flops, "FLOP/s"));
+  }
+  if (report.padding) text += fmt::format(", with {:.1f}% padding", 100 * *report.padding);
+  return text + ".";
+}
+
+std::string Traffic(const Report& report) {
+  const auto copies = [&](std::string_view name) {
+    const OpRecord row = report.profile.Row(name);
+    return fmt::format("{} ({})", Grouped(row.calls), WithPrefix(row.bytes, "B"));
+  };
+  return fmt::format("Copies: {} in, {} out. Peak memory: {} of matrices, {} on the host.",
+                     copies(kUploadRow), copies(kDownloadRow),
+                     WithPrefix(report.peak_device_bytes, "B"),
+                     WithPrefix(report.peak_host_bytes, "B"));
+}
+
+std::vector<std::string> Footnotes(const Report& report, std::span<const OpRecord> rows) {
+  const Profile& profile = report.profile;
+  std::vector<std::string> lines;
+  if (std::ranges::any_of(rows,
+                          [&](const auto& row) { return report.StandingOf(row).is_cached; })) {
+    lines.emplace_back("* of the cache's peak, since the row outruns the memory.");
+  }
+  if (profile.timed_replays < profile.replays) {
+    lines.push_back(fmt::format("Times are from {} of {} steps; calls, FLOPs and bytes are exact.",
+                                Grouped(profile.timed_replays), Grouped(profile.replays)));
+  }
+  if (profile.excess_s > 0.001 * profile.wall_s) {
+    lines.push_back(
+        fmt::format("The timed steps overran the clock by {:.1f}%, which was taken off.",
+                    100 * profile.excess_s / profile.wall_s));
+  }
+  lines.insert(lines.end(), report.notes.begin(), report.notes.end());
+  for (Finding& finding : Verdict(report)) lines.push_back(std::move(finding.sentence));
+  return lines;
 }
 
 }  // namespace
 
-std::string FormatTable(const Report& report) {
-  const Profile& profile = report.profile;
-  Table table(profile);
-  OpRecord total{.name = "total", .seconds = profile.wall_s};
-  for (const OpRecord& op : profile.ops) {
-    table.AddRow(op);
-    total.flops += op.flops;
-    total.bytes += op.bytes;
-  }
-  if (profile.overlap_s > 0) {
-    table.AddRow({.name = std::string(kOverlap), .seconds = -profile.overlap_s});
-  }
-  table.AddRow({.name = std::string(kDataWaitRow), .seconds = profile.data_wait_s});
-  table.AddRow({.name = "(between ops)", .seconds = profile.between_ops_s});
-  table.AddRow(total);
+RowsBy ParseRowsBy(std::string_view word) {
+  Require(word == "op" || word == "layer", "--profile-by: expected op|layer but found {}",
+          Quoted(word));
+  return word == "op" ? RowsBy::kOp : RowsBy::kLayer;
+}
 
-  std::string text = Heading(report) + table.text();
-  for (const std::string& note : report.notes) text += note + "\n";
-  if (profile.timed_replays < profile.replays) {
-    text += fmt::format("Times are from {} of {} steps; calls, FLOPs and bytes are exact.\n",
-                        Grouped(profile.timed_replays), Grouped(profile.replays));
+std::vector<std::string> Summary(const Report& report) {
+  const std::string run =
+      fmt::format("Profile of {}: {}, {},", report.title, report.device, report.precision);
+  const std::string speed = Speed(report);
+  if (run.size() + 1 + speed.size() > kTextWidth)
+    return {run, speed, Load(report), Traffic(report)};
+  return {run + " " + speed, Load(report), Traffic(report)};
+}
+
+std::vector<std::string> TableHeading(const Report& report, RowsBy by) {
+  std::vector<std::string> heading = {
+      by == RowsBy::kOp ? "op" : "layer", "calls", "time,s", "share", "us/call", "TFLOP/s", "GB/s"};
+  if (report.peaks) heading.insert(heading.end(), {"of peak", "bound by"});
+  return heading;
+}
+
+std::vector<std::string> TableCells(const OpRecord& row, const Report& report) {
+  const double wall_s = report.profile.wall_s;
+  const bool is_called = row.calls > 0;
+  std::vector<std::string> cells = {
+      row.label(),
+      is_called ? std::to_string(row.calls) : "",
+      fmt::format("{:.{}f}", row.seconds, wall_s < 100 ? 3 : 1),
+      fmt::format("{:.1f}%", wall_s > 0 ? 100 * row.seconds / wall_s : 0),
+      is_called ? Rounded(1e6 * row.seconds / row.calls) : "",
+      Rate(row.flops, row.seconds, 1e12),
+      Rate(row.bytes, row.seconds, 1e9)};
+  if (const Standing standing = report.StandingOf(row); standing.bound != Bound::kNone) {
+    cells.push_back((standing.is_cached ? "*" : "") + Percent(standing.share));
+    cells.emplace_back(ToString(standing.bound));
   }
-  if (profile.excess_s > 0.001 * profile.wall_s) {
-    text += fmt::format("The timed steps overran the clock by {:.1f}%, which was taken off.\n",
-                        100 * profile.excess_s / profile.wall_s);
-  }
+  return cells;
+}
+
+std::string FormatTable(const Report& report, RowsBy by) {
+  const Profile& profile = report.profile;
+  TextTable table(TableHeading(report, by));
+  const std::vector<OpRecord>& rows = by == RowsBy::kOp ? profile.ops : profile.layers;
+  for (const OpRecord& row : rows) table.Add(TableCells(row, report));
+  for (const OpRecord& row : profile.ClosingRows()) table.Add(TableCells(row, report));
+  table.Add(TableCells(profile.Total(), report));
+
+  std::string text;
+  for (const std::string& line : Summary(report)) text += Wrapped(line);
+  text += table.Format();
+  for (const std::string& line : Footnotes(report, rows)) text += Wrapped(line);
   return text;
 }
 

@@ -3,8 +3,13 @@
 namespace doppio {
 
 ChunkPrefetcher::ChunkPrefetcher(UtteranceReader& reader, BatchSource& source,
-                                 std::span<Chunk> ring, int threads)
-    : reader_(reader), source_(source), ring_(ring), threads_(threads), thread_([this] {
+                                 std::span<Chunk> ring, int threads, Timeline* timeline)
+    : reader_(reader),
+      source_(source),
+      ring_(ring),
+      threads_(threads),
+      timeline_(timeline),
+      thread_([this] {
         std::exception_ptr error;
         try {
           Read();
@@ -45,6 +50,17 @@ void ChunkPrefetcher::Release() {
   changed_.notify_all();
 }
 
+bool ChunkPrefetcher::Fill(Chunk& chunk) {
+  const TimelineScope whole(timeline_, "reader", "reading a chunk");
+  chunk.Clear();
+  source_.Fill(chunk);
+  if (chunk.batches.empty()) return false;
+  const TimelineScope part(timeline_, "reader", "packing it");
+  chunk.Pack(threads_);
+  chunk.progress = reader_.Progress();
+  return true;
+}
+
 void ChunkPrefetcher::Read() {
   std::unique_lock lock(mutex_);
   while (true) {
@@ -52,13 +68,7 @@ void ChunkPrefetcher::Read() {
     if (must_stop_) return;
     Chunk& chunk = ring_[filled_ % ring_.size()];
     lock.unlock();
-
-    chunk.Clear();
-    source_.Fill(chunk);
-    if (chunk.batches.empty()) return;
-    chunk.Pack(threads_);
-    chunk.progress = reader_.Progress();
-
+    if (!Fill(chunk)) return;
     lock.lock();
     ++filled_;
     changed_.notify_all();

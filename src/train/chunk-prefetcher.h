@@ -7,6 +7,7 @@
 #include <span>
 #include <thread>
 
+#include "profile/timeline.h"
 #include "train/chunk.h"
 
 namespace doppio {
@@ -14,8 +15,10 @@ namespace doppio {
 /// Fills a ring of chunks in turn, so memory does not depend on the size of the corpus.
 class ChunkPrefetcher {
  public:
-  /// `source` cuts what `reader` gives. Both, and the ring, must outlive this.
-  ChunkPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Chunk> ring, int threads);
+  /// `source` cuts what `reader` gives. Both, the ring and the timeline, if there is one, must
+  /// outlive this.
+  ChunkPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Chunk> ring, int threads,
+                  Timeline* timeline);
   ~ChunkPrefetcher();
 
   /// Whether Take() would return at once.
@@ -27,12 +30,15 @@ class ChunkPrefetcher {
 
  private:
   void Read();
+  /// Returns whether there was anything left.
+  bool Fill(Chunk& chunk);
   bool IsReadyLocked() const { return filled_ > taken_ || has_ended_; }
 
   UtteranceReader& reader_;
   BatchSource& source_;
   std::span<Chunk> ring_;
   int threads_;
+  Timeline* timeline_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -36,7 +36,7 @@ void TrainerOptions::Register(CommandLine& command_line) {
   command_line.Add("randomizer-seed", &seed, "The same as --seed");
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
   device.Register(command_line);
-  command_line.Add("profile-json", &profile_json, "Write a line of JSON for each iteration here");
+  profile.Register(command_line);
 }
 
 void TrainerOptions::Check() const {

@@ -5,6 +5,7 @@
 
 #include "base/command-line.h"
 #include "cumatrix/device-options.h"
+#include "cumatrix/profile-output.h"
 #include "nnet/optimizer.h"
 #include "train/batching.h"
 #include "train/newbob.h"
@@ -33,9 +34,9 @@ struct TrainerOptions {
   int loss_report_frames = 1800000;
   bool fuse = true;
   int seed = 777;
-  std::string profile_json;
 
   DeviceOptions device;
+  ProfileOptions profile;
   SgdOptions sgd;
   ReaderOptions reader;
   BatchingOptions batching;

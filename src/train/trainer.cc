@@ -80,7 +80,7 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
                                .seed = uint64_t(seed_) << 32 | uint32_t(iteration)};
   settings.batching.randomize = batching_.randomize && is_training;
   const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
-  ChunkPrefetcher prefetcher(reader, *source, ring_, InputThreads(device_));
+  ChunkPrefetcher prefetcher(reader, *source, ring_, InputThreads(device_), device_.timeline());
 
   ProgressMeter meter(is_training ? fmt::format("Iteration {}", iteration) : "Validation",
                       frames_in_[data.features]);

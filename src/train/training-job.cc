@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "nnet/components/activation.h"
 #include "nnet/components/softmax.h"
-#include "nnet/profile-output.h"
 #include "train/loss-log.h"
 #include "train/trainer.h"
 
@@ -48,6 +47,13 @@ void RequireRereadable(const DataSet& data) {
   }
 }
 
+Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet) {
+  const std::string batching = options.batching.ResolvedFor(nnet).batching;
+  return {.batch_flag = batching == "frames" ? "--minibatch-size" : "--num-streams",
+          .is_fused = options.fuse,
+          .carries_state = batching == "chunks"};
+}
+
 class TrainingJob {
  public:
   TrainingJob(const TrainerOptions& options, DataSet data, const std::string& model)
@@ -56,14 +62,15 @@ class TrainingJob {
         nnet_(ReadModel(model, options)),
         transform_(ReadFeatureTransform(options.feature_transform, nnet_)),
         device_(options.device),
-        profiles_(device_, options.profile_json),
+        profiles_(device_, options.profile, AdviceFor(options, nnet_)),
         trainer_(device_, nnet_, transform_, options) {}
 
   void Validate() {
     const IterationResult result = trainer_.Validate(data_);
     LogResult(result);
-    profiles_.PrintTable(result.report);
-    profiles_.WriteJson(result.report);
+    const Report report = profiles_.Complete(result.report);
+    profiles_.PrintTable(report);
+    profiles_.WriteJson(report);
   }
 
   void TrainAtFixedRate() {
@@ -105,8 +112,9 @@ class TrainingJob {
     Log("Iteration {}: training at a rate of {:g}", iteration, learn_rate);
     const IterationResult result = trainer_.Train(data_, iteration, learn_rate);
     LogResult(result);
-    profiles_.PrintTable(result.report);
-    return result.report;
+    Report report = profiles_.Complete(result.report);
+    profiles_.PrintTable(report);
+    return report;
   }
 
   double ValidationLoss() {
@@ -163,8 +171,7 @@ void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> 
   Require(arguments.size() == (options.cross_validate ? 3U : 4U), "{}",
           options.cross_validate ? "--cross-validate writes no model, so it takes three arguments"
                                  : "the fourth argument, where to write the model, is missing");
-  Require(std::ranges::count(arguments, options.profile_json) == 0 || options.profile_json.empty(),
-          "--profile-json={} would overwrite one of the arguments", options.profile_json);
+  options.profile.CheckApartFrom(arguments);
   const DataSet data{arguments[0], arguments[1], options.frame_weights, options.utt_weights};
   if (options.schedule.iterations() > 1 || options.schedule.has_cv()) {
     RequireRereadable(data);

@@ -3,8 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "base/text.h"
 #include "profile/ledger.h"
 #include "profile/report.h"
+#include "profile/timeline.h"
 
 namespace doppio {
 namespace {
@@ -47,6 +49,26 @@ TEST(LedgerTest, LeavesTheRestBetweenOpsAndStartsAfresh) {
   EXPECT_EQ(profile.ops[0].flops, 1e12);
   EXPECT_DOUBLE_EQ(profile.between_ops_s, 3.5);
   EXPECT_THAT(ledger.Close(1).ops, testing::IsEmpty());
+}
+
+TEST(LedgerTest, BooksACallUnderItsOpAndUnderItsLayer) {
+  Ledger ledger;
+  for (const auto& [layer, phase] : {std::pair{"2", Phase::kForward},
+                                     {"1", Phase::kForward},
+                                     {"1", Phase::kUpdate},
+                                     {"2", Phase::kUpdate},
+                                     {"2", Phase::kBackward}}) {
+    const int before = ledger.GoTo(layer, phase);
+    Book(ledger, "Product", 1);
+    ledger.GoBackTo(before);
+  }
+  Book(ledger, "Copy", 2);
+  const Profile profile = ledger.Close(10);
+  EXPECT_EQ(profile.Row("Product").seconds, 5);
+  std::vector<std::string> labels(profile.layers.size());
+  std::ranges::transform(profile.layers, labels.begin(), &OpRecord::label);
+  EXPECT_THAT(labels, testing::ElementsAre("2, forward", "2, backward", "2, update", "1, forward",
+                                           "1, update", "Copy"));
 }
 
 TEST(LedgerTest, AnExcessIsTakenOffInProportionAndReported) {
@@ -105,12 +127,51 @@ TEST(ReportTest, TableHasRatesAndTheRowsThatCloseIt) {
 TEST(ReportTest, JsonIsOneLineWithThePromisedFields) {
   const std::string line = FormatJson(SampleReport());
   EXPECT_EQ(line.find('\n'), line.size() - 1);
-  EXPECT_EQ(nlohmann::json::parse(line), nlohmann::json::parse(R"({
+  const auto promised = nlohmann::json::parse(R"({
       "format_version": 1, "iteration": 3, "device": "A \"card\"", "precision": "mixed",
-      "frames": 256000, "padding": 0, "notes": [],
+      "frames": 256000, "padding": null, "notes": [],
       "wall_s": 2, "loss": 1.5, "cv_loss": null, "data_wait_s": 1,
       "overlap_s": 0.1, "between_ops_s": 0.6,
-      "ops": [{"name": "AddMatMat", "calls": 1000, "seconds": 0.5, "flops": 1e12, "bytes": 2e9}]})"));
+      "ops": [{"name": "AddMatMat", "calls": 1000, "seconds": 0.5, "flops": 1e12, "bytes": 2e9}]})");
+  const auto written = nlohmann::json::parse(line);
+  for (const auto& field : promised.items()) EXPECT_EQ(written.at(field.key()), field.value());
+}
+
+TEST(ReportTest, JsonIsReadBackWhole) {
+  Report report = SampleReport();
+  report.peaks = {4e12, 1e11, 2e11, 1e10, 1e-6};
+  report.padding = 0.5;
+  report.notes = {"A note."};
+  report.advice = {"--flag", false, true, true};
+  report.profile.layers[0].phase = Phase::kUpdate;
+  const std::string line = FormatJson(report);
+  EXPECT_EQ(FormatJson(ParseJson(line)), line);
+}
+
+TEST(ReportTest, TheTableOfAnyRunFitsAHundredColumns) {
+  std::mt19937 random(1);
+  const auto up_to = [&](double most) {
+    return std::pow(most, std::generate_canonical<double, 32>(random));
+  };
+  for (int trial = 0; trial < 300; ++trial) {
+    Report report = SampleReport();
+    report.peaks = {1e15, 4e12, 8e12, 5e10, 2e-6};
+    report.device = std::string(40, 'x') + " " + std::string(40, 'y');
+    report.profile.wall_s = up_to(1e6);
+    for (const int length : {9, 42, 70}) {
+      const double seconds = report.profile.wall_s / up_to(1e3);
+      report.profile.ops.push_back({std::string(length, 'n'), static_cast<int64_t>(up_to(1e10)),
+                                    seconds, seconds * up_to(1e15), seconds * up_to(8e12)});
+    }
+    const std::string table = FormatTable(report);
+    for (const std::string_view line : Split(table, "\n")) ASSERT_LE(line.size(), 100) << table;
+  }
+}
+
+TEST(TimelineTest, StopsGrowingAndCountsTheRest) {
+  Timeline timeline;
+  for (size_t i = 0; i < Timeline::kMostSpans + 5; ++i) timeline.Add({"lane", "op", 0, 1});
+  EXPECT_EQ(timeline.dropped(), 5);
 }
 
 }  // namespace

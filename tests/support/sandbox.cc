@@ -60,6 +60,7 @@ CommandResult SandboxTest::Shell(std::string_view command) const {
   // Tests are started from the root of the source tree.
   const std::string line = fmt::format(
       "export SOURCE=\"$PWD\" KALDI={0} DOPPIO_BIN={1} PATH={1}:\"$PATH\"; "
+      "export XDG_CACHE_HOME={1}/../cache; "
       "unset DOPPIO_USE_GPU DOPPIO_PRECISION; cd {2} && "
       "timeout 300 bash -o pipefail -c {3} </dev/null >.stdout 2>.stderr",
       ShellQuoted(FindKaldi().value_or("").string()), ShellQuoted((BuildFolder() / "bin").string()),

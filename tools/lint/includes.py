@@ -11,7 +11,8 @@ from functools import cache
 from pathlib import Path
 
 # A folder of src/ may include itself and those before it.
-LAYERS = ["base", "matrix", "io", "feat", "hmm", "profile", "cumatrix", "nnet", "train"]
+LAYERS = ["base", "matrix", "io", "feat", "hmm", "profile", "cumatrix", "nnet", "train",
+          "report", "bench"]
 ROOTS = [Path("src"), Path("tests")]
 CUDA_FOLDER = Path("src/cumatrix/cuda")
 GENERATED_HEADERS = {"cumatrix/config.h"}  # all of them public

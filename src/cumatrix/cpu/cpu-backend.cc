@@ -39,6 +39,10 @@ class CpuBackend final : public Backend {
                        kInstructionSetWords[static_cast<int>(ActiveInstructionSet())]);
   }
   Precision precision() const override { return precision_; }
+  int threads() const override { return threads_; }
+  bool has_fast_bf16() const override {
+    return ActiveInstructionSet() == InstructionSet::kAvx512Bf16;
+  }
   CudaStream* cuda_stream(int /*stream*/) override { return nullptr; }
 
   void* Allocate(Memory /*memory*/, size_t bytes) override { return AllocateAligned(bytes); }

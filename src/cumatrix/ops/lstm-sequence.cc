@@ -71,11 +71,14 @@ void LstmSequenceOp::Check() const {
 OpCost LstmSequenceOp::CostWith(int cell_bytes) const {
   const int64_t cells = directions[0].memory.cells();
   const int64_t weight_bytes = directions[0].recurrent.has_rounded() ? sizeof(Bf16) : sizeof(float);
+  // A GPU keeps the weights in registers, and a CPU fetches them for every step.
+  const int64_t fetches = plan.groups > 0 ? 1 : steps();
   // The first step has no recurrent product.
   const int64_t products =
       weight_count() * rows() - directions[0].recurrent.size() * sequences.streams();
   return {.flops = 2 * products * direction_count,
-          .bytes = (weight_bytes * weight_count() + cell_bytes * cells * rows()) * direction_count};
+          .bytes = (fetches * weight_bytes * weight_count() + cell_bytes * cells * rows()) *
+                   direction_count};
 }
 
 }  // namespace doppio

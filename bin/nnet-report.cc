@@ -1,0 +1,42 @@
+#include <algorithm>
+
+#include "base/command-line.h"
+#include "base/error.h"
+#include "io/output.h"
+#include "report/comparison.h"
+#include "report/page.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage =
+    R"(Sum up what --profile-json wrote, or compare later runs with the first.
+Usage:   nnet-report [options] <profile-json> [<profile-json>...]
+Example: nnet-report --page=report.html yesterday.jsonl today.jsonl)";
+
+int main(int argc, char** argv) {
+  return RunMain("nnet-report", [&] {
+    std::string page;
+    std::string by = "op";
+    CommandLine command_line(kUsage);
+    command_line.Add("page", &page, "Write an HTML page here, in place of the text");
+    command_line.Add("profile-by", &by, "op|layer: what the text has a row for");
+    const std::vector<std::string> files = command_line.Parse(argc, argv, 1, 100);
+    const RowsBy rows_by = ParseRowsBy(by);
+    Require(page == "-" || std::ranges::count(files, page) == 0,
+            "--page={} would overwrite one of the arguments", page);
+
+    std::vector<Run> runs(files.size());
+    std::ranges::transform(files, runs.begin(), ReadRun);
+    Output output(page.empty() ? "-" : page);
+    if (!page.empty()) {
+      output.Write(FormatPage(runs));
+    } else if (runs.size() == 1) {
+      output.Write(FormatTable(runs[0].total, rows_by));
+    } else {
+      for (size_t i = 1; i < runs.size(); ++i) {
+        output.Write((i > 1 ? "\n" : "") + FormatComparison(runs[0], runs[i], rows_by));
+      }
+    }
+    output.Close();
+  });
+}

@@ -1,0 +1,13 @@
+// What this process has used of the host. Each is 0 where the system does not say.
+#pragma once
+
+#include <cstdint>
+
+namespace doppio {
+
+int64_t PeakResidentBytes();
+
+/// How long the calling thread has been ready to run while every core was taken.
+double SecondsPreempted();
+
+}  // namespace doppio

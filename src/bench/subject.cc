@@ -1,0 +1,174 @@
+#include "bench/subject.h"
+
+#include <algorithm>
+#include <memory>
+#include <random>
+#include <utility>
+
+#include "base/text.h"
+#include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/sums.h"
+#include "io/input.h"
+#include "nnet/components/embedding.h"
+#include "nnet/components/softmax.h"
+#include "nnet/description.h"
+#include "nnet/training-step.h"
+
+namespace doppio {
+namespace {
+
+void Randomise(Device& device, const MixedView& matrix) {
+  Matrix host(matrix.rows(), matrix.cols());
+  std::minstd_rand random(1);
+  std::ranges::generate(host.values(),
+                        [&] { return 2 * std::generate_canonical<float, 24>(random) - 1; });
+  device.Run(CopyH2D{.from = host, .to = matrix});
+  UpdateRounded(device, matrix);
+}
+
+Nnet LoadModel(const std::string& source, int hidden) {
+  if (!source.starts_with("net:")) return Nnet::Read(source);
+  std::string description;
+  for (const char c : source) description += c == 'H' ? std::to_string(hidden) : std::string(1, c);
+  return Nnet::FromPrototype(LoadPrototype(description), /*seed=*/1);
+}
+
+class ModelStep {
+ public:
+  ModelStep(Device& device, Nnet nnet, const StepSize& size, bool trains, bool fuses)
+      : nnet_(std::move(nnet)), rows_(size.frames()) {
+    const int streams = size.steps > 0 ? size.batch : 1;
+    const StreamPiece whole{.length = size.steps > 0 ? size.steps : rows_};
+    pieces_ = CuArray<StreamPiece>(device, std::vector(streams, whole));
+    if (trains) {
+      const bool is_xent = nnet_.components().back()->type() == SoftmaxComponent::kType;
+      // So small a rate that the model stays as it is, however long it is timed.
+      training_.emplace(device, nnet_, is_xent ? Objective::kXent : Objective::kMse,
+                        SgdOptions{.learn_rate = 1e-12F}, ForwardOptions{.fuse = fuses});
+      training_->Reserve(rows_, streams);
+      MakeTargets(device);
+    } else {
+      forward_.emplace(device, nnet_.components(), nnet_.input_dim(),
+                       ForwardOptions{.fuse = fuses});
+      forward_->Reserve(rows_, streams);
+    }
+    // An Embedding takes ids, of which the zeros that are there already are one.
+    if (nnet_.components().front()->type() == Embedding::kType) return;
+    Randomise(device, trains ? training_->Input(rows_) : forward_->Signal(0, rows_));
+  }
+
+  void Run() {
+    const BatchContext batch{.sequences = {pieces_}, .is_training = training_.has_value()};
+    if (training_) return training_->Run({frames_, entries_}, batch);
+    forward_->Propagate(forward_->size(), rows_, batch);
+  }
+
+ private:
+  void MakeTargets(Device& device) {
+    std::vector<FrameTarget> frames;
+    std::vector<PosteriorEntry> entries;
+    for (int r = 0; r < rows_; ++r) {
+      frames.push_back({.first = r, .count = 1, .weight = 1});
+      entries.push_back({.id = r % nnet_.output_dim(), .weight = 1});
+    }
+    frames_ = CuArray<FrameTarget>(device, frames);
+    entries_ = CuArray<PosteriorEntry>(device, entries);
+  }
+
+  Nnet nnet_;
+  int rows_;
+  CuArray<StreamPiece> pieces_;
+  CuArray<FrameTarget> frames_;
+  CuArray<PosteriorEntry> entries_;
+  std::optional<TrainingStep> training_;  // one of these two
+  std::optional<ForwardPass> forward_;
+};
+
+/// Batch x hidden, but for the weights, which are hidden x hidden.
+struct Operands {
+  MixedMatrix x;
+  MixedMatrix weights;
+  CuMatrix y;
+  CuVector row;
+};
+
+using OpRunner = void (*)(Device& device, Operands& m);
+
+constexpr std::array<std::pair<std::string_view, OpRunner>, 10> kOps = {{
+    {"AddMatMat",
+     [](Device& d, Operands& m) {
+       d.Run(AddMatMat{.a = m.x.view(), .b = Transposed(m.weights.view()), .c = m.y});
+     }},
+    {"AddMat", [](Device& d, Operands& m) { d.Run(AddMat{.x = m.x.values(), .y = m.y}); }},
+    {"AddVecToRows", [](Device& d, Operands& m) { d.Run(AddVecToRows{.row = m.row, .y = m.y}); }},
+    {"AddRowSumMat",
+     [](Device& d, Operands& m) { d.Run(AddRowSumMat{.x = m.x.values(), .sum = m.row}); }},
+    {"Sigmoid", [](Device& d, Operands& m) { d.Run(Sigmoid{.x = m.x.values(), .y = m.y}); }},
+    {"Tanh", [](Device& d, Operands& m) { d.Run(Tanh{.x = m.x.values(), .y = m.y}); }},
+    {"DiffSigmoid",
+     [](Device& d, Operands& m) {
+       d.Run(DiffSigmoid{.y = m.x.values(), .y_diff = m.y, .x_diff = m.y});
+     }},
+    {"Softmax", [](Device& d, Operands& m) { d.Run(Softmax{.x = m.x.values(), .y = m.y}); }},
+    {"SetZero", [](Device& d, Operands& m) { d.Run(SetZero{m.y}); }},
+    {"CopyFromMatD2D",
+     [](Device& d, Operands& m) { d.Run(CopyD2D{.from = m.x.values(), .to = m.y}); }},
+}};
+
+OpRunner FindOp(std::string_view source) {
+  const std::string_view name = source.substr(source.find(':') + 1);
+  std::string names;
+  for (const auto& [known, runner] : kOps) {
+    if (known == name) return runner;
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", known);
+  }
+  Fail("there is no op {} to time; there are {}", Quoted(name), names);
+}
+
+std::function<void()> PrepareOp(Device& device, std::string_view source, const StepSize& size) {
+  const bool multiplies = source == "op:AddMatMat";
+  const bool rounds = multiplies && device.precision() == Precision::kMixed;
+  const auto operands = std::make_shared<Operands>(
+      Operands{.x = {device, size.batch, size.hidden, rounds},
+               .weights = {device, multiplies ? size.hidden : 1, size.hidden, rounds},
+               .y = {device, size.batch, size.hidden},
+               .row = {device, static_cast<size_t>(size.hidden)}});
+  Randomise(device, operands->x.view());
+  Randomise(device, operands->weights.view());
+  return [&device, operands, run = FindOp(source)] { run(device, *operands); };
+}
+
+}  // namespace
+
+Subject::Subject(std::string source, bool trains, bool fuses)
+    : source_(std::move(source)), trains_(trains), fuses_(fuses) {
+  if (is_op()) {
+    FindOp(source_);
+    return;
+  }
+  Require(source_.starts_with("net:") || CanReadTwice(source_),
+          "the model is read for each point, so it can't come from {}", source_);
+  const Nnet nnet = LoadModel(source_, /*hidden=*/2);
+  Require(!nnet.empty(), "{} has no components", source_);
+  Require(!trains || std::ranges::any_of(nnet.components(), &Component::is_trainable),
+          "{} has nothing to train; try --pass=forward", source_);
+  is_recurrent_ = std::ranges::any_of(
+      nnet.components(), [](const auto& part) { return part->context() >= Context::kPast; });
+}
+
+bool Subject::has_hidden_size() const {
+  return is_op() || (source_.starts_with("net:") && source_.find('H') != std::string::npos);
+}
+
+std::function<void()> Subject::Prepare(Device& device, const StepSize& size) const {
+  if (is_op()) return PrepareOp(device, source_, size);
+  const auto step =
+      std::make_shared<ModelStep>(device, LoadModel(source_, size.hidden), size, trains_, fuses_);
+  return [&device, step] {
+    step->Run();
+    device.Join();  // the next step needs the new weights
+  };
+}
+
+}  // namespace doppio

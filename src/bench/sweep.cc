@@ -1,0 +1,142 @@
+#include "bench/sweep.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "base/cores.h"
+#include "base/text.h"
+#include "cumatrix/peaks.h"
+
+namespace doppio {
+namespace {
+
+std::vector<std::string> Words(const std::string& list, std::vector<std::string> usual) {
+  const std::vector<std::string_view> words = Split(list, ",");
+  return words.empty() ? std::move(usual) : std::vector<std::string>(words.begin(), words.end());
+}
+
+std::vector<int> Numbers(std::string_view flag, const std::string& list, std::vector<int> usual) {
+  std::vector<int> numbers;
+  for (const std::string_view word : Split(list, ",")) {
+    numbers.push_back(InContext(flag, [&] { return ParseNumber<int>(word); }));
+    Require(numbers.back() > 0, "{}: expected a positive number but found {}", flag, word);
+  }
+  return numbers.empty() ? std::move(usual) : std::move(numbers);
+}
+
+std::vector<DeviceOptions> DevicesOf(const SweepOptions& options) {
+  const char* forced = std::getenv("DOPPIO_USE_GPU");
+  Require(forced == nullptr || *forced == '\0', "--device chooses here; unset DOPPIO_USE_GPU");
+  std::vector<std::string> usual_kinds = {"cpu"};
+  if (options.device.empty() && Device::HasGpu()) usual_kinds.emplace_back("gpu");
+  std::vector<int> usual_threads = {1};
+  if (UsableCores() > 1) usual_threads.push_back(UsableCores());
+
+  const std::vector<std::string> kinds = Words(options.device, usual_kinds);
+  Require(options.threads.empty() || std::ranges::count(kinds, "cpu") > 0,
+          "--threads needs cpu in --device");
+  std::vector<DeviceOptions> devices;
+  for (const std::string& kind : kinds) {
+    Require(kind == "cpu" || kind == "gpu", "--device: expected cpu or gpu but found {}",
+            Quoted(kind));
+    for (const std::string& precision : Words(options.precision, {""})) {
+      if (kind == "gpu") {
+        devices.push_back({.use_gpu = "yes", .precision = precision});
+        continue;
+      }
+      for (const int threads : Numbers("--threads", options.threads, usual_threads)) {
+        devices.push_back({.use_gpu = "no", .precision = precision, .num_threads = threads});
+      }
+    }
+  }
+  return devices;
+}
+
+std::vector<StepSize> SizesOf(const Subject& subject, const SweepOptions& options) {
+  Require(subject.has_hidden_size() || options.hidden.empty(),
+          "--hidden needs an op, or a description with H for a size, as in "
+          "net:40,2*sigmoid:H,softmax:10");
+  Require(subject.is_recurrent() || options.steps.empty(), "--steps needs a recurrent model");
+  std::vector<StepSize> sizes;
+  for (const int hidden :
+       Numbers("--hidden", options.hidden, {subject.has_hidden_size() ? 512 : 0})) {
+    for (const int batch : Numbers("--batch", options.batch, {subject.is_recurrent() ? 16 : 256})) {
+      for (const int steps : Numbers("--steps", options.steps, {subject.is_recurrent() ? 20 : 0})) {
+        Require(int64_t{batch} * steps <= std::numeric_limits<int>::max(),
+                "{} streams of {} steps are too many frames", batch, steps);
+        sizes.push_back({hidden, batch, steps});
+      }
+    }
+  }
+  return sizes;
+}
+
+OpRecord TimeStep(Device& device, const std::function<void()>& step, double seconds) {
+  device.TakeProfile();
+  step();
+  OpRecord record;
+  for (const OpRecord& op : device.TakeProfile().ops) record += op;
+  // Enough steps in a try for the wait at its end to vanish, and then as many tries as fit.
+  constexpr double kTrySeconds = 2e-3;
+  const double rough = std::max(BestSeconds(device, step, 1, 1), 1e-8);
+  const int repeats = static_cast<int>(std::clamp(kTrySeconds / rough, 1.0, 200.0));
+  const int tries = static_cast<int>(std::clamp(seconds / (repeats * rough), 1.0, 1e6));
+  record.seconds = BestSeconds(device, step, repeats, tries);
+  return record;
+}
+
+SweptDevice Describe(const Device& device, const Peaks& peaks) {
+  return {device.name(), std::string(ToString(device.precision())), device.threads(), peaks};
+}
+
+}  // namespace
+
+void SweepOptions::Register(CommandLine& command_line) {
+  command_line.Add("batch", &batch, "Frames in a step (256), or streams of a recurrent model (16)");
+  command_line.Add("steps", &steps, "Time steps of a recurrent model (20)");
+  command_line.Add("hidden", &hidden, "Values for H in a description, or an op's columns (512)");
+  command_line.Add("threads", &threads, "Of the CPU (1, and all cores)");
+  command_line.Add("precision", &precision, "Of fp32, tf32 and mixed (each device's default)");
+  command_line.Add("device", &device, "Of cpu and gpu (both, if there is a GPU)");
+  command_line.Add("pass", &pass, "train|forward: what a model's step is");
+  command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
+  command_line.Add("seconds", &seconds, "Spent on each point, of which the best try counts");
+}
+
+Sweep RunSweep(const std::string& source, const SweepOptions& options) {
+  Require(options.pass == "train" || options.pass == "forward",
+          "--pass: expected train|forward but found {}", Quoted(options.pass));
+  Require(options.seconds >= 0, "--seconds can't be negative");
+  const Subject subject(source, options.pass == "train", options.fuse);
+  Require(!subject.is_op() || (options.pass == "train" && options.fuse),
+          "--pass and --fuse need a model");
+  const std::vector<StepSize> sizes = SizesOf(subject, options);
+  Sweep sweep{.subject = source};
+  for (const DeviceOptions& device_options : DevicesOf(options)) {
+    Device device(device_options);
+    Peaks peaks = CachedPeaks(device);
+    for (const StepSize& size : sizes) {
+      const OpRecord step = TimeStep(device, subject.Prepare(device, size), options.seconds);
+      peaks = RaisedBy({.ops = {step}, .wall_s = step.seconds}, peaks);
+      sweep.points.push_back({static_cast<int>(sweep.devices.size()), size, step});
+    }
+    sweep.devices.push_back(Describe(device, peaks));
+  }
+  return sweep;
+}
+
+Sweep RemeasurePeaks(const SweepOptions& options) {
+  Require(options.batch.empty() && options.steps.empty() && options.hidden.empty(),
+          "peaks takes none of --batch, --steps and --hidden");
+  Sweep sweep{.subject = "peaks"};
+  for (const DeviceOptions& device_options : DevicesOf(options)) {
+    Device device(device_options);
+    const Peaks peaks = MeasurePeaks(device, /*tries=*/100);
+    CachePeaks(device, peaks);
+    sweep.devices.push_back(Describe(device, peaks));
+  }
+  return sweep;
+}
+
+}  // namespace doppio

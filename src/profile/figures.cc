@@ -1,0 +1,25 @@
+#include "profile/figures.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+namespace doppio {
+
+std::string Rounded(double value) {
+  const double size = std::abs(value);
+  return fmt::format("{:.{}f}", value, size < 1 ? 3 : size < 10 ? 2 : size < 100 ? 1 : 0);
+}
+
+std::string Percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+std::string WithPrefix(double amount, std::string_view unit) {
+  constexpr std::array kPrefixes = {"k", "M", "G", "T", "P"};
+  if (amount < 1000) return fmt::format("{:.0f} {}", amount, unit);
+  size_t i = 0;
+  for (amount /= 1000; amount >= 1000 && i + 1 < kPrefixes.size(); amount /= 1000) ++i;
+  return fmt::format("{} {}{}", Rounded(amount), kPrefixes[i], unit);
+}
+
+}  // namespace doppio

@@ -1,0 +1,138 @@
+#include "profile/verdict.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "profile/figures.h"
+
+namespace doppio {
+namespace {
+
+// A waste is named from this share of the time on. From kMostOfTheTime on, the ops hardly matter.
+constexpr double kWorthNaming = 0.15;
+constexpr double kMostOfTheTime = 0.6;
+// An op is mostly its launch until it takes this many times the fixed cost.
+constexpr double kSmallOp = 5;
+
+/// Time that brought the training no further.
+struct Waste {
+  double share;
+  Finding finding;
+};
+
+double ShareOf(const Profile& profile, std::string_view row) {
+  return profile.Row(row).seconds / profile.wall_s;
+}
+
+std::vector<Waste> FindWastes(const Report& report) {
+  const Profile& profile = report.profile;
+  std::vector<Waste> wastes;
+  const auto consider = [&](double share, std::string_view cause, std::string_view before,
+                            std::string_view after) {
+    if (share < kWorthNaming) return;
+    wastes.push_back({share, {cause, fmt::format("{} {} {}", before, Percent(share), after)}});
+  };
+  consider(profile.data_wait_s / profile.wall_s, "input", "Starved by input: the device waited for",
+           "of the time; speed up the pipe, or run it once and read its result from a file.");
+  consider(ShareOf(profile, kOutputWaitRow), "output", "Held up by output: writing took",
+           "of the time; speed up the program or the disk that takes it.");
+  consider(ShareOf(profile, kRecordingRow), "recording", "Recording steps took",
+           "of the time, which is paid once for each shape of batch; a longer run will be faster.");
+  consider(profile.preempted_s / profile.wall_s, "shared",
+           "The processor is shared: we waited for a core for",
+           "of the time; lower --num-threads, or move the other work away.");
+  consider(report.padding.value_or(0) * profile.busy_share(), "padding", "Wasted on padding:",
+           report.advice.carries_state
+               ? "of the time; try a smaller --batch-size, or fewer --num-streams."
+               : "of the time; try fewer --num-streams, so that a batch has more even lengths.");
+  if (report.advice.is_fused && profile.Row("LstmCell").calls > 0) {
+    // The products between the steps have no row of their own, so this is no measured share.
+    wastes.push_back(
+        {kWorthNaming,
+         {"fallback",
+          report.precision == "mixed"
+              ? "Off the fast path: an LSTM ran step by step, for the reason above."
+              : "Off the fast path: an LSTM ran step by step; try --precision=mixed."}});
+  }
+  std::ranges::stable_sort(wastes, std::greater(), &Waste::share);
+  return wastes;
+}
+
+/// The flags that would give each op more to do.
+std::string LargerOps(const Report& report) {
+  const std::string batch = fmt::format("a larger {}", report.advice.batch_flag);
+  return report.advice.is_fused ? batch : fmt::format("--fuse=true, or {}", batch);
+}
+
+Finding JudgeOps(const Report& report, const Peaks& peaks) {
+  const Profile& profile = report.profile;
+  struct Part {
+    double seconds = 0;
+    double seconds_at_peak = 0;
+  };
+  std::map<std::string_view, Part> parts = {{"launches", {profile.between_ops_s}}};
+  double all_seconds = profile.between_ops_s;
+  for (const OpRecord& op : profile.ops) {
+    const Standing standing = StandingOf(op, peaks);
+    if (standing.bound == Bound::kNone) continue;
+    const bool is_small = op.seconds < kSmallOp * peaks.op_seconds * op.calls;
+    Part& part = parts[standing.bound == Bound::kLatency && is_small ? "launches"
+                                                                     : ToString(standing.bound)];
+    part.seconds += op.seconds;
+    part.seconds_at_peak += op.seconds * standing.share;
+    all_seconds += op.seconds;
+  }
+  const auto& [cause, part] =
+      *std::ranges::max_element(parts, {}, [](const auto& entry) { return entry.second.seconds; });
+  const std::string share = Percent(part.seconds / all_seconds);
+  const std::string of_peak = Percent(part.seconds_at_peak / part.seconds);
+  const auto say = [&, cause = cause](std::string_view what, std::string_view advice) {
+    return Finding{cause,
+                   fmt::format("Bound by {}: {} of the work {}; {}.", cause, share, what, advice)};
+  };
+
+  if (cause == "launches") {
+    return say("is starting ops that have little to do", "try " + LargerOps(report));
+  }
+  if (cause == "latency") {
+    return say("is in ops too small, or with too many steps in a row, to fill the device",
+               "try " + LargerOps(report));
+  }
+  if (cause == "memory") {
+    return say(fmt::format("moves data, at {} of the peak", of_peak),
+               fmt::format("try {}, to use each weight for more frames", LargerOps(report)));
+  }
+  if (cause == "bus") {
+    return say(fmt::format("is copies to or from the card, at {} of the peak", of_peak),
+               "only narrower inputs or outputs will help");
+  }
+  const std::string what = fmt::format("is arithmetic, at {} of the peak", of_peak);
+  if (report.advice.mixed_is_faster && report.precision != "mixed") {
+    return say(what, "try --precision=mixed");
+  }
+  return say(what, part.seconds_at_peak < kNearPeak * part.seconds
+                       ? fmt::format("try {}, to come nearer", LargerOps(report))
+                       : "only a smaller model or a faster device will gain much");
+}
+
+}  // namespace
+
+std::vector<Finding> Verdict(const Report& report) {
+  if (report.profile.wall_s <= 0) return {};
+  std::vector<Finding> findings;
+  double wasted = 0;
+  for (Waste& waste : FindWastes(report)) {
+    wasted += waste.share;
+    if (findings.size() < 3) findings.push_back(std::move(waste.finding));
+  }
+  if (report.peaks && report.profile.busy_share() > 0 && findings.size() < 3 &&
+      wasted < kMostOfTheTime) {
+    findings.push_back(JudgeOps(report, *report.peaks));
+  }
+  return findings;
+}
+
+}  // namespace doppio

@@ -1,0 +1,71 @@
+#include "report/run.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "io/input.h"
+
+namespace doppio {
+namespace {
+
+void AddRows(const std::vector<OpRecord>& more, std::vector<OpRecord>& rows) {
+  for (const OpRecord& row : more) {
+    const auto found = std::ranges::find(rows, row.label(), &OpRecord::label);
+    if (found == rows.end()) {
+      rows.push_back(row);
+    } else {
+      *found += row;
+    }
+  }
+}
+
+Report Total(const std::vector<Report>& reports) {
+  Report total = reports.back();
+  if (reports.size() == 1) return total;
+  total.title = fmt::format("{} passes", reports.size());
+  total.frames = 0;
+  Profile& sum = total.profile = {};
+  for (const Report& report : reports) {
+    const Profile& profile = report.profile;
+    total.frames += report.frames;
+    total.peak_device_bytes = std::max(total.peak_device_bytes, report.peak_device_bytes);
+    total.peak_host_bytes = std::max(total.peak_host_bytes, report.peak_host_bytes);
+    AddRows(profile.ops, sum.ops);
+    AddRows(profile.layers, sum.layers);
+    for (double Profile::* seconds : {&Profile::wall_s, &Profile::overlap_s, &Profile::data_wait_s,
+                                      &Profile::between_ops_s, &Profile::preempted_s}) {
+      sum.*seconds += profile.*seconds;
+    }
+  }
+  std::ranges::stable_sort(sum.ops, std::greater(), &OpRecord::seconds);
+  return total;
+}
+
+}  // namespace
+
+Run ReadRun(std::string_view rxfilename) {
+  Input input(rxfilename);
+  RejectGzip(input);
+  Run run{.name = input.name()};
+  std::string line;
+  for (int number = 1; input.ReadLine(line); ++number) {
+    if (Trim(line).empty()) continue;
+    InContext(fmt::format("{}, line {}", run.name, number), [&] {
+      const Report& report = run.reports.emplace_back(ParseJson(line));
+      const Report& first = run.reports.front();
+      Require(report.device == first.device && report.precision == first.precision,
+              "this is from {} in {}, but the first line is from {} in {}; give each run a file",
+              Quoted(report.device), Quoted(report.precision), Quoted(first.device),
+              Quoted(first.precision));
+      Require(report.frames > 0, "the profile is of no frames");
+    });
+  }
+  input.Close();
+  Require(!run.reports.empty(), "{} holds no profile", run.name);
+  run.total = Total(run.reports);
+  return run;
+}
+
+}  // namespace doppio

@@ -1,0 +1,142 @@
+// Sampling and the timeline, on a make-believe GPU whose ops take known times.
+#include "cumatrix/recorded-step.h"
+
+#include <nlohmann/json.hpp>
+
+#include "io/output.h"
+#include "support/sandbox.h"
+
+namespace doppio {
+namespace {
+
+constexpr double kStampSeconds = 2e-6;
+
+/// Does its work at once, or when the graph that captured it is launched. Each stream has a clock.
+class FakeGpu final : public Backend {
+ public:
+  using Work = std::function<void()>;
+
+  void Take(int stream, double seconds) {
+    Queue([=, this] { clocks_[stream] += seconds; });
+  }
+
+  std::string name() const override { return "fake"; }
+  Precision precision() const override { return Precision::kFp32; }
+  CudaStream* cuda_stream(int /*stream*/) override { return nullptr; }
+  void* Allocate(Memory /*memory*/, size_t /*bytes*/) override { return nullptr; }
+  void Free(Memory /*memory*/, void* /*data*/) noexcept override {}
+  std::unique_ptr<Event> NewEvent() override { return std::make_unique<FakeMark>(*this, 0); }
+  std::unique_ptr<Mark> NewStamp() override {
+    return std::make_unique<FakeMark>(*this, kStampSeconds);
+  }
+  TimerCost timer_cost() const override { return {.stamp_seconds = kStampSeconds}; }
+  void Order(int signaller, int waiter) override {
+    Queue([=, this] { clocks_[waiter] = std::max(clocks_[waiter], clocks_[signaller]); });
+  }
+  void Synchronize() override {}
+  bool is_asynchronous() const override { return true; }
+  std::unique_ptr<Graph> Capture(const Work& body) override {
+    auto graph = std::make_unique<FakeGraph>();
+    captured_ = &graph->work;
+    body();
+    captured_ = nullptr;
+    return graph;
+  }
+
+ private:
+  struct FakeGraph final : Graph {
+    void Launch() override {
+      for (const Work& item : work) item();
+    }
+    std::vector<Work> work;
+  };
+
+  struct FakeMark final : Event {
+    FakeMark(FakeGpu& owner, double cost_seconds) : gpu(owner), cost(cost_seconds) {}
+    void Record(int stream) override {
+      gpu.Queue([=, this] { time = gpu.clocks_[stream] += cost; });
+    }
+    double SecondsSince(const Mark& earlier) const override {
+      return time - static_cast<const FakeMark&>(earlier).time;
+    }
+    bool Reached() const override { return true; }
+    void Wait() const override {}
+
+    FakeGpu& gpu;
+    double cost;
+    double time = 0;
+  };
+
+  void Queue(const Work& work) { captured_ != nullptr ? captured_->push_back(work) : work(); }
+
+  std::array<double, kStreamCount> clocks_{};
+  std::vector<Work>* captured_ = nullptr;
+};
+
+class FakeGpuTest : public SandboxTest {
+ protected:
+  static constexpr int kReplays = 1000;
+
+  /// 100 us, and then 300 us on a second stream beside 200 us on the first.
+  Profile Replay() {
+    const auto run = [&](std::string_view op, Phase phase, int stream, double seconds) {
+      timer_.ledger().GoTo("layer", phase);
+      timer_.Begin(op, {.flops = 7}, stream);
+      gpu_.Take(stream, seconds);
+      timer_.End(stream);
+    };
+    const auto order = [&](int signaller, int waiter) {
+      gpu_.Order(signaller, waiter);
+      timer_.NoteOrder(signaller, waiter);
+    };
+    RecordedStep step(gpu_, timer_, [&] {
+      run("Product", Phase::kForward, 0, 100e-6);
+      order(0, 1);
+      run("Update", Phase::kUpdate, 1, 300e-6);
+      run("Product", Phase::kBackward, 0, 200e-6);
+      order(1, 0);
+    });
+    for (int i = 0; i < kReplays; ++i) step.Replay();
+    step.Settle();
+    return timer_.ledger().Close(/*wall_s=*/1);
+  }
+
+  FakeGpu gpu_;
+  OpTimer timer_{gpu_, ProfileMode::kSampled};
+};
+
+TEST_F(FakeGpuTest, ASampleGivesEveryOpAndLayerItsTimeWithoutTheStamps) {
+  const Profile profile = Replay();
+  EXPECT_LT(profile.timed_replays, kReplays / 4);
+  EXPECT_NEAR(profile.Row("Product").seconds, 0.3, 1e-9);
+  EXPECT_EQ(profile.Row("Product").flops, 2 * 7 * kReplays);
+  EXPECT_NEAR(profile.overlap_s, 0.2, 1e-9);
+  EXPECT_NEAR(profile.busy_share(), 0.4, 1e-9);
+  ASSERT_GE(profile.layers.size(), 3);
+  for (const int i : {0, 1, 2}) {
+    EXPECT_EQ(profile.layers[i].label(), fmt::format("layer, {}", kPhaseWords[i + 1]));
+    EXPECT_NEAR(profile.layers[i].seconds, 0.1 * (i + 1), 1e-9);
+  }
+}
+
+TEST_F(FakeGpuTest, TheTimelineShowsStreamsSideBySide) {
+  timer_.StartTimeline();
+  Replay();
+  Output output(Path("trace"));
+  timer_.timeline()->Write(output);
+  output.Close();
+  const nlohmann::json trace = nlohmann::json::parse(ReadFile("trace"));
+  std::map<std::string, nlohmann::json> last;
+  for (const nlohmann::json& event : trace["traceEvents"]) {
+    if (event["ph"] == "X") last[event["args"].value("layer", "")] = event;
+  }
+  const nlohmann::json& update = last["layer, update"];
+  const nlohmann::json& backward = last["layer, backward"];
+  EXPECT_NE(update["tid"], backward["tid"]);
+  EXPECT_NEAR(update["ts"], backward["ts"], 0.01);
+  EXPECT_NEAR(update["dur"], 300, 0.01);
+  EXPECT_NEAR(double{backward["ts"]} - double{last["layer, forward"]["ts"]}, 104, 0.01);
+}
+
+}  // namespace
+}  // namespace doppio
