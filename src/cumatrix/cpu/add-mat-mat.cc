@@ -1,6 +1,7 @@
 // Spreads a product over threads, and gives it its epilogue.
 #include "cumatrix/ops/add-mat-mat.h"
 
+#include <deque>
 #include <limits>
 
 #include "cumatrix/cpu/blas-product.h"
@@ -46,9 +47,19 @@ void Multiply(const Factor& a, const Factor& b, Epilogue epilogue) {
   if (epilogue.touched[0].bytes() < kCachedBytes) epilogue.touched = {};
   const int tile_cols = ActiveTileKernels(a.is_bf16()).tile_cols;
   const ThreadGrid grid = ChooseGrid(a, b, tile_cols);
-  ForEachPart(grid.down * grid.across, [&](int part) {
-    MultiplyPart(a, b, ShareOf(a.rows(), part / grid.across, grid.down, kTileRows),
-                 ShareOf(b.cols(), part % grid.across, grid.across, tile_cols), epilogue);
+  const int count = grid.down * grid.across;
+  if (count == 1) {
+    return ForEachPart(
+        1, [&](int /*part*/) { ProductPart(a, b, {0, a.rows()}, {0, b.cols()}).Work(epilogue); });
+  }
+  std::deque<ProductPart> parts;
+  for (int i = 0; i < count; ++i) {
+    parts.emplace_back(a, b, ShareOf(a.rows(), i / grid.across, grid.down, kTileRows),
+                       ShareOf(b.cols(), i % grid.across, grid.across, tile_cols));
+  }
+  ForEachPart(count, [&](int own) {
+    parts[own].Work(epilogue);
+    for (int i = 1; i < count; ++i) parts[(own + i) % count].Help(epilogue);
   });
 }
 

@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <vector>
+#include <cmath>
+#include <utility>
 
 #include "cumatrix/cpu/prefetch-list.h"
 
@@ -63,7 +64,6 @@ void MultiplyBlock(const Block& block, const Epilogue& epilogue) {
   const int strips = CeilDiv(a.rows(), kTileRows);
   std::array upcoming = {LineWalker(block.upcoming[0], strips),
                          LineWalker(block.upcoming[1], strips)};
-  const bool left_is_far = !a.is_transposed() && a.bytes() > 32 * kCachedBytes;
 
   for (int r = 0; r < a.rows(); r += kTileRows) {
     const int rows = std::min(a.rows() - r, kTileRows);
@@ -75,9 +75,6 @@ void MultiplyBlock(const Block& block, const Epilogue& epilogue) {
       if (!block.is_last || matrix.bytes() == 0) continue;
       space.prefetches.Add(
           matrix.RowRange(block.rows.first + r, rows).ColRange(block.cols.first, sums.cols()));
-    }
-    if (left_is_far && r + kPackedRows + rows <= a.rows()) {
-      space.prefetches.Add(a.RowRange(r + kPackedRows, rows));
     }
     for (LineWalker& walker : upcoming) space.prefetches.AddShare(walker);
 
@@ -95,27 +92,6 @@ void MultiplyBlock(const Block& block, const Epilogue& epilogue) {
   }
 }
 
-/// Pieces of nearly one size that cover a range. They start at multiples of `unit`, and are no
-/// longer than `most`, which is one too. An empty range is one piece.
-class Pieces {
- public:
-  Pieces(Range whole, int most, int unit)
-      : whole_(whole),
-        count_(std::max(CeilDiv(whole.count, most), 1)),
-        size_(RoundUp(CeilDiv(whole.count, count_), unit)) {}
-
-  int count() const { return count_; }
-  int size() const { return size_; }
-  Range operator[](int i) const {
-    return {whole_.first + i * size_, std::min(whole_.count - i * size_, size_)};
-  }
-
- private:
-  Range whole_;
-  int count_;
-  int size_;
-};
-
 /// Blocks of columns with a depth of `words`, which fill `fifths` of the second-level cache.
 Pieces CutColumns(Range cols, int words, int fifths, const TileKernels& kernels) {
   static const int64_t cache_words = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 640L << 10) / 4;
@@ -127,45 +103,100 @@ size_t PackedSize(int words, int cols, const TileKernels& kernels) {
   return size_t(RoundUp(words, kernels.lanes)) * RoundUp(cols, kernels.lanes);
 }
 
+const TileKernels& KernelsFor(const Factor& factor) { return ActiveTileKernels(factor.is_bf16()); }
+
+/// A transposed left factor is packed again for each block of columns, so it gets wide and shallow
+/// ones.
+Pieces CutDepth(const Factor& a) {
+  const int word_depth = KernelsFor(a).word_depth;
+  return {{0, a.cols()}, (a.is_transposed() ? 256 : 512) * word_depth, 16 * word_depth};
+}
+
+Pieces CutRows(Range rows, const Pieces& depths, const Pieces& widths) {
+  // Pieces of a single depth share their packed columns, and so may be as small as a task can be.
+  constexpr double kLeastTaskNanoseconds = 30'000;
+  const double each = ProductNanoseconds(kPackedRows, std::max(widths.size(), 1), depths.size());
+  const int small = kPackedRows * static_cast<int>(std::ceil(kLeastTaskNanoseconds / each));
+  return {rows, depths.count() > 1 ? kMostRows : small, kTileRows};
+}
+
+Factor PartOf(const Factor& matrix, Range down, Range across) {
+  return matrix.RowRange(down.first, down.count).ColRange(across.first, across.count);
+}
+
+/// One of some shares of a matrix, each of which is whole rows in memory.
+Factor StoredShareOf(const Factor& matrix, int share, int shares) {
+  if (matrix.is_transposed()) return StoredShareOf(Transposed(matrix), share, shares);
+  return PartOf(matrix, ShareOf(matrix.rows(), share, shares), {0, matrix.cols()});
+}
+
 }  // namespace
 
-void MultiplyPart(const Factor& a, const Factor& b, Range rows, Range cols,
-                  const Epilogue& epilogue) {
-  if (rows.count == 0 || cols.count == 0) return;
-  const TileKernels& kernels = ActiveTileKernels(b.is_bf16());
-  // A transposed left factor is packed again for each block of columns, so it gets wide ones.
-  const int most_words = a.is_transposed() ? 256 : 512;
-  const Pieces depths({0, b.rows()}, most_words * kernels.word_depth, 16 * kernels.word_depth);
-  const int words = depths.size() / kernels.word_depth;
-  const Pieces widths = CutColumns(cols, words, a.is_transposed() ? 2 : 1, kernels);
-  const Pieces heights(rows, depths.count() > 1 ? kMostRows : RoundUp(rows.count, kTileRows),
-                       kTileRows);
-  float* packed = ThisThreadsWorkspace().right.Reserve(PackedSize(words, widths.size(), kernels));
+ProductPart::ProductPart(const Factor& a, const Factor& b, Range rows, Range cols)
+    : a_(a),
+      b_(b),
+      depths_(CutDepth(a)),
+      widths_(CutColumns(cols, depths_.size() / KernelsFor(a).word_depth, a.is_transposed() ? 2 : 1,
+                         KernelsFor(a))),
+      heights_(CutRows(rows, depths_, widths_)),
+      tasks_(rows.count > 0 && cols.count > 0 ? widths_.count() * heights_.count() : 0) {}
 
-  // Blocks are numbered by depth first, then by column, and last by row.
-  const auto depth_of = [&](int i) { return depths[i % depths.count()]; };
-  const auto cols_of = [&](int i) { return widths[i / depths.count() % widths.count()]; };
-  const auto rows_of = [&](int i) { return heights[i / depths.count() / widths.count()]; };
-  const auto part = [](const Factor& matrix, Range down, Range across) {
-    return matrix.RowRange(down.first, down.count).ColRange(across.first, across.count);
-  };
-  const int count = heights.count() * widths.count() * depths.count();
-  for (int i = 0; i < count; ++i) {
-    kernels.pack_right(part(b, depth_of(i), cols_of(i)), packed);
-    Block block{.a = part(a, rows_of(i), depth_of(i)),
-                .right = packed,
-                .rows = rows_of(i),
-                .cols = cols_of(i),
-                .is_first = depth_of(i).first == 0,
-                .is_last = depth_of(i).end() == b.rows()};
-    if (i + 1 < count && b.bytes() > kCachedBytes) {
-      block.upcoming[0] = part(b, depth_of(i + 1), cols_of(i + 1));
+void ProductPart::Work(const Epilogue& epilogue) {
+  for (int task = 0, packed = -1; started_++ < tasks_; ++task) RunTask(task, packed, epilogue);
+}
+
+void ProductPart::Help(const Epilogue& epilogue) {
+  // Looking first leaves the cache line with its owner.
+  for (int packed = -1; started_ < tasks_ && started_++ < tasks_;) {
+    RunTask(tasks_ - ++helped_, packed, epilogue);
+  }
+}
+
+Factor ProductPart::Left(int task, int k) const {
+  return PartOf(a_, heights_[task % heights_.count()], depths_[k]);
+}
+
+Factor ProductPart::Right(int task, int k) const {
+  return PartOf(b_, depths_[k], widths_[task / heights_.count()]);
+}
+
+std::array<Factor, 2> ProductPart::Upcoming(int task, int k) const {
+  const bool is_deep = depths_.count() > 1;
+  const int next_k = (k + 1) % depths_.count();
+  const int next_task = next_k == 0 ? task + 1 : task;
+  std::array<Factor, 2> upcoming;
+  if (next_task == tasks_) return upcoming;
+  // A left factor is worth fetching if it is far away, or used for too few columns to wait for it.
+  if (a_.is_transposed() ? is_deep && widths_.count() == 1
+                         : !is_deep && a_.bytes() > 64 * kCachedBytes) {
+    upcoming[0] = Left(next_task, next_k);
+  }
+  if (b_.bytes() <= kCachedBytes) return upcoming;
+  if (is_deep) {
+    upcoming[1] = Right(next_task, next_k);
+  } else if (const int beside = task + heights_.count(); beside < tasks_) {
+    upcoming[1] = StoredShareOf(Right(beside, 0), task % heights_.count(), heights_.count());
+  }
+  return upcoming;
+}
+
+void ProductPart::RunTask(int task, int& packed, const Epilogue& epilogue) const {
+  const TileKernels& kernels = KernelsFor(a_);
+  const int column = task / heights_.count();
+  float* right = ThisThreadsWorkspace().right.Reserve(
+      PackedSize(depths_.size() / kernels.word_depth, widths_.size(), kernels));
+  for (int k = 0; k < depths_.count(); ++k) {
+    if (depths_.count() > 1 || std::exchange(packed, column) != column) {
+      kernels.pack_right(Right(task, k), right);
     }
-    // A narrow product spends less time on each block of the left factor than its fetching takes.
-    if (i + 1 < count && a.is_transposed() && widths.count() == 1) {
-      block.upcoming[1] = part(a, rows_of(i + 1), depth_of(i + 1));
-    }
-    MultiplyBlock(block, epilogue);
+    MultiplyBlock({.a = Left(task, k),
+                   .right = right,
+                   .rows = heights_[task % heights_.count()],
+                   .cols = widths_[column],
+                   .is_first = k == 0,
+                   .is_last = k + 1 == depths_.count(),
+                   .upcoming = Upcoming(task, k)},
+                  epilogue);
   }
 }
 
