@@ -74,7 +74,7 @@ int main(int argc, char** argv) {
     for (const auto& entry : all_scores) {
       const auto labels = unscored.extract(entry.key);
       if (!labels) Fail("{} has no alignment for utterance {}", alignments.name(), entry.key);
-      InContext(fmt::format("{}, utterance {}", all_scores.name(), entry.key),
+      InContext(UtterancePlace(all_scores.name(), entry.key),
                 [&] { AddUtterance(entry.value, labels.mapped(), length_tolerance, counts); });
     }
     Require(counts.frames > 0, "{} has no frames to score", all_scores.name());

@@ -45,7 +45,7 @@ void Copy(const std::string& in, const std::string& out, const Options& options,
   int64_t copied = 0;
   for (auto& entry : reader) {
     const Matrix frames = Frames(std::move(entry.value));
-    const std::string place = fmt::format("{}, utterance {}", reader.name(), entry.key);
+    const std::string place = UtterancePlace(reader.name(), entry.key);
     writer.Write(entry.key, InContext(place, [&]() -> decltype(auto) { return convert(frames); }));
     if (lengths) lengths->Write(entry.key, frames.rows());
     ++copied;

@@ -1,8 +1,6 @@
-#include <optional>
-
 #include "base/command-line.h"
-#include "base/error.h"
 #include "bench/sweep-report.h"
+#include "io/file-clash.h"
 #include "io/output.h"
 
 using namespace doppio;
@@ -21,7 +19,7 @@ int main(int argc, char** argv) {
     options.Register(command_line);
     command_line.Add("json", &json, "Write the results here too; with '-', in place of the text");
     const auto [subject] = command_line.Parse<1>(argc, argv);
-    Require(json != subject, "--json={} would overwrite the model", json);
+    RequireNoClash("json", json, {&subject, 1});
     if (!json.empty()) CheckWritable(json);
 
     const Sweep sweep = subject == "peaks" ? RemeasurePeaks(options) : RunSweep(subject, options);

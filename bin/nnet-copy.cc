@@ -1,5 +1,6 @@
 #include "base/command-line.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;
@@ -22,14 +23,22 @@ int main(int argc, char** argv) {
     command_line.Add("remove-first-layers", &remove_first, "The same as --remove-first-components");
     command_line.Add("remove-last-layers", &remove_last, "The same as --remove-last-components");
     command_line.Add("dropout-rate", &dropout_rate, "New rate for every Dropout; -1 keeps them");
-    command_line.Add("from-parallel-component", &from_parallel,
-                     "Kaldi's flag for a ParallelComponent, which doppio can't read");
+    command_line.Add(
+        "from-parallel-component", &from_parallel,
+        "K takes nested model K of the first ParallelComponent, and C:K that of component C");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
 
     Require(dropout_rate == -1 || (dropout_rate >= 0 && dropout_rate < 1),
             "--dropout-rate must be in [0, 1) but is {}", dropout_rate);
     Nnet nnet = Nnet::Read(input);
-    Require(from_parallel.empty(), "--from-parallel-component: {} has no ParallelComponent", input);
+    if (!from_parallel.empty()) {
+      InContext("--from-parallel-component", [&] {
+        const std::vector<int> numbers = ParsePositiveList(from_parallel);
+        Require(numbers.size() == 1 || numbers.size() == 2, "expected K or C:K");
+        const auto component = numbers.size() == 2 ? std::optional(numbers[0] - 1) : std::nullopt;
+        nnet = std::move(nnet).TakeNested(component, numbers.back() - 1);
+      });
+    }
     nnet.RemoveFirst(remove_first);
     nnet.RemoveLast(remove_last);
     if (dropout_rate != -1) nnet.SetDropoutRate(dropout_rate);

@@ -22,9 +22,9 @@ int main(int argc, char** argv) {
     options.Register(command_line);
     device_options.Register(command_line);
     profile_options.Register(command_line);
-    const auto arguments = command_line.Parse<3>(argc, argv);
-    profile_options.CheckApartFrom(arguments);
-    const auto& [model, features, outputs] = arguments;
+    const auto [model, features, outputs] = command_line.Parse<3>(argc, argv);
+    profile_options.CheckApartFrom(
+        {model, features, options.feature_transform, options.class_frame_counts}, outputs);
     for (const char* flag : {"prior-scale", "prior-floor"}) {
       if (command_line.WasGiven(flag) && options.class_frame_counts.empty()) {
         Warn("--{} changes nothing without --class-frame-counts", flag);
@@ -40,6 +40,7 @@ int main(int argc, char** argv) {
 
     Log("Done {} files, {} frames", utterances, frames);
     Report report = profiles.Complete(device.TakeReport("the forward pass"));
+    report.kind = "forward";
     report.frames = frames;
     profiles.PrintTable(report);
     profiles.WriteJson(report);

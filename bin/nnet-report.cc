@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/command-line.h"
-#include "base/error.h"
+#include "io/file-clash.h"
 #include "io/output.h"
 #include "report/comparison.h"
 #include "report/page.h"
@@ -22,8 +22,7 @@ int main(int argc, char** argv) {
     command_line.Add("profile-by", &by, "op|layer: what the text has a row for");
     const std::vector<std::string> files = command_line.Parse(argc, argv, 1, 100);
     const RowsBy rows_by = ParseRowsBy(by);
-    Require(page == "-" || std::ranges::count(files, page) == 0,
-            "--page={} would overwrite one of the arguments", page);
+    RequireNoClash("page", page, files);
 
     std::vector<Run> runs(files.size());
     std::ranges::transform(files, runs.begin(), ReadRun);

@@ -2,7 +2,7 @@
 
 LIBRARIES := analysis nnet cumatrix feat core
 
-core_FOLDERS := base io
+core_FOLDERS := base io hmm
 core_LIBS := -lboost_program_options
 feat_FOLDERS := feat
 feat_USES := core
@@ -20,8 +20,8 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1:%=%/*.cc) $(1:%=%/*.cu)))
 library_files = $(1:%=$(BUILD)/lib/libdoppio-%.so)
 
 PROGRAMS := $(patsubst bin/%.cc,$(BUILD)/bin/%,$(wildcard bin/*.cc))
-NNET1_LINKS := $(patsubst $(BUILD)/bin/%,$(BUILD)/nnet1/%, \
-                 $(filter $(BUILD)/bin/nnet-% %-to-nnet,$(PROGRAMS)))
+NNET1_NAMES := nnet-% rbm-% cmvn-to-nnet transf-to-nnet feat-to-post paste-post cuda-gpu-available
+NNET1_LINKS := $(addprefix $(BUILD)/nnet1/,$(filter $(NNET1_NAMES),$(notdir $(PROGRAMS))))
 TEST_PROGRAMS := $(patsubst tests/%/,$(BUILD)/tests/%-test, \
                    $(sort $(dir $(wildcard tests/*/*-test.cc))))
 EXAMPLES := $(patsubst docs/%.cc,$(BUILD)/%,$(wildcard docs/examples/*.cc))

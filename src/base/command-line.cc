@@ -100,7 +100,7 @@ class CommandLine::Parser {
       fmt::print("doppio {}\n", kVersion);
       throw ExitRequest{0};
     }
-    if (help_ || words.size() == 1) {
+    if (help_ || (words.size() == 1 && least > 0)) {
       PrintHelp();
       throw ExitRequest{help_ ? 0 : 1};
     }

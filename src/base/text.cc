@@ -118,4 +118,13 @@ template int64_t ParseNumber(std::string_view);
 template float ParseNumber(std::string_view);
 template double ParseNumber(std::string_view);
 
+std::vector<int> ParsePositiveList(std::string_view text) {
+  std::vector<int> numbers;
+  for (const std::string_view word : Split(text, ":,")) {
+    numbers.push_back(ParseNumber<int>(word));
+    Require(numbers.back() > 0, "expected a positive number but found {}", word);
+  }
+  return numbers;
+}
+
 }  // namespace doppio

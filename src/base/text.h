@@ -37,6 +37,9 @@ std::string Suggestion(std::string_view word, std::span<const std::string> candi
 /// 1234567 as "1,234,567".
 std::string Grouped(int64_t count);
 
+/// "1:3:5" or "1,3,5". Throws an Error that shows any other word.
+std::vector<int> ParsePositiveList(std::string_view text);
+
 /// Reads the whole of `text` as an int, int64_t, float or double, or throws an Error that shows
 /// it. Reals may be "inf" or "nan".
 template <typename Number>

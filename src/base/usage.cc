@@ -1,16 +1,20 @@
 #include "base/usage.h"
 
-#include <sys/resource.h>
-
 #include <fstream>
+#include <string>
 
 namespace doppio {
 
 int64_t PeakResidentBytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return int64_t{usage.ru_maxrss} * 1024;
+  std::ifstream status("/proc/self/status");
+  int64_t kilobytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kilobytes;
+  }
+  return kilobytes * 1024;
 }
+
+void ForgetPeakResidentBytes() { std::ofstream("/proc/self/clear_refs") << 5; }
 
 double SecondsPreempted() {
   int64_t running_ns = 0;

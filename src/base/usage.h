@@ -6,6 +6,8 @@
 namespace doppio {
 
 int64_t PeakResidentBytes();
+/// Lowers that to what is resident now.
+void ForgetPeakResidentBytes();
 
 /// How long the calling thread has been ready to run while every core was taken.
 double SecondsPreempted();

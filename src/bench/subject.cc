@@ -18,11 +18,14 @@
 namespace doppio {
 namespace {
 
-void Randomise(Device& device, const MixedView& matrix) {
+/// Values from -1 to 1, or else whole numbers below `ids`.
+void Randomise(Device& device, const MixedView& matrix, int ids = 0) {
   Matrix host(matrix.rows(), matrix.cols());
   std::minstd_rand random(1);
-  std::ranges::generate(host.values(),
-                        [&] { return 2 * std::generate_canonical<float, 24>(random) - 1; });
+  std::ranges::generate(host.values(), [&] {
+    return ids > 0 ? static_cast<float>(random() % ids)
+                   : 2 * std::generate_canonical<float, 24>(random) - 1;
+  });
   device.Run(CopyH2D{.from = host, .to = matrix});
   UpdateRounded(device, matrix);
 }
@@ -31,7 +34,9 @@ Nnet LoadModel(const std::string& source, int hidden) {
   if (!source.starts_with("net:")) return Nnet::Read(source);
   std::string description;
   for (const char c : source) description += c == 'H' ? std::to_string(hidden) : std::string(1, c);
-  return Nnet::FromPrototype(LoadPrototype(description), /*seed=*/1);
+  const auto make = [&] { return Nnet::FromPrototype(LoadPrototype(description), /*seed=*/1); };
+  return description == source ? make()
+                               : InContext(fmt::format("{} with H = {}", source, hidden), make);
 }
 
 class ModelStep {
@@ -44,22 +49,23 @@ class ModelStep {
     if (trains) {
       const bool is_xent = nnet_.components().back()->type() == SoftmaxComponent::kType;
       // So small a rate that the model stays as it is, however long it is timed.
-      training_.emplace(device, nnet_, is_xent ? Objective::kXent : Objective::kMse,
-                        SgdOptions{.learn_rate = 1e-12F}, ForwardOptions{.fuse = fuses});
+      training_ = std::make_unique<TrainingStep>(
+          device, nnet_, Objective(is_xent ? LossKind::kXent : LossKind::kMse, nnet_.output_dim()),
+          SgdOptions{.learn_rate = 1e-12F}, ForwardOptions{.fuse = fuses});
       training_->Reserve(rows_, streams);
       MakeTargets(device);
     } else {
-      forward_.emplace(device, nnet_.components(), nnet_.input_dim(),
-                       ForwardOptions{.fuse = fuses});
+      forward_ = std::make_unique<ForwardPass>(device, nnet_.components(), nnet_.input_dim(),
+                                               ForwardOptions{.fuse = fuses});
       forward_->Reserve(rows_, streams);
     }
-    // An Embedding takes ids, of which the zeros that are there already are one.
-    if (nnet_.components().front()->type() == Embedding::kType) return;
-    Randomise(device, trains ? training_->Input(rows_) : forward_->Signal(0, rows_));
+    const auto* embedding = dynamic_cast<const Embedding*>(nnet_.components().front().get());
+    Randomise(device, training_ ? training_->Input(rows_) : forward_->Signal(0, rows_),
+              embedding != nullptr ? embedding->vocabulary_size() : 0);
   }
 
   void Run() {
-    const BatchContext batch{.sequences = {pieces_}, .is_training = training_.has_value()};
+    const BatchContext batch{.sequences = {pieces_}, .is_training = training_ != nullptr};
     if (training_) return training_->Run({frames_, entries_}, batch);
     forward_->Propagate(forward_->size(), rows_, batch);
   }
@@ -81,8 +87,8 @@ class ModelStep {
   CuArray<StreamPiece> pieces_;
   CuArray<FrameTarget> frames_;
   CuArray<PosteriorEntry> entries_;
-  std::optional<TrainingStep> training_;  // one of these two
-  std::optional<ForwardPass> forward_;
+  std::unique_ptr<TrainingStep> training_;  // one of these two
+  std::unique_ptr<ForwardPass> forward_;
 };
 
 /// Batch x hidden, but for the weights, which are hidden x hidden.

@@ -63,7 +63,7 @@ std::string FormatPoints(const Sweep& sweep) {
          SizeCell(point.size.hidden), SizeCell(point.size.batch), SizeCell(point.size.steps),
          std::to_string(step.calls), Rounded(1e6 * step.seconds),
          Grouped(std::llround(point.size.frames() / step.seconds)),
-         Rounded(step.flops / step.seconds / 1e12), Percent(StandingOf(step, device.peaks).share),
+         Rounded(step.flops / step.seconds / 1e12), ShareOfPeak(StandingOf(step, device.peaks)),
          Times(speed_up.over_one_thread), speed_up.efficiency ? Percent(*speed_up.efficiency) : "-",
          Times(speed_up.over_most_threads)});
   }
@@ -138,6 +138,7 @@ std::string FormatSweepJson(const Sweep& sweep) {
   Json points = Json::array();
   for (const SweepPoint& point : sweep.points) {
     const SpeedUp speed_up = SpeedUpOf(sweep, point);
+    const Standing standing = StandingOf(point.step, sweep.devices[point.device].peaks);
     points.emplace_back(SizeToJson(point.size))
         .update({{"device", point.device},
                  {"ops", point.step.calls},
@@ -145,7 +146,8 @@ std::string FormatSweepJson(const Sweep& sweep) {
                  {"flops", point.step.flops},
                  {"bytes", point.step.bytes},
                  {"frames_per_s", point.size.frames() / point.step.seconds},
-                 {"of_peak", StandingOf(point.step, sweep.devices[point.device].peaks).share},
+                 {"of_peak", standing.share},
+                 {"bound_by", ToString(standing.bound)},
                  {"over_one_thread", OrNull(speed_up.over_one_thread)},
                  {"efficiency", OrNull(speed_up.efficiency)},
                  {"over_most_threads", OrNull(speed_up.over_most_threads)}});

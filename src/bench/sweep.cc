@@ -17,12 +17,19 @@ std::vector<std::string> Words(const std::string& list, std::vector<std::string>
 }
 
 std::vector<int> Numbers(std::string_view flag, const std::string& list, std::vector<int> usual) {
-  std::vector<int> numbers;
-  for (const std::string_view word : Split(list, ",")) {
-    numbers.push_back(InContext(flag, [&] { return ParseNumber<int>(word); }));
-    Require(numbers.back() > 0, "{}: expected a positive number but found {}", flag, word);
-  }
+  std::vector<int> numbers = InContext(flag, [&] { return ParsePositiveList(list); });
   return numbers.empty() ? std::move(usual) : std::move(numbers);
+}
+
+std::vector<std::string> PrecisionsOf(std::string_view kind, const std::string& list) {
+  std::vector<std::string> precisions;
+  for (std::string word : Words(list, {""})) {
+    Require(word.empty() || word == "fp32" || word == "tf32" || word == "mixed",
+            "--precision: expected fp32, tf32 or mixed but found {}", Quoted(word));
+    if (kind == "cpu" && word == "tf32") word = "fp32";
+    if (std::ranges::count(precisions, word) == 0) precisions.push_back(word);
+  }
+  return precisions;
 }
 
 std::vector<DeviceOptions> DevicesOf(const SweepOptions& options) {
@@ -40,7 +47,8 @@ std::vector<DeviceOptions> DevicesOf(const SweepOptions& options) {
   for (const std::string& kind : kinds) {
     Require(kind == "cpu" || kind == "gpu", "--device: expected cpu or gpu but found {}",
             Quoted(kind));
-    for (const std::string& precision : Words(options.precision, {""})) {
+    Require(kind == "cpu" || Device::HasGpu(), "--device=gpu, but there is no GPU to use");
+    for (const std::string& precision : PrecisionsOf(kind, options.precision)) {
       if (kind == "gpu") {
         devices.push_back({.use_gpu = "yes", .precision = precision});
         continue;

@@ -69,6 +69,7 @@ Profile OpTimer::Close() {
     const double preempted_s = SecondsPreempted();
     profile.preempted_s = preempted_s - std::exchange(preempted_at_start_, preempted_s);
   }
+  if (timeline_) SetOrigins();  // a GPU gives an event's age as a float, which grows coarse
   return profile;
 }
 
@@ -77,6 +78,10 @@ void OpTimer::StartTimeline() {
   backend_.Synchronize();
   BookFinishedCalls();
   timeline_ = std::make_unique<Timeline>();
+  SetOrigins();
+}
+
+void OpTimer::SetOrigins() {
   const auto origin_at = [&](std::unique_ptr<Mark> mark) {
     mark->Record(kMainStream);
     backend_.Synchronize();
@@ -93,7 +98,7 @@ void OpTimer::AddToTimeline(const GraphTrace::Op& op, double seconds) {
 void OpTimer::NameLastProfile(std::string_view title, double wall_s) {
   if (!timeline_) return;
   const std::chrono::duration<double> since_end = std::chrono::steady_clock::now() - start_;
-  timeline_->Add(
+  timeline_->AddAlways(
       {"profiles", std::string(title), timeline_->Now() - since_end.count() - wall_s, wall_s});
 }
 

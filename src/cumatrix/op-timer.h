@@ -75,6 +75,7 @@ class OpTimer {
     double seconds = 0;
   };
 
+  void SetOrigins();
   void AddSpan(const Origin& origin, const GraphTrace::Op& op, double seconds);
   bool is_timing_calls() const { return mode_ != ProfileMode::kOff && !is_capturing_; }
   const Mark* RecordStamp(int stream);

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <optional>
 
+#include "base/usage.h"
 #include "base/version.h"
 #include "cumatrix/peaks.h"
 #include "io/output.h"
@@ -37,8 +38,10 @@ std::optional<fs::path> CacheFile(const Device& device) {
   const std::optional<fs::path> folder = CacheFolder();
   if (!folder) return std::nullopt;
   std::string name;
-  for (const char c : fmt::format("{} {} {}", device.name(), ToString(device.precision()),
-                                  device.is_gpu() ? "" : ProcessorModel())) {
+  for (const char c :
+       fmt::format("{} {} {}", device.name(), ToString(device.precision()),
+                   device.is_gpu() ? std::to_string(device.gpu_limits().multiprocessors)
+                                   : ProcessorModel())) {
     const bool is_plain =
         (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
     if (is_plain || !name.ends_with('-')) name += is_plain ? c : '-';
@@ -62,6 +65,7 @@ Peaks CachedPeaks(Device& device) {
   const std::optional<fs::path> file = CacheFile(device);
   if (const std::optional<Peaks> peaks = file ? ReadPeaks(*file) : std::nullopt) return *peaks;
   const Peaks peaks = MeasurePeaks(device, /*tries=*/3);
+  ForgetPeakResidentBytes();  // the measuring is no part of the run
   CachePeaks(device, peaks);
   return peaks;
 }

@@ -1,11 +1,12 @@
 #include "cumatrix/profile-output.h"
 
-#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cumatrix/peaks.h"
+#include "io/file-clash.h"
 #include "profile/timeline.h"
 
 namespace doppio {
@@ -16,12 +17,10 @@ void ProfileOptions::Register(CommandLine& command_line) {
   command_line.Add("trace", &trace, "Write a timeline here, for ui.perfetto.dev");
 }
 
-void ProfileOptions::CheckApartFrom(std::span<const std::string> arguments) const {
-  for (const auto& [flag, file] : {std::pair{"profile-json", json}, {"trace", trace}}) {
-    Require(file.empty() || std::ranges::count(arguments, file) == 0,
-            "--{}={} would overwrite one of the arguments", flag, file);
-  }
-  Require(json.empty() || json != trace, "--profile-json and --trace can't both write to {}", json);
+void ProfileOptions::CheckApartFrom(const std::vector<std::string>& inputs,
+                                    const std::string& output) const {
+  RequireNoClash("profile-json", json, inputs, std::array{output, trace});
+  RequireNoClash("trace", trace, inputs, std::array{output});
 }
 
 ProfileOutput::ProfileOutput(Device& device, const ProfileOptions& options, Advice advice)
@@ -39,6 +38,7 @@ ProfileOutput::ProfileOutput(Device& device, const ProfileOptions& options, Advi
     Warn("The table will lack its peaks, which could not be measured: {}", error.what());
   }
   advice_.mixed_is_faster = device.has_fast_bf16();
+  advice_.has_threads = device.threads() > 1;
   if (trace_) device.StartTimeline();
 }
 
@@ -47,7 +47,8 @@ Report ProfileOutput::Complete(Report report) {
   if (!peaks_) return report;
   if (const Peaks raised = RaisedBy(report.profile, *peaks_); raised != *peaks_) {
     peaks_ = raised;
-    CachePeaks(device_, raised);
+    // A GPU's times are estimates, and one that is too short should not outlive the run.
+    if (!device_.is_gpu()) CachePeaks(device_, raised);
   }
   report.peaks = peaks_;
   return report;

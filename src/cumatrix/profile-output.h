@@ -2,8 +2,8 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
+#include <vector>
 
 #include "base/command-line.h"
 #include "cumatrix/device.h"
@@ -18,8 +18,8 @@ struct ProfileOptions {
   std::string trace;
 
   void Register(CommandLine& command_line);
-  /// Throws if a file of these is one of the program's `arguments`, or the other one.
-  void CheckApartFrom(std::span<const std::string> arguments) const;
+  /// Throws if a file of these is one of the program's, or the other one.
+  void CheckApartFrom(const std::vector<std::string>& inputs, const std::string& output) const;
 };
 
 class ProfileOutput {

@@ -5,10 +5,6 @@
 
 namespace doppio {
 
-std::string UtterancePlace(std::string_view table, std::string_view key) {
-  return fmt::format("{}, utterance {}", table, key);
-}
-
 void FeatureTally::Add(const std::string& key, ConstMatrixView features) {
   ++utterances_;
   if (features.empty()) {

@@ -6,12 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "io/specifier.h"
 #include "matrix/matrix.h"
 
 namespace doppio {
-
-/// "<table>, utterance <key>", to put in front of an error.
-std::string UtterancePlace(std::string_view table, std::string_view key);
 
 /// Counts the utterances of one table as they pass.
 class FeatureTally {

@@ -88,7 +88,7 @@ class ScatteringWriter final : public TableWriter {
               key);
       return;
     }
-    InContext(fmt::format("{}, utterance {}", name_, key), [&] {
+    InContext(UtterancePlace(name_, key), [&] {
       Output output(listed->second);
       encode_(output, value, binary_);
       output.Close();

@@ -38,14 +38,8 @@ Targets Codec<Targets>::Read(Input& input) {
   const std::vector<int> labels = ReadAlignment(reader);
   const bool all_zero = std::ranges::all_of(labels, [](int label) { return label == 0; });
   const bool is_ambiguous = reader.binary() ? all_zero : labels.empty();
-  Targets targets{.form = is_ambiguous ? Targets::Form::kEither : Targets::Form::kAlignment};
-  const int frames = static_cast<int>(labels.size());
-  targets.posterior.Reserve(frames, frames);
-  for (const int label : labels) {
-    targets.posterior.Add({.id = label, .weight = 1});
-    targets.posterior.EndFrame();
-  }
-  return targets;
+  return {.form = is_ambiguous ? Targets::Form::kEither : Targets::Form::kAlignment,
+          .posterior = Posterior::OfAlignment(labels)};
 }
 
 }  // namespace doppio

@@ -18,6 +18,17 @@ struct PosteriorEntry {
 /// allocations and not one for each frame.
 class Posterior {
  public:
+  /// One entry of weight 1 for each frame.
+  static Posterior OfAlignment(std::span<const int> ids) {
+    Posterior posterior;
+    posterior.Reserve(static_cast<int>(ids.size()), static_cast<int>(ids.size()));
+    for (const int id : ids) {
+      posterior.Add({id, 1});
+      posterior.EndFrame();
+    }
+    return posterior;
+  }
+
   int frames() const { return static_cast<int>(ends_.size()); }
 
   std::span<const PosteriorEntry> Frame(int t) const {

@@ -66,12 +66,25 @@ std::string Component::Describe() const {
   return text;
 }
 
-void Component::MoveTo(Device& device, bool with_rounded) {
-  for (Parameter* parameter : parameters_) parameter->MoveTo(device, with_rounded);
+void Component::SetLearnRateCoefs(float of_weights, float of_biases) {
+  for (const auto& [token, coef] :
+       {std::pair{"<LearnRateCoef>", of_weights}, {"<BiasLearnRateCoef>", of_biases}}) {
+    if (const Option* option = FindOption(options_, token)) *std::get<float*>(option->value) = coef;
+  }
+}
+
+void Component::MoveTo(Device& device, const Setting& setting) {
+  for (Parameter* parameter : parameters_) parameter->MoveTo(device, setting.rounds);
 }
 
 void Component::Declare(std::initializer_list<Option> options) {
   options_.insert(options_.end(), options);
+}
+
+std::string Component::DescribeList(std::string_view name, std::span<const int> values) {
+  std::string text = fmt::format("\n  {} [", name);
+  for (const int value : values) text += fmt::format(" {}", value);
+  return text + " ]";
 }
 
 void Component::RequireEqualDims() const {
@@ -79,12 +92,21 @@ void Component::RequireEqualDims() const {
           input_dim(), output_dim());
 }
 
-void Component::WriteOptions(ObjectWriter& writer) const {
-  for (const Option& option : options_) {
+void Component::FailToBackpropagate() const {
+  Fail(
+      "{} passes no derivative on, so nothing in front of it can learn. Freeze those components "
+      "with nnet-set-learnrate, or move them to --feature-transform",
+      type_);
+}
+
+void Component::WriteOptions(ObjectWriter& writer, std::span<const Option> options) {
+  for (const Option& option : options) {
     if (option.is_alias) continue;
     writer.WriteToken(option.token);
     if (float* const* real = std::get_if<float*>(&option.value)) {
       writer.WriteFloat(**real);
+    } else if (bool* const* flag = std::get_if<bool*>(&option.value)) {
+      writer.WriteBool(**flag);
     } else {
       writer.WriteInt(*std::get<int*>(option.value));
     }

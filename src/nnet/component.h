@@ -29,6 +29,25 @@ struct Dims {
 /// Which frames a component's output depends on.
 enum class Context { kFrame, kNeighbours, kPast, kWholeSequence };
 
+struct ForwardOptions {
+  bool fuse = true;
+  bool may_round = true;  // false keeps operands in fp32 even on a device in mixed precision
+  bool learns = false;    // backward passes will come
+  int seed = 0;
+  int id = 0;  // tells the random choices of two passes with one seed apart
+  /// The profile calls a layer by this prefix, its number and its type; or by the name of the layer
+  /// that it is nested in.
+  std::string layer_prefix;
+  int first_number = 1;
+  std::string outer_layer;
+};
+
+/// How a component will run.
+struct Setting {
+  bool rounds;            // its products take rounded operands
+  ForwardOptions nested;  // for the models that it holds
+};
+
 /// The batches that a component must be ready for.
 struct Capacity {
   int rows;
@@ -76,6 +95,8 @@ class Component {
   virtual void Write(ObjectWriter& writer) const;
   /// What nnet-info prints after the dimensions.
   virtual std::string Describe() const;
+  /// Sets <LearnRateCoef> and <BiasLearnRateCoef>, if it has them.
+  virtual void SetLearnRateCoefs(float of_weights, float of_biases);
 
   virtual Context context() const { return Context::kFrame; }
   /// Whether `in` and `out_diff` are factors of products, and so want rounded copies.
@@ -83,7 +104,7 @@ class Component {
   /// Whether training uses Pass::step.
   virtual bool is_random() const { return false; }
   /// These two must come before any pass. Reserve() keeps a carried state unless streams are added.
-  virtual void MoveTo(Device& device, bool with_rounded);
+  virtual void MoveTo(Device& device, const Setting& setting);
   virtual void Reserve(Device& /*device*/, const Capacity& /*capacity*/) {}
 
   /// How much of Pass::scratch it needs, after Reserve().
@@ -106,8 +127,12 @@ class Component {
   void Declare(Parameter& parameter) { parameters_.push_back(&parameter); }
   std::span<const Option> options() const { return options_; }
 
+  static std::string DescribeList(std::string_view name, std::span<const int> values);
   void RequireEqualDims() const;
-  void WriteOptions(ObjectWriter& writer) const;
+  /// The Backpropagate() of a component that has none.
+  [[noreturn]] void FailToBackpropagate() const;
+  void WriteOptions(ObjectWriter& writer) const { WriteOptions(writer, options_); }
+  static void WriteOptions(ObjectWriter& writer, std::span<const Option> options);
   static void WriteParameters(ObjectWriter& writer, std::span<Parameter* const> parameters);
 
  private:

@@ -37,9 +37,7 @@ FeatureQueue::~FeatureQueue() {
   thread_.join();
 }
 
-std::string FeatureQueue::Place(std::string_view key) const {
-  return fmt::format("{}, utterance {}", name(), key);
-}
+std::string FeatureQueue::Place(std::string_view key) const { return UtterancePlace(name(), key); }
 
 FeatureQueue::Group FeatureQueue::Take() {
   std::unique_lock lock(mutex_);

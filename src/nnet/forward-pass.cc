@@ -16,10 +16,15 @@ ForwardPass::ForwardPass(Device& device, ComponentList components, int input_dim
       signals_(components.size() + 1),
       step_(device, 1) {
   for (int i = 0; i < size(); ++i) {
-    components[i]->MoveTo(device, Rounds(i));
     const std::string_view type = components[i]->type();
-    layer_names_.push_back(fmt::format("{}{} {}", options.layer_prefix, options.first_number + i,
-                                       type.substr(1, type.size() - 2)));
+    Setting setting{.rounds = Rounds(i), .nested = options};
+    if (options.outer_layer.empty()) {
+      setting.nested.outer_layer =
+          fmt::format("{}{} {}", options.layer_prefix, options.first_number + i,
+                      type.substr(1, type.size() - 2));
+    }
+    layer_names_.push_back(setting.nested.outer_layer);
+    components[i]->MoveTo(device, setting);
   }
 }
 
@@ -70,14 +75,17 @@ MixedView ForwardPass::Run(int count, ConstMatrixView in, const BatchContext& ba
 
 Pass ForwardPass::PassOf(int i, int rows, const BatchContext& batch) {
   const uint32_t place = options_.id << 16 | i;
+  const uint64_t own_key = uint64_t{static_cast<uint32_t>(options_.seed)} << 32 | place;
+  const bool is_nested = batch.outer_step != nullptr;
+  constexpr uint64_t kScatter = 0x9E3779B97F4A7C15;  // odd, so no two keys become one
   return {.device = device_,
           .in = Signal(i, rows),
           .out = Signal(i + 1, rows),
           .scratch = scratch_,
           .sequences = batch.sequences,
           .is_training = batch.is_training,
-          .random_key = uint64_t{static_cast<uint32_t>(options_.seed)} << 32 | place,
-          .step = step_.data()};
+          .random_key = is_nested ? (batch.outer_key + 1) * kScatter + place : own_key,
+          .step = is_nested ? batch.outer_step : step_.data()};
 }
 
 void ForwardPass::EndTrainingStep() {

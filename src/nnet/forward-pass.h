@@ -9,21 +9,13 @@
 
 namespace doppio {
 
-struct ForwardOptions {
-  bool fuse = true;
-  bool may_round = true;  // false keeps operands in fp32 even on a device in mixed precision
-  bool learns = false;    // backward passes will come
-  int seed = 0;
-  int id = 0;  // tells the random choices of two passes with one seed apart
-  /// The profile calls a layer by this prefix, its number and its type.
-  std::string layer_prefix;
-  int first_number = 1;
-};
-
 /// What a step is told about its batch, apart from the rows.
 struct BatchContext {
   Sequences sequences;
   bool is_training = false;
+  /// A nested model's random choices follow from its container's.
+  const int* outer_step = nullptr;
+  uint64_t outer_key = 0;
 };
 
 /// Signal i is the input of component i, and the last signal is the output.

@@ -2,6 +2,8 @@
 
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
+#include "nnet/components/copy.h"
+#include "nnet/components/parallel.h"
 #include "nnet/components/shift-and-scale.h"
 #include "nnet/components/softmax.h"
 #include "nnet/components/splice.h"
@@ -20,6 +22,26 @@ T* At(ComponentList components, ptrdiff_t index) {
 template <typename T>
 T* FromEnd(ComponentList components, int skipped) {
   return At<T>(components, std::ssize(components) - 1 - skipped);
+}
+
+FusedInput FuseChain(ComponentList transform, int output_dim) {
+  FusedColumns columns{.input_dim = output_dim};
+  int size = 0;
+  if (auto* rescale = FromEnd<Rescale>(transform, size)) {
+    columns.scale = rescale->values().vector();
+    ++size;
+  }
+  if (auto* shift = FromEnd<AddShift>(transform, size)) {
+    columns.shift = shift->values().vector();
+    ++size;
+  }
+  if (const auto* splice = FromEnd<SpliceComponent>(transform, size)) {
+    columns.offsets = splice->offsets();
+    columns.input_dim = splice->input_dim();
+    ++size;
+  }
+  const auto* copy = FromEnd<CopyComponent>(transform, size);
+  return {size + (copy != nullptr && copy->is_identity() ? 1 : 0), {columns}};
 }
 
 }  // namespace
@@ -56,19 +78,14 @@ ConstVectorView FusedOutput::Propagate(Device& device, const MixedView& in,
   return affine_->bias();
 }
 
-FusedInput FindFusedInput(ComponentList transform) {
-  FusedInput input;
-  if (auto* rescale = FromEnd<Rescale>(transform, input.size)) {
-    input.scale = rescale->values().vector();
-    ++input.size;
-  }
-  if (auto* shift = FromEnd<AddShift>(transform, input.size)) {
-    input.shift = shift->values().vector();
-    ++input.size;
-  }
-  if (const auto* splice = FromEnd<SpliceComponent>(transform, input.size)) {
-    input.offsets = splice->offsets();
-    ++input.size;
+FusedInput FindFusedInput(ComponentList transform, int output_dim) {
+  const auto* parallel = FromEnd<ParallelComponent>(transform, 0);
+  if (parallel == nullptr) return FuseChain(transform, output_dim);
+  FusedInput input{.size = 1};
+  for (const NestedModel& nested : parallel->nested()) {
+    const FusedInput part = FindFusedInput(nested.components(), nested.output_dim());
+    if (part.size < std::ssize(nested.components())) return FuseChain({}, output_dim);
+    input.groups.insert(input.groups.end(), part.groups.begin(), part.groups.end());
   }
   return input;
 }

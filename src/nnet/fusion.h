@@ -2,7 +2,9 @@
 // nothing here is called, and every component runs its own ops.
 #pragma once
 
+#include <algorithm>
 #include <span>
+#include <vector>
 
 #include "nnet/component.h"
 
@@ -34,15 +36,25 @@ class FusedOutput {
   AffineTransform* affine_ = nullptr;
 };
 
-/// The end of a feature transform that Randomize can do while it gathers a batch: a Splice, an
-/// AddShift and a Rescale, in that order, each optional. The components must be on the device.
-struct FusedInput {
-  int size = 0;
+/// Some columns of a frame on their way through a Splice, an AddShift and a Rescale, in that order
+/// and each optional. Randomize can do that while it gathers a batch.
+struct FusedColumns {
+  int input_dim;
   std::span<const int> offsets;
   ConstVectorView shift;
   ConstVectorView scale;
+
+  int output_dim() const { return input_dim * std::max<int>(offsets.size(), 1); }
 };
 
-FusedInput FindFusedInput(ComponentList transform);
+/// The end of a feature transform, as groups of columns side by side. There are several if it is a
+/// ParallelComponent, as when a speaker's vector follows the features.
+struct FusedInput {
+  int size = 0;  // components
+  std::vector<FusedColumns> groups;
+};
+
+/// The components must be on the device, and give `output_dim` values.
+FusedInput FindFusedInput(ComponentList transform, int output_dim);
 
 }  // namespace doppio

@@ -1,66 +1,60 @@
 #include "nnet/loss.h"
 
-#include <cmath>
-
-#include "base/text.h"
+#include <utility>
 
 namespace doppio {
 
-Objective ParseObjective(std::string_view name) {
-  Require(name == "xent" || name == "mse",
-          "--objective-function: expected xent or mse but found {}", Quoted(name));
-  return name == "xent" ? Objective::kXent : Objective::kMse;
-}
-
-double AverageLoss(const LossSums& sums) {
-  return sums.frames == 0 ? 0 : (sums.loss - sums.target_entropy) / sums.frames;
-}
-
-std::string DescribeLoss(Objective objective, int dim, const LossSums& sums,
-                         std::span<const double> progress) {
-  const double loss = AverageLoss(sums);
-  std::string stretches;
-  for (const double stretch : progress) stretches += fmt::format("{:g} ", stretch);
-  if (objective == Objective::kMse) {
-    return fmt::format("AvgLoss: {:g} (Mse), [RMS {:g}, frames {:g}]\nprogress: [{}]", loss,
-                       std::sqrt(loss / dim), sums.frames, stretches);
-  }
-  return fmt::format(
-      "AvgLoss: {:g} (Xent), [AvgXent: {:g}, AvgTargetEnt: {:g}]\nprogress: [{}]\n"
-      "FRAME_ACCURACY >> {:g}% <<",
-      loss, sums.loss / sums.frames, sums.target_entropy / sums.frames, stretches,
-      100 * sums.correct / sums.frames);
-}
-
-Loss::Loss(Device& device, Objective objective) : device_(device), objective_(objective) {}
+Loss::Loss(Device& device, Objective objective)
+    : device_(device), objective_(std::move(objective)) {}
 
 void Loss::Reserve(int rows) {
-  if (static_cast<size_t>(rows) <= sums_.size()) return;
-  CuArray<LossSums> larger(device_, rows);
-  device_.Run(CopyD2D{.from = sums_, .to = larger.view().first(sums_.size())});
+  if (rows <= capacity_) return;
+  CuArray<LossSums> larger(device_, objective_.tasks().size() * rows);
+  for (int t = 0; t < std::ssize(objective_.tasks()); ++t) {
+    device_.Run(
+        CopyD2D{.from = SumsFor(capacity_, t), .to = larger.view().subspan(t * rows, capacity_)});
+  }
   sums_ = std::move(larger);
+  capacity_ = rows;
   best_ = CuArray<int>(device_, rows);
+  if (objective_.is_multitask()) selected_ = CuArray<FrameTarget>(device_, rows);
 }
 
 void Loss::Reset() { device_.Run(SetZero{sums_}); }
 
+std::span<LossSums> Loss::SumsFor(int rows, int task) {
+  return sums_.view().subspan(task * capacity_, rows);
+}
+
 void Loss::Evaluate(ConstMatrixView output, const BatchTargets& targets, const MixedView& diff) {
-  const std::span<LossSums> sums = sums_.view().first(output.rows());
-  if (objective_ == Objective::kMse) {
-    return device_.Run(DiffMse{.y = output, .targets = targets, .diff = diff, .sums = sums});
+  if (!objective_.is_multitask()) return EvaluateTask(0, 0, output, targets, diff);
+  const std::span<FrameTarget> selected = selected_.view().first(output.rows());
+  int first = 0;
+  for (int t = 0; t < std::ssize(objective_.tasks()); ++t) {
+    const Task& task = objective_.tasks()[t];
+    const MixedView part = diff.ColRange(first, task.width);
+    device_.Run(SelectTargets{targets, first, first + task.width, selected});
+    EvaluateTask(t, first, output.ColRange(first, task.width), {selected, targets.entries}, part);
+    if (task.scale != 1) device_.Run(AddMat{.alpha = task.scale, .x = part, .beta = 0, .y = part});
+    first += task.width;
+  }
+}
+
+void Loss::EvaluateTask(int task, int first_id, ConstMatrixView output, const BatchTargets& targets,
+                        const MixedView& diff) {
+  const std::span<LossSums> sums = SumsFor(output.rows(), task);
+  if (objective_.tasks()[task].kind == LossKind::kMse) {
+    return device_.Run(DiffMse{output, targets, diff, sums, first_id});
   }
   const std::span<int> best = best_.view().first(output.rows());
   device_.Run(FindRowMaxId{.x = output, .ids = best});
-  device_.Run(DiffXent{.y = output, .best = best, .targets = targets, .diff = diff, .sums = sums});
+  device_.Run(DiffXent{output, best, targets, diff, sums, first_id});
 }
 
 void Loss::EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const BatchTargets& targets,
                           const MixedView& diff) {
-  device_.Run(SoftmaxXent{.x = logits,
-                          .bias = bias,
-                          .targets = targets,
-                          .diff = diff,
-                          .sums = sums_.view().first(logits.rows())});
+  device_.Run(SoftmaxXent{
+      .x = logits, .bias = bias, .targets = targets, .diff = diff, .sums = SumsFor(logits.rows())});
 }
 
 void Loss::Fetch(PinnedVector<LossSums>& rows) {
@@ -68,15 +62,17 @@ void Loss::Fetch(PinnedVector<LossSums>& rows) {
   device_.Run(CopyD2H{.from = sums_, .to = rows});
 }
 
-LossSums Total(const PinnedVector<LossSums>& rows) {
-  LossSums total{};
-  for (const LossSums& row : rows.view()) {
+std::vector<LossSums> Loss::Totals(const PinnedVector<LossSums>& rows) const {
+  std::vector<LossSums> totals(objective_.tasks().size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const LossSums& row = rows.view()[i];
+    LossSums& total = totals[i * totals.size() / rows.size()];
     total.loss += row.loss;
     total.target_entropy += row.target_entropy;
     total.correct += row.correct;
     total.frames += row.frames;
   }
-  return total;
+  return totals;
 }
 
 }  // namespace doppio

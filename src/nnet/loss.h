@@ -1,54 +1,48 @@
-// The objective, and its running sums on the device.
+// The objective's running sums on the device.
 #pragma once
 
 #include <span>
-#include <string>
-#include <string_view>
+#include <vector>
 
 #include "cumatrix/cu-matrix.h"
-#include "cumatrix/ops/losses.h"
 #include "cumatrix/pinned-vector.h"
+#include "nnet/objective.h"
 
 namespace doppio {
-
-enum class Objective { kXent, kMse };
-
-/// From the value of --objective-function.
-Objective ParseObjective(std::string_view name);
-
-LossSums Total(const PinnedVector<LossSums>& rows);
-
-/// The mean for a frame. Cross-entropy comes less the targets' own entropy, so its best is 0.
-double AverageLoss(const LossSums& sums);
-
-/// The lines that Kaldi's scripts parse. `progress` is the loss of each stretch of frames.
-std::string DescribeLoss(Objective objective, int dim, const LossSums& sums,
-                         std::span<const double> progress);
 
 class Loss {
  public:
   Loss(Device& device, Objective objective);
 
-  Objective objective() const { return objective_; }
+  const Objective& objective() const { return objective_; }
 
   /// Makes room for batches of `rows` frames, and keeps the sums.
   void Reserve(int rows);
   void Reset();
 
-  /// Adds a batch to the sums and writes its derivative. Cross-entropy takes an empty `diff`.
+  /// Adds a batch to the sums and writes its derivative. Plain cross-entropy takes an empty `diff`.
   void Evaluate(ConstMatrixView output, const BatchTargets& targets, const MixedView& diff);
   /// The same for the cross-entropy of softmax(logits + bias).
   void EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const BatchTargets& targets,
                       const MixedView& diff);
+  /// On the device, for an op that scores a batch.
+  std::span<LossSums> SumsFor(int rows, int task = 0);
 
-  /// Starts copying the sums of each row to the host. Total() them once a later Fence is passed.
+  /// Starts copying the sums of each row to the host. Once a later Fence is passed, Totals() gives
+  /// those of each task.
   void Fetch(PinnedVector<LossSums>& rows);
+  std::vector<LossSums> Totals(const PinnedVector<LossSums>& rows) const;
 
  private:
+  void EvaluateTask(int task, int first_id, ConstMatrixView output, const BatchTargets& targets,
+                    const MixedView& diff);
+
   Device& device_;
   Objective objective_;
-  CuArray<LossSums> sums_;  // one for each row of a batch
+  int capacity_ = 0;
+  CuArray<LossSums> sums_;  // for each task, one for each row of a batch
   CuArray<int> best_;
+  CuArray<FrameTarget> selected_;  // for one task of several
 };
 
 }  // namespace doppio

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/text.h"
+
 namespace doppio {
 
 std::string_view ModelReader::PeekToken() {
@@ -21,6 +23,12 @@ bool ModelReader::Accept(std::string_view token) {
   return true;
 }
 
+void ModelReader::Expect(std::string_view token) {
+  if (Accept(token)) return;
+  Require(!AtEnd(), "expected {} but the file ends", token);
+  Fail("expected {} but found {}", token, Quoted(TakeToken()));
+}
+
 bool ModelReader::AtEnd() { return next_token_.empty() && objects_.Peek() == Input::kEnd; }
 
 void ModelReader::ReadOptions(std::span<const Option> options) {
@@ -29,6 +37,8 @@ void ModelReader::ReadOptions(std::span<const Option> options) {
       if (float* const* real = std::get_if<float*>(&option->value)) {
         **real = objects_.ReadFloat();
         Require(std::isfinite(**real), "the value is {}", **real);
+      } else if (bool* const* flag = std::get_if<bool*>(&option->value)) {
+        **flag = objects_.ReadBool();
       } else {
         *std::get<int*>(option->value) = objects_.ReadInt();
       }

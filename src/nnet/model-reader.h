@@ -21,6 +21,7 @@ class ModelReader {
   std::string TakeToken();
   /// Takes the next token if it is this one.
   bool Accept(std::string_view token);
+  void Expect(std::string_view token);
   bool AtEnd();
 
   /// Reads for as long as one of the options comes next.

@@ -10,12 +10,13 @@ namespace {
 
 void RequireFitForChunks(const Component& component, const std::string& place) {
   Require(component.context() != Context::kWholeSequence,
-          "--chunk-size needs a one-directional model, but {} is a {}, which reads the whole "
+          "--chunk-size needs a one-directional model, but {} is a {}, which needs the whole "
           "utterance",
           place, component.type());
   Require(component.context() != Context::kNeighbours,
-          "--chunk-size needs every {} in front of the first LSTM, but {} comes after it",
-          component.type(), place);
+          "--chunk-size needs every {} in front of the first LSTM, but {} {}",
+          SpliceComponent::kType, place,
+          component.type() == SpliceComponent::kType ? "comes after it" : "holds a nested one");
 }
 
 }  // namespace

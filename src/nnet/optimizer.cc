@@ -22,7 +22,7 @@ void SgdOptions::Check() const {
 
 Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
                      const SgdOptions& options, bool fuse)
-    : device_(device), options_(options), fuse_(fuse), learn_rate_(device, 1) {
+    : device_(device), options_(options), fuse_(fuse), rates_(device, Vector{0, 1}) {
   for (const Parameter* parameter : parameters) {
     if (!parameter->is_trainable()) continue;
     State& state = states_[parameter];
@@ -36,7 +36,7 @@ Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
 }
 
 void Optimizer::Restart(float learn_rate) {
-  device_.Run(Set{.value = learn_rate, .y = AsRow(learn_rate_.view())});
+  device_.Run(Set{.value = learn_rate, .y = AsRow(rates_.view().first(1))});
   for (auto& [parameter, state] : states_) {
     if (state.velocity.rows() > 0) device_.Run(SetZero{state.velocity});
   }
@@ -44,16 +44,11 @@ void Optimizer::Restart(float learn_rate) {
 
 void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff,
                                  const MixedView& in) {
-  const auto product = [&](MatrixView gradient) {
-    return AddMatMat{.a = Transposed(out_diff), .b = in, .c = gradient};
-  };
-  if (fuse_ && parameter.is_trainable()) {
-    const MatrixView gradient = states_.at(&parameter).gradient;
-    MultiplyThen(device_, product(gradient),
-                 Update{.gradient = gradient, .target = Target(parameter, in.rows())});
-    return LimitNorms(parameter);
-  }
-  Step(parameter, in.rows(), [&](MatrixView gradient) { device_.Run(product(gradient)); });
+  if (!parameter.is_trainable()) return;
+  const MatrixView gradient = states_.at(&parameter).gradient;
+  MultiplyThen(device_, {.a = Transposed(out_diff), .b = in, .c = gradient},
+               Update{.gradient = gradient, .target = Target(parameter, in.rows())}, fuse_);
+  LimitNorms(parameter);
 }
 
 void Optimizer::StepAlongRowSum(Parameter& parameter, ConstMatrixView diff) {
@@ -88,9 +83,11 @@ void Optimizer::LimitNorms(Parameter& parameter) {
 
 UpdateTarget Optimizer::Target(Parameter& parameter, int rows) {
   const Learning& learning = parameter.learning();
-  const float penalised_rows = learning.is_penalised ? rows : 0;
-  return {.rule = {.learn_rate = learn_rate_.data(),
-                   .rate_coef = learning.rate_coef,
+  float penalised_rows = learning.is_penalised ? rows : 0;
+  if (learning.penalties_ignore_coef) penalised_rows /= learning.rate_coef;
+  const bool is_fixed = learning.fixed_rate > 0;
+  return {.rule = {.learn_rate = rates_.data() + (is_fixed ? 1 : 0),
+                   .rate_coef = learning.rate_coef * (is_fixed ? learning.fixed_rate : 1),
                    .momentum = learning.has_momentum ? options_.momentum : 0,
                    .l1 = options_.l1_penalty * penalised_rows,
                    .l2 = options_.l2_penalty * penalised_rows,

@@ -56,7 +56,7 @@ class Optimizer {
   Device& device_;
   SgdOptions options_;
   bool fuse_;
-  CuVector learn_rate_;
+  CuVector rates_;  // the learning rate, and a 1 for parameters that have their own
   std::map<const Parameter*, State> states_;
 };
 

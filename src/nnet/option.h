@@ -10,7 +10,7 @@ namespace doppio {
 /// A `<Token> value` pair of a component, in a prototype or in a model.
 struct Option {
   std::string_view token;
-  std::variant<float*, int*> value;
+  std::variant<float*, int*, bool*, std::string*> value;  // a string in a prototype alone
   bool is_alias = false;  // an old name, which is read but not written
 };
 

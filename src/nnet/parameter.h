@@ -13,10 +13,12 @@ namespace doppio {
 struct Learning {
   float rate_coef = 1;
   bool has_momentum = true;
-  bool is_penalised = false;  // by L1 and L2
-  float clip = 0;             // of each element of the gradient, with its momentum
-  float max_norm = 0;         // of each row
-  bool is_sparse = false;     // a batch changes few rows, so no whole gradient is kept
+  bool is_penalised = false;           // by L1 and L2
+  float clip = 0;                      // of each element of the gradient, with its momentum
+  float max_norm = 0;                  // of each row
+  bool penalties_ignore_coef = false;  // as Kaldi's LinearTransform has it
+  float fixed_rate = 0;                // if set, in place of the optimiser's
+  bool is_sparse = false;              // a batch changes few rows, so no whole gradient is kept
 };
 
 /// The values live in one place: on the host at first, and on a device after MoveTo().

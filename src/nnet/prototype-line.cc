@@ -7,6 +7,23 @@
 #include "base/text.h"
 
 namespace doppio {
+namespace {
+
+void Parse(std::string_view word, std::string& value) { value = word; }
+
+void Parse(std::string_view word, int& value) { value = ParseNumber<int>(word); }
+
+void Parse(std::string_view word, float& value) {
+  value = ParseNumber<float>(word);
+  Require(std::isfinite(value), "the value is {}", value);
+}
+
+void Parse(std::string_view word, bool& value) {
+  Require(word == "T" || word == "F", "expected T or F but found {}", Quoted(word));
+  value = word == "T";
+}
+
+}  // namespace
 
 PrototypeLine::PrototypeLine(std::string_view line) : words_(Split(line)) {}
 
@@ -26,22 +43,26 @@ int PrototypeLine::TakeInt(std::string_view token) {
   return InContext(token, [&] { return ParseNumber<int>(Take()); });
 }
 
-void PrototypeLine::ReadOptions(std::span<const Option> options,
-                                std::initializer_list<Option> more) {
+std::vector<std::string_view> PrototypeLine::TakeUntil(std::string_view end) {
+  std::vector<std::string_view> words;
+  while (!Accept(end)) {
+    Require(!AtEnd(), "the line ends before {}", end);
+    words.push_back(Take());
+  }
+  return words;
+}
+
+void PrototypeLine::ReadOptions(std::span<const Option> options, std::initializer_list<Option> more,
+                                const std::function<bool()>& read_other) {
   std::vector<Option> all(options.begin(), options.end());
   all.insert(all.end(), more);
   while (!AtEnd()) {
+    if (read_other && read_other()) continue;
     const std::string_view token = Take();
     const Option* option = FindOption(all, token);
     if (option == nullptr) FailOnUnknownOption(all, token);
-    InContext(token, [&] {
-      std::visit(
-          [&]<typename T>(T* value) {
-            *value = ParseNumber<T>(Take());
-            Require(std::isfinite(static_cast<double>(*value)), "the value is {}", *value);
-          },
-          option->value);
-    });
+    InContext(token,
+              [&] { std::visit([&](auto* value) { Parse(Take(), *value); }, option->value); });
   }
 }
 

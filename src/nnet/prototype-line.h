@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,8 +21,13 @@ class PrototypeLine {
   /// Takes `token` and the integer after it.
   int TakeInt(std::string_view token);
 
-  /// Reads the rest of the line, which may hold options of either list.
-  void ReadOptions(std::span<const Option> options, std::initializer_list<Option> more = {});
+  /// Takes the words before `end`, and that too.
+  std::vector<std::string_view> TakeUntil(std::string_view end);
+
+  /// Reads the rest of the line, which may hold options of either list. Before each, `read_other`
+  /// may take an option of another form, and then returns true.
+  void ReadOptions(std::span<const Option> options, std::initializer_list<Option> more = {},
+                   const std::function<bool()>& read_other = {});
 
   /// Reads `<ReadVector> [ 1 2 ]`, or `<BuildVector> a a:b a:step:b </BuildVector>`, of at most
   /// `most` integers.

@@ -1,7 +1,5 @@
 #include "nnet/training-step.h"
 
-#include <algorithm>
-
 namespace doppio {
 namespace {
 
@@ -14,45 +12,30 @@ ForwardOptions ForLearning(ForwardOptions options) {
 
 }  // namespace
 
-TrainingStep::TrainingStep(Device& device, Nnet& nnet, Objective objective, const SgdOptions& sgd,
-                           const ForwardOptions& options)
+TrainingStep::TrainingStep(Device& device, Nnet& nnet, const Objective& objective,
+                           const SgdOptions& sgd, const ForwardOptions& options)
     : forward_(device, nnet.components(), nnet.input_dim(), ForLearning(options)),
-      fused_output_(options.fuse && objective == Objective::kXent ? nnet.components()
+      fused_output_(options.fuse && objective.Is(LossKind::kXent) ? nnet.components()
                                                                   : ComponentList()),
+      // Nothing reads an affine layer's logits after the loss, so their derivative takes their
+      // place.
+      backward_(forward_, ScoredSignal(), /*top_is_in_place=*/fused_output_.size() == 2),
       loss_(device, objective),
-      optimizer_(device, nnet.Parameters(), sgd, options.fuse),
-      lowest_trainable_(std::ranges::find_if(nnet.components(), &Component::is_trainable) -
-                        nnet.components().begin()),
-      diffs_(nnet.size() + 1) {
+      optimizer_(device, nnet.Parameters(), sgd, options.fuse) {
   if (fused_output_.size() > 0) forward_.DropOutput();
 }
 
 bool TrainingStep::Reserve(int rows, int streams) {
   if (!forward_.Reserve(rows, streams)) return false;
-  const int capacity = forward_.capacity();
-  loss_.Reserve(capacity);
-  std::ranges::generate(diffs_, [] { return MixedMatrix(); });
-  const int top = ScoredSignal();
-  for (int i = std::min(lowest_trainable_ + 1, top); i <= top; ++i) {
-    const int dim = forward_.Signal(i, 0).cols();
-    if (!IsInPlace(i)) {
-      diffs_[i] = MixedMatrix(forward_.device(), capacity, dim, forward_.Rounds(i - 1));
-    } else if (forward_.Rounds(i - 1)) {
-      rounded_logit_diff_ = BasicCuMatrix<Bf16>(forward_.device(), capacity, dim);
-    }
-  }
+  loss_.Reserve(forward_.capacity());
+  backward_.Reserve(/*to_input=*/false);
   return true;
-}
-
-MixedView TrainingStep::Diff(int i, int rows) {
-  if (!IsInPlace(i)) return diffs_[i].view().RowRange(0, rows);
-  return MixedView(forward_.Signal(i, rows), rounded_logit_diff_).RowRange(0, rows);
 }
 
 void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {
   PropagateAndScore(targets, batch);
   if (!batch.is_training) return;
-  Backpropagate(static_cast<int>(targets.frames.size()), batch);
+  backward_.Run(static_cast<int>(targets.frames.size()), batch, optimizer_);
   forward_.EndTrainingStep();
 }
 
@@ -63,8 +46,8 @@ int TrainingStep::ScoredSignal() const {
 void TrainingStep::PropagateAndScore(const BatchTargets& targets, const BatchContext& batch) {
   const int rows = static_cast<int>(targets.frames.size());
   const MixedView last = forward_.Propagate(forward_.size() - fused_output_.size(), rows, batch);
-  const bool needs_diff = batch.is_training || loss_.objective() == Objective::kMse;
-  const MixedView diff = needs_diff ? Diff(ScoredSignal(), rows) : MixedView();
+  const bool needs_diff = batch.is_training || !loss_.objective().Is(LossKind::kXent);
+  const MixedView diff = needs_diff ? backward_.Diff(ScoredSignal(), rows) : MixedView();
   if (fused_output_.size() == 0) {
     const InLayer layer(forward_.device(), kLossLayer, Phase::kForward);
     return loss_.Evaluate(last, targets, diff);
@@ -76,35 +59,6 @@ void TrainingStep::PropagateAndScore(const BatchTargets& targets, const BatchCon
   const ConstVectorView bias = fused_output_.Propagate(forward_.device(), last, logits);
   const InLayer loss_layer(forward_.device(), kLossLayer, Phase::kForward);
   loss_.EvaluateLogits(logits, bias, targets, diff);
-}
-
-Pass TrainingStep::BackwardPassOf(int i, int rows, const BatchContext& batch) {
-  Pass pass = forward_.PassOf(i, rows, batch);
-  pass.out_diff = Diff(i + 1, rows);
-  if (i > lowest_trainable_) pass.in_diff = Diff(i, rows);
-  return pass;
-}
-
-void TrainingStep::Backpropagate(int rows, const BatchContext& batch) {
-  for (int i = ScoredSignal() - 1; i >= lowest_trainable_;) {
-    Component& component = *forward_.components()[i];
-    const Pass pass = BackwardPassOf(i, rows, batch);
-    const auto update = [&] {
-      const InLayer layer = forward_.Enter(i, Phase::kUpdate);
-      component.Gradient(pass, optimizer_);
-    };
-    const InLayer layer = forward_.Enter(i, Phase::kBackward);
-    component.BeginBackward(pass);
-    if (i == lowest_trainable_) return update();
-
-    const bool is_fused =
-        forward_.fuses() && BackpropagateFused(forward_.components().first(i + 1), pass,
-                                               BackwardPassOf(i - 1, rows, batch));
-    if (!is_fused) component.Backpropagate(pass);
-    // Nothing below needs this update, so it runs beside the rest of the backward pass.
-    if (component.is_trainable()) pass.device.Beside(update);
-    i -= is_fused ? 2 : 1;
-  }
 }
 
 }  // namespace doppio

@@ -14,6 +14,10 @@ std::string Rounded(double value) {
 
 std::string Percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
+std::string ShareOfPeak(const Standing& standing) {
+  return (standing.is_cached ? "*" : "") + Percent(standing.share);
+}
+
 std::string WithPrefix(double amount, std::string_view unit) {
   constexpr std::array kPrefixes = {"k", "M", "G", "T", "P"};
   if (amount < 1000) return fmt::format("{:.0f} {}", amount, unit);

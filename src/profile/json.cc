@@ -128,6 +128,7 @@ std::string FormatJson(const Report& report) {
   const Advice& advice = report.advice;
   return OneLine({{"format_version", kFormatVersion},
                   {"title", report.title},
+                  {"kind", report.kind},
                   {"iteration", report.iteration},
                   {"device", report.device},
                   {"precision", report.precision},
@@ -142,6 +143,9 @@ std::string FormatJson(const Report& report) {
                   {"overlap_s", profile.overlap_s},
                   {"between_ops_s", profile.between_ops_s},
                   {"preempted_s", profile.preempted_s},
+                  {"excess_s", profile.excess_s},
+                  {"replays", profile.replays},
+                  {"timed_replays", profile.timed_replays},
                   {"busy_share", profile.busy_share()},
                   {"peak_device_bytes", report.peak_device_bytes},
                   {"peak_host_bytes", report.peak_host_bytes},
@@ -150,7 +154,8 @@ std::string FormatJson(const Report& report) {
                    {{"batch_flag", advice.batch_flag},
                     {"is_fused", advice.is_fused},
                     {"carries_state", advice.carries_state},
-                    {"mixed_is_faster", advice.mixed_is_faster}}},
+                    {"mixed_is_faster", advice.mixed_is_faster},
+                    {"has_threads", advice.has_threads}}},
                   {"ops", RowsToJson(profile.ops, report)},
                   {"layers", RowsToJson(profile.layers, report)}}) +
          "\n";
@@ -163,6 +168,7 @@ Report ParseJson(std::string_view text) {
           Count(line, "format_version"));
   Report report{
       .title = Text(line, "title"),
+      .kind = Text(line, "kind"),
       .iteration = static_cast<int>(std::min<int64_t>(Count(line, "iteration"), INT32_MAX)),
       .device = Text(line, "device"),
       .precision = Text(line, "precision"),
@@ -178,7 +184,12 @@ Report ParseJson(std::string_view text) {
                   .overlap_s = Amount(line, "overlap_s"),
                   .data_wait_s = Amount(line, "data_wait_s"),
                   .between_ops_s = Amount(line, "between_ops_s"),
-                  .preempted_s = Amount(line, "preempted_s")}};
+                  .preempted_s = Amount(line, "preempted_s"),
+                  .excess_s = Amount(line, "excess_s"),
+                  .replays = Count(line, "replays"),
+                  .timed_replays = Count(line, "timed_replays")}};
+  Require(report.padding.value_or(0) >= 0 && report.padding.value_or(0) < 1,
+          "'padding' must be in [0, 1)");
   Require(report.profile.wall_s > 0, "'wall_s' must be positive");
   for (const Json& note : List(line, "notes")) {
     Require(note.is_string(), "'notes' must hold strings");
@@ -187,7 +198,8 @@ Report ParseJson(std::string_view text) {
   if (Has(line, "peaks")) report.peaks = PeaksFromJson(line["peaks"]);
   const Json& advice = Field(line, "advice", &Json::is_object, "an object");
   report.advice = {Text(advice, "batch_flag"), Flag(advice, "is_fused"),
-                   Flag(advice, "carries_state"), Flag(advice, "mixed_is_faster")};
+                   Flag(advice, "carries_state"), Flag(advice, "mixed_is_faster"),
+                   Flag(advice, "has_threads")};
   return report;
 }
 

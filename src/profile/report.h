@@ -17,11 +17,13 @@ struct Advice {
   bool is_fused = true;
   bool carries_state = false;    // its sequences are cut into chunks
   bool mixed_is_faster = false;  // on this device
+  bool has_threads = false;      // more than one
 };
 
 /// A profile, and the run that it describes.
 struct Report {
   std::string title;  // as in "Profile of <title>"
+  std::string kind;   // training, validation or forward, from our programs
   int iteration = 1;
   std::string device;
   std::string precision;

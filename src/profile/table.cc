@@ -104,7 +104,7 @@ std::vector<std::string> TableCells(const OpRecord& row, const Report& report) {
       Rate(row.flops, row.seconds, 1e12),
       Rate(row.bytes, row.seconds, 1e9)};
   if (const Standing standing = report.StandingOf(row); standing.bound != Bound::kNone) {
-    cells.push_back((standing.is_cached ? "*" : "") + Percent(standing.share));
+    cells.push_back(ShareOfPeak(standing));
     cells.emplace_back(ToString(standing.bound));
   }
   return cells;

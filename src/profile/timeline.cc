@@ -39,6 +39,11 @@ void Timeline::Add(Span span) {
   }
 }
 
+void Timeline::AddAlways(Span span) {
+  const std::scoped_lock lock(mutex_);
+  spans_.push_back(std::move(span));
+}
+
 size_t Timeline::dropped() const {
   const std::scoped_lock lock(mutex_);
   return dropped_;

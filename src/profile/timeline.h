@@ -33,6 +33,8 @@ class Timeline {
 
   /// Counts, and does not keep, what comes after kMostSpans.
   void Add(Span span);
+  /// For the few spans that mark whole passes.
+  void AddAlways(Span span);
   size_t dropped() const;
 
   /// In Chrome's trace format.

@@ -43,7 +43,9 @@ std::vector<Waste> FindWastes(const Report& report) {
            "of the time, which is paid once for each shape of batch; a longer run will be faster.");
   consider(profile.preempted_s / profile.wall_s, "shared",
            "The processor is shared: we waited for a core for",
-           "of the time; lower --num-threads, or move the other work away.");
+           report.advice.has_threads
+               ? "of the time; lower --num-threads, or move the other work away."
+               : "of the time; move the other work away.");
   consider(report.padding.value_or(0) * profile.busy_share(), "padding", "Wasted on padding:",
            report.advice.carries_state
                ? "of the time; try a smaller --batch-size, or fewer --num-streams."
@@ -53,7 +55,7 @@ std::vector<Waste> FindWastes(const Report& report) {
     wastes.push_back(
         {kWorthNaming,
          {"fallback",
-          report.precision == "mixed"
+          report.precision == "mixed" || !report.advice.mixed_is_faster
               ? "Off the fast path: an LSTM ran step by step, for the reason above."
               : "Off the fast path: an LSTM ran step by step; try --precision=mixed."}});
   }
@@ -125,7 +127,7 @@ std::vector<Finding> Verdict(const Report& report) {
   std::vector<Finding> findings;
   double wasted = 0;
   for (Waste& waste : FindWastes(report)) {
-    wasted += waste.share;
+    if (waste.finding.cause != "shared") wasted += waste.share;  // that lies inside the others
     if (findings.size() < 3) findings.push_back(std::move(waste.finding));
   }
   if (report.peaks && report.profile.busy_share() > 0 && findings.size() < 3 &&

@@ -26,21 +26,41 @@ Report Total(const std::vector<Report>& reports) {
   if (reports.size() == 1) return total;
   total.title = fmt::format("{} passes", reports.size());
   total.frames = 0;
+  double rows = 0;  // with padding
   Profile& sum = total.profile = {};
   for (const Report& report : reports) {
     const Profile& profile = report.profile;
     total.frames += report.frames;
+    rows += report.frames / (1 - report.padding.value_or(0));
+    sum.replays += profile.replays;
+    sum.timed_replays += profile.timed_replays;
     total.peak_device_bytes = std::max(total.peak_device_bytes, report.peak_device_bytes);
     total.peak_host_bytes = std::max(total.peak_host_bytes, report.peak_host_bytes);
     AddRows(profile.ops, sum.ops);
     AddRows(profile.layers, sum.layers);
-    for (double Profile::* seconds : {&Profile::wall_s, &Profile::overlap_s, &Profile::data_wait_s,
-                                      &Profile::between_ops_s, &Profile::preempted_s}) {
+    for (double Profile::* seconds :
+         {&Profile::wall_s, &Profile::overlap_s, &Profile::data_wait_s, &Profile::between_ops_s,
+          &Profile::preempted_s, &Profile::excess_s}) {
       sum.*seconds += profile.*seconds;
     }
   }
+  if (total.padding) total.padding = 1 - total.frames / rows;
   std::ranges::stable_sort(sum.ops, std::greater(), &OpRecord::seconds);
   return total;
+}
+
+/// Scripts validate with a run of its own. Beside training, that counts for its loss alone.
+std::vector<Report> WithValidationFolded(std::vector<Report> reports) {
+  if (std::ranges::count(reports, "training", &Report::kind) == 0) return reports;
+  std::vector<Report> folded;
+  for (Report& report : reports) {
+    if (report.kind != "validation") {
+      folded.push_back(std::move(report));
+    } else if (!folded.empty()) {
+      folded.back().cv_loss = report.loss;
+    }
+  }
+  return folded;
 }
 
 }  // namespace
@@ -59,11 +79,14 @@ Run ReadRun(std::string_view rxfilename) {
               "this is from {} in {}, but the first line is from {} in {}; give each run a file",
               Quoted(report.device), Quoted(report.precision), Quoted(first.device),
               Quoted(first.precision));
+      Require((report.kind == "forward") == (first.kind == "forward"),
+              "a forward pass and a training can't be one run; give each a file");
       Require(report.frames > 0, "the profile is of no frames");
     });
   }
   input.Close();
   Require(!run.reports.empty(), "{} holds no profile", run.name);
+  run.reports = WithValidationFolded(std::move(run.reports));
   run.total = Total(run.reports);
   return run;
 }

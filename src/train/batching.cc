@@ -53,10 +53,14 @@ void BatchingOptions::Register(CommandLine& command_line) {
   }
 }
 
+std::string_view BatchingOptions::KindFor(const Nnet& nnet) const {
+  return batching == "auto" ? BatchingFor(nnet) : batching;
+}
+
 BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
   BatchingOptions resolved = *this;
   std::string& kind = resolved.batching;
-  if (kind == "auto") kind = BatchingFor(nnet);
+  kind = KindFor(nnet);
   Require(kind == kFrames || kind == kChunks || kind == kUtterances,
           "--batching: expected auto|frames|chunks|utterances but found {}", Quoted(kind));
 
@@ -64,11 +68,11 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
     Warn("Batches of {} cut utterances up, but {}", kind, kSpliceAdvice);
   }
   if (kind == kFrames && (Has(nnet, Context::kPast) || Has(nnet, Context::kWholeSequence))) {
-    Warn("The model is recurrent, but each batch of frames is taken for one sequence");
+    Warn("The model needs sequences, but each batch of frames is taken for one sequence");
   }
 
   if (kind == kChunks && Has(nnet, Context::kWholeSequence)) {
-    Warn("The model is bidirectional, so it carries no state and sees each chunk on its own");
+    Warn("A layer that needs whole sequences carries no state, and sees each chunk on its own");
   }
 
   const auto settle = [&](std::string_view flag, int& size, bool applies, int usual) {

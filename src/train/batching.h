@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/command-line.h"
 #include "nnet/nnet.h"
@@ -23,6 +24,8 @@ struct BatchingOptions {
   /// Adds the flags that the value of `batching` has use for.
   void Register(CommandLine& command_line);
 
+  /// The value of `batching`, or what "auto" stands for.
+  std::string_view KindFor(const Nnet& nnet) const;
   /// These options with `batching` chosen for the model, and its sizes filled in.
   BatchingOptions ResolvedFor(const Nnet& nnet) const;
 };

@@ -46,8 +46,7 @@ std::optional<FeatureStream::Entry> FeatureStream::Read(SequentialReader<Matrix>
   std::optional<TableEntry<Matrix>> entry = table.Next();
   if (!entry) return std::nullopt;
   if (entry->value.rows() > 0) {
-    InContext(fmt::format("{}, utterance {}", table.name(), entry->key),
-              [&] { check_(entry->value); });
+    InContext(UtterancePlace(table.name(), entry->key), [&] { check_(entry->value); });
   }
   return Entry{std::move(entry->key), std::move(entry->value), table.Progress()};
 }

@@ -14,7 +14,8 @@ FramePool::FramePool(Device& device, const Nnet& transform, int dim, const Forwa
                   .seed = options.seed,
                   .id = 1,
                   .layer_prefix = "transform "}),
-      fused_(options.fuse ? FindFusedInput(transform.components()) : FusedInput()),
+      fused_(FindFusedInput(options.fuse ? transform.components() : ComponentList(),
+                            transform.empty() ? dim : transform.output_dim())),
       unfused_(transform.size() - fused_.size),
       pool_dim_(unfused_ == 0 ? dim : transform.components()[unfused_ - 1]->output_dim()),
       cursor_(device, 1) {}
@@ -37,16 +38,23 @@ FramePool::Gathered FramePool::Gather(const BatchShape& shape, const MixedView& 
   const int rows = static_cast<int>(frames_.size() / pool_dim_);
   const std::span<FrameTarget> targets = batch_targets_.view().first(shape.rows);
   const std::span<StreamPiece> pieces = batch_pieces_.view().first(shape.streams);
-  device_.Run(Randomize{.frames = {frames_.data(), rows, pool_dim_, pool_dim_},
-                        .examples = examples_,
-                        .all_pieces = pieces_,
-                        .cursor = cursor_.data(),
-                        .offsets = fused_.offsets,
-                        .shift = fused_.shift,
-                        .scale = fused_.scale,
-                        .y = input,
-                        .targets = targets,
-                        .pieces = pieces});
+  const ConstMatrixView frames(frames_.data(), rows, pool_dim_, pool_dim_);
+  int first_input = 0;
+  int first_output = 0;
+  for (const FusedColumns& group : fused_.groups) {
+    device_.Run(Randomize{.frames = frames.ColRange(first_input, group.input_dim),
+                          .examples = examples_,
+                          .all_pieces = pieces_,
+                          .cursor = cursor_.data(),
+                          .offsets = group.offsets,
+                          .shift = group.shift,
+                          .scale = group.scale,
+                          .y = input.ColRange(first_output, group.output_dim()),
+                          .targets = targets,
+                          .pieces = pieces});
+    first_input += group.input_dim;
+    first_output += group.output_dim();
+  }
   device_.Beside([&] {
     device_.Run(AdvanceCounter{cursor_.data(), shape.streams > 0 ? shape.streams : shape.rows});
   });

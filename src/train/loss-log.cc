@@ -7,8 +7,8 @@ namespace {
 
 // The floor under probabilities keeps the cross-entropy below 46, so it never becomes infinite.
 // Guessing scores ln(classes).
-double HopelessLoss(Objective objective, int classes) {
-  return objective == Objective::kXent ? 10 + 2 * std::log(classes) : INFINITY;
+double HopelessLoss(const Objective& objective) {
+  return objective.Is(LossKind::kXent) ? 10 + 2 * std::log(objective.tasks()[0].width) : INFINITY;
 }
 
 LossSums Since(const LossSums& earlier, const LossSums& now) {
@@ -19,9 +19,9 @@ LossSums Since(const LossSums& earlier, const LossSums& now) {
 
 }  // namespace
 
-LossLog::LossLog(int stretch_frames, Objective objective, int classes, bool is_training)
+LossLog::LossLog(int stretch_frames, const Objective& objective, bool is_training)
     : stretch_frames_(stretch_frames),
-      hopeless_loss_(HopelessLoss(objective, classes)),
+      hopeless_loss_(HopelessLoss(objective)),
       is_training_(is_training) {}
 
 void LossLog::Add(const LossSums& sums, int64_t steps) {

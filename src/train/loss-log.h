@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "nnet/loss.h"
+#include "nnet/objective.h"
 
 namespace doppio {
 
@@ -18,7 +18,7 @@ class Divergence : public Error {
 class LossLog {
  public:
   /// A stretch ends with the first reading that is more than `stretch_frames` after its start.
-  LossLog(int stretch_frames, Objective objective, int classes, bool is_training);
+  LossLog(int stretch_frames, const Objective& objective, bool is_training);
 
   /// Takes the sums over the first `steps` batches, and throws Divergence if they show it.
   void Add(const LossSums& sums, int64_t steps);

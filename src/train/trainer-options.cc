@@ -20,19 +20,24 @@ TrainerOptions TrainerOptions::KaldiDefaults(const std::string& batching) {
 }
 
 void TrainerOptions::Register(CommandLine& command_line) {
-  command_line.Add("binary", &binary, "Write the model in binary");
   command_line.Add("cross-validate", &cross_validate, "Only score the model; write none");
-  command_line.Add("feature-transform", &feature_transform,
-                   "A model that is run on the features first, and not trained");
-  command_line.Add("objective-function", &objective_function, "xent or mse");
+  command_line.Add("objective-function", &objective_function,
+                   "xent, mse, or tasks side by side, as in multitask,xent,2456,1.0,mse,440,0.001");
   sgd.Register(command_line);
-  batching.Register(command_line);
   command_line.Add("frame-weights", &frame_weights, "A table with a weight for each frame");
   command_line.Add("utt-weights", &utt_weights, "A table with a weight for each utterance");
   reader.Register(command_line);
+  RegisterCommon(command_line);
+}
+
+void TrainerOptions::RegisterCommon(CommandLine& command_line) {
+  command_line.Add("binary", &binary, "Write the model in binary");
+  command_line.Add("feature-transform", &feature_transform,
+                   "A model that is run on the features first, and not trained");
+  batching.Register(command_line);
   command_line.Add("loss-report-frames", &loss_report_frames,
                    "Frames in each stretch of the closing 'progress' list; 0 for none");
-  command_line.Add("seed", &seed, "Seed for shuffling and dropout");
+  command_line.Add("seed", &seed, "Seed for shuffling and all other random choices");
   command_line.Add("randomizer-seed", &seed, "The same as --seed");
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
   device.Register(command_line);

@@ -47,6 +47,8 @@ struct TrainerOptions {
 
   /// Adds all but the schedule's flags, which Kaldi's programs lack.
   void Register(CommandLine& command_line);
+  /// Those of them that need no targets.
+  void RegisterCommon(CommandLine& command_line);
   /// Throws on a value out of range, or flags that contradict each other.
   void Check() const;
 };

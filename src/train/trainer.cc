@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/cores.h"
+#include "base/log.h"
 #include "train/chunk-prefetcher.h"
 #include "train/loss-log.h"
 #include "train/progress-meter.h"
@@ -16,19 +17,6 @@ namespace {
 constexpr int kQueuedChunks = 4;
 // Graphs take memory, and whole utterances come in many shapes.
 constexpr size_t kMostRecordings = 512;
-
-// Kaldi's scripts start a trainer for each iteration, always with one seed. The model differs each
-// time, so with its biases mixed in (FNV-1a), so do the order of the frames and the dropout.
-int SeedFor(int seed, const Nnet& nnet) {
-  auto hash = static_cast<uint32_t>(seed);
-  for (const Parameter* parameter : nnet.Parameters()) {
-    if (!parameter->is_vector()) continue;
-    const Matrix values = parameter->ToHost();
-    for (const float value : values.values())
-      hash = (hash ^ std::bit_cast<uint32_t>(value)) * 16777619;
-  }
-  return static_cast<int>(hash);
-}
 
 /// For each of reading and packing. On the CPU, training needs the cores and far less data.
 int InputThreads(const Device& device) {
@@ -44,24 +32,38 @@ Chunk* TakeChunk(Device& device, ChunkPrefetcher& prefetcher) {
 
 }  // namespace
 
-Trainer::Trainer(Device& device, Nnet& nnet, const Nnet& transform, const TrainerOptions& options)
+int SeedFor(int seed, const Nnet& nnet) {
+  auto hash = static_cast<uint32_t>(seed);  // FNV-1a over the biases
+  for (const Parameter* parameter : nnet.Parameters()) {
+    if (!parameter->is_vector()) continue;
+    const Matrix values = parameter->ToHost();
+    for (const float value : values.values())
+      hash = (hash ^ std::bit_cast<uint32_t>(value)) * 16777619;
+  }
+  return static_cast<int>(hash);
+}
+
+void IterationResult::Log() const {
+  doppio::Log("{}", summary);
+  doppio::Log("{}", losses);
+}
+
+Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& transform,
+                 const TrainerOptions& options, int seed)
     : device_(device),
       options_(options),
-      seed_(SeedFor(options.seed, nnet)),
+      seed_(seed),
       batching_(options.batching.ResolvedFor(nnet)),
       limits_{.check_features = FeatureCheck(transform, nnet),
               .classes = nnet.output_dim(),
-              .targets_are_probabilities =
-                  ParseObjective(options.objective_function) == Objective::kXent},
+              .targets_are_probabilities = step.loss().objective().Is(LossKind::kXent)},
       pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_}),
-      step_(device, nnet, ParseObjective(options.objective_function), options.sgd,
-            {.fuse = options.fuse, .seed = seed_}) {
+      step_(step) {
   for (int i = 0; i < (device.is_gpu() ? kQueuedChunks : 1); ++i) readings_.emplace_back(device);
   while (ring_.size() < readings_.size() + 2) ring_.emplace_back(device);
 }
 
-IterationResult Trainer::Train(const DataSet& data, int iteration, float learn_rate) {
-  step_.optimizer().Restart(learn_rate);
+IterationResult Trainer::Train(const DataSet& data, int iteration) {
   return Run(data, iteration, /*is_training=*/true);
 }
 
@@ -84,15 +86,17 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
 
   ProgressMeter meter(is_training ? fmt::format("Iteration {}", iteration) : "Validation",
                       frames_in_[data.features]);
-  LossLog losses(options_.loss_report_frames, step_.loss().objective(), limits_.classes,
-                 is_training);
+  const Objective& objective = step_.loss().objective();
+  LossLog losses(options_.loss_report_frames, objective, is_training);
+  std::vector<LossSums> totals;
   size_t loaded = 0;
   size_t released = 0;
   // A reading follows its chunk's copies, so the chunk is free once it has arrived.
   const auto finish_reading = [&] {
     Reading& reading = readings_[released++ % readings_.size()];
     reading.arrived.Wait();
-    losses.Add(Total(reading.sums), reading.steps);
+    totals = step_.loss().Totals(reading.sums);
+    losses.Add(objective.Combine(totals), reading.steps);
   };
   int64_t frames = 0;
   int64_t rows = 0;
@@ -105,6 +109,7 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
     meter.Expect(planned_frames, chunk->progress);
     for (const Batch& batch : chunk->batches) {
       RunStep(batch.shape, is_training);
+      if (is_training) step_.AfterBatch(batch.frames);
       rows += batch.shape.rows;
       meter.Update(frames += batch.frames, losses.average());
     }
@@ -122,11 +127,13 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
           data.targets);
 
   frames_in_[data.features] = frames;
+  report.kind = is_training ? "training" : "validation";
   report.iteration = iteration;
   report.frames = frames;
   if (batching_.batching != "frames") report.padding = 1 - static_cast<double>(frames) / rows;
   report.loss = losses.average();
-  return {losses.sums(), losses.by_stretch(), reader.tally().Summary(), std::move(report)};
+  return {reader.tally().Summary(), objective.Describe(totals, losses.by_stretch()),
+          std::move(report)};
 }
 
 void Trainer::StartReading(Reading& reading, int64_t steps) {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "nnet/training-step.h"
+#include "nnet/step.h"
 #include "profile/report.h"
 #include "train/chunk.h"
 #include "train/frame-pool.h"
@@ -17,19 +17,25 @@
 namespace doppio {
 
 struct IterationResult {
-  LossSums sums{};
-  std::vector<double> loss_by_stretch;  // see --loss-report-frames
-  std::string summary;                  // of what became of the utterances
-  Report report;
+  std::string summary;  // of what became of the utterances
+  std::string losses;   // as Kaldi's scripts parse them
+  Report report;        // with the loss
+
+  void Log() const;
 };
+
+/// Kaldi's scripts start a trainer for each iteration, always with one seed. This mixes the model
+/// in, which differs each time, so that the order of the frames and the dropout do too.
+int SeedFor(int seed, const Nnet& nnet);
 
 class Trainer {
  public:
-  /// Moves both networks to the device. All arguments must outlive this.
-  Trainer(Device& device, Nnet& nnet, const Nnet& transform, const TrainerOptions& options);
+  /// `step` runs `nnet`. Moves the transform to the device. All arguments must outlive this.
+  Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& transform,
+          const TrainerOptions& options, int seed);
 
   /// `iteration` counts from 1, and gives each pass another order of frames.
-  IterationResult Train(const DataSet& data, int iteration, float learn_rate);
+  IterationResult Train(const DataSet& data, int iteration);
   IterationResult Validate(const DataSet& data);
 
  private:
@@ -53,7 +59,7 @@ class Trainer {
   BatchingOptions batching_;
   DataLimits limits_;
   FramePool pool_;
-  TrainingStep step_;
+  Step& step_;
   std::vector<Chunk> ring_;
   std::deque<Reading> readings_;  // one for each chunk that may be queued on the device
   std::map<std::pair<BatchShape, bool>, std::function<void()>>

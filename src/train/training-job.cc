@@ -6,7 +6,9 @@
 
 #include "base/log.h"
 #include "nnet/components/activation.h"
+#include "nnet/components/container.h"
 #include "nnet/components/softmax.h"
+#include "nnet/training-step.h"
 #include "train/loss-log.h"
 #include "train/trainer.h"
 
@@ -19,15 +21,21 @@ void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
   const ComponentList components = nnet.components();
   Require(options.cross_validate || std::ranges::any_of(components, &Component::is_trainable),
           "the model has nothing to train");
-  const bool is_xent = ParseObjective(options.objective_function) == Objective::kXent;
-  const std::string_view last = components.back()->type();
-  Require(!is_xent || last == SoftmaxComponent::kType || last == SigmoidComponent::kType,
+  const Objective objective = Objective::Parse(options.objective_function, nnet.output_dim());
+  const Component& last = *components.back();
+  // A container's models may each end in a softmax.
+  Require(!objective.Is(LossKind::kXent) || IsOutputSoftmax(last) ||
+              last.type() == HiddenSoftmax::kType || last.type() == SigmoidComponent::kType ||
+              dynamic_cast<const Container*>(&last) != nullptr,
           "cross-entropy needs probabilities, but the model ends in {}. Add a <Softmax>, or use "
           "--objective-function=mse",
-          last);
-  const ComponentList others = components.first(components.size() - (is_xent ? 1 : 0));
+          last.type());
+  const ComponentList others =
+      components.first(components.size() - (objective.Is(LossKind::kMse) ? 0 : 1));
   if (std::ranges::count(others, SoftmaxComponent::kType, &Component::type) > 0) {
-    Warn("A <Softmax> gets its true gradient only as the last component, under cross-entropy");
+    Warn(
+        "A <Softmax> gets its true gradient only as the last component, under cross-entropy; "
+        "elsewhere, use a <HiddenSoftmax>");
   }
 }
 
@@ -37,18 +45,8 @@ Nnet ReadModel(const std::string& rxfilename, const TrainerOptions& options) {
   return nnet;
 }
 
-void RequireRereadable(const DataSet& data) {
-  for (const std::string& table :
-       {data.features, data.targets, data.frame_weights, data.utt_weights}) {
-    Require(table.empty() || CanReadTableTwice(table),
-            "{} can be read only once, but each iteration needs it. Give a file, or a command as "
-            "in 'ark:command |'",
-            table);
-  }
-}
-
 Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet) {
-  const std::string batching = options.batching.ResolvedFor(nnet).batching;
+  const std::string_view batching = options.batching.KindFor(nnet);
   return {.batch_flag = batching == "frames" ? "--minibatch-size" : "--num-streams",
           .is_fused = options.fuse,
           .carries_state = batching == "chunks"};
@@ -63,11 +61,14 @@ class TrainingJob {
         transform_(ReadFeatureTransform(options.feature_transform, nnet_)),
         device_(options.device),
         profiles_(device_, options.profile, AdviceFor(options, nnet_)),
-        trainer_(device_, nnet_, transform_, options) {}
+        seed_(SeedFor(options.seed, nnet_)),
+        step_(device_, nnet_, Objective::Parse(options.objective_function, nnet_.output_dim()),
+              options.sgd, {.fuse = options.fuse, .seed = seed_}),
+        trainer_(device_, step_, nnet_, transform_, options, seed_) {}
 
   void Validate() {
     const IterationResult result = trainer_.Validate(data_);
-    LogResult(result);
+    result.Log();
     const Report report = profiles_.Complete(result.report);
     profiles_.PrintTable(report);
     profiles_.WriteJson(report);
@@ -110,8 +111,9 @@ class TrainingJob {
  private:
   Report Train(int iteration, float learn_rate) {
     Log("Iteration {}: training at a rate of {:g}", iteration, learn_rate);
-    const IterationResult result = trainer_.Train(data_, iteration, learn_rate);
-    LogResult(result);
+    step_.optimizer().Restart(learn_rate);
+    const IterationResult result = trainer_.Train(data_, iteration);
+    result.Log();
     Report report = profiles_.Complete(result.report);
     profiles_.PrintTable(report);
     return report;
@@ -120,8 +122,8 @@ class TrainingJob {
   double ValidationLoss() {
     Log("Validating");
     const IterationResult result = trainer_.Validate(options_.schedule.cv);
-    LogResult(result);
-    return AverageLoss(result.sums);
+    result.Log();
+    return result.report.loss.value_or(0);
   }
 
   /// Under a schedule, divergence costs one iteration and not the whole run.
@@ -136,12 +138,6 @@ class TrainingJob {
       Warn("Iteration {}: {}", iteration, error.what());
       return std::numeric_limits<double>::infinity();
     }
-  }
-
-  void LogResult(const IterationResult& result) const {
-    Log("{}", result.summary);
-    Log("{}", DescribeLoss(ParseObjective(options_.objective_function), nnet_.output_dim(),
-                           result.sums, result.loss_by_stretch));
   }
 
   std::vector<Matrix> Snapshot() const {
@@ -161,6 +157,8 @@ class TrainingJob {
   Nnet transform_;
   Device device_;
   ProfileOutput profiles_;
+  int seed_;
+  TrainingStep step_;
   Trainer trainer_;
 };
 
@@ -171,11 +169,16 @@ void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> 
   Require(arguments.size() == (options.cross_validate ? 3U : 4U), "{}",
           options.cross_validate ? "--cross-validate writes no model, so it takes three arguments"
                                  : "the fourth argument, where to write the model, is missing");
-  options.profile.CheckApartFrom(arguments);
+  const DataSet& cv = options.schedule.cv;
+  options.profile.CheckApartFrom(
+      {arguments[0], arguments[1], arguments[2], options.feature_transform, options.frame_weights,
+       options.utt_weights, cv.features, cv.targets, cv.frame_weights, cv.utt_weights},
+      options.cross_validate ? "" : arguments[3]);
+  Require(!arguments[1].empty(), "the second argument, the table of targets, is empty");
   const DataSet data{arguments[0], arguments[1], options.frame_weights, options.utt_weights};
   if (options.schedule.iterations() > 1 || options.schedule.has_cv()) {
-    RequireRereadable(data);
-    RequireRereadable(options.schedule.cv);
+    data.RequireRereadable();
+    options.schedule.cv.RequireRereadable();
   }
   if (!options.cross_validate) CheckWritable(arguments[3]);
 

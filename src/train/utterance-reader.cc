@@ -9,10 +9,6 @@ namespace {
 
 using Outcome = UtteranceTally::Outcome;
 
-std::string Place(const std::string& table, const std::string& key) {
-  return fmt::format("{}, utterance {}", table, key);
-}
-
 void CheckTargets(const Posterior& targets, int frames, const DataLimits& limits) {
   for (int t = 0; t < frames; ++t) {
     for (const auto& [id, weight] : targets.Frame(t)) {
@@ -55,11 +51,20 @@ void CheckWeights(const std::string& table, const std::string& key, ConstVectorV
   const auto bad =
       std::ranges::find_if(weights, [](float w) { return !std::isfinite(w) || w < 0; });
   if (bad == weights.end()) return;
-  Fail("{}: weight {} is {}, but must be finite and not negative", Place(table, key),
+  Fail("{}: weight {} is {}, but must be finite and not negative", UtterancePlace(table, key),
        bad - weights.begin(), *bad);
 }
 
 }  // namespace
+
+void DataSet::RequireRereadable() const {
+  for (const std::string& table : {features, targets, frame_weights, utt_weights}) {
+    Require(table.empty() || CanReadTableTwice(table),
+            "{} can be read only once, but each iteration needs it. Give a file, or a command as "
+            "in 'ark:command |'",
+            table);
+  }
+}
 
 void ReaderOptions::Register(CommandLine& command_line) {
   command_line.Add("length-tolerance", &length_tolerance,
@@ -73,10 +78,8 @@ void ReaderOptions::Register(CommandLine& command_line) {
 
 UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& options,
                                  const DataLimits& limits, int threads)
-    : options_(options),
-      limits_(limits),
-      features_(data.features, limits.check_features, threads),
-      targets_(data.targets) {
+    : options_(options), limits_(limits), features_(data.features, limits.check_features, threads) {
+  if (!data.targets.empty()) targets_name_ = targets_.emplace(data.targets).name();
   if (!data.frame_weights.empty()) frame_weights_.emplace(data.frame_weights);
   if (!data.utt_weights.empty()) utt_weights_.emplace(data.utt_weights);
   utterances_ = std::make_unique<ReadAhead<Utterance>>([this] { return ReadUtterance(); },
@@ -99,9 +102,14 @@ std::optional<Utterance> UtteranceReader::ReadUtterance() {
 
 void UtteranceReader::Cancel() {
   features_.Cancel();
-  targets_.Cancel();
+  if (targets_) targets_->Cancel();
   if (frame_weights_) frame_weights_->Cancel();
   if (utt_weights_) utt_weights_->Cancel();
+}
+
+std::optional<Targets> UtteranceReader::ReadTargets(const FeatureStream::Entry& features) {
+  if (targets_) return targets_->Take(features.key);
+  return Targets{Targets::Form::kPosterior, EmptyFrames(features.features.rows())};
 }
 
 // Targets that may be either form wait until an entry shows which form the table holds.
@@ -113,7 +121,7 @@ std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
     std::optional<FeatureStream::Entry> features = features_.Next();
     features_ended_ = !features;
     if (!features) break;
-    std::optional<Targets> targets = targets_.Take(features->key);
+    std::optional<Targets> targets = ReadTargets(*features);
     if (targets && targets->form != Targets::Form::kEither) form_ = targets->form;
     waiting_.push_back({std::move(*features), std::move(targets)});
   }
@@ -147,7 +155,7 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
                 fmt::format("{} frames, {} targets{}", rows, targets.frames(),
                             frame_weights_ ? fmt::format(", {} weights", weights->size()) : ""));
   }
-  InContext(Place(targets_.name(), key),
+  InContext(UtterancePlace(targets_name_, key),
             [&, count = frames] { CheckTargets(targets, count, limits_); });
   tally_.Count(longest > frames ? Outcome::kTrimmed : Outcome::kWhole, key);
   return Utterance{frames, std::make_shared<Matrix>(std::move(entry.features)),
@@ -168,10 +176,10 @@ std::optional<Vector> UtteranceReader::ReadWeights(const std::string& key, int f
 }
 
 void UtteranceReader::Finish() {
-  targets_.Close();
+  if (targets_) targets_->Close();
   if (frame_weights_) frame_weights_->Close();
   if (utt_weights_) utt_weights_->Close();
-  InContext(fmt::format("{} with {}", features_.name(), targets_.name()),
+  InContext(fmt::format("{} with {}", features_.name(), targets_name_),
             [&] { tally_.Check(options_.max_skipped); });
 }
 

@@ -17,12 +17,15 @@
 
 namespace doppio {
 
-/// Four rspecifiers, of which the last two may be empty.
+/// Four rspecifiers, of which all but the first may be empty.
 struct DataSet {
   std::string features;
   std::string targets;
   std::string frame_weights;
   std::string utt_weights;
+
+  /// Throws if one of them can be read only once.
+  void RequireRereadable() const;
 };
 
 struct ReaderOptions {
@@ -74,6 +77,7 @@ class UtteranceReader {
 
   std::optional<Utterance> ReadUtterance();
   std::optional<Entry> NextEntry();
+  std::optional<Targets> ReadTargets(const FeatureStream::Entry& features);
   std::optional<Utterance> Join(Entry entry);
   std::optional<Vector> ReadWeights(const std::string& key, int frames);
   void Finish();
@@ -81,7 +85,8 @@ class UtteranceReader {
   ReaderOptions options_;
   DataLimits limits_;
   FeatureStream features_;
-  RandomAccessReader<Targets> targets_;
+  std::string targets_name_ = "no targets";
+  std::optional<RandomAccessReader<Targets>> targets_;  // without, every frame has an empty one
   std::optional<RandomAccessReader<Vector>> frame_weights_;
   std::optional<RandomAccessReader<float>> utt_weights_;
 

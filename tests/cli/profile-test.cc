@@ -114,7 +114,16 @@ TEST_P(ProfileTest, RefusesWhatItCannotDo) {
   EXPECT_THAT(Failure(Command("--profile-by=kernel")), HasSubstr("expected op|layer"));
   EXPECT_THAT(Failure(Command("--profile=off --trace=t")), HasSubstr("nothing to write"));
   EXPECT_THAT(Failure(Command("--trace=init")), HasSubstr("would overwrite"));
-  EXPECT_THAT(Failure(Command("--trace=t --profile-json=t")), HasSubstr("can't both"));
+  EXPECT_THAT(Failure(Command("--trace=t --profile-json=./t")), HasSubstr("would overwrite t"));
+  EXPECT_THAT(Failure(Command("--profile-json=$PWD/train.ali")),
+              HasSubstr("overwrite ark:train.ali"));
+  const std::string forward = "nnet-forward {} init ark:train.feats {}";
+  EXPECT_THAT(Failure(fmt::format(fmt::runtime(forward), "--trace=b", "ark,scp:a,b")),
+              HasSubstr("would overwrite"));
+  EXPECT_THAT(Failure(fmt::format(fmt::runtime(forward), "--profile-json=-", "ark:-")),
+              HasSubstr("would mix with"));
+  Succeed(
+      fmt::format(fmt::runtime(forward), "--trace=/dev/null --profile-json=-", "ark:/dev/null"));
 }
 
 DOPPIO_ON_ALL_DEVICES(ProfileTest);

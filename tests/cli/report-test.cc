@@ -26,6 +26,7 @@ class ReportProgramTest : public SandboxTest {
       const std::vector<OpRecord> layers = {{"1 Affine", 10, 1, 5e11, 1e9, Phase::kForward},
                                             {"1 Affine", 10, update_s, 1e9, 4e10, Phase::kUpdate}};
       lines += FormatJson({.title = "a pass",
+                           .kind = "training",
                            .iteration = iteration,
                            .device = std::string(device),
                            .precision = "fp32",
@@ -48,6 +49,15 @@ TEST_F(ReportProgramTest, AddsARunUp) {
                     HasSubstr("Bound by compute")));
   EXPECT_THAT(Succeed("cat run | nnet-report --profile-by=layer -").out,
               ContainsRegex("1 Affine, update +30 +1.500 "));
+}
+
+TEST_F(ReportProgramTest, ValidationBesideTrainingGivesItsLossAlone) {
+  WriteRun("run", 0.5);
+  Succeed("sed '2s/training/validation/; 2s/\"loss\":1.5/\"loss\":7.25/' run >joined");
+  EXPECT_THAT(Succeed("nnet-report joined").out, HasSubstr("2 passes: Card, fp32, 2,000 frames"));
+  EXPECT_THAT(Succeed("nnet-report --page=- joined").out, HasSubstr("iteration 1: 7.25"));
+  EXPECT_THAT(Failure("sed 2s/training/forward/ run | nnet-report -"),
+              HasSubstr("line 2: a forward pass"));
 }
 
 TEST_F(ReportProgramTest, ComparesRunsOfDifferentLengthsByTheFrame) {

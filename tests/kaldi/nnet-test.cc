@@ -60,13 +60,7 @@ class KaldiNnetTest : public KaldiTest {
   /// `command` writes a table of matrices to standard output.
   void ExpectSameOutput(const std::string& command) {
     Succeed(fmt::format("{0} > ours && $KALDI/{0} > theirs", command));
-    RandomAccessReader<Matrix> ours("ark:" + Path("ours"));
-    size_t count = 0;
-    for (const auto& [key, expected] : SequentialReader<Matrix>("ark:" + Path("theirs"))) {
-      EXPECT_LT(RelativeError(ours.Take(key).value_or(Matrix()), expected), 1e-4) << command;
-      ++count;
-    }
-    EXPECT_EQ(count, kLengths.size());
+    EXPECT_LT(TableError(Path("ours"), Path("theirs")), 1e-4) << command;
   }
 
   // 30 whole batches, because Kaldi drops the rest.
@@ -113,6 +107,15 @@ TEST_F(KaldiNnetTest, ForwardOutputsAgree) {
     ExpectSameOutput(fmt::format(
         "nnet-forward --feature-transform=transform {} init ark:train.feats ark:-", flags));
   }
+}
+
+TEST_F(KaldiNnetTest, AKlHmmIsStoredAndRunsAlike) {
+  WriteFile("kl", "<KlHmm> 2 11 [ 1 2 3 4 5 6 7 8 9 10 11\n 9 8 7 6 0 4 3 2 1 0.5 2 ]");
+  Succeed("nnet-concat init kl ours.nnet && $KALDI/nnet-concat init kl theirs.nnet");
+  EXPECT_TRUE(ReadFile("ours.nnet") == ReadFile("theirs.nnet"));
+  ExpectSameOutput(
+      "nnet-forward --feature-transform=transform 'nnet-copy --binary=false ours.nnet - |' "
+      "ark:train.feats ark:-");
 }
 
 TEST_F(KaldiNnetTest, CmvnNetworksAgree) {

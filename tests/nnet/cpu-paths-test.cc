@@ -19,8 +19,8 @@ std::vector<Matrix> Moves(const std::string& prototype, int streams, const Devic
   for (const Parameter* parameter : nnet.Parameters()) moves.push_back(parameter->ToHost());
 
   const int rows = kSteps * streams;
-  TrainingStep step(device, nnet, Objective::kXent, {.learn_rate = 0.01F, .momentum = 0.5F},
-                    {.fuse = fuse});
+  TrainingStep step(device, nnet, {LossKind::kXent, nnet.output_dim()},
+                    {.learn_rate = 0.01F, .momentum = 0.5F}, {.fuse = fuse});
   step.Reserve(rows, streams);
   for (const int batch : {0, 1}) {
     std::vector<StreamPiece> pieces(streams);

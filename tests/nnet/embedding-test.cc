@@ -85,14 +85,14 @@ class EmbeddingTest : public DeviceTest {
     const CuArray<PosteriorEntry> device_entries(device(), entries);
     const CuArray<StreamPiece> device_pieces(device(), pieces);
 
-    TrainingStep step(device(), nnet, Objective::kXent, sgd, {});
+    TrainingStep step(device(), nnet, {LossKind::kXent, nnet.output_dim()}, sgd, {});
     step.Reserve(ids.rows() + 5, 3);
     CopyAndRound(device(), Put(ids), step.Input(ids.rows()));
     step.Run({device_frames, device_entries}, {.sequences = {device_pieces}, .is_training = true});
     PinnedVector<LossSums> sums(device());
     step.loss().Fetch(sums);
     device().Synchronize();
-    return Total(sums).loss;
+    return step.loss().Totals(sums)[0].loss;
   }
 };
 

@@ -12,7 +12,7 @@ const std::vector<StreamPiece> kPieces = {{.length = 4}, {.length = 1}, {.length
 
 class GradientTest : public DeviceTest {
  protected:
-  void Check(std::string_view prototype, Objective objective) {
+  void Check(std::string_view prototype, LossKind objective) {
     for (const bool fuse : {true, false}) {
       Nnet nnet = Nnet::FromPrototype(prototype, 3);
       const std::vector<Parameter*> parameters = nnet.Parameters();
@@ -53,7 +53,7 @@ class GradientTest : public DeviceTest {
 
  private:
   /// One training step from a fresh start, so with the same dropout. Returns the summed loss.
-  double Step(Nnet& nnet, Objective objective, bool fuse, float rate) {
+  double Step(Nnet& nnet, LossKind objective, bool fuse, float rate) {
     std::vector<FrameTarget> frames;
     std::vector<PosteriorEntry> entries;
     for (int r = 0; r < kRows; ++r) {
@@ -64,14 +64,15 @@ class GradientTest : public DeviceTest {
     const CuArray<PosteriorEntry> device_entries(device(), entries);
 
     const CuArray<StreamPiece> pieces(device(), kPieces);
-    TrainingStep step(device(), nnet, objective, {.learn_rate = rate}, {.fuse = fuse});
+    TrainingStep step(device(), nnet, {objective, nnet.output_dim()}, {.learn_rate = rate},
+                      {.fuse = fuse});
     step.Reserve(kRows, 3);
     CopyAndRound(device(), Put(RandomMatrix(kRows, nnet.input_dim(), 1)), step.Input(kRows));
     step.Run({device_frames, device_entries}, {.sequences = {pieces}, .is_training = true});
     PinnedVector<LossSums> sums(device());
     step.loss().Fetch(sums);
     device().Synchronize();
-    return Total(sums).loss;
+    return step.loss().Totals(sums)[0].loss;
   }
 };
 
@@ -83,7 +84,7 @@ TEST_P(GradientTest, AffineSigmoidTanhAndSoftmax) {
            <Tanh> <InputDim> 6 <OutputDim> 6
            <AffineTransform> <InputDim> 6 <OutputDim> 4 <ParamStddev> 0.5
            <Softmax> <InputDim> 4 <OutputDim> 4)",
-        Objective::kXent);
+        LossKind::kXent);
 }
 
 TEST_P(GradientTest, ShiftScaleReluAndDropoutUnderALoneSoftmax) {
@@ -94,13 +95,13 @@ TEST_P(GradientTest, ShiftScaleReluAndDropoutUnderALoneSoftmax) {
            <Splice> <InputDim> 5 <OutputDim> 10 <ReadVector> [ 0 0 ]
            <Rescale> <InputDim> 10 <OutputDim> 10 <InitParam> 0.9
            <Softmax> <InputDim> 10 <OutputDim> 10)",
-        Objective::kXent);
+        LossKind::kXent);
 }
 
 TEST_P(GradientTest, SquaredError) {
   Check(R"(<AffineTransform> <InputDim> 5 <OutputDim> 3 <ParamStddev> 0.5 <BiasMean> 0
            <Sigmoid> <InputDim> 3 <OutputDim> 3)",
-        Objective::kMse);
+        LossKind::kMse);
 }
 
 TEST_P(GradientTest, EveryKindOfLstmInBothDirections) {
@@ -110,7 +111,7 @@ TEST_P(GradientTest, EveryKindOfLstmInBothDirections) {
                          <{0}> <InputDim> 6 <OutputDim> 4 {1} <ParamRange> 1 <DiffClip> 0
                          <Softmax> <InputDim> 4 <OutputDim> 4)",
                       kind, std::string_view(kind).ends_with("Projected") ? "<CellDim> 7" : ""),
-          Objective::kXent);
+          LossKind::kXent);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "io/table-reader.h"
 #include "io/table-writer.h"
 #include "nnet/nnet.h"
 #include "nnet/parameter.h"
@@ -55,6 +56,18 @@ double UpdateError(const std::string& initial, const std::string& expected,
     const double gap = Distance(end.at(i).values(), goal[i].values());
     if (gap > 0) worst = std::max(worst, gap / Distance(start.at(i).values(), goal[i].values()));
   }
+  return worst;
+}
+
+double TableError(const std::string& actual, const std::string& expected) {
+  RandomAccessReader<Matrix> table("ark:" + actual);
+  double worst = -1;
+  for (const auto& [key, matrix] : SequentialReader<Matrix>("ark:" + expected)) {
+    const double error = RelativeError(table.Take(key).value_or(Matrix()), matrix);
+    Require(!std::isnan(error), "{} has NaN in {}", actual, key);
+    worst = std::max(worst, error);
+  }
+  Require(worst >= 0, "{} is empty", expected);
   return worst;
 }
 

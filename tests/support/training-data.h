@@ -21,6 +21,9 @@ std::vector<Matrix> ReadParameters(const std::string& model);
 double UpdateError(const std::string& initial, const std::string& expected,
                    const std::string& actual);
 
+/// The largest relative error of a matrix in one archive against that in the other.
+double TableError(const std::string& actual, const std::string& expected);
+
 /// The number after the last `label` in a log.
 double LastNumberAfter(const std::string& log, const std::string& label);
 

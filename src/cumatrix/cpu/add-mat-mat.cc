@@ -9,6 +9,7 @@
 #include "cumatrix/cpu/epilogues.h"
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/fused-product.h"
+#include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/update.h"
 
 namespace doppio {
@@ -72,6 +73,9 @@ template <typename Curve>
 Epilogue::Matrices TouchedBy(const DiffActivate<Curve>& op) {
   return {op.x_diff.values(), op.x_diff.rounded(), op.y};
 }
+Epilogue::Matrices TouchedBy(const RbmUpdate& op) {
+  return {op.value.values(), op.value.rounded(), op.velocity};
+}
 Epilogue::Matrices TouchedBy(const Update& op) {
   return {op.target.value.values(), op.target.value.rounded(), op.target.velocity};
 }
@@ -95,6 +99,7 @@ template void FusedProduct<Sigmoid>::RunCpu() const;
 template void FusedProduct<Tanh>::RunCpu() const;
 template void FusedProduct<DiffSigmoid>::RunCpu() const;
 template void FusedProduct<DiffTanh>::RunCpu() const;
+template void FusedProduct<RbmUpdate>::RunCpu() const;
 template void FusedProduct<Update>::RunCpu() const;
 
 }  // namespace doppio

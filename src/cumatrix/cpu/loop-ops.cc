@@ -2,9 +2,13 @@
 #include "cumatrix/cpu/loops.h"
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
+#include "cumatrix/ops/over-time.h"
+#include "cumatrix/ops/rbm.h"
+#include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
@@ -37,6 +41,13 @@ void ApplyLog::RunCpu() const { ForEachElement(y, *this); }
 void RoundToBf16::RunCpu() const { ForEachElement(y, *this); }
 void AdvanceCounter::RunCpu() const { ForEachElement({nullptr, 1, 1, 1}, *this); }
 
+// convolution.h
+void Unfold::RunCpu() const { ForEachRow(patches, *this); }
+void DiffUnfold::RunCpu() const { ForEachElement(x_diff, *this); }
+void Reshape::RunCpu() const { ForEachRow(y, *this); }
+void Pool::RunCpu() const { ForEachElement(y, *this); }
+void DiffPool::RunCpu() const { ForEachElement(x, *this); }
+
 // frames.h
 void Splice::RunCpu() const { ForEachRow(y, *this); }
 void DiffSplice::RunCpu() const { ForEachElement(x_diff, *this); }
@@ -53,6 +64,7 @@ void Randomize::RunCpu() const {
 }
 
 // losses.h
+void SelectTargets::RunCpu() const { ForEachElement(shape(), *this); }
 void DiffXent::RunCpu() const { ForEachRow(y, *this); }
 void SoftmaxXent::RunCpu() const { ForEachRow(x, *this); }
 void DiffMse::RunCpu() const { ForEachRow(y, *this); }
@@ -62,8 +74,29 @@ void LstmCell::RunCpu() const { ForEachElement(shape(), *this); }
 void DiffLstmCell::RunCpu() const { ForEachElement(shape(), *this); }
 void LstmStart::RunCpu() const { ForEachElement(shape(), *this); }
 
+// over-time.h
+void SumOverTime::RunCpu() const { ForEachElement(sums, *this); }
+void RepeatOverTime::RunCpu() const { ForEachElement(y, *this); }
+void DropWeakColumns::RunCpu() const { ForEachElement(y, *this); }
+void RecurrentCell::RunCpu() const { ForEachElement(shape(), *this); }
+void DiffRecurrentCell::RunCpu() const { ForEachElement(shape(), *this); }
+
+// rbm.h
+void ScoreReconstruction::RunCpu() const { ForEachRow(data, *this); }
+void GuardRbm::RunCpu() const { ForEachRow(moments.RowRange(0, 1), *this); }
+void RbmUpdate::RunCpu() const { ForEachElement(value, *this); }
+
+// rows.h
+void CopyCols::RunCpu() const { ForEachElement(y, *this); }
+void DivideByLength::RunCpu() const { ForEachRow(x, *this); }
+void AddScaledRows::RunCpu() const { ForEachElement(y, *this); }
+void DotRows::RunCpu() const { ForEachRow(a, *this); }
+void RowEntropy::RunCpu() const { ForEachRow(x, *this); }
+
 // softmax.h
 void Softmax::RunCpu() const { ForEachRow(x, *this); }
+void DiffSoftmax::RunCpu() const { ForEachRow(y, *this); }
+void DiffBlockSoftmax::RunCpu() const { ForEachRow(y_diff, *this); }
 void FindRowMaxId::RunCpu() const { ForEachRow(x, *this); }
 
 // sums.h

@@ -2,9 +2,13 @@
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
+#include "cumatrix/ops/over-time.h"
+#include "cumatrix/ops/rbm.h"
+#include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
@@ -38,12 +42,20 @@ void AdvanceCounter::RunCuda(CudaStream& stream) const {
   ForEachElement(stream, {nullptr, 1, 1, 1}, *this);
 }
 
+// convolution.h
+void Unfold::RunCuda(CudaStream& stream) const { ForEachRow(stream, patches, *this); }
+void DiffUnfold::RunCuda(CudaStream& stream) const { ForEachElement(stream, x_diff, *this); }
+void Reshape::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+void Pool::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void DiffPool::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *this); }
+
 // frames.h
 void Splice::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void DiffSplice::RunCuda(CudaStream& stream) const { ForEachElement(stream, x_diff, *this); }
 void Randomize::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 
 // losses.h
+void SelectTargets::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
 void DiffXent::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void SoftmaxXent::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiffMse::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
@@ -53,8 +65,33 @@ void LstmCell::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(
 void DiffLstmCell::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
 void LstmStart::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
 
+// over-time.h
+void SumOverTime::RunCuda(CudaStream& stream) const { ForEachElement(stream, sums, *this); }
+void RepeatOverTime::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void DropWeakColumns::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void RecurrentCell::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
+void DiffRecurrentCell::RunCuda(CudaStream& stream) const {
+  ForEachElement(stream, shape(), *this);
+}
+
+// rbm.h
+void ScoreReconstruction::RunCuda(CudaStream& stream) const { ForEachRow(stream, data, *this); }
+void GuardRbm::RunCuda(CudaStream& stream) const {
+  ForEachRow(stream, moments.RowRange(0, 1), *this);
+}
+void RbmUpdate::RunCuda(CudaStream& stream) const { ForEachElement(stream, value, *this); }
+
+// rows.h
+void CopyCols::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void DivideByLength::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void AddScaledRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void DotRows::RunCuda(CudaStream& stream) const { ForEachRow(stream, a, *this); }
+void RowEntropy::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+
 // softmax.h
 void Softmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void DiffSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+void DiffBlockSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, y_diff, *this); }
 void FindRowMaxId::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 
 // sums.h

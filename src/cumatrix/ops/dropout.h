@@ -7,6 +7,16 @@
 
 namespace doppio {
 
+/// Which of the generator's sequences serves a row at a step; column c takes its c-th number.
+DOPPIO_HOST_DEVICE inline uint64_t RandomSequence(int step, int row) {
+  return uint64_t{static_cast<uint32_t>(step)} << 32 | static_cast<uint32_t>(row);
+}
+
+/// From 0 to just below 1.
+DOPPIO_HOST_DEVICE inline float UnitInterval(uint32_t random) {
+  return static_cast<float>(random >> 8) * 0x1p-24F;
+}
+
 /// y = 0 with probability `rate`, and x / (1 - rate) otherwise.
 ///
 /// The choice is a function of key, step, row and column (Philox4x32-10; cuRAND's on the GPU), so
@@ -25,12 +35,9 @@ struct Dropout {
   }
   OpCost Cost() const { return {.flops = y.size(), .bytes = x.bytes() + y.stored_bytes()}; }
 
-  /// Which of the generator's sequences serves row r; column c takes its c-th number.
-  DOPPIO_HOST_DEVICE uint64_t Sequence(int r) const {
-    return uint64_t{static_cast<uint32_t>(*step)} << 32 | static_cast<uint32_t>(r);
-  }
+  DOPPIO_HOST_DEVICE uint64_t Sequence(int r) const { return RandomSequence(*step, r); }
   DOPPIO_HOST_DEVICE void Apply(int r, int c, uint32_t random) const {
-    const bool is_kept = static_cast<float>(random >> 8) * 0x1p-24F >= rate;
+    const bool is_kept = UnitInterval(random) >= rate;
     y.Store(r, c, is_kept ? x(r, c) / (1 - rate) : 0);
   }
   void RunCpu() const;

@@ -38,8 +38,9 @@ inline bool FusesProducts(const Device& device) { return !device.is_gpu(); }
 
 /// Runs the two as one op where that is faster, and otherwise as two rows of the table.
 template <typename Then>
-void MultiplyThen(Device& device, const AddMatMat& product, const Then& then) {
-  if (FusesProducts(device)) return device.Run(FusedProduct<Then>{product, then});
+void MultiplyThen(Device& device, const AddMatMat& product, const Then& then,
+                  bool may_fuse = true) {
+  if (may_fuse && FusesProducts(device)) return device.Run(FusedProduct<Then>{product, then});
   device.Run(product);
   device.Run(then);
 }

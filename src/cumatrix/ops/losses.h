@@ -36,10 +36,36 @@ struct LossSums {
   double frames;
 };
 
+/// Narrows each frame's target to the ids from first_id up to end_id; one that has none of those
+/// gets a weight of 0. A frame's ids must ascend.
+struct SelectTargets {
+  BatchTargets targets;
+  int first_id;
+  int end_id;
+  std::span<FrameTarget> selected;
+
+  std::string_view name() const { return "SelectTargets"; }
+  void Check() const { Require(selected.size() == targets.frames.size(), "the sizes differ"); }
+  OpCost Cost() const { return {.bytes = 2 * static_cast<int64_t>(selected.size_bytes())}; }
+  ConstMatrixView shape() const { return {nullptr, 1, static_cast<int>(selected.size()), 0}; }
+  DOPPIO_HOST_DEVICE void Element(int /*row*/, int r) const {
+    FrameTarget frame{.first = targets.frames[r].first};
+    for (const PosteriorEntry& entry : targets.Entries(r)) {
+      frame.first += entry.id < first_id ? 1 : 0;
+      frame.count += entry.id >= first_id && entry.id < end_id ? 1 : 0;
+    }
+    frame.weight = frame.count > 0 ? targets.frames[r].weight : 0;
+    selected[r] = frame;
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
 /// Row r of the cross-entropy. `y(c)` gives the network's output, and `best` its largest column.
+/// Column 0 has the id `first_id`.
 template <typename Team, typename Output>
 DOPPIO_HOST_DEVICE void XentRow(Team team, int r, const Output& y, int best,
-                                const BatchTargets& targets, const MixedView& diff,
+                                const BatchTargets& targets, int first_id, const MixedView& diff,
                                 LossSums& sums) {
   const std::span<const PosteriorEntry> entries = targets.Entries(r);
   float mass = 0;
@@ -49,19 +75,20 @@ DOPPIO_HOST_DEVICE void XentRow(Team team, int r, const Output& y, int best,
   team.Once([&] {
     PosteriorEntry top{.id = -1, .weight = 0};
     for (const PosteriorEntry& entry : entries) {
-      sums.loss -= weight * entry.weight * logf(y(entry.id) + kProbabilityFloor);
+      sums.loss -= weight * entry.weight * logf(y(entry.id - first_id) + kProbabilityFloor);
       sums.target_entropy -= weight * entry.weight * logf(entry.weight + kProbabilityFloor);
       if (entry.weight > top.weight || (entry.weight == top.weight && entry.id < top.id)) {
         top = entry;
       }
     }
-    sums.correct += top.id == best ? weight : 0;
+    sums.correct += top.id - first_id == best ? weight : 0;
     sums.frames += weight * mass;
   });
   if (diff.empty()) return;
   team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, weight * y(c)); });
   team.ForEach(static_cast<int>(entries.size()), [&](int i) {
-    diff.Store(r, entries[i].id, diff(r, entries[i].id) - weight * entries[i].weight);
+    const int c = entries[i].id - first_id;
+    diff.Store(r, c, diff(r, c) - weight * entries[i].weight);
   });
 }
 
@@ -80,6 +107,7 @@ struct DiffXent {
   BatchTargets targets;
   MixedView diff;
   std::span<LossSums> sums;
+  int first_id = 0;  // of y's first column
 
   std::string_view name() const { return "DiffXent"; }
   void Check() const {
@@ -91,7 +119,7 @@ struct DiffXent {
   }
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
-    XentRow(team, r, [&](int c) { return y(r, c); }, best[r], targets, diff, sums[r]);
+    XentRow(team, r, [&](int c) { return y(r, c); }, best[r], targets, first_id, diff, sums[r]);
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
@@ -118,7 +146,7 @@ struct SoftmaxXent {
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
     const SoftmaxRow y(team, x.cols(),
                        [&](int c) { return bias.empty() ? x(r, c) : x(r, c) + bias[c]; });
-    XentRow(team, r, y, y.best(), targets, diff, sums[r]);
+    XentRow(team, r, y, y.best(), targets, /*first_id=*/0, diff, sums[r]);
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
@@ -131,6 +159,7 @@ struct DiffMse {
   BatchTargets targets;
   MixedView diff;
   std::span<LossSums> sums;
+  int first_id = 0;  // of y's first column
 
   std::string_view name() const { return "DiffMse"; }
   void Check() const {
@@ -144,7 +173,8 @@ struct DiffMse {
     const float weight = targets.frames[r].weight;
     team.ForEach(y.cols(), [&](int c) { diff.Store(r, c, weight * y(r, c)); });
     team.ForEach(static_cast<int>(entries.size()), [&](int i) {
-      diff.Store(r, entries[i].id, weight * (y(r, entries[i].id) - entries[i].weight));
+      const int c = entries[i].id - first_id;
+      diff.Store(r, c, weight * (y(r, c) - entries[i].weight));
     });
     const float squares = team.Sum(y.cols(), [&](int c) { return diff(r, c) * diff(r, c); });
     team.Once([&] {

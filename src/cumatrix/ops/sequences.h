@@ -26,6 +26,9 @@ struct Sequences {
   DOPPIO_HOST_DEVICE int Length(int stream, int rows) const {
     return pieces.empty() ? rows : pieces[stream].length;
   }
+  DOPPIO_HOST_DEVICE bool IsReal(int row, int rows) const {
+    return row / streams() < Length(row % streams(), rows);
+  }
 };
 
 }  // namespace doppio

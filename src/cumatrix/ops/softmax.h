@@ -45,6 +45,49 @@ struct Softmax {
   void RunCuda(CudaStream& stream) const;
 };
 
+/// The true derivative: x_diff = y * (y_diff - the sum of y * y_diff over the row).
+struct DiffSoftmax {
+  ConstMatrixView y;
+  ConstMatrixView y_diff;
+  MixedView x_diff;
+
+  std::string_view name() const { return "DiffSoftmax"; }
+  void Check() const {
+    RequireSameShape("y", y, "y_diff", y_diff);
+    RequireSameShape("y", y, "x_diff", x_diff);
+  }
+  OpCost Cost() const {
+    return {.flops = 4 * y.size(), .bytes = 2 * y.bytes() + x_diff.stored_bytes()};
+  }
+  template <typename Team>
+  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    const float mean = team.Sum(y.cols(), [&](int c) { return y(r, c) * y_diff(r, c); });
+    team.ForEach(y.cols(), [&](int c) { x_diff.Store(r, c, y(r, c) * (y_diff(r, c) - mean)); });
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// x_diff = y_diff * (1 - its row's sum). Under cross-entropy that sum is 0 in the block of a
+/// softmax that holds the target and 1 in the others, so this masks those.
+struct DiffBlockSoftmax {
+  ConstMatrixView y_diff;
+  MixedView x_diff;
+
+  std::string_view name() const { return "DiffBlockSoftmax"; }
+  void Check() const { RequireSameShape("y_diff", y_diff, "x_diff", x_diff); }
+  OpCost Cost() const {
+    return {.flops = 2 * y_diff.size(), .bytes = y_diff.bytes() + x_diff.stored_bytes()};
+  }
+  template <typename Team>
+  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    const float mask = 1 - team.Sum(y_diff.cols(), [&](int c) { return y_diff(r, c); });
+    team.ForEach(y_diff.cols(), [&](int c) { x_diff.Store(r, c, mask * y_diff(r, c)); });
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
 /// ids[r] = the first column that holds the largest value of row r.
 struct FindRowMaxId {
   ConstMatrixView x;

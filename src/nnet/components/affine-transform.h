@@ -6,6 +6,24 @@
 
 namespace doppio {
 
+/// How a prototype asks for the first weights and biases.
+struct AffineStart {
+  float stddev = 0.1F;
+  float bias_mean = -2;
+  float bias_range = 2;
+
+  /// Reads the rest of the line, which may hold the component's `options` too.
+  void Read(PrototypeLine& line, std::span<const Option> options) {
+    line.ReadOptions(
+        options,
+        {{"<ParamStddev>", &stddev}, {"<BiasMean>", &bias_mean}, {"<BiasRange>", &bias_range}});
+  }
+  void Draw(InitialValues& values, Parameter& weights, Parameter& bias) const {
+    values.Normal(weights, stddev);
+    values.Uniform(bias, bias_mean, bias_range);
+  }
+};
+
 /// out = in * weights^T + bias.
 class AffineTransform final : public Component {
  public:
@@ -22,15 +40,18 @@ class AffineTransform final : public Component {
     Declare(bias_);
   }
 
+  /// One that has these values.
+  static std::unique_ptr<Component> Of(Matrix weights, Matrix bias) {
+    auto affine = std::make_unique<AffineTransform>(Dims{weights.cols(), weights.rows()});
+    affine->weights_.Assign(std::move(weights));
+    affine->bias_.Assign(std::move(bias));
+    return affine;
+  }
+
   void Initialize(PrototypeLine& line, InitialValues& values) override {
-    float stddev = 0.1F;
-    float bias_mean = -2;
-    float bias_range = 2;
-    line.ReadOptions(
-        options(),
-        {{"<ParamStddev>", &stddev}, {"<BiasMean>", &bias_mean}, {"<BiasRange>", &bias_range}});
-    values.Normal(weights_, stddev);
-    values.Uniform(bias_, bias_mean, bias_range);
+    AffineStart start;
+    start.Read(line, options());
+    start.Draw(values, weights_, bias_);
   }
 
   bool multiplies() const override { return true; }

@@ -5,10 +5,22 @@
 #include "nnet/component.h"
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
+#include "nnet/components/convolution.h"
+#include "nnet/components/copy.h"
 #include "nnet/components/dropout.h"
 #include "nnet/components/embedding.h"
+#include "nnet/components/frame-pooling.h"
+#include "nnet/components/kl-hmm.h"
+#include "nnet/components/length-norm.h"
+#include "nnet/components/linear-transform.h"
 #include "nnet/components/lstm.h"
+#include "nnet/components/multi-basis.h"
+#include "nnet/components/parallel.h"
 #include "nnet/components/parametric-relu.h"
+#include "nnet/components/pooling.h"
+#include "nnet/components/rbm.h"
+#include "nnet/components/recurrent.h"
+#include "nnet/components/sentence-averaging.h"
 #include "nnet/components/shift-and-scale.h"
 #include "nnet/components/softmax.h"
 #include "nnet/components/splice.h"
@@ -30,17 +42,33 @@ constexpr Entry EntryFor(std::string_view type = T::kType) {
 constexpr std::array kEntries = {
     EntryFor<AddShift>(),
     EntryFor<AffineTransform>(),
-    EntryFor<BlstmProjected>(),
+    EntryFor<AveragePooling>(),
+    EntryFor<BlockSoftmax>(),
     EntryFor<BlstmProjected>("<BlstmProjectedStreams>"),
+    EntryFor<BlstmProjected>(),
+    EntryFor<Convolution>(),
+    EntryFor<CopyComponent>(),
     EntryFor<DropoutComponent>(),
     EntryFor<Embedding>(),
-    EntryFor<LstmProjected>(),
+    EntryFor<FramePooling>(),
+    EntryFor<HiddenSoftmax>(),
+    EntryFor<KlHmm>(),
+    EntryFor<LengthNorm>(),
+    EntryFor<LinearTransform>(),
     EntryFor<LstmProjected>("<LstmProjectedStreams>"),
+    EntryFor<LstmProjected>(),
+    EntryFor<MaxPooling>(),
+    EntryFor<MultiBasis>(),
+    EntryFor<ParallelComponent>(),
     EntryFor<ParametricReluComponent>(),
     EntryFor<PlainBlstm>(),
     EntryFor<PlainLstm>(),
+    EntryFor<Rbm>(),
+    EntryFor<Recurrent>(),
     EntryFor<Rescale>(),
+    EntryFor<SentenceAveraging>(),
     EntryFor<SigmoidComponent>(),
+    EntryFor<SimpleSentenceAveraging>(),
     EntryFor<SoftmaxComponent>(),
     EntryFor<SpliceComponent>(),
     EntryFor<TanhComponent>(),

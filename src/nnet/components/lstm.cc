@@ -83,6 +83,13 @@ std::string Lstm::Describe() const {
          Component::Describe();
 }
 
+void Lstm::SetLearnRateCoefs(float of_weights, float of_biases) {
+  Component::SetLearnRateCoefs(of_weights, of_biases);
+  for (Parameter* parameter : parameters()) {
+    parameter->learning().rate_coef = parameter->is_vector() ? of_biases : of_weights;
+  }
+}
+
 bool Lstm::FoldingPays(const Device& device, const Capacity& capacity) const {
   const int projected = output_dim() / direction_count_;
   // The CPU folds where that takes no more arithmetic, which is seldom.

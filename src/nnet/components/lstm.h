@@ -15,6 +15,7 @@ class Lstm : public Component {
   void Read(ModelReader& reader) final;
   void Write(ObjectWriter& writer) const final;
   std::string Describe() const final;
+  void SetLearnRateCoefs(float of_weights, float of_biases) final;
 
   Context context() const final {
     return direction_count_ == 1 ? Context::kPast : Context::kWholeSequence;

@@ -21,15 +21,11 @@ class SpliceComponent final : public Component {
   void Read(ModelReader& reader) override { SetOffsets(reader.objects().ReadIntVector()); }
   void Write(ObjectWriter& writer) const override { writer.WriteIntVector(host_offsets_); }
 
-  std::string Describe() const override {
-    std::string text = "\n  frame_offsets [";
-    for (const int offset : host_offsets_) text += fmt::format(" {}", offset);
-    return text + " ]";
-  }
+  std::string Describe() const override { return DescribeList("frame_offsets", host_offsets_); }
 
   Context context() const override { return Context::kNeighbours; }
 
-  void MoveTo(Device& device, bool /*with_rounded*/) override {
+  void MoveTo(Device& device, const Setting& /*setting*/) override {
     offsets_ = CuArray<int>(device, host_offsets_);
   }
   std::span<const int> host_offsets() const { return host_offsets_; }

@@ -1,14 +1,17 @@
+// The ops that draw a random number for each element.
 #include <curand_kernel.h>
 
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/dropout.h"
+#include "cumatrix/ops/rbm.h"
 
 namespace doppio {
 namespace {
 
 // Philox gives four numbers at a time, so a thread takes four columns.
-struct DropoutOfFour {
-  Dropout op;
+template <typename Op>
+struct FourDraws {
+  Op op;
 
   __device__ void Element(int r, int group) const {
     const int first = 4 * group;
@@ -23,10 +26,14 @@ struct DropoutOfFour {
   }
 };
 
+template <typename Op>
+void DrawForEachElement(CudaStream& stream, const Op& op) {
+  ForEachElement(stream, op.y.rows(), CeilDiv(op.y.cols(), 4), FourDraws<Op>{op});
+}
+
 }  // namespace
 
-void Dropout::RunCuda(CudaStream& stream) const {
-  ForEachElement(stream, y.rows(), CeilDiv(y.cols(), 4), DropoutOfFour{*this});
-}
+void Dropout::RunCuda(CudaStream& stream) const { DrawForEachElement(stream, *this); }
+void SampleUnits::RunCuda(CudaStream& stream) const { DrawForEachElement(stream, *this); }
 
 }  // namespace doppio

@@ -1,8 +1,9 @@
-#include "cumatrix/ops/dropout.h"
-
+// The ops that draw a random number for each element.
 #include <array>
 
 #include "cumatrix/cpu/loops.h"
+#include "cumatrix/ops/dropout.h"
+#include "cumatrix/ops/rbm.h"
 
 namespace doppio {
 namespace {
@@ -22,15 +23,20 @@ std::array<uint32_t, 4> Philox(uint64_t key, uint64_t sequence, uint32_t block) 
   return x;
 }
 
-}  // namespace
-
-void Dropout::RunCpu() const {
-  ParallelFor(*this, y.rows(), y.size(), [](const Dropout& op, int r) {
+template <typename Op>
+void DrawForEachElement(const Op& whole) {
+  constexpr int kCostInElements = 8;
+  ParallelFor(whole, whole.y.rows(), kCostInElements * whole.y.size(), [](const Op& op, int r) {
     for (int first = 0; first < op.y.cols(); first += 4) {
       const std::array<uint32_t, 4> random = Philox(op.key, op.Sequence(r), first / 4);
       for (int i = 0; i < 4 && first + i < op.y.cols(); ++i) op.Apply(r, first + i, random[i]);
     }
   });
 }
+
+}  // namespace
+
+void Dropout::RunCpu() const { DrawForEachElement(*this); }
+void SampleUnits::RunCpu() const { DrawForEachElement(*this); }
 
 }  // namespace doppio

@@ -1,0 +1,21 @@
+// Public header. What the head of a Kaldi .mdl file says of its transition-ids.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace doppio {
+
+class TransitionModel {
+ public:
+  /// Text or binary. An acoustic model that follows is not read.
+  static TransitionModel Read(std::string_view rxfilename);
+
+  /// Ids count from 1. Throws if there is no such id.
+  int PdfOf(int transition_id) const;
+
+ private:
+  std::vector<int> pdfs_;  // of id 1, 2, ...
+};
+
+}  // namespace doppio

@@ -1,0 +1,16 @@
+// Public header.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace doppio {
+
+/// Throws if writing `wxfilename`, the value of --`flag`, would overwrite one of a program's other
+/// files or mix with its standard output. Those are file names or table specifiers, in any
+/// spelling. The files that an scp lists or a command opens are not looked at.
+void RequireNoClash(std::string_view flag, const std::string& wxfilename,
+                    std::span<const std::string> inputs, std::span<const std::string> outputs = {});
+
+}  // namespace doppio

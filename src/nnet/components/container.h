@@ -1,0 +1,89 @@
+// What the components that hold whole models share.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "nnet/backward-pass.h"
+#include "nnet/chain.h"
+
+namespace doppio {
+
+/// A model inside a component. It has buffers of its own, to and from which its container copies.
+class NestedModel {
+ public:
+  /// `number` tells its random choices from those of its container's other models.
+  NestedModel(Components components, int number);
+  NestedModel(const NestedModel&) = delete;
+  NestedModel& operator=(const NestedModel&) = delete;
+
+  ComponentList components() const { return components_; }
+  Components TakeComponents() && { return std::move(components_); }
+  int input_dim() const { return components_.front()->input_dim(); }
+  int output_dim() const { return components_.back()->output_dim(); }
+  bool is_trainable() const;
+  void SetLearnRateCoefs(float of_weights, float of_biases);
+
+  void MoveTo(Device& device, ForwardOptions options);
+  void Reserve(const Capacity& capacity);
+
+  /// Each takes the container's pass. The results last until the next batch.
+  MatrixView Propagate(const Pass& pass, ConstMatrixView in);
+  MatrixView Output(const Pass& pass) { return forward().Signal(forward().size(), pass.in.rows()); }
+  /// To be written before Backward(), with its rounded copy.
+  MixedView OutputDiff(const Pass& pass) {
+    return backward().Diff(forward().size(), pass.in.rows());
+  }
+  void Backward(const Pass& pass, bool to_input) {
+    backward().RunDerivatives(pass.in.rows(), BatchOf(pass), to_input);
+  }
+  MatrixView InputDiff(const Pass& pass) { return backward().Diff(0, pass.in.rows()); }
+  void Update(const Pass& pass, Optimizer& optimizer) {
+    backward().RunUpdates(pass.in.rows(), BatchOf(pass), optimizer);
+  }
+
+ private:
+  static BatchContext BatchOf(const Pass& pass) {
+    return {pass.sequences, pass.is_training, pass.step, pass.random_key};
+  }
+  ForwardPass& forward() { return *forward_; }
+  BackwardPass& backward() { return *backward_; }
+
+  Components components_;
+  int number_;
+  std::unique_ptr<ForwardPass> forward_;  // after MoveTo()
+  std::unique_ptr<BackwardPass> backward_;
+};
+
+/// Its parameters are those of its models, and each of those trains as it would alone.
+class Container : public Component {
+ public:
+  const std::deque<NestedModel>& nested() const { return nested_; }
+
+  std::string Describe() const override;
+  void SetLearnRateCoefs(float of_weights, float of_biases) override;
+  Context context() const override;
+  bool is_random() const override;
+  void MoveTo(Device& device, const Setting& setting) override;
+  void Reserve(Device& device, const Capacity& capacity) override;
+  void Gradient(const Pass& pass, Optimizer& optimizer) override;
+
+ protected:
+  using Component::Component;
+
+  NestedModel& Nest(Components components);
+  std::deque<NestedModel>& models() { return nested_; }
+  /// From a model's file, or from a prototype's.
+  static Components Load(std::string_view rxfilename, bool is_prototype, InitialValues& values);
+
+  /// `count_token` int, and then for each model `each_token` int and the model.
+  void ReadList(ModelReader& reader, std::string_view count_token, std::string_view each_token);
+  /// Those from nested()[first] on.
+  void WriteList(ObjectWriter& writer, std::string_view count_token, std::string_view each_token,
+                 int first) const;
+
+ private:
+  std::deque<NestedModel> nested_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,29 @@
+// What the training loop does with each batch.
+#pragma once
+
+#include "nnet/forward-pass.h"
+#include "nnet/loss.h"
+
+namespace doppio {
+
+/// After Reserve(), Run() neither allocates nor waits, so it can be recorded.
+class Step {
+ public:
+  virtual ~Step() = default;
+
+  virtual Loss& loss() = 0;
+
+  /// Makes room for batches of `rows` frames. Returns whether recorded steps are now invalid.
+  virtual bool Reserve(int rows, int streams) = 0;
+
+  /// Where the batch goes before Run().
+  virtual MixedView Input(int rows) = 0;
+
+  /// Adds the batch to the loss and, in training, learns from it.
+  virtual void Run(const BatchTargets& targets, const BatchContext& batch) = 0;
+
+  /// Follows each training batch, outside the recording, for a schedule to act.
+  virtual void AfterBatch(int /*frames*/) {}
+};
+
+}  // namespace doppio
