@@ -2,7 +2,9 @@
 
 #include "base/command-line.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "nnet/component.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;
@@ -20,7 +22,8 @@ int main(int argc, char** argv) {
     float bias_coef = 1;
     CommandLine command_line(kUsage);
     command_line.Add("binary", &binary, "Write the model in binary");
-    command_line.Add("components", &components, "As nnet-info numbers them, such as 1:3:5; or all");
+    command_line.Add("components", &components,
+                     "As nnet-info numbers them, such as 1:3:5; empty for all");
     command_line.Add("coef", &coef, "For weights and biases");
     command_line.Add("weight-coef", &weight_coef, "Times --coef, for weights");
     command_line.Add("bias-coef", &bias_coef, "Times --coef, for biases");
@@ -33,7 +36,12 @@ int main(int argc, char** argv) {
     };
     for (int i = 0; i < nnet.size() && components.empty(); ++i) set(i);
     InContext("--components", [&] {
-      for (const int number : ParsePositiveList(components)) set(number - 1);
+      for (const int number : ParsePositiveList(components)) {
+        set(number - 1);
+        const Component& component = *nnet.components()[number - 1];
+        if (component.parameters().empty())
+          Warn("Component {} is a {}, which has no parameters", number, component.type());
+      }
     });
     nnet.Write(output, binary);
   });

@@ -13,10 +13,11 @@ void RequireFitForChunks(const Component& component, const std::string& place) {
           "--chunk-size needs a one-directional model, but {} is a {}, which needs the whole "
           "utterance",
           place, component.type());
-  Require(component.context() != Context::kNeighbours,
-          "--chunk-size needs every {} in front of the first LSTM, but {} {}",
-          SpliceComponent::kType, place,
-          component.type() == SpliceComponent::kType ? "comes after it" : "holds a nested one");
+  if (component.context() != Context::kNeighbours) return;
+  Require(component.type() == SpliceComponent::kType,
+          "--chunk-size takes no nested {}, but {} holds one", SpliceComponent::kType, place);
+  Fail("--chunk-size needs every {} in front of the first LSTM, but {} comes after it",
+       component.type(), place);
 }
 
 }  // namespace

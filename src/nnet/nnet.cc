@@ -1,8 +1,10 @@
 #include "nnet/nnet.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "base/log.h"
 #include "io/output.h"
 #include "nnet/chain.h"
 #include "nnet/components/dropout.h"
@@ -22,6 +24,16 @@ std::unique_ptr<Component> MakeColumnComponent(ConstVectorView values, float lea
   component->values().Assign(Matrix(AsRow(values)));
   component->values().learning().rate_coef = learn_rate_coef;
   return component;
+}
+
+void SetDropoutRates(ComponentList components, float rate) {
+  for (const auto& component : components) {
+    if (auto* dropout = dynamic_cast<DropoutComponent*>(component.get())) dropout->SetRate(rate);
+    if (const auto* container = dynamic_cast<const Container*>(component.get())) {
+      for (const NestedModel& model : container->nested())
+        SetDropoutRates(model.components(), rate);
+    }
+  }
 }
 
 }  // namespace
@@ -95,15 +107,21 @@ bool Nnet::RemoveFinalSoftmax() {
   return true;
 }
 
-void Nnet::SetDropoutRate(float rate) {
-  for (const auto& component : components_) {
-    if (auto* dropout = dynamic_cast<DropoutComponent*>(component.get())) dropout->SetRate(rate);
-  }
-}
+void Nnet::SetDropoutRate(float rate) { SetDropoutRates(components_, rate); }
 
 void Nnet::SetLearnRateCoefs(int index, float of_weights, float of_biases) {
   Require(index >= 0 && index < size(), "there is no component {} among the {}", index + 1, size());
-  components_[index]->SetLearnRateCoefs(of_weights, of_biases);
+  Require(std::isfinite(of_weights + of_biases) && std::min(of_weights, of_biases) >= 0,
+          "coefficients must be finite and not negative");
+  Component& component = *components_[index];
+  component.SetLearnRateCoefs(of_weights, of_biases);
+  const auto learns = [](const Parameter* parameter) {
+    return parameter->learning().rate_coef != 0;
+  };
+  if (of_weights + of_biases == 0 && std::ranges::any_of(component.parameters(), learns)) {
+    Warn("Part of component {}, {}, has coefficients of its own and still learns", index + 1,
+         component.type());
+  }
 }
 
 Nnet Nnet::TakeNested(std::optional<int> index, int nested) && {

@@ -45,6 +45,7 @@ void Optimizer::Restart(float learn_rate) {
 void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff,
                                  const MixedView& in) {
   if (!parameter.is_trainable()) return;
+  if (in.rows() == 0) return Step(parameter, 0, [&](MatrixView sum) { device_.Run(SetZero{sum}); });
   const MatrixView gradient = states_.at(&parameter).gradient;
   MultiplyThen(device_, {.a = Transposed(out_diff), .b = in, .c = gradient},
                Update{.gradient = gradient, .target = Target(parameter, in.rows())}, fuse_);

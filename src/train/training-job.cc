@@ -5,39 +5,13 @@
 #include <optional>
 
 #include "base/log.h"
-#include "nnet/components/activation.h"
-#include "nnet/components/container.h"
-#include "nnet/components/softmax.h"
 #include "nnet/training-step.h"
 #include "train/loss-log.h"
+#include "train/model-check.h"
 #include "train/trainer.h"
 
 namespace doppio {
 namespace {
-
-/// A Softmax passes derivatives on unchanged, which is right only at the end, under cross-entropy.
-void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
-  Require(!nnet.empty(), "the model has no components");
-  const ComponentList components = nnet.components();
-  Require(options.cross_validate || std::ranges::any_of(components, &Component::is_trainable),
-          "the model has nothing to train");
-  const Objective objective = Objective::Parse(options.objective_function, nnet.output_dim());
-  const Component& last = *components.back();
-  // A container's models may each end in a softmax.
-  Require(!objective.Is(LossKind::kXent) || IsOutputSoftmax(last) ||
-              last.type() == HiddenSoftmax::kType || last.type() == SigmoidComponent::kType ||
-              dynamic_cast<const Container*>(&last) != nullptr,
-          "cross-entropy needs probabilities, but the model ends in {}. Add a <Softmax>, or use "
-          "--objective-function=mse",
-          last.type());
-  const ComponentList others =
-      components.first(components.size() - (objective.Is(LossKind::kMse) ? 0 : 1));
-  if (std::ranges::count(others, SoftmaxComponent::kType, &Component::type) > 0) {
-    Warn(
-        "A <Softmax> gets its true gradient only as the last component, under cross-entropy; "
-        "elsewhere, use a <HiddenSoftmax>");
-  }
-}
 
 Nnet ReadModel(const std::string& rxfilename, const TrainerOptions& options) {
   Nnet nnet = Nnet::Read(rxfilename);

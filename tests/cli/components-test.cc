@@ -18,7 +18,7 @@ class ComponentsTest : public DeviceTest {
   void SetUp() override {
     DeviceTest::SetUp();
     if (IsSkipped()) return;
-    WriteCorpus(Path("train"), {41, 7, 30, 23}, 12, 6);
+    WriteCorpus(Path("train"), {41, 7, 1, 30, 23}, 12, 6);
     Succeed(MakeNestedFiles());
   }
 
@@ -180,6 +180,32 @@ TEST_F(ComponentInputTest, BadPrototypesNameTheCause) {
                 testing::AllOf(HasSubstr("line 1"), HasSubstr(cause)));
   }
   EXPECT_FALSE(Exists("out"));
+}
+
+TEST_F(ComponentInputTest, TheOutputMustSuitEachTask) {
+  WriteCorpus(Path("train"), {9}, 12, 6);
+  Succeed("nnet-initialize net:12,softmax:6 soft && nnet-initialize net:12,linear:6 linear");
+  const auto error = [&](std::string_view tasks, std::string_view model) {
+    return Failure(fmt::format(
+        "nnet-train --objective-function=multitask,{} ark:train.feats ark:train.ali {} out", tasks,
+        model));
+  };
+  EXPECT_THAT(error("xent,4,1,xent,2,1", "soft"), HasSubstr("1 to 6 are one softmax"));
+  EXPECT_THAT(error("mse,4,1,xent,2,1", "linear"), HasSubstr("needs probabilities"));
+  EXPECT_THAT(error("xent,4,1", "soft"), HasSubstr("cover 4 outputs, but the model has 6"));
+}
+
+TEST_F(ComponentInputTest, ANestedDropoutFollowsTheFlagAndANestedEmbeddingIsRefused) {
+  const auto nest = [&](std::string_view layer) {
+    return fmt::format(
+        "echo '<ParallelComponent> <InputDim> 1 <OutputDim> 1 <NestedNnetProto> net:1,{} "
+        "</NestedNnetProto>' | nnet-initialize - -",
+        layer);
+  };
+  EXPECT_THAT(
+      Succeed(nest("dropout:0.5") + " | nnet-copy --binary=false --dropout-rate=0.25 - -").out,
+      HasSubstr("<DropoutRate> 0.25"));
+  EXPECT_THAT(Failure(nest("embed:5/1")), HasSubstr("can't be nested"));
 }
 
 TEST_F(ComponentInputTest, AListOfTwentyThousandMayBeCutShort) {

@@ -45,7 +45,8 @@ struct ScoreReconstruction {
   void Check() const {
     RequireSameShape("data", data, "rebuilt", rebuilt);
     RequireSameShape("data", data, "error", error);
-    RequireSameShape("moments", moments, "four columns of data", data.ColRange(0, 4));
+    Require(moments.rows() == data.rows() && moments.cols() == 4, "moments must be {} x 4",
+            data.rows());
     RequireOnePerRow("sums", sums.size(), "data", data);
   }
   OpCost Cost() const { return {.flops = 9 * data.size(), .bytes = 3 * data.bytes()}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "nnet/components/embedding.h"
 #include "nnet/description.h"
 
 namespace doppio {
@@ -10,6 +11,9 @@ namespace doppio {
 NestedModel::NestedModel(Components components, int number)
     : components_(std::move(components)), number_(number) {
   Require(!components_.empty(), "a nested model can't be empty");
+  // Ids are checked as the features are read, where only the first component is known to see them.
+  Require(std::ranges::count(components_, Embedding::kType, &Component::type) == 0,
+          "an {} can't be nested", Embedding::kType);
 }
 
 bool NestedModel::is_trainable() const {

@@ -34,9 +34,17 @@ class SimpleSentenceAveraging final : public Component {
              {"<OnlySumming>", &only_sums_}});
   }
 
+  void Initialize(PrototypeLine& line, InitialValues& values) override {
+    Component::Initialize(line, values);
+    CheckShrinkage();
+  }
+  void Read(ModelReader& reader) override {
+    Component::Read(reader);
+    CheckShrinkage();
+  }
+
   Context context() const override { return Context::kWholeSequence; }
   void Reserve(Device& device, const Capacity& capacity) override {
-    Require(shrinkage_ >= 0, "<Shrinkage> can't be negative");
     summary_.Reserve(device, capacity.streams, input_dim());
   }
 
@@ -49,6 +57,8 @@ class SimpleSentenceAveraging final : public Component {
   }
 
  private:
+  void CheckShrinkage() const { Require(shrinkage_ >= 0, "<Shrinkage> can't be negative"); }
+
   float boost_ = 100;
   float shrinkage_ = 0;
   bool only_sums_ = false;

@@ -48,6 +48,8 @@ class BlockSoftmax final : public Component {
 
   explicit BlockSoftmax(Dims dims) : Component(kType, dims) { RequireEqualDims(); }
 
+  std::span<const int> widths() const { return widths_; }
+
   void Initialize(PrototypeLine& line, InitialValues& /*values*/) override {
     std::string list;
     line.ReadOptions({}, {{"<BlockDims>", &list}});

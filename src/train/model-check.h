@@ -1,0 +1,12 @@
+#pragma once
+
+#include "nnet/nnet.h"
+#include "train/trainer-options.h"
+
+namespace doppio {
+
+/// Throws if the model can't be trained with these options, and warns if its gradient won't be the
+/// true one.
+void CheckModel(const Nnet& nnet, const TrainerOptions& options);
+
+}  // namespace doppio
