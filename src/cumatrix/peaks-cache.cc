@@ -29,7 +29,7 @@ std::optional<fs::path> CacheFolder() {
     const char* value = std::getenv(variable);
     return fs::path(value == nullptr ? "" : value);
   };
-  if (const fs::path cache = folder_in("XDG_CACHE_HOME"); cache.is_absolute()) return cache;
+  if (fs::path cache = folder_in("XDG_CACHE_HOME"); cache.is_absolute()) return cache;
   if (const fs::path home = folder_in("HOME"); home.is_absolute()) return home / ".cache";
   return std::nullopt;
 }

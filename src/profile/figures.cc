@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -20,10 +21,9 @@ std::string ShareOfPeak(const Standing& standing) {
 
 std::string WithPrefix(double amount, std::string_view unit) {
   constexpr std::array kPrefixes = {"k", "M", "G", "T", "P"};
-  if (amount < 1000) return fmt::format("{:.0f} {}", amount, unit);
-  size_t i = 0;
-  for (amount /= 1000; amount >= 1000 && i + 1 < kPrefixes.size(); amount /= 1000) ++i;
-  return fmt::format("{} {}{}", Rounded(amount), kPrefixes[i], unit);
+  if (amount < 1000 || !std::isfinite(amount)) return fmt::format("{:.0f} {}", amount, unit);
+  const auto i = static_cast<size_t>(std::min<double>(std::log10(amount) / 3, kPrefixes.size()));
+  return fmt::format("{} {}{}", Rounded(amount / std::pow(1000, i)), kPrefixes[i - 1], unit);
 }
 
 }  // namespace doppio

@@ -37,7 +37,7 @@ def time_pytorch(workload: str, args: argparse.Namespace) -> dict[str, Any] | No
         if "error" in row:
             print(f"PyTorch's {row['mode']} failed on {workload}: {row['error']}", file=sys.stderr)
     timed = [row for row in rows if "error" not in row]
-    return max(timed, key=itemgetter("frames_per_s"), default=None)
+    return max(timed, key=itemgetter("frames_per_s")) if timed else None
 
 
 def compare(workload: str, has_pytorch: bool, args: argparse.Namespace) -> bool:

@@ -146,10 +146,8 @@ void ProductPart::Work(const Epilogue& epilogue) {
 }
 
 void ProductPart::Help(const Epilogue& epilogue) {
-  // Looking first leaves the cache line with its owner.
-  for (int packed = -1; started_ < tasks_ && started_++ < tasks_;) {
-    RunTask(tasks_ - ++helped_, packed, epilogue);
-  }
+  if (started_ >= tasks_) return;  // looking first leaves the cache line with its owner
+  for (int packed = -1; started_++ < tasks_;) RunTask(tasks_ - ++helped_, packed, epilogue);
 }
 
 Factor ProductPart::Left(int task, int k) const {
