@@ -5,4 +5,4 @@ source "$(dirname "$(realpath "$0")")/../steps/common.sh"
 parse_options "" "$@"
 no_more_arguments
 
-nnet-bench --batch=10,100 --steps=10,100 net:40,lstm:512,softmax:10
+nnet-bench --seconds=1.5 --batch=10,100 --steps=10,100 net:40,lstm:512,softmax:10

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Why do 10 and 100 cells cost alike? Here 100 are 28 times the arithmetic.
+# Why do 10 and 100 cells cost alike?
 # shellcheck source=../steps/common.sh
 source "$(dirname "$(realpath "$0")")/../steps/common.sh"
 parse_options "" "$@"
 no_more_arguments
 
-nnet-bench --hidden=10,100,1000 --batch=1,40 --steps=100 net:40,lstm:H,softmax:10
+nnet-bench --seconds=1.5 --hidden=10,100 --batch=1,40 --steps=100 net:40,lstm:H,softmax:10

@@ -126,12 +126,16 @@ std::vector<Finding> Verdict(const Report& report) {
   if (report.profile.wall_s <= 0) return {};
   std::vector<Finding> findings;
   double wasted = 0;
+  bool ops_mislead = false;
   for (Waste& waste : FindWastes(report)) {
-    if (waste.finding.cause != "shared") wasted += waste.share;  // that lies inside the others
+    wasted += waste.share;
+    // The first stretches the ops' times, and the second wants the opposite of larger batches.
+    ops_mislead =
+        ops_mislead || waste.finding.cause == "shared" || waste.finding.cause == "padding";
     if (findings.size() < 3) findings.push_back(std::move(waste.finding));
   }
   if (report.peaks && report.profile.busy_share() > 0 && findings.size() < 3 &&
-      wasted < kMostOfTheTime) {
+      wasted < kMostOfTheTime && !ops_mislead) {
     findings.push_back(JudgeOps(report, *report.peaks));
   }
   return findings;

@@ -113,6 +113,15 @@ TEST(VerdictTest, StepByStepIsAFallbackUnlessItWasAskedFor) {
   EXPECT_THAT(Causes(report), ElementsAre("compute"));
 }
 
+TEST(VerdictTest, PaddingAndSharingComeWithoutAdviceOnTheOps) {
+  Report report = ReportOf({Op("Update", 10, 0.1, 0.8)});
+  report.padding = 0.3;
+  EXPECT_THAT(Causes(report), ElementsAre("padding"));
+  report.padding = 0;
+  report.profile.preempted_s = 3;
+  EXPECT_THAT(Causes(report), ElementsAre("shared"));
+}
+
 TEST(VerdictTest, KeepsTheThreeCostliestInOrder) {
   Report report = ReportOf({Op("Product", 5, 0.7, 0), Op(std::string(kOutputWaitRow), 3, 0, 0)}, 2);
   report.padding = 0.8;
