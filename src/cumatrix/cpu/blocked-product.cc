@@ -16,6 +16,8 @@
 namespace doppio {
 namespace {
 
+const TileKernels& KernelsFor(const Factor& factor) { return ActiveTileKernels(factor.is_bf16()); }
+
 // Rows of the left factor that are packed at once: whole tiles, and whole vectors.
 constexpr int kPackedRows = 48;
 // Rows whose partial sums are kept from one block of the depth to the next.
@@ -48,7 +50,7 @@ struct Block {
 
 void MultiplyBlock(const Block& block, const Epilogue& epilogue) {
   const Factor& a = block.a;
-  const TileKernels& kernels = ActiveTileKernels(a.is_bf16());
+  const TileKernels& kernels = KernelsFor(a);
   Workspace& space = ThisThreadsWorkspace();
   const int depth = CeilDiv(a.cols(), kernels.word_depth);
   // Rows that are whole words already are read where they lie.
@@ -102,8 +104,6 @@ Pieces CutColumns(Range cols, int words, int fifths, const TileKernels& kernels)
 size_t PackedSize(int words, int cols, const TileKernels& kernels) {
   return size_t(RoundUp(words, kernels.lanes)) * RoundUp(cols, kernels.lanes);
 }
-
-const TileKernels& KernelsFor(const Factor& factor) { return ActiveTileKernels(factor.is_bf16()); }
 
 /// A transposed left factor is packed again for each block of columns, so it gets wide and shallow
 /// ones.
@@ -199,7 +199,7 @@ void ProductPart::RunTask(int task, int& packed, const Epilogue& epilogue) const
 }
 
 void PackedColumns::Pack(const Factor& b, Range cols) {
-  const TileKernels& kernels = ActiveTileKernels(b.is_bf16());
+  const TileKernels& kernels = KernelsFor(b);
   cols_ = cols;
   const int words = CeilDiv(b.rows(), kernels.word_depth);
   kernels.pack_right(b.ColRange(cols.first, cols.count),
@@ -208,7 +208,7 @@ void PackedColumns::Pack(const Factor& b, Range cols) {
 
 void PackedColumns::Multiply(const Factor& a, bool backwards, const Epilogue& epilogue) const {
   if (cols_.count == 0) return;
-  const TileKernels& kernels = ActiveTileKernels(a.is_bf16());
+  const TileKernels& kernels = KernelsFor(a);
   const int words = CeilDiv(a.cols(), kernels.word_depth);
   const Pieces widths = CutColumns(cols_, words, /*fifths=*/1, kernels);
   for (int i = 0; i < widths.count(); ++i) {
