@@ -88,6 +88,28 @@ std::vector<OpRecord> RowsFromJson(const Json& line, const char* name) {
   return rows;
 }
 
+CardState CardFromJson(const Json& json) {
+  const auto amount = [&](const char* name) {
+    if (!Has(json, name)) return std::optional<double>();
+    const double value = Amount(json, name);
+    Require(value < 1e15, "'{}' is too large", name);
+    return std::optional(value);
+  };
+  CardState state{.peak_celsius = amount("peak_celsius"),
+                  .peak_watts = amount("peak_watts"),
+                  .watts = amount("watts"),
+                  .clock_mhz = amount("clock_mhz"),
+                  .utilization = amount("utilization"),
+                  .joules = amount("joules"),
+                  .shared_s = Amount(json, "shared_s"),
+                  .throttled_s = Amount(json, "throttled_s"),
+                  .throttled_by = Has(json, "throttled_by") ? Text(json, "throttled_by") : ""};
+  if (const std::optional<double> others = amount("other_processes")) {
+    state.other_processes = static_cast<int>(std::min<double>(*others, INT32_MAX));
+  }
+  return state;
+}
+
 Json ParseObject(std::string_view text) {
   // The library's dump() recurses, so the depth must be bounded.
   const auto check_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
@@ -101,6 +123,19 @@ Json ParseObject(std::string_view text) {
 }
 
 }  // namespace
+
+Json ToJson(const CardState& state) {
+  return {{"peak_celsius", OrNull(state.peak_celsius)},
+          {"peak_watts", OrNull(state.peak_watts)},
+          {"watts", OrNull(state.watts)},
+          {"joules", OrNull(state.joules)},
+          {"clock_mhz", OrNull(state.clock_mhz)},
+          {"utilization", OrNull(state.utilization)},
+          {"other_processes", state.other_processes ? Json(*state.other_processes) : Json()},
+          {"shared_s", state.shared_s},
+          {"throttled_s", state.throttled_s},
+          {"throttled_by", state.throttled_by.empty() ? Json() : Json(state.throttled_by)}};
+}
 
 Json ToJson(const Peaks& peaks) {
   return {{"flops_per_s", peaks.flops},
@@ -150,6 +185,7 @@ std::string FormatJson(const Report& report) {
                   {"peak_device_bytes", report.peak_device_bytes},
                   {"peak_host_bytes", report.peak_host_bytes},
                   {"peaks", report.peaks ? ToJson(*report.peaks) : Json()},
+                  {"card", report.card ? ToJson(*report.card) : Json()},
                   {"advice",
                    {{"batch_flag", advice.batch_flag},
                     {"is_fused", advice.is_fused},
@@ -196,6 +232,8 @@ Report ParseJson(std::string_view text) {
     report.notes.push_back(note);
   }
   if (Has(line, "peaks")) report.peaks = PeaksFromJson(line["peaks"]);
+  if (Has(line, "card"))
+    report.card = InContext("'card'", [&] { return CardFromJson(line["card"]); });
   const Json& advice = Field(line, "advice", &Json::is_object, "an object");
   report.advice = {Text(advice, "batch_flag"), Flag(advice, "is_fused"),
                    Flag(advice, "carries_state"), Flag(advice, "mixed_is_faster"),

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "profile/card-state.h"
 #include "profile/roofline.h"
 
 namespace doppio {
@@ -18,6 +19,7 @@ inline std::string OneLine(const Json& json) {
 
 inline Json OrNull(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
+Json ToJson(const CardState& state);
 Json ToJson(const Peaks& peaks);
 /// Throws an Error that names the field.
 Peaks PeaksFromJson(const Json& json);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "profile/card-state.h"
 #include "profile/profile.h"
 #include "profile/roofline.h"
 
@@ -35,6 +36,7 @@ struct Report {
   int64_t peak_device_bytes = 0;   // that were allocated through the Device at one time
   int64_t peak_host_bytes = 0;     // resident, in all of the process
   std::optional<Peaks> peaks;      // without them, nothing says what bounds the ops
+  std::optional<CardState> card;   // on a GPU
   Advice advice;
   Profile profile;
 

@@ -80,9 +80,13 @@ std::vector<std::string> Summary(const Report& report) {
   const std::string run =
       fmt::format("Profile of {}: {}, {},", report.title, report.device, report.precision);
   const std::string speed = Speed(report);
-  if (run.size() + 1 + speed.size() > kTextWidth)
-    return {run, speed, Load(report), Traffic(report)};
-  return {run + " " + speed, Load(report), Traffic(report)};
+  std::vector<std::string> lines = {run + " " + speed};
+  if (lines.front().size() > kTextWidth) lines = {run, speed};
+  lines.insert(lines.end(), {Load(report), Traffic(report)});
+  if (std::string card = report.card ? Describe(*report.card) : ""; !card.empty()) {
+    lines.push_back(std::move(card));
+  }
+  return lines;
 }
 
 std::vector<std::string> TableHeading(const Report& report, RowsBy by) {

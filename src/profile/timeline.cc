@@ -12,6 +12,17 @@ namespace {
 /// The format's microseconds, in whole nanoseconds so that neighbours can't seem to overlap.
 int64_t Nanoseconds(double seconds) { return std::llround(1e9 * seconds); }
 
+Json ToJson(const KernelFacts& facts) {
+  Json json = {{"grid", facts.GridText()},
+               {"threads", facts.threads},
+               {"registers", facts.registers},
+               {"shared_bytes", facts.shared_bytes}};
+  if (facts.room == 0) return json;
+  json["occupancy"] = std::round(1000 * facts.occupancy()) / 1000;
+  json["limited_by"] = facts.limit();
+  return json;
+}
+
 Json EventOf(const Timeline::Span& span, int lane) {
   const int64_t start = Nanoseconds(span.start_s);
   Json event = {
@@ -21,6 +32,7 @@ Json EventOf(const Timeline::Span& span, int lane) {
   if (!span.layer.empty()) event["args"]["layer"] = span.layer;
   if (span.cost.flops > 0) event["args"]["flops"] = span.cost.flops;
   if (span.cost.bytes > 0) event["args"]["bytes"] = span.cost.bytes;
+  for (const KernelFacts& facts : span.kernels) event["args"]["kernels"].push_back(ToJson(facts));
   return event;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "profile/kernel-facts.h"
 #include "profile/profile.h"
 
 namespace doppio {
@@ -16,7 +17,7 @@ class Output;
 /// Any thread may add to it.
 class Timeline {
  public:
-  /// Some 15 MB of JSON, which a browser opens at once.
+  /// Some 15 MB of JSON from a CPU, which a browser opens at once.
   static constexpr size_t kMostSpans = 100'000;
 
   struct Span {
@@ -24,8 +25,9 @@ class Timeline {
     std::string name;
     double start_s;  // by Now()
     double seconds;
-    std::string layer;  // these two for an op
+    std::string layer;  // the rest is for an op
     OpCost cost;
+    std::vector<KernelFacts> kernels;
   };
 
   /// Seconds since the timeline was made.

@@ -46,6 +46,16 @@ std::vector<Waste> FindWastes(const Report& report) {
            report.advice.has_threads
                ? "of the time; lower --num-threads, or move the other work away."
                : "of the time; move the other work away.");
+  if (const std::optional<CardState>& card = report.card) {
+    consider(card->shared_s / profile.wall_s, "shared",
+             "The GPU is shared: other processes took about",
+             "of the time; choose a free card with --gpu-id, or run all under MPS.");
+    const bool is_hot = card->throttled_by == "heat";
+    consider(card->throttled_s / profile.wall_s, "throttled",
+             fmt::format("Throttled by {}: the lowered clock cost up to", card->throttled_by),
+             is_hot ? "of the time; check the card's cooling."
+                    : "of the time; only a higher power limit would win it back.");
+  }
   consider(report.padding.value_or(0) * profile.busy_share(), "padding", "Wasted on padding:",
            report.advice.carries_state
                ? "of the time; try a smaller --batch-size, or fewer --num-streams."

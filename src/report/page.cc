@@ -68,14 +68,18 @@ Markup BarCell(const Markup& segments) {
   return Element("td", Element("div", {{"class", "bar"}}, segments));
 }
 
-Markup LearningCurves(std::span<const Run> runs) {
+Markup ByIteration(std::span<const Run> runs) {
   Chart losses{.title = "Loss", .x_label = "iteration", .y_label = "for a frame"};
   Chart speeds{
       .title = "Speed", .x_label = "iteration", .y_label = "frames/s", .starts_at_zero = true};
+  Chart powers{.title = "Power", .x_label = "iteration", .y_label = "W", .starts_at_zero = true};
+  Chart temperatures{.title = "Temperature", .x_label = "iteration", .y_label = "degrees C"};
   for (int r = 0; r < std::ssize(runs); ++r) {
     Series training{runs[r].name + ", training", Style::kLine, 2 * r};
     Series validation{runs[r].name + ", validation (dashed)", Style::kDashed, 2 * r + 1};
     Series speed{runs[r].name, Style::kLine, 2 * r};
+    Series power = speed;
+    Series temperature = speed;
     // Each trainer that a script starts calls its pass the first, so those are counted on.
     double x = 0;
     for (const Report& report : runs[r].reports) {
@@ -86,11 +90,16 @@ Markup LearningCurves(std::span<const Run> runs) {
       if (report.loss) add(training, *report.loss);
       if (report.cv_loss) add(validation, *report.cv_loss);
       add(speed, report.frames / report.profile.wall_s);
+      if (report.card && report.card->watts) add(power, *report.card->watts);
+      if (report.card && report.card->peak_celsius) add(temperature, *report.card->peak_celsius);
     }
     losses.series.insert(losses.series.end(), {training, validation});
     speeds.series.push_back(speed);
+    powers.series.push_back(power);
+    temperatures.series.push_back(temperature);
   }
-  return Element("div", {{"class", "pair"}}, Draw(losses) + Draw(speeds));
+  return Element("div", {{"class", "pair"}},
+                 Draw(losses) + Draw(speeds) + Draw(powers) + Draw(temperatures));
 }
 
 Markup TimeByOp(const Report& report) {
@@ -206,7 +215,7 @@ Markup ComparisonSection(const Run& first, const Run& second) {
 }  // namespace
 
 std::string FormatPage(std::span<const Run> runs) {
-  Markup body = Element("h1", "Where the time went") + LearningCurves(runs);
+  Markup body = Element("h1", "Where the time went") + ByIteration(runs);
   for (const Run& run : runs) body += RunSection(run);
   for (const Run& run : runs.subspan(1)) body += ComparisonSection(runs.front(), run);
   body += Element("p", Element("small", fmt::format("Made by doppio {}.", kVersion)));

@@ -26,10 +26,15 @@ Report Total(const std::vector<Report>& reports) {
   if (reports.size() == 1) return total;
   total.title = fmt::format("{} passes", reports.size());
   total.frames = 0;
+  total.card.reset();
   double rows = 0;  // with padding
   Profile& sum = total.profile = {};
   for (const Report& report : reports) {
     const Profile& profile = report.profile;
+    if (report.card) {
+      total.card =
+          Joined(total.card.value_or(CardState()), sum.wall_s, *report.card, profile.wall_s);
+    }
     total.frames += report.frames;
     rows += report.frames / (1 - report.padding.value_or(0));
     sum.replays += profile.replays;

@@ -25,17 +25,19 @@ class ReportProgramTest : public SandboxTest {
       const OpRecord update{"Update", 10, update_s, 1e9, 4e10};
       const std::vector<OpRecord> layers = {{"1 Affine", 10, 1, 5e11, 1e9, Phase::kForward},
                                             {"1 Affine", 10, update_s, 1e9, 4e10, Phase::kUpdate}};
-      lines += FormatJson({.title = "a pass",
-                           .kind = "training",
-                           .iteration = iteration,
-                           .device = std::string(device),
-                           .precision = "fp32",
-                           .frames = 1000,
-                           .loss = 3.0 / iteration,
-                           .cv_loss = 3.5 / iteration,
-                           .notes = {std::string(device)},
-                           .peaks = Peaks{1e12, 1e11, 4e11, 0, 1e-6},
-                           .profile = {{product, update}, layers, 1 + update_s}});
+      lines +=
+          FormatJson({.title = "a pass",
+                      .kind = "training",
+                      .iteration = iteration,
+                      .device = std::string(device),
+                      .precision = "fp32",
+                      .frames = 1000,
+                      .loss = 3.0 / iteration,
+                      .cv_loss = 3.5 / iteration,
+                      .notes = {std::string(device)},
+                      .peaks = Peaks{1e12, 1e11, 4e11, 0, 1e-6},
+                      .card = CardState{.peak_celsius = 60 + iteration, .watts = 100 * iteration},
+                      .profile = {{product, update}, layers, 1 + update_s}});
     }
     WriteFile(name, lines);
   }
@@ -46,7 +48,7 @@ TEST_F(ReportProgramTest, AddsARunUp) {
   EXPECT_THAT(Succeed("nnet-report run").out,
               AllOf(HasSubstr("3 passes: Card, fp32, 3,000 frames in 4.500 s"),
                     ContainsRegex("AddMatMat +30 +3.000 +66.7% .* 50% +compute\n"),
-                    HasSubstr("Bound by compute")));
+                    HasSubstr("Card: up to 63 C, 200 W, 900 J."), HasSubstr("Bound by compute")));
   EXPECT_THAT(Succeed("cat run | nnet-report --profile-by=layer -").out,
               ContainsRegex("1 Affine, update +30 +1.500 "));
 }
@@ -122,8 +124,8 @@ TEST_F(ReportProgramTest, ThePageShowsUsersTextAsTextAndFitsInABrowser) {
   EXPECT_THAT(seen["notes"].get<std::vector<std::string>>(), testing::Contains(kHostile));
   EXPECT_EQ(seen["headings"][0], "<b>first");
   EXPECT_THAT(seen["captions"].get<std::vector<std::string>>(),
-              testing::IsSupersetOf(
-                  {"Loss", "Speed", "Time by op", "Time by layer", "Roofline", "Op by op"}));
+              testing::IsSupersetOf({"Loss", "Speed", "Power", "Temperature", "Time by op",
+                                     "Time by layer", "Roofline", "Op by op"}));
   EXPECT_EQ(seen["foreign"], 0);
   EXPECT_GE(seen["dots"], 2 * (3 * 3 + 2));
   EXPECT_EQ(seen["stray_dots"], 0);
