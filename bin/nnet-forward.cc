@@ -15,7 +15,8 @@ int main(int argc, char** argv) {
   return RunMain("nnet-forward", [&] {
     // Recipes run many of these at once.
     DeviceOptions device_options{.use_gpu = "no",
-                                 .num_threads = std::getenv("OMP_NUM_THREADS") == nullptr ? 1 : 0};
+                                 .num_threads = std::getenv("OMP_NUM_THREADS") == nullptr ? 1 : 0,
+                                 .memory_flags = "--num-streams or --chunk-size"};
     InferenceOptions options;
     ProfileOptions profile_options;
     CommandLine command_line(kUsage);

@@ -8,6 +8,7 @@
 
 #include "cumatrix/cpu/instruction-set.h"
 #include "cumatrix/device.h"
+#include "cumatrix/memory-limit.h"
 
 namespace doppio {
 
@@ -54,6 +55,10 @@ class Backend {
   /// That run the CPU's ops; 0 on a GPU.
   virtual int threads() const { return 0; }
   virtual bool has_fast_bf16() const { return gpu_limits().architecture >= 80; }
+  virtual std::string pci_bus_id() const { return ""; }
+  virtual double MeasureAwayShare() { return 0; }
+  /// Every launch of a kernel of ours is added to `log`, until this is called with null.
+  virtual void LogLaunchesTo(std::vector<KernelFacts>* /*log*/) {}
   /// Null on the CPU.
   virtual CudaStream* cuda_stream(int stream) = 0;
 
@@ -87,7 +92,14 @@ struct GpuOrReason {
   std::string reason;
 };
 
-/// Takes the first card that has room for us. With `wait`, tries again while all are taken.
-GpuOrReason OpenGpu(std::optional<Precision> precision, bool wait);
+struct GpuRequest {
+  std::optional<Precision> precision;
+  bool waits = false;       // tries again while all cards are taken
+  std::optional<int> card;  // or else the freest that has room for us
+  bool has_priority = false;
+  MemoryLimit memory_limit;
+};
+
+GpuOrReason OpenGpu(const GpuRequest& request);
 
 }  // namespace doppio

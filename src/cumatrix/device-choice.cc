@@ -11,11 +11,13 @@ namespace doppio {
 namespace {
 
 enum class UseGpu { kAuto, kYes, kNo, kOptional, kWait };
+enum class Priority { kNormal, kHigh };
 
 // Each in the order of its enum.
 constexpr std::array kUseGpuWords = {"auto", "yes", "no", "optional", "wait"};
 constexpr std::array kPrecisionWords = {"fp32", "tf32", "mixed"};
 constexpr std::array kProfileWords = {"sampled", "full", "off"};
+constexpr std::array kPriorityWords = {"normal", "high"};
 
 template <typename Enum>
 Enum Choose(std::string_view source, std::string_view word, std::span<const char* const> words) {
@@ -47,6 +49,22 @@ std::optional<Precision> ParsePrecision(const DeviceOptions& options) {
   return Choose<Precision>("DOPPIO_PRECISION", variable, kPrecisionWords);
 }
 
+GpuRequest RequestFor(const DeviceOptions& options, UseGpu use_gpu) {
+  Require(options.gpu_id >= -1, "--gpu-id: expected -1 or more but found {}", options.gpu_id);
+  const auto priority = Choose<Priority>("--gpu-priority", options.gpu_priority, kPriorityWords);
+  return {.precision = ParsePrecision(options),
+          .waits = use_gpu == UseGpu::kWait,
+          .card = options.gpu_id < 0 ? std::nullopt : std::optional(options.gpu_id),
+          .has_priority = priority == Priority::kHigh,
+          .memory_limit = {options.gpu_memory_limit, options.memory_flags}};
+}
+
+void WarnOfGpuFlags(const DeviceOptions& options) {
+  if (options.gpu_id >= 0) Warn("--gpu-id changes nothing on the CPU");
+  if (!options.gpu_memory_limit.empty()) Warn("--gpu-memory-limit changes nothing on the CPU");
+  if (options.gpu_priority != "normal") Warn("--gpu-priority changes nothing on the CPU");
+}
+
 InstructionSet ChooseInstructionSet() {
   const std::string_view limit = Variable("DOPPIO_CPU_LIMIT");
   if (limit.empty()) return SupportedInstructionSet();
@@ -72,23 +90,33 @@ void DeviceOptions::Register(CommandLine& command_line) {
                    "this process may use");
   command_line.Add("profile", &profile,
                    "sampled: time a sample of the GPU's steps; full: time every call; off");
+  command_line.Add(
+      "gpu-id", &gpu_id,
+      "The card to use, counted from 0 within CUDA_VISIBLE_DEVICES; -1 means the freest");
+  command_line.Add("gpu-memory-limit", &gpu_memory_limit,
+                   "Fail rather than put more than this on the GPU, as in 500M or 4G");
+  command_line.Add(
+      "gpu-priority", &gpu_priority,
+      "normal|high, for our streams. Against other processes it can count only under MPS");
 }
 
 std::shared_ptr<Backend> OpenBackend(const DeviceOptions& options) {
   const UseGpu use_gpu = ParseUseGpu(options);
-  const std::optional<Precision> precision = ParsePrecision(options);
+  const GpuRequest request = RequestFor(options, use_gpu);
   Require(options.num_threads >= 0, "--num-threads: expected 0 or more but found {}",
           options.num_threads);
 
   GpuOrReason choice;
-  if (use_gpu != UseGpu::kNo) choice = OpenGpu(precision, use_gpu == UseGpu::kWait);
+  if (use_gpu != UseGpu::kNo) choice = OpenGpu(request);
   Require(choice.gpu || (use_gpu != UseGpu::kYes && use_gpu != UseGpu::kWait),
           "a GPU was asked for, but {}. Try --use-gpu=no or DOPPIO_USE_GPU=no", choice.reason);
 
-  auto backend =
-      choice.gpu ? choice.gpu : OpenCpu(options.num_threads, ChooseInstructionSet(), precision);
+  auto backend = choice.gpu
+                     ? choice.gpu
+                     : OpenCpu(options.num_threads, ChooseInstructionSet(), request.precision);
   Log("Running on {}, in {}{}", backend->name(), ToString(backend->precision()),
       choice.reason.empty() ? "" : ", because " + choice.reason);
+  if (!choice.gpu) WarnOfGpuFlags(options);
   return backend;
 }
 

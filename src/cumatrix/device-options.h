@@ -26,6 +26,11 @@ struct DeviceOptions {
   std::string precision;         // empty: $DOPPIO_PRECISION, or else the device's default
   int num_threads = 0;           // 0: $OMP_NUM_THREADS, or else the cores that we may use
   std::string profile = "sampled";
+  int gpu_id = -1;               // among the cards that CUDA shows us; -1: the freest
+  std::string gpu_memory_limit;  // as in "4G"; empty: none
+  std::string gpu_priority = "normal";
+  /// No flag itself: those that an error tells the user to lower when the GPU's memory runs out.
+  std::string memory_flags = "the batch size";
 
   void Register(CommandLine& command_line);
 };

@@ -31,7 +31,7 @@ Device::Device(const DeviceOptions& options) {
 
 Device::~Device() = default;
 
-bool Device::HasGpu() { return OpenGpu(std::nullopt, false).gpu != nullptr; }
+bool Device::HasGpu() { return OpenGpu({}).gpu != nullptr; }
 
 std::string Device::name() const { return backend_->name(); }
 
@@ -44,6 +44,8 @@ GpuLimits Device::gpu_limits() const { return backend_->gpu_limits(); }
 int Device::threads() const { return backend_->threads(); }
 
 bool Device::has_fast_bf16() const { return backend_->has_fast_bf16(); }
+
+std::string Device::pci_bus_id() const { return backend_->pci_bus_id(); }
 
 std::function<void()> Device::Record(std::function<void()> body) {
   if (!backend_->is_asynchronous()) return body;
@@ -67,6 +69,7 @@ void Device::Beside(const std::function<void()>& body) {
   const int side = 1 + forks_++ % (kStreamCount - 1);
   Order(kMainStream, side);
   SwitchTo(side);
+  const NvtxRange range("beside", std::to_string(side));
   const ScopeExit back([&] { SwitchTo(kMainStream); });
   body();
 }
@@ -74,6 +77,8 @@ void Device::Beside(const std::function<void()>& body) {
 void Device::Join() {
   if (stream_ != kMainStream) return;
   const int used = std::min(std::exchange(forks_, 0), kStreamCount - 1);
+  if (used == 0) return;
+  const NvtxRange range("join");
   for (int side = 1; side <= used; ++side) Order(side, kMainStream);
 }
 
@@ -81,6 +86,7 @@ void Device::WaitForData(const std::function<void()>& body) { WaitForHost(kDataW
 
 void Device::WaitForHost(std::string_view name, const std::function<void()>& body) {
   BeginOp(name, {});
+  const NvtxRange range(name);
   is_waiting_ = true;
   const ScopeExit leave([&] { is_waiting_ = false; });
   body();
@@ -98,11 +104,13 @@ void Device::SettleRecordings(bool only_dropped) {
 }
 
 Profile Device::TakeProfile() {
+  const NvtxRange range("closing a profile");
   SettleRecordings(/*only_dropped=*/false);
   return timer_->Close();
 }
 
 Report Device::TakeReport(std::string title) {
+  const NvtxRange range("report", title);
   Profile profile = TakeProfile();
   timer_->NameLastProfile(title, profile.wall_s);
   return {.title = std::move(title),
@@ -126,6 +134,12 @@ void Device::WithoutProfile(const std::function<void()>& body) {
 void Device::StartTimeline() { timer_->StartTimeline(); }
 
 Timeline* Device::timeline() const { return timer_->timeline(); }
+
+void Device::WatchKernels() { timer_->WatchKernels(); }
+
+std::vector<KernelOfOp> Device::TakeKernels() { return timer_->TakeKernels(); }
+
+double Device::MeasureAwayShare() { return backend_->MeasureAwayShare(); }
 
 void Device::Note(const std::string& sentence) {
   if (std::ranges::find(notes_, sentence) == notes_.end()) notes_.push_back(sentence);
@@ -160,7 +174,9 @@ void Device::Order(int signaller, int waiter) {
 }
 
 InLayer::InLayer(Device& device, std::string_view layer, Phase phase)
-    : timer_(*device.timer_), place_before_(timer_.ledger().GoTo(layer, phase)) {}
+    : timer_(*device.timer_),
+      place_before_(timer_.ledger().GoTo(layer, phase)),
+      range_(layer, ToString(phase)) {}
 
 InLayer::~InLayer() { timer_.ledger().GoBackTo(place_before_); }
 

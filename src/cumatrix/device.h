@@ -12,6 +12,8 @@
 #include "cumatrix/buffer.h"
 #include "cumatrix/config.h"
 #include "cumatrix/device-options.h"
+#include "cumatrix/nvtx-range.h"
+#include "profile/kernel-facts.h"
 #include "profile/report.h"
 
 namespace doppio {
@@ -60,16 +62,21 @@ class Device {
   int threads() const;
   /// Whether it multiplies bfloat16 faster than floats.
   bool has_fast_bf16() const;
+  /// By which NVML knows the card; empty on the CPU.
+  std::string pci_bus_id() const;
 
   /// Checks, times and runs an op.
   template <Operation Op>
   void Run(const Op& op) {
     InContext(op.name(), [&] { op.Check(); });
     BeginOp(op.name(), op.Cost());
-    if constexpr (kBuiltWithCuda) {
-      if (is_gpu()) op.RunCuda(*cuda_stream_);
+    {
+      const NvtxRange range(op.name());
+      if constexpr (kBuiltWithCuda) {
+        if (is_gpu()) op.RunCuda(*cuda_stream_);
+      }
+      if (!is_gpu()) op.RunCpu();
     }
-    if (!is_gpu()) op.RunCpu();
     EndOp();
   }
 
@@ -106,6 +113,15 @@ class Device {
   /// From now on, every op that is timed also goes into timeline(), which is null before.
   void StartTimeline();
   Timeline* timeline() const;
+
+  /// From now on, our own kernels are described in the timeline and kept for TakeKernels().
+  void WatchKernels();
+  /// Those that were launched or recorded since the last call.
+  std::vector<KernelOfOp> TakeKernels();
+
+  /// The share of the time that a GPU gives to other processes while we have work for it. Waits for
+  /// all ops and then watches for 5 ms, or for 20 ms if there are others.
+  double MeasureAwayShare();
 
   /// Adds a sentence to every later report, once.
   void Note(const std::string& sentence);
@@ -146,6 +162,7 @@ class InLayer {
  private:
   OpTimer& timer_;
   int place_before_;
+  NvtxRange range_;
 };
 
 /// Lets the host wait for the ops given before Set(), while later ones keep the device busy.

@@ -22,16 +22,35 @@ void OpTimer::Begin(std::string_view name, OpCost cost, int stream) {
   } else if (is_timing_calls()) {
     call_ = {ledger_.Row(name), cost, RecordEvent(stream)};
   }
+  if (watches_kernels_) StartLaunchLog(name);
 }
 
 void OpTimer::End(int stream) {
+  std::vector<KernelFacts> kernels;
+  if (watches_kernels_) kernels = EndLaunchLog();
   if (trace_ != nullptr) {
-    std::get<GraphTrace::Op>(trace_->items.back()).end = RecordStamp(stream);
+    auto& op = std::get<GraphTrace::Op>(trace_->items.back());
+    op.end = RecordStamp(stream);
+    op.kernels = std::move(kernels);
   } else if (is_timing_calls()) {
     call_.end = RecordEvent(stream);
+    call_.kernels = std::move(kernels);
     unread_.push_back(std::move(call_));
     if (unread_.size() >= kUnreadCalls) BookFinishedCalls();
   }
+}
+
+// The log is open between an op's stamps alone, since they are kernels too.
+void OpTimer::StartLaunchLog(std::string_view op) {
+  launching_op_ = op;
+  launches_.clear();
+  backend_.LogLaunchesTo(&launches_);
+}
+
+std::vector<KernelFacts> OpTimer::EndLaunchLog() {
+  backend_.LogLaunchesTo(nullptr);
+  for (const KernelFacts& facts : launches_) KeepLargest(launching_op_, facts, kernels_);
+  return std::exchange(launches_, {});
 }
 
 void OpTimer::NoteOrder(int signaller, int waiter) {
@@ -109,7 +128,8 @@ void OpTimer::AddSpan(const Origin& origin, const GraphTrace::Op& op, double sec
                   .start_s = origin.seconds + op.begin->SecondsSince(*origin.mark),
                   .seconds = seconds,
                   .layer = ledger_.LayerOf(op.row),
-                  .cost = op.cost});
+                  .cost = op.cost,
+                  .kernels = op.kernels});
 }
 
 const Mark* OpTimer::RecordStamp(int stream) {
@@ -133,7 +153,10 @@ void OpTimer::BookFinishedCalls() {
         std::max(call.end->SecondsSince(*call.begin) - backend_.timer_cost().event_seconds, 0.0);
     ledger_.AddCalls(call.row, call.cost, 1);
     ledger_.AddSeconds(call.row, seconds);
-    AddSpan(event_origin_, {call.row, call.cost, kMainStream, call.begin.get()}, seconds);
+    AddSpan(event_origin_,
+            {call.row, call.cost, kMainStream, call.begin.get(), call.end.get(),
+             std::move(call.kernels)},
+            seconds);
     spare_events_.push_back(std::move(call.begin));
     spare_events_.push_back(std::move(call.end));
   }

@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct GraphTrace {
     int stream;
     const Mark* begin;  // often the end of the op before
     const Mark* end;
+    std::vector<KernelFacts> kernels;  // if they are watched
   };
   struct Order {
     int signaller;
@@ -60,6 +62,9 @@ class OpTimer {
   void AddToTimeline(const GraphTrace::Op& op, double seconds);
   void NameLastProfile(std::string_view title, double wall_s);
 
+  void WatchKernels() { watches_kernels_ = true; }
+  std::vector<KernelOfOp> TakeKernels() { return std::exchange(kernels_, {}); }
+
  private:
   /// An op outside a graph.
   struct Call {
@@ -67,6 +72,7 @@ class OpTimer {
     OpCost cost;
     std::unique_ptr<Event> begin;
     std::unique_ptr<Event> end;
+    std::vector<KernelFacts> kernels;
   };
 
   /// A mark, and the timeline's time when the device reached it.
@@ -81,6 +87,8 @@ class OpTimer {
   const Mark* RecordStamp(int stream);
   std::unique_ptr<Event> RecordEvent(int stream);
   void BookFinishedCalls();
+  void StartLaunchLog(std::string_view op);
+  std::vector<KernelFacts> EndLaunchLog();
 
   Backend& backend_;
   ProfileMode mode_;
@@ -91,6 +99,11 @@ class OpTimer {
   std::unique_ptr<Timeline> timeline_;
   Origin event_origin_;
   Origin stamp_origin_;
+
+  bool watches_kernels_ = false;
+  std::string launching_op_;
+  std::vector<KernelFacts> launches_;  // of that op
+  std::vector<KernelOfOp> kernels_;
 
   Call call_{};
   std::deque<Call> unread_;

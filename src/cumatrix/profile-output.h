@@ -1,6 +1,7 @@
 // Public header. Where a program's profiles go: a table to the log, JSON and a trace to files.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,10 +13,15 @@
 
 namespace doppio {
 
+class CardMonitor;
+
 struct ProfileOptions {
   std::string by = "op";
   std::string json;  // these two are wxfilenames, and optional
   std::string trace;
+  bool kernels = false;
+  float warn_celsius = 0;  // for these two, 0 is never
+  float warn_watts = 0;
 
   void Register(CommandLine& command_line);
   /// Throws if a file of these is one of the program's, or the other one.
@@ -26,19 +32,27 @@ class ProfileOutput {
  public:
   /// Make it before the model moves to the device, since it may have to measure the peaks.
   ProfileOutput(Device& device, const ProfileOptions& options, Advice advice);
+  ~ProfileOutput();
 
-  /// Adds the peaks and the advice to a report of the device's.
+  /// Adds the peaks, the advice and a GPU's state to a report that the device has just given.
   Report Complete(Report report);
   void PrintTable(const Report& report) const;
   void WriteJson(const Report& report);
 
-  /// Writes the trace, and makes both files appear.
+  /// Prints the kernels, writes the trace, and makes both files appear.
   void Close();
 
  private:
+  void StartMonitor(const ProfileOptions& options);
+  CardState TakeCardState(const Profile& profile);
+
   Device& device_;
   Advice advice_;
   RowsBy rows_by_;
+  bool prints_kernels_;
+  std::unique_ptr<CardMonitor> monitor_;
+  double away_share_ = 0;
+  std::optional<double> away_measured_s_;  // when, on the monitor's clock
   std::optional<Peaks> peaks_;
   std::optional<Output> json_;
   std::optional<Output> trace_;

@@ -26,6 +26,15 @@ Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet) {
           .carries_state = batching == "chunks"};
 }
 
+DeviceOptions DeviceOptionsFor(const TrainerOptions& options, const Nnet& nnet) {
+  const std::string_view batching = options.batching.KindFor(nnet);
+  DeviceOptions device = options.device;
+  device.memory_flags = batching == "frames"   ? "--minibatch-size or --randomizer-size"
+                        : batching == "chunks" ? "--num-streams or --batch-size"
+                                               : "--num-streams or --max-frames";
+  return device;
+}
+
 class TrainingJob {
  public:
   TrainingJob(const TrainerOptions& options, DataSet data, const std::string& model)
@@ -33,7 +42,7 @@ class TrainingJob {
         data_(std::move(data)),
         nnet_(ReadModel(model, options)),
         transform_(ReadFeatureTransform(options.feature_transform, nnet_)),
-        device_(options.device),
+        device_(DeviceOptionsFor(options, nnet_)),
         profiles_(device_, options.profile, AdviceFor(options, nnet_)),
         seed_(SeedFor(options.seed, nnet_)),
         step_(device_, nnet_, Objective::Parse(options.objective_function, nnet_.output_dim()),

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <thread>
@@ -7,6 +9,8 @@
 #include "base/log.h"
 #include "base/scope-exit.h"
 #include "cumatrix/backend.h"
+#include "cumatrix/card-ranking.h"
+#include "cumatrix/cuda/away-share.h"
 #include "cumatrix/cuda/clock.h"
 #include "cumatrix/cuda/cuda-stream.h"
 
@@ -21,6 +25,21 @@ double MedianGap(const Marks& marks) {
   return gaps[gaps.size() / 2];
 }
 
+/// Makes no context on the card.
+std::string PciBusId(int card) {
+  std::array<char, 32> id{};
+  if (cudaDeviceGetPCIBusId(id.data(), id.size(), card) != cudaSuccess) cudaGetLastError();
+  return id.data();
+}
+
+/// Of the side streams; the main one is a step more urgent, since the next layer waits for it.
+int SidePriority(bool is_high) {
+  int least = 0;
+  int greatest = 0;  // the lowest number
+  CheckCuda(cudaDeviceGetStreamPriorityRange(&least, &greatest), "making a stream");
+  return is_high ? greatest + 1 : least;
+}
+
 class CudaGraph final : public Graph {
  public:
   CudaGraph(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
@@ -32,6 +51,7 @@ class CudaGraph final : public Graph {
   }
 
   void Launch() override {
+    const NvtxRange range("step");
     CheckCuda(cudaGraphLaunch(executable_.get(), stream_), "launching a graph");
   }
 
@@ -42,15 +62,19 @@ class CudaGraph final : public Graph {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int card, const cudaDeviceProp& properties, Precision precision)
+  CudaBackend(int card, const cudaDeviceProp& properties, Precision precision,
+              const GpuRequest& request)
       : card_(card),
         name_(properties.name),
         precision_(precision),
         limits_{.multiprocessors = properties.multiProcessorCount,
                 .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
-                .architecture = KernelArchitecture()} {
+                .architecture = KernelArchitecture()},
+        memory_limit_(request.memory_limit) {
+    const int priority = SidePriority(request.has_priority);
     for (int i = 0; i < kStreamCount; ++i) {
-      streams_.emplace_back(/*is_urgent=*/i == kMainStream, precision == Precision::kTf32);
+      streams_.emplace_back(i == kMainStream ? priority - 1 : priority,
+                            precision == Precision::kTf32);
     }
     timer_cost_ = MeasureTimerCost();
   }
@@ -59,15 +83,26 @@ class CudaBackend final : public Backend {
   Precision precision() const override { return precision_; }
   GpuLimits gpu_limits() const override { return limits_; }
   CudaStream* cuda_stream(int stream) override { return &streams_[stream]; }
+  std::string pci_bus_id() const override { return PciBusId(card_); }
+  double MeasureAwayShare() override { return WatchForOtherTurns(streams_[kMainStream]); }
+
+  void LogLaunchesTo(std::vector<KernelFacts>* log) override {
+    for (CudaStream& stream : streams_) stream.LogLaunchesTo(log);
+  }
 
   void* Allocate(Memory memory, size_t bytes) override {
     const std::scoped_lock lock(capture_mutex_);
     CheckCuda(cudaSetDevice(card_), "being selected");  // each thread has a card of its own
     const bool on_host = memory == Memory::kHost;
+    if (!on_host) memory_limit_.Check(allocated_bytes, bytes);
     void* data = nullptr;
-    CheckCuda(on_host ? cudaMallocHost(&data, bytes) : cudaMalloc(&data, bytes),
-              fmt::format("allocating {:.1f} MB of {} memory", 1e-6 * bytes,
-                          on_host ? "pinned host" : "its"));
+    const cudaError_t status = on_host ? cudaMallocHost(&data, bytes) : cudaMalloc(&data, bytes);
+    if (!on_host && status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      memory_limit_.FailAsFull(allocated_bytes, bytes);
+    }
+    CheckCuda(status, fmt::format("allocating {:.1f} MB of {} memory", 1e-6 * bytes,
+                                  on_host ? "pinned host" : "its"));
     return data;
   }
 
@@ -129,6 +164,7 @@ class CudaBackend final : public Backend {
   std::string name_;
   Precision precision_;
   GpuLimits limits_;
+  MemoryLimit memory_limit_;
   std::vector<CudaStream> streams_;
   Clock clock_{streams_};
   EventHandle order_ = MakeEventHandle(cudaEventDisableTiming);
@@ -159,9 +195,25 @@ Precision ChoosePrecision(const cudaDeviceProp& properties, std::optional<Precis
   return Precision::kFp32;
 }
 
+// Our own context makes a card look taken, so a later Device would otherwise move on to another.
+std::atomic<int> card_in_use = -1;
+
+std::vector<int> CardsToTry(int cards, std::optional<int> asked) {
+  if (asked) {
+    Require(*asked < cards, "--gpu-id is {}, but CUDA shows only {} card{}, counted from 0", *asked,
+            cards, cards == 1 ? "" : "s");
+    return {*asked};
+  }
+  std::vector<std::string> ids(cards);
+  for (int card = 0; card < cards; ++card) ids[card] = PciBusId(card);
+  std::vector<int> order = FreestFirst(ids);
+  std::ranges::stable_partition(order, [](int card) { return card == card_in_use; });
+  return order;
+}
+
 }  // namespace
 
-GpuOrReason OpenGpu(std::optional<Precision> precision, bool wait) {
+GpuOrReason OpenGpu(const GpuRequest& request) {
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
     return {.reason = "no NVIDIA driver is installed"};
@@ -170,25 +222,29 @@ GpuOrReason OpenGpu(std::optional<Precision> precision, bool wait) {
   if (const cudaError_t status = cudaGetDeviceCount(&cards); status != cudaSuccess) {
     return {.reason = cudaGetErrorString(status)};
   }
+  const std::string taken =
+      request.card ? fmt::format("GPU {} is taken", *request.card) : "every GPU is taken";
   for (bool is_first_try = true;; is_first_try = false) {
-    std::string reason = "every GPU is taken";
+    std::string reason = taken;
     bool is_worth_waiting = false;
-    for (int card = 0; card < cards; ++card) {
+    for (const int card : CardsToTry(cards, request.card)) {
       // This fails if the card is full, or in exclusive mode and taken.
       const bool is_free = cudaSetDevice(card) == cudaSuccess && HasRoom();
       cudaGetLastError();
       is_worth_waiting = is_worth_waiting || !is_free;
       if (!is_free) continue;
       const cudaDeviceProp properties = Describe(card);
-      const Precision chosen = ChoosePrecision(properties, precision);
+      const Precision chosen = ChoosePrecision(properties, request.precision);
       try {
-        return {.gpu = std::make_shared<CudaBackend>(card, properties, chosen)};
+        auto gpu = std::make_shared<CudaBackend>(card, properties, chosen, request);
+        if (card_in_use.exchange(card) != card && cards > 1) Log("Taking GPU {}", card);
+        return {.gpu = std::move(gpu)};
       } catch (const Error& error) {
         reason = error.what();
       }
     }
-    if (!wait || !is_worth_waiting) return {.reason = reason};
-    if (is_first_try) Log("Every GPU is taken; waiting for one");
+    if (!request.waits || !is_worth_waiting) return {.reason = reason};
+    if (is_first_try) Log("Waiting, because {}", taken);
     std::this_thread::sleep_for(std::chrono::seconds(5));
   }
 }

@@ -8,6 +8,7 @@
 #include "base/integers.h"
 #include "cumatrix/cuda/cublas.h"
 #include "cumatrix/cuda/cuda-check.h"
+#include "cumatrix/cuda/describe-kernel.h"
 
 namespace doppio {
 
@@ -15,12 +16,13 @@ inline constexpr int kWarpSize = 32;
 
 class CudaStream {
  public:
-  /// The blocks of an urgent stream are scheduled before those of the others.
-  CudaStream(bool is_urgent, bool allow_tf32)
-      : stream_(Create(is_urgent)), cublas_(stream_.get(), allow_tf32) {}
+  /// The blocks of a stream with a lower number for its priority are scheduled first.
+  CudaStream(int priority, bool allow_tf32)
+      : stream_(Create(priority)), cublas_(stream_.get(), allow_tf32) {}
 
   cudaStream_t handle() const { return stream_.get(); }
   const Cublas& cublas() const { return cublas_; }
+  void LogLaunchesTo(std::vector<KernelFacts>* log) { log_ = log; }
 
   /// Queues a kernel, unless its grid is empty.
   template <typename... Parameters>
@@ -31,18 +33,21 @@ class CudaStream {
     CheckCuda(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), grid, block, addresses.data(),
                                0, handle()),
               "launching a kernel");
+    if (log_ != nullptr)
+      log_->push_back(DescribeKernel(reinterpret_cast<const void*>(kernel), grid, block, 0));
   }
 
  private:
-  static cudaStream_t Create(bool is_urgent) {
+  static cudaStream_t Create(int priority) {
     cudaStream_t stream = nullptr;
-    CheckCuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, is_urgent ? -1 : 0),
+    CheckCuda(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority),
               "making a stream");
     return stream;
   }
 
   CudaHandle<cudaStream_t, cudaStreamDestroy> stream_;
   Cublas cublas_;
+  std::vector<KernelFacts>* log_ = nullptr;
 };
 
 }  // namespace doppio

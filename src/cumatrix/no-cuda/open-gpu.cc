@@ -3,7 +3,7 @@
 
 namespace doppio {
 
-GpuOrReason OpenGpu(std::optional<Precision> /*precision*/, bool /*wait*/) {
+GpuOrReason OpenGpu(const GpuRequest& /*request*/) {
   return {.reason = "doppio was built without CUDA"};
 }
 

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cumatrix/cuda/cuda-stream.h"
+
+namespace doppio {
+
+/// Device::MeasureAwayShare(), after the stream's earlier work.
+double WatchForOtherTurns(CudaStream& stream);
+
+}  // namespace doppio
