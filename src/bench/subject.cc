@@ -1,6 +1,7 @@
 #include "bench/subject.h"
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 #include <random>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "base/text.h"
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/sums.h"
 #include "io/input.h"
 #include "nnet/components/embedding.h"
@@ -122,6 +124,36 @@ constexpr std::array<std::pair<std::string_view, OpRunner>, 10> kOps = {{
      [](Device& d, Operands& m) { d.Run(CopyD2D{.from = m.x.values(), .to = m.y}); }},
 }};
 
+constexpr std::string_view kConvolution = "op:Convolution";
+
+/// The ops of a speech model's first layer: `hidden` filters of 8 bands slide over 11 frames of 40.
+std::function<void()> PrepareConvolution(Device& device, const StepSize& size) {
+  constexpr PatchGeometry kGeometry{.dim = 8, .step = 1, .stride = 40, .blocks = 11};
+  constexpr int kPatchCols = kGeometry.blocks * kGeometry.dim;
+  Require(size.batch <= std::numeric_limits<int>::max() / kGeometry.positions(),
+          "a batch of {} frames has too many patches", size.batch);
+  const int patch_rows = size.batch * kGeometry.positions();
+  const bool rounds = device.precision() == Precision::kMixed;
+  struct Buffers {
+    MixedMatrix frames;
+    MixedMatrix patches;
+    MixedMatrix filters;
+    CuMatrix responses;
+  };
+  const auto m = std::make_shared<Buffers>(
+      Buffers{.frames = {device, size.batch, kGeometry.blocks * kGeometry.stride, false},
+              .patches = {device, patch_rows, kPatchCols, rounds},
+              .filters = {device, size.hidden, kPatchCols, rounds},
+              .responses = {device, patch_rows, size.hidden}});
+  Randomise(device, m->frames.view());
+  Randomise(device, m->filters.view());
+  return [&device, m, geometry = kGeometry] {
+    device.Run(Unfold{m->frames.values(), geometry, m->patches.view()});
+    device.Run(
+        AddMatMat{.a = m->patches.view(), .b = Transposed(m->filters.view()), .c = m->responses});
+  };
+}
+
 OpRunner FindOp(std::string_view source) {
   const std::string_view name = source.substr(source.find(':') + 1);
   std::string names;
@@ -129,7 +161,7 @@ OpRunner FindOp(std::string_view source) {
     if (known == name) return runner;
     names += fmt::format("{}{}", names.empty() ? "" : ", ", known);
   }
-  Fail("there is no op {} to time; there are {}", Quoted(name), names);
+  Fail("there is no op {} to time; there are {} and Convolution", Quoted(name), names);
 }
 
 std::function<void()> PrepareOp(Device& device, std::string_view source, const StepSize& size) {
@@ -150,7 +182,7 @@ std::function<void()> PrepareOp(Device& device, std::string_view source, const S
 Subject::Subject(std::string source, bool trains, bool fuses)
     : source_(std::move(source)), trains_(trains), fuses_(fuses) {
   if (is_op()) {
-    FindOp(source_);
+    if (source_ != kConvolution) FindOp(source_);
     return;
   }
   Require(source_.starts_with("net:") || CanReadTwice(source_),
@@ -168,6 +200,7 @@ bool Subject::has_hidden_size() const {
 }
 
 std::function<void()> Subject::Prepare(Device& device, const StepSize& size) const {
+  if (source_ == kConvolution) return PrepareConvolution(device, size);
   if (is_op()) return PrepareOp(device, source_, size);
   const auto step =
       std::make_shared<ModelStep>(device, LoadModel(source_, size.hidden), size, trains_, fuses_);

@@ -6,6 +6,7 @@
 
 #include "base/cores.h"
 #include "base/text.h"
+#include "bench/timing.h"
 #include "cumatrix/peaks.h"
 
 namespace doppio {
@@ -32,25 +33,33 @@ std::vector<std::string> PrecisionsOf(std::string_view kind, const std::string& 
   return precisions;
 }
 
+/// Looking opens the freest card, which must be left alone if the user has named another.
+bool HasGpu(const SweepOptions& options) { return options.gpu_id != -1 || Device::HasGpu(); }
+
 std::vector<DeviceOptions> DevicesOf(const SweepOptions& options) {
   const char* forced = std::getenv("DOPPIO_USE_GPU");
   Require(forced == nullptr || *forced == '\0', "--device chooses here; unset DOPPIO_USE_GPU");
   std::vector<std::string> usual_kinds = {"cpu"};
-  if (options.device.empty() && Device::HasGpu()) usual_kinds.emplace_back("gpu");
+  if (options.device.empty() && HasGpu(options)) usual_kinds.emplace_back("gpu");
   std::vector<int> usual_threads = {1};
   if (UsableCores() > 1) usual_threads.push_back(UsableCores());
 
   const std::vector<std::string> kinds = Words(options.device, usual_kinds);
   Require(options.threads.empty() || std::ranges::count(kinds, "cpu") > 0,
           "--threads needs cpu in --device");
+  Require(options.gpu_id == -1 || std::ranges::count(kinds, "gpu") > 0,
+          "--gpu-id needs gpu in --device");
   std::vector<DeviceOptions> devices;
   for (const std::string& kind : kinds) {
     Require(kind == "cpu" || kind == "gpu", "--device: expected cpu or gpu but found {}",
             Quoted(kind));
-    Require(kind == "cpu" || Device::HasGpu(), "--device=gpu, but there is no GPU to use");
+    Require(kind == "cpu" || HasGpu(options), "--device=gpu, but there is no GPU to use");
     for (const std::string& precision : PrecisionsOf(kind, options.precision)) {
       if (kind == "gpu") {
-        devices.push_back({.use_gpu = "yes", .precision = precision});
+        devices.push_back({.use_gpu = "yes",
+                           .precision = precision,
+                           .gpu_id = options.gpu_id,
+                           .memory_flags = "--batch or --hidden"});
         continue;
       }
       for (const int threads : Numbers("--threads", options.threads, usual_threads)) {
@@ -59,6 +68,44 @@ std::vector<DeviceOptions> DevicesOf(const SweepOptions& options) {
     }
   }
   return devices;
+}
+
+OpRecord TimeStep(Device& device, const std::function<void()>& step, double seconds) {
+  OpRecord record = CountWork(device, step);
+  const Tries tries = PlanTries(device, step, seconds);
+  record.seconds = BestSeconds(device, step, tries.repeats, tries.count);
+  return record;
+}
+
+}  // namespace
+
+void SweepOptions::Register(CommandLine& command_line) {
+  command_line.Add("batch", &batch, "Frames in a step (256), or streams of a recurrent model (16)");
+  command_line.Add("steps", &steps, "Time steps of a recurrent model (20)");
+  command_line.Add("hidden", &hidden, "Values for H in a description, or an op's columns (512)");
+  command_line.Add("threads", &threads, "Of the CPU (1, and all cores)");
+  command_line.Add("precision", &precision, "Of fp32, tf32 and mixed (each device's default)");
+  command_line.Add("device", &device, "Of cpu and gpu (both, if there is a GPU)");
+  command_line.Add("gpu-id", &gpu_id, "The card to use; -1 means the freest");
+  command_line.Add("pass", &pass, "train|forward: what a model's step is");
+  command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
+  command_line.Add("seconds", &seconds,
+                   "Spent on each point, of which the best try counts; or on all of 'load', where "
+                   "the default is 60");
+}
+
+SweptDevice SweptDevice::Of(const Device& device, const Peaks& peaks) {
+  return {device.name(), std::string(ToString(device.precision())), device.threads(), peaks};
+}
+
+Subject SubjectOf(const std::string& source, const SweepOptions& options) {
+  Require(options.pass == "train" || options.pass == "forward",
+          "--pass: expected train|forward but found {}", Quoted(options.pass));
+  Require(options.seconds >= 0, "--seconds can't be negative");
+  Subject subject(source, options.pass == "train", options.fuse);
+  Require(!subject.is_op() || (options.pass == "train" && options.fuse),
+          "--pass and --fuse need a model");
+  return subject;
 }
 
 std::vector<StepSize> SizesOf(const Subject& subject, const SweepOptions& options) {
@@ -80,45 +127,17 @@ std::vector<StepSize> SizesOf(const Subject& subject, const SweepOptions& option
   return sizes;
 }
 
-OpRecord TimeStep(Device& device, const std::function<void()>& step, double seconds) {
-  device.TakeProfile();
-  step();
-  OpRecord record;
-  for (const OpRecord& op : device.TakeProfile().ops) record += op;
-  // Enough steps in a try for the wait at its end to vanish, and then as many tries as fit.
-  constexpr double kTrySeconds = 2e-3;
-  const double rough = std::max(BestSeconds(device, step, 1, 1), 1e-8);
-  const int repeats = static_cast<int>(std::clamp(kTrySeconds / rough, 1.0, 200.0));
-  const int tries = static_cast<int>(std::clamp(seconds / (repeats * rough), 1.0, 1e6));
-  record.seconds = BestSeconds(device, step, repeats, tries);
-  return record;
-}
-
-SweptDevice Describe(const Device& device, const Peaks& peaks) {
-  return {device.name(), std::string(ToString(device.precision())), device.threads(), peaks};
-}
-
-}  // namespace
-
-void SweepOptions::Register(CommandLine& command_line) {
-  command_line.Add("batch", &batch, "Frames in a step (256), or streams of a recurrent model (16)");
-  command_line.Add("steps", &steps, "Time steps of a recurrent model (20)");
-  command_line.Add("hidden", &hidden, "Values for H in a description, or an op's columns (512)");
-  command_line.Add("threads", &threads, "Of the CPU (1, and all cores)");
-  command_line.Add("precision", &precision, "Of fp32, tf32 and mixed (each device's default)");
-  command_line.Add("device", &device, "Of cpu and gpu (both, if there is a GPU)");
-  command_line.Add("pass", &pass, "train|forward: what a model's step is");
-  command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
-  command_line.Add("seconds", &seconds, "Spent on each point, of which the best try counts");
+DeviceOptions OneDeviceOf(SweepOptions options) {
+  if (options.device.empty()) options.device = HasGpu(options) ? "gpu" : "cpu";
+  if (options.device == "cpu" && options.threads.empty())
+    options.threads = std::to_string(UsableCores());
+  const std::vector<DeviceOptions> devices = DevicesOf(options);
+  Require(devices.size() == 1, "this takes only one value for --device, --threads and --precision");
+  return devices.front();
 }
 
 Sweep RunSweep(const std::string& source, const SweepOptions& options) {
-  Require(options.pass == "train" || options.pass == "forward",
-          "--pass: expected train|forward but found {}", Quoted(options.pass));
-  Require(options.seconds >= 0, "--seconds can't be negative");
-  const Subject subject(source, options.pass == "train", options.fuse);
-  Require(!subject.is_op() || (options.pass == "train" && options.fuse),
-          "--pass and --fuse need a model");
+  const Subject subject = SubjectOf(source, options);
   const std::vector<StepSize> sizes = SizesOf(subject, options);
   Sweep sweep{.subject = source};
   for (const DeviceOptions& device_options : DevicesOf(options)) {
@@ -129,7 +148,7 @@ Sweep RunSweep(const std::string& source, const SweepOptions& options) {
       peaks = RaisedBy({.ops = {step}, .wall_s = step.seconds}, peaks);
       sweep.points.push_back({static_cast<int>(sweep.devices.size()), size, step});
     }
-    sweep.devices.push_back(Describe(device, peaks));
+    sweep.devices.push_back(SweptDevice::Of(device, peaks));
   }
   return sweep;
 }
@@ -142,7 +161,7 @@ Sweep RemeasurePeaks(const SweepOptions& options) {
     Device device(device_options);
     const Peaks peaks = MeasurePeaks(device, /*tries=*/100);
     CachePeaks(device, peaks);
-    sweep.devices.push_back(Describe(device, peaks));
+    sweep.devices.push_back(SweptDevice::Of(device, peaks));
   }
   return sweep;
 }

@@ -18,6 +18,7 @@ struct SweepOptions {
   std::string threads;
   std::string precision;
   std::string device;
+  int gpu_id = -1;
   std::string pass = "train";
   bool fuse = true;
   float seconds = 0.3F;
@@ -30,6 +31,8 @@ struct SweptDevice {
   std::string precision;
   int threads;  // 0 for a GPU
   Peaks peaks;
+
+  static SweptDevice Of(const Device& device, const Peaks& peaks);
 };
 
 struct SweepPoint {
@@ -43,6 +46,12 @@ struct Sweep {
   std::vector<SweptDevice> devices;
   std::vector<SweepPoint> points;
 };
+
+/// What the options ask for. These throw if an option does not apply.
+Subject SubjectOf(const std::string& source, const SweepOptions& options);
+std::vector<StepSize> SizesOf(const Subject& subject, const SweepOptions& options);
+/// Where only one device can be timed: by default the GPU, or else the CPU with all its cores.
+DeviceOptions OneDeviceOf(SweepOptions options);
 
 Sweep RunSweep(const std::string& source, const SweepOptions& options);
 
