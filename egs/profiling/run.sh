@@ -1,13 +1,23 @@
 #!/usr/bin/env bash
 # Reproduces each answer in docs/profiling.md. Every script beside this one also runs alone.
+#
+# Usage: egs/profiling/run.sh [QUESTION...]
+# A question is a script's name, as in `run.sh gpu-util verdicts`; the default is all of them.
 here=$(dirname "$(realpath "$0")")
-# shellcheck source=../steps/common.sh
-source "$here/../steps/common.sh"
+# shellcheck source=local/common.sh
+source "$here/local/common.sh"
+arguments=()
 parse_options "" "$@"
-no_more_arguments
+questions=(batch-or-steps few-cells small-network share-of-peak two-streams gpu-util verdicts
+  another-process)
+for question in "${arguments[@]}"; do
+  [[ " ${questions[*]} " == *" $question "* ]] || die "'$question' is none of: ${questions[*]}"
+done
+((${#arguments[@]} == 0)) || questions=("${arguments[@]}")
 
-for question in batch-or-steps few-cells small-network share-of-peak verdicts; do
+for question in "${questions[@]}"; do
   echo
   "$here/$question.sh" --help | sed -n 1p
-  "$here/$question.sh"
+  attempt "$here/$question.sh"
 done
+((failures == 0)) || die "$failures of the scripts failed"
