@@ -15,12 +15,13 @@ LAYERS = ["base", "matrix", "io", "feat", "hmm", "profile", "cumatrix", "nnet", 
           "report", "bench"]
 ROOTS = [Path("src"), Path("tests")]
 CUDA_FOLDER = Path("src/cumatrix/cuda")
+CUPTI_FOLDER = Path("tools/cupti")  # no part of the build
 GENERATED_HEADERS = {"cumatrix/config.h"}  # all of them public
 PUBLIC_MARK = "// Public header."
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 CUDA_HEADER = re.compile(r"cuda|cub/|cublas|cudnn|curand|cooperative_groups|driver_types|mma\.h"
-                         r"|nccl|nvml|nvrtc|nvtx|nvToolsExt|thrust/|vector_types")
+                         r"|cupti|nccl|nvml|nvrtc|nvtx|nvToolsExt|thrust/|vector_types")
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ def is_public(file: Path) -> bool:
     return file.read_text(encoding="utf-8").startswith(PUBLIC_MARK)
 
 
+def may_see_cuda(file: Path) -> bool:
+    return CUDA_FOLDER in file.parents or CUPTI_FOLDER in file.parents
+
+
 def brings_cuda(include: Include) -> bool:
     headers = closure(include.file) if include.file else set()
     return include.is_cuda() or any(i.is_cuda() for h in headers for i in read_includes(h))
@@ -72,7 +77,7 @@ def layer(file: Path) -> int:
 
 
 def faults(file: Path, include: Include) -> Iterator[str]:
-    if CUDA_FOLDER not in file.parents and brings_cuda(include):
+    if not may_see_cuda(file) and brings_cuda(include):
         yield f"brings in CUDA's headers, which only {CUDA_FOLDER}/ may see"
     if include.file is None:
         if include.quoted and include.name not in GENERATED_HEADERS:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from includes import CUDA_FOLDER, closure
+from includes import CUDA_FOLDER, closure, may_see_cuda
 
 HEADER_SUFFIXES = {".h", ".cuh"}
 
@@ -51,11 +51,12 @@ class Linter:
                          checks="clang-diagnostic-*,-clang-analyzer-*")
         self.cuda = Kind("cuda", (*common, *BOUNDED_ANALYZER, "-xcuda", "-fno-openmp",
                                   "--cuda-host-only", "-nocudalib", f"--cuda-path={cuda_root}",
-                                  f"-isystem{cuda_root}/include/cccl", "-Wno-unknown-cuda-version"),
+                                  f"-isystem{cuda_root}/include/cccl", "-Wno-unknown-cuda-version",
+                                  f"-isystem{cuda_root}/extras/CUPTI/include"),
                          (*USUAL_HEADERS, "cuda_runtime.h"))
 
     def kind(self, file: Path) -> Kind:
-        if CUDA_FOLDER in file.parents:
+        if may_see_cuda(file):
             return self.cuda
         return self.test if file.parts[0] == "tests" else self.plain
 
@@ -113,7 +114,7 @@ def main() -> int:
     parser.add_argument("--flag", action="append", default=[], help="one word for the compiler")
     args = parser.parse_args()
 
-    files = [file for file in args.files if args.cuda_root or CUDA_FOLDER not in file.parents]
+    files = [file for file in args.files if args.cuda_root or not may_see_cuda(file)]
     if files != args.files:
         print(f"lint: without nvcc, clang-tidy leaves out {CUDA_FOLDER}")
     linter = Linter(args.cache, args.suffix, args.flag, args.cuda_root)
