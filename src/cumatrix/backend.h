@@ -14,7 +14,7 @@ namespace doppio {
 
 /// Streams are numbered. Ops go to the main one unless Device::Beside picks another.
 inline constexpr int kMainStream = 0;
-inline constexpr int kStreamCount = 3;
+inline constexpr int kStreamCount = 4;
 
 /// A point in a stream, stamped by the device's clock when the device gets there.
 class Mark {
@@ -39,10 +39,10 @@ class Graph {
   virtual void Launch() = 0;
 };
 
-/// What two marks read with nothing between them.
 struct TimerCost {
-  double event_seconds = 0;
+  double event_seconds = 0;  // these two: what two marks read with nothing between them
   double stamp_seconds = 0;
+  double turn_seconds = 0;  // of going from one graph to another and back
 };
 
 class Backend {

@@ -113,7 +113,7 @@ class MixedMatrix {
   BasicCuMatrix<Bf16> rounded_;
 };
 
-/// Call this after an op that writes floats alone, such as AddMatMat.
+/// Call this after an op that writes floats alone, such as a copy.
 inline void UpdateRounded(Device& device, const MixedView& matrix) {
   if (matrix.has_rounded()) device.Run(RoundToBf16{matrix});
 }

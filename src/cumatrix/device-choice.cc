@@ -80,7 +80,8 @@ std::string_view ToString(Precision precision) {
 
 void DeviceOptions::Register(CommandLine& command_line) {
   command_line.Add("use-gpu", &use_gpu,
-                   "auto|optional: the GPU if there is one; yes: fail without one; wait: wait "
+                   "auto: the GPU if there is one, unless the steps are too small for it; "
+                   "optional: the GPU if there is one; yes: fail without one; wait: wait "
                    "for a free one; no. DOPPIO_USE_GPU overrides this");
   command_line.Add("precision", &precision,
                    "fp32|tf32|mixed, for the operands of matrix products. The default is "
@@ -107,7 +108,9 @@ std::shared_ptr<Backend> OpenBackend(const DeviceOptions& options) {
           options.num_threads);
 
   GpuOrReason choice;
-  if (use_gpu != UseGpu::kNo) choice = OpenGpu(request);
+  const bool is_auto = use_gpu == UseGpu::kAuto;
+  if (is_auto ? options.preference.wants_gpu : use_gpu != UseGpu::kNo) choice = OpenGpu(request);
+  if (is_auto && choice.reason.empty()) choice.reason = options.preference.reason;
   Require(choice.gpu || (use_gpu != UseGpu::kYes && use_gpu != UseGpu::kWait),
           "a GPU was asked for, but {}. Try --use-gpu=no or DOPPIO_USE_GPU=no", choice.reason);
 

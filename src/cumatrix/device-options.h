@@ -20,6 +20,12 @@ std::string_view ToString(Precision precision);
 
 enum class ProfileMode { kSampled, kFull, kOff };
 
+/// Which device a job would run faster on.
+struct DevicePreference {
+  bool wants_gpu = true;
+  std::string reason;  // follows "because"
+};
+
 /// The flags that choose and set up a device, as the user wrote them.
 struct DeviceOptions {
   std::string use_gpu = "auto";  // $DOPPIO_USE_GPU overrides this
@@ -31,6 +37,7 @@ struct DeviceOptions {
   std::string gpu_priority = "normal";
   /// No flag itself: those that an error tells the user to lower when the GPU's memory runs out.
   std::string memory_flags = "the batch size";
+  DevicePreference preference;  // no flag either: what "auto" follows
 
   void Register(CommandLine& command_line);
 };

@@ -47,8 +47,12 @@ bool Device::has_fast_bf16() const { return backend_->has_fast_bf16(); }
 
 std::string Device::pci_bus_id() const { return backend_->pci_bus_id(); }
 
-std::function<void()> Device::Record(std::function<void()> body) {
-  if (!backend_->is_asynchronous()) return body;
+Recording Device::Record(std::function<void()> body) {
+  if (!backend_->is_asynchronous()) {
+    return Recording([body = std::move(body)](int times) {
+      for (int i = 0; i < times; ++i) body();
+    });
+  }
   // A recording that the caller has dropped stays until its replays are in the profile.
   if (std::ranges::any_of(recordings_, IsDropped)) SettleRecordings(/*only_dropped=*/true);
   auto step = std::make_shared<RecordedStep>(*backend_, *timer_, [this, body = std::move(body)] {
@@ -61,7 +65,7 @@ std::function<void()> Device::Record(std::function<void()> body) {
     Join();
   });
   recordings_.push_back(step);
-  return [step] { step->Replay(); };
+  return Recording([step](int times) { step->Replay(times); });
 }
 
 void Device::Beside(const std::function<void()>& body) {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -36,9 +37,24 @@ concept Operation = requires(const Op& op, CudaStream& stream) {
 
 /// What kernels that fill the card must know of it.
 struct GpuLimits {
-  int multiprocessors = 0;  // that this process may use
-  int shared_bytes = 0;     // for one block
-  int architecture = 0;     // that our kernels were compiled for, such as 80
+  int multiprocessors = 0;      // that this process may use
+  int shared_bytes = 0;         // for one block
+  int architecture = 0;         // that our kernels were compiled for, such as 80
+  bool has_warpgroups = false;  // they were compiled for Hopper's own instructions
+};
+
+/// Runs recorded ops, as many times as it is told.
+class Recording {
+ public:
+  Recording() = default;
+  explicit Recording(std::function<void(int times)> replay) : replay_(std::move(replay)) {}
+
+  explicit operator bool() const { return replay_ != nullptr; }
+  /// A GPU takes several short replays in one launch, if it gets them in one call.
+  void operator()(int times = 1) const { replay_(times); }
+
+ private:
+  std::function<void(int times)> replay_;
 };
 
 /// A CPU or a GPU with its queue of ops and their profile. Ops take effect in the order given; on
@@ -84,7 +100,7 @@ class Device {
   /// `body` only to record one; the CPU calls it every time. So `body` must do nothing but run ops,
   /// with the same arguments whenever it is called. What it refers to, and the device, must outlive
   /// the result.
-  std::function<void()> Record(std::function<void()> body);
+  Recording Record(std::function<void()> body);
 
   /// In a recording on a GPU, `body`'s ops start after those given so far and may run beside
   /// later ones, until Join() or the end of the recording. Elsewhere they simply run in turn.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cumatrix/cu-matrix.h"
+#include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/pinned-vector.h"
 
@@ -20,7 +21,7 @@ struct Sizes {
 };
 
 Sizes SizesFor(const Device& device) {
-  if (device.is_gpu()) return {4096, 4096, 8 << 20, 192 << 20};
+  if (device.is_gpu()) return {4096, 4096, 16 << 20, 256 << 20};
   const int threads = device.threads();
   return {480 * threads, 256, int64_t{threads} << 18, std::max(int64_t{threads} << 23, 48L << 20)};
 }
@@ -42,7 +43,15 @@ double ByteRate(Device& device, int64_t bytes, int repeats, int tries) {
   CuMatrix matrix(device, CeilDiv(bytes, kCols * sizeof(float)), kCols);
   const CuVector row(device, kCols);
   const AddVecToRows pass{.row = row, .y = matrix};
-  return pass.Cost().bytes / BestSeconds(device, [&] { device.Run(pass); }, repeats, tries);
+  const auto rate_of = [&](const auto& op) {
+    return op.Cost().bytes / BestSeconds(device, [&] { device.Run(op); }, repeats, tries);
+  };
+  if (!device.is_gpu()) return rate_of(pass);
+  // A GPU needs wider accesses than that op's to reach its peak.
+  const int half = matrix.rows() / 2;
+  return std::max(rate_of(Sigmoid{.x = matrix, .y = matrix}),
+                  rate_of(CopyD2D{.from = matrix.view().RowRange(0, half),
+                                  .to = matrix.view().RowRange(half, half)}));
 }
 
 double BusRate(Device& device, int tries) {
@@ -67,7 +76,7 @@ double BestSeconds(Device& device, const std::function<void()>& body, int repeat
   using Clock = std::chrono::steady_clock;
   double best = std::numeric_limits<double>::infinity();
   device.WithoutProfile([&] {
-    const std::function<void()> step = device.Record([&] {
+    const Recording step = device.Record([&] {
       for (int i = 0; i < repeats; ++i) body();
     });
     // One more, since the first loads kernels and fills caches.

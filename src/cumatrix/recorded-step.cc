@@ -7,8 +7,11 @@
 namespace doppio {
 namespace {
 
-// The share of the time that stamps may take, which sets how often a replay is timed.
+// The share of the time that timing may take, which sets how often a replay is timed.
 constexpr double kTimingBudget = 0.004;
+// Launching several replays as one graph saves a microsecond or two on each, and costs a capture.
+constexpr int kBunch = 8;
+constexpr int kReplaysBeforeBunches = 512;
 // A capture costs as much as the stamps of dozens of replays, and some shapes of batch are rare.
 constexpr int kReplaysBeforePlainGraph = 12;
 // A coarse clock may measure a stamp as nothing.
@@ -18,23 +21,37 @@ constexpr double kLeastStampSeconds = 1e-6;
 
 RecordedStep::RecordedStep(Backend& backend, OpTimer& timer, std::function<void()> body)
     : timer_(timer),
-      stamp_seconds_(backend.timer_cost().stamp_seconds),
+      cost_(backend.timer_cost()),
       body_(std::move(body)),
       timed_replay_done_(backend.NewEvent()) {}
 
-void RecordedStep::Replay() {
-  const bool is_young = timer_.mode() != ProfileMode::kOff && ++age_ <= kReplaysBeforePlainGraph;
+void RecordedStep::Replay(int times) {
+  while (times > 0) {
+    const int done = Launch(times);
+    times -= done;
+    replays_ += done;
+    age_ += done;
+  }
+}
+
+int RecordedStep::Launch(int most) {
+  const bool is_young = timer_.mode() != ProfileMode::kOff && age_ < kReplaysBeforePlainGraph;
   if (ShouldTimeThisReplay() || is_young) {
     if (!timed_graph_) timed_graph_ = timer_.Capture(body_, &trace_);
     timed_graph_->Launch();
     timed_replay_done_->Record(kMainStream);
     has_unread_replay_ = true;
     last_timed_replay_ = replays_;
-  } else {
-    if (!plain_graph_) plain_graph_ = timer_.Capture(body_, nullptr);
-    plain_graph_->Launch();
+    return 1;
   }
-  ++replays_;
+  const int count = most >= kBunch && age_ >= kReplaysBeforeBunches ? kBunch : 1;
+  std::unique_ptr<Graph>& graph = count == 1 ? plain_graph_ : bunch_graph_;
+  const auto repeated = [&] {
+    for (int i = 0; i < count; ++i) body_();
+  };
+  if (!graph) graph = timer_.Capture(repeated, nullptr);
+  graph->Launch();
+  return count;
 }
 
 bool RecordedStep::ShouldTimeThisReplay() {
@@ -59,7 +76,7 @@ void RecordedStep::ReadTimedReplay() {
   sample_.seconds.resize(trace_.items.size());
   for (size_t i = 0; i < trace_.items.size(); ++i) {
     if (const auto* op = std::get_if<GraphTrace::Op>(&trace_.items[i])) {
-      const double seconds = std::max(op->end->SecondsSince(*op->begin) - stamp_seconds_, 0.0);
+      const double seconds = std::max(op->end->SecondsSince(*op->begin) - cost_.stamp_seconds, 0.0);
       sample_.seconds[i] += seconds;
       streams.Run(op->stream, seconds);
       timer_.AddToTimeline(*op, seconds);
@@ -71,9 +88,15 @@ void RecordedStep::ReadTimedReplay() {
   sample_.overlap_seconds += streams.overlap_seconds();
   ++sample_.count;
 
-  const double timing_seconds = trace_.stamps.size() * std::max(stamp_seconds_, kLeastStampSeconds);
+  const double timing_seconds =
+      trace_.stamps.size() * std::max(cost_.stamp_seconds, kLeastStampSeconds);
   const double step_seconds = std::max(streams.chain_seconds(), 1e-6);
-  period_ = static_cast<int64_t>(std::ceil(timing_seconds / (kTimingBudget * step_seconds)));
+  const auto period_for = [&](double seconds) {
+    return static_cast<int64_t>(std::ceil(seconds / (kTimingBudget * step_seconds)));
+  };
+  // A short run needs its few samples early, so the turns are paid for only as it grows.
+  period_ = std::clamp(2 * age_, period_for(timing_seconds),
+                       period_for(timing_seconds + cost_.turn_seconds));
 }
 
 void RecordedStep::Settle() {

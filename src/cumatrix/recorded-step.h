@@ -16,7 +16,7 @@ class RecordedStep {
  public:
   RecordedStep(Backend& backend, OpTimer& timer, std::function<void()> body);
 
-  void Replay();
+  void Replay(int times);
 
   /// Books all replays since the last call at the sample's mean times. The device must be idle.
   void Settle();
@@ -29,13 +29,16 @@ class RecordedStep {
     double overlap_seconds = 0;
   };
 
+  /// Launches one graph, and returns how many replays it holds.
+  int Launch(int most);
   bool ShouldTimeThisReplay();
   void ReadTimedReplay();
 
   OpTimer& timer_;
-  double stamp_seconds_;
+  TimerCost cost_;
   std::function<void()> body_;
   std::unique_ptr<Graph> plain_graph_;
+  std::unique_ptr<Graph> bunch_graph_;  // several plain replays, for one launch
   std::unique_ptr<Graph> timed_graph_;
   GraphTrace trace_;
 

@@ -10,10 +10,12 @@
 
 namespace doppio {
 
-/// e^x within 2 ulp. Gives 0 below -87, and stays finite above 88.
+/// e^x within 2 ulp, or 2 + |x| on a GPU. Gives 0 below -88, and stays finite above 88.
 DOPPIO_HOST_DEVICE inline float Exp(float x) {
 #ifdef __CUDA_ARCH__
-  return x < -87.0F ? 0.0F : expf(x > 88.0F ? 88.0F : x);  // the GPU has an instruction for 2^x
+  x = (x > 88.0F ? 88.0F : x) * 1.44269504F;
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
 #else
   // x = n ln 2 + r with |r| <= ln 2 / 2. Adding 1.5 * 2^23 leaves n in the mantissa's low bits.
   constexpr float kRounder = 12582912.0F;
@@ -35,19 +37,34 @@ DOPPIO_HOST_DEVICE inline float Exp(float x) {
 #endif
 }
 
-DOPPIO_HOST_DEVICE inline float Logistic(float x) { return 1 / (1 + Exp(-x)); }
+/// a / b within 2 ulp, for b >= 1. A GPU's exact division has a branch, and takes ten instructions.
+DOPPIO_HOST_DEVICE inline float Quotient(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return __fdividef(a, b);
+#else
+  return a / b;
+#endif
+}
+
+DOPPIO_HOST_DEVICE inline float Logistic(float x) { return Quotient(1, 1 + Exp(-x)); }
 
 DOPPIO_HOST_DEVICE inline float HyperbolicTangent(float x) {
   const float e = Exp(x > 0 ? -2 * x : 2 * x);
-  const float magnitude = (1 - e) / (1 + e);
+  const float magnitude = Quotient(1 - e, 1 + e);
   return x > 0 ? magnitude : -magnitude;
 }
 
 /// x limited to [-limit, limit]; a limit of 0 means none. NaN stays NaN.
 DOPPIO_HOST_DEVICE inline float Clip(float x, float limit) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  limit = limit > 0 ? limit : INFINITY;
+  asm("max.NaN.f32 %0, %0, %1; min.NaN.f32 %0, %0, %2;" : "+f"(x) : "f"(-limit), "f"(limit));
+  return x;
+#else
   const float above = x < -limit ? -limit : x;
   const float within = above > limit ? limit : above;
   return limit > 0 ? within : x;
+#endif
 }
 
 /// Keeps logarithms of probabilities finite, as in Kaldi.

@@ -59,9 +59,12 @@ int PropagateFused(Device& device, ComponentList components, std::span<const Mix
 bool BackpropagateFused(ComponentList components, const Pass& last, const Pass& before_last) {
   auto* affine = FromEnd<AffineTransform>(components, 0);
   const auto* activation = FromEnd<ActivationComponent>(components, 1);
+  if (affine == nullptr || activation == nullptr) return false;
+  const AddMatMat product = affine->BackwardProduct(last.out_diff, last.in_diff.values());
   // As two ops, they would only hold the affine transform's update back.
-  if (affine == nullptr || activation == nullptr || !FusesProducts(last.device)) return false;
-  activation->BackpropagateAfter(affine->BackwardProduct(last.out_diff, last.in_diff), before_last);
+  if (!FusesProduct(last.device, product)) return false;
+  const bool feeds_affine = FromEnd<AffineTransform>(components, 2) != nullptr;
+  activation->BackpropagateAfter(product, before_last, /*needs_floats=*/!feeds_affine);
   return true;
 }
 

@@ -53,8 +53,12 @@ void Loss::EvaluateTask(int task, int first_id, ConstMatrixView output, const Ba
 
 void Loss::EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const BatchTargets& targets,
                           const MixedView& diff) {
-  device_.Run(SoftmaxXent{
-      .x = logits, .bias = bias, .targets = targets, .diff = diff, .sums = SumsFor(logits.rows())});
+  device_.Run(SoftmaxXent{.x = logits,
+                          .bias = bias,
+                          .targets = targets,
+                          .diff = diff,
+                          .sums = SumsFor(logits.rows()),
+                          .needs_floats = bias.empty()});
 }
 
 void Loss::Fetch(PinnedVector<LossSums>& rows) {

@@ -22,7 +22,8 @@ class Loss {
 
   /// Adds a batch to the sums and writes its derivative. Plain cross-entropy takes an empty `diff`.
   void Evaluate(ConstMatrixView output, const BatchTargets& targets, const MixedView& diff);
-  /// The same for the cross-entropy of softmax(logits + bias).
+  /// The same for the cross-entropy of softmax(logits + bias). With a bias, `diff` is for an affine
+  /// layer, which reads its rounded copy alone if it has one.
   void EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const BatchTargets& targets,
                       const MixedView& diff);
   /// On the device, for an op that scores a batch.

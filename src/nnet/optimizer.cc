@@ -2,7 +2,6 @@
 
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/arithmetic.h"
-#include "cumatrix/ops/fused-product.h"
 #include "cumatrix/ops/sums.h"
 
 namespace doppio {
@@ -46,13 +45,25 @@ void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff
                                  const MixedView& in) {
   if (!parameter.is_trainable()) return;
   if (in.rows() == 0) return Step(parameter, 0, [&](MatrixView sum) { device_.Run(SetZero{sum}); });
-  const MatrixView gradient = states_.at(&parameter).gradient;
-  MultiplyThen(device_, {.a = Transposed(out_diff), .b = in, .c = gradient},
-               Update{.gradient = gradient, .target = Target(parameter, in.rows())}, fuse_);
+  const auto [product, update] = ProductUpdate(parameter, out_diff, in);
+  MultiplyThen(device_, product, update, fuse_);
   LimitNorms(parameter);
 }
 
-void Optimizer::StepAlongRowSum(Parameter& parameter, ConstMatrixView diff) {
+void Optimizer::StepAffine(Parameter& weights, Parameter& bias, const MixedView& out_diff,
+                           const MixedView& in) {
+  if (fuse_ && weights.is_trainable() && bias.is_trainable()) {
+    const FusedProduct<Update> update = ProductUpdate(weights, out_diff, in);
+    if (FusesProduct(device_, update.product)) {
+      device_.Run(AffineUpdate{update, {.x = out_diff, .target = Target(bias, in.rows())}});
+      return LimitNorms(weights);
+    }
+  }
+  StepAlongProduct(weights, out_diff, in);
+  StepAlongRowSum(bias, out_diff);
+}
+
+void Optimizer::StepAlongRowSum(Parameter& parameter, const MixedView& diff) {
   if (fuse_ && parameter.is_trainable()) {
     return device_.Run(RowSumUpdate{.x = diff, .target = Target(parameter, diff.rows())});
   }
@@ -80,6 +91,13 @@ void Optimizer::LimitNorms(Parameter& parameter) {
   if (const float max_norm = parameter.learning().max_norm; max_norm > 0) {
     device_.Run(LimitRowNorms{.max_norm = max_norm, .y = parameter.value()});
   }
+}
+
+FusedProduct<Update> Optimizer::ProductUpdate(Parameter& parameter, const MixedView& out_diff,
+                                              const MixedView& in) {
+  const MatrixView gradient = states_.at(&parameter).gradient;
+  return {{.a = Transposed(out_diff), .b = in, .c = gradient},
+          {.gradient = gradient, .target = Target(parameter, in.rows())}};
 }
 
 UpdateTarget Optimizer::Target(Parameter& parameter, int rows) {

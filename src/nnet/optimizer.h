@@ -7,6 +7,7 @@
 
 #include "base/command-line.h"
 #include "cumatrix/cu-matrix.h"
+#include "cumatrix/ops/fused-product.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
 #include "nnet/parameter.h"
@@ -37,7 +38,10 @@ class Optimizer {
   /// The gradient is out_diff^T * in.
   void StepAlongProduct(Parameter& parameter, const MixedView& out_diff, const MixedView& in);
   /// The gradient is the sum of the rows of `diff`.
-  void StepAlongRowSum(Parameter& parameter, ConstMatrixView diff);
+  void StepAlongRowSum(Parameter& parameter, const MixedView& diff);
+  /// Both of those, for the weights and the bias of one layer.
+  void StepAffine(Parameter& weights, Parameter& bias, const MixedView& out_diff,
+                  const MixedView& in);
   /// For a sparse parameter: the gradient of a row is the sum of the rows of `diff` with its id.
   void StepAlongRows(Parameter& parameter, const RowIds& ids, ConstMatrixView diff,
                      const RowSums& scratch);
@@ -50,6 +54,8 @@ class Optimizer {
     CuMatrix velocity;  // empty without momentum
   };
 
+  FusedProduct<Update> ProductUpdate(Parameter& parameter, const MixedView& out_diff,
+                                     const MixedView& in);
   UpdateTarget Target(Parameter& parameter, int rows);
   void LimitNorms(Parameter& parameter);
 

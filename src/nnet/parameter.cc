@@ -24,23 +24,20 @@ void Parameter::Assign(Matrix values) {
     if (is_vector_) Fail("{} has {} values but should have {}", name_, values.cols(), cols_);
     Fail("{} is {} x {} but should be {} x {}", name_, values.rows(), values.cols(), rows_, cols_);
   }
-  if (device_ == nullptr) {
-    on_host_ = std::move(values);
+  if (is_on_device_) {
+    on_device_.Assign(values);
   } else {
-    device_->Run(CopyH2D{.from = values, .to = value()});
-    UpdateRounded(*device_, value());
+    on_host_ = std::move(values);
   }
 }
 
-Matrix Parameter::ToHost() const {
-  return device_ == nullptr ? on_host_ : doppio::ToHost(*device_, on_device_.values());
-}
+Matrix Parameter::ToHost() const { return is_on_device_ ? on_device_.ToHost() : on_host_; }
 
-void Parameter::MoveTo(Device& device, bool with_rounded) {
-  Matrix values = device_ == nullptr ? std::exchange(on_host_, {}) : ToHost();
-  on_device_ = MixedMatrix(device, rows_, cols_, with_rounded && !is_vector_);
-  device_ = &device;
-  Assign(std::move(values));
+void Parameter::MoveTo(Device& device, bool is_split) {
+  const Matrix values = is_on_device_ ? ToHost() : std::exchange(on_host_, {});
+  on_device_ = WeightsMatrix(device, rows_, cols_, is_split && !is_vector_);
+  is_on_device_ = true;
+  on_device_.Assign(values);
 }
 
 }  // namespace doppio

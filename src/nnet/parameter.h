@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "cumatrix/cu-matrix.h"
+#include "cumatrix/weights-matrix.h"
 #include "matrix/matrix.h"
 
 namespace doppio {
@@ -42,12 +42,12 @@ class Parameter {
   void Assign(Matrix values);
   Matrix ToHost() const;
 
-  /// `with_rounded` gives a matrix a bfloat16 copy. The device must outlive all use of the values.
-  void MoveTo(Device& device, bool with_rounded);
+  /// `is_split` makes a matrix a bfloat16 factor. The device must outlive all use of the values.
+  void MoveTo(Device& device, bool is_split);
 
   /// On the device.
-  MixedView value() { return on_device_.view(); }
-  ConstVectorView vector() const { return on_device_.values().Row(0); }
+  WeightsView value() { return on_device_.view(); }
+  ConstVectorView vector() const { return on_device_.floats().Row(0); }
 
  private:
   Parameter(std::string name, int rows, int cols, bool is_vector, Learning learning);
@@ -58,8 +58,8 @@ class Parameter {
   bool is_vector_;
   Learning learning_;
   Matrix on_host_;
-  Device* device_ = nullptr;
-  MixedMatrix on_device_;
+  bool is_on_device_ = false;
+  WeightsMatrix on_device_;
 };
 
 }  // namespace doppio

@@ -22,7 +22,9 @@ class Step {
   /// Adds the batch to the loss and, in training, learns from it.
   virtual void Run(const BatchTargets& targets, const BatchContext& batch) = 0;
 
-  /// Follows each training batch, outside the recording, for a schedule to act.
+  /// Follows each training batch, outside the recording, for a schedule to act. Without one,
+  /// several batches may have run by then.
+  virtual bool has_schedule() const { return false; }
   virtual void AfterBatch(int /*frames*/) {}
 };
 

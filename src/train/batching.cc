@@ -57,6 +57,12 @@ std::string_view BatchingOptions::KindFor(const Nnet& nnet) const {
   return batching == "auto" ? BatchingFor(nnet) : batching;
 }
 
+int BatchingOptions::WidthFor(const Nnet& nnet) const {
+  const std::string_view kind = KindFor(nnet);
+  const int given = kind == kFrames ? minibatch_size : num_streams;
+  return given > 0 ? given : kind == kFrames ? 256 : kind == kChunks ? 4 : 20;
+}
+
 BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
   BatchingOptions resolved = *this;
   std::string& kind = resolved.batching;
@@ -81,9 +87,9 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
             kind);
     if (size == 0) size = usual;
   };
-  settle("minibatch-size", resolved.minibatch_size, kind == kFrames, 256);
+  settle("minibatch-size", resolved.minibatch_size, kind == kFrames, WidthFor(nnet));
   settle("randomizer-size", resolved.randomizer_size, kind == kFrames, 32768);
-  settle("num-streams", resolved.num_streams, kind != kFrames, kind == kChunks ? 4 : 20);
+  settle("num-streams", resolved.num_streams, kind != kFrames, WidthFor(nnet));
   settle("batch-size", resolved.batch_size, kind == kChunks, 20);
   constexpr int64_t kMostRows = 1 << 24;
   Require(kind != kChunks || int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,

@@ -26,6 +26,8 @@ struct BatchingOptions {
 
   /// The value of `batching`, or what "auto" stands for.
   std::string_view KindFor(const Nnet& nnet) const;
+  /// The frames or streams of a batch.
+  int WidthFor(const Nnet& nnet) const;
   /// These options with `batching` chosen for the model, and its sizes filled in.
   BatchingOptions ResolvedFor(const Nnet& nnet) const;
 };

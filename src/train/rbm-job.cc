@@ -1,6 +1,7 @@
 #include "train/rbm-job.h"
 
 #include "base/log.h"
+#include "train/device-rule.h"
 #include "train/trainer.h"
 
 namespace doppio {
@@ -27,9 +28,7 @@ void RunRbmJob(const RbmJobOptions& options, std::span<const std::string, 3> arg
   const Nnet nnet = Nnet::Read(arguments[0]);
   Rbm& rbm = InContext(arguments[0], [&]() -> Rbm& { return Rbm::TheOneIn(nnet.components()); });
   const Nnet transform = ReadFeatureTransform(common.feature_transform, nnet);
-  DeviceOptions device_options = common.device;
-  device_options.memory_flags = "--minibatch-size or --randomizer-size";
-  Device device(device_options);
+  Device device(DeviceOptionsFor(common, nnet));
   ProfileOutput profiles(device, common.profile,
                          {.batch_flag = "--minibatch-size", .is_fused = common.fuse});
   const int seed = SeedFor(common.seed, nnet);

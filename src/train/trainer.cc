@@ -107,11 +107,16 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
     int64_t planned_frames = frames;
     for (const Batch& batch : chunk->batches) planned_frames += batch.frames;
     meter.Expect(planned_frames, chunk->progress);
-    for (const Batch& batch : chunk->batches) {
-      RunStep(batch.shape, is_training);
-      if (is_training) step_.AfterBatch(batch.frames);
-      rows += batch.shape.rows;
-      meter.Update(frames += batch.frames, losses.average());
+    for (std::span<const Batch> rest = chunk->batches; !rest.empty();) {
+      const std::span<const Batch> alike = rest.first(CountAlike(rest));
+      rest = rest.subspan(alike.size());
+      RunSteps(alike.front().shape, static_cast<int>(alike.size()), is_training);
+      for (const Batch& batch : alike) {
+        if (is_training) step_.AfterBatch(batch.frames);
+        rows += batch.shape.rows;
+        frames += batch.frames;
+      }
+      meter.Update(frames, losses.average());
     }
     steps += std::ssize(chunk->batches);
     if (loaded - released == readings_.size()) {
@@ -153,15 +158,21 @@ void Trainer::Load(const Chunk& chunk, bool is_training) {
   if (step_moved || pool_moved || recorded_steps_.size() > kMostRecordings) recorded_steps_.clear();
 }
 
-void Trainer::RunStep(const BatchShape& shape, bool is_training) {
-  std::function<void()>& replay = recorded_steps_[{shape, is_training}];
+size_t Trainer::CountAlike(std::span<const Batch> batches) const {
+  if (!device_.is_gpu() || step_.has_schedule()) return 1;
+  const auto differs = [&](const Batch& batch) { return batch.shape != batches.front().shape; };
+  return std::ranges::find_if(batches, differs) - batches.begin();
+}
+
+void Trainer::RunSteps(const BatchShape& shape, int count, bool is_training) {
+  Recording& replay = recorded_steps_[{shape, is_training}];
   if (!replay) {
     replay = device_.Record([this, shape, is_training] {
       const auto [targets, sequences] = pool_.Gather(shape, step_.Input(shape.rows));
       step_.Run(targets, {.sequences = sequences, .is_training = is_training});
     });
   }
-  replay();
+  replay(count);
 }
 
 }  // namespace doppio

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <map>
 #include <string>
 #include <utility>
@@ -51,7 +50,9 @@ class Trainer {
   void StartReading(Reading& reading, int64_t steps);
   IterationResult Run(const DataSet& data, int iteration, bool is_training);
   void Load(const Chunk& chunk, bool is_training);
-  void RunStep(const BatchShape& shape, bool is_training);
+  /// How many of the first batches the device may get at once.
+  size_t CountAlike(std::span<const Batch> batches) const;
+  void RunSteps(const BatchShape& shape, int count, bool is_training);
 
   Device& device_;
   const TrainerOptions& options_;
@@ -62,8 +63,7 @@ class Trainer {
   Step& step_;
   std::vector<Chunk> ring_;
   std::deque<Reading> readings_;  // one for each chunk that may be queued on the device
-  std::map<std::pair<BatchShape, bool>, std::function<void()>>
-      recorded_steps_;                        // by RunStep's arguments
+  std::map<std::pair<BatchShape, bool>, Recording> recorded_steps_;  // by shape and is_training
   std::map<std::string, int64_t> frames_in_;  // of each table of features that was read before
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "nnet/training-step.h"
+#include "train/device-rule.h"
 #include "train/loss-log.h"
 #include "train/model-check.h"
 #include "train/trainer.h"
@@ -24,15 +25,6 @@ Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet) {
   return {.batch_flag = batching == "frames" ? "--minibatch-size" : "--num-streams",
           .is_fused = options.fuse,
           .carries_state = batching == "chunks"};
-}
-
-DeviceOptions DeviceOptionsFor(const TrainerOptions& options, const Nnet& nnet) {
-  const std::string_view batching = options.batching.KindFor(nnet);
-  DeviceOptions device = options.device;
-  device.memory_flags = batching == "frames"   ? "--minibatch-size or --randomizer-size"
-                        : batching == "chunks" ? "--num-streams or --batch-size"
-                                               : "--num-streams or --max-frames";
-  return device;
 }
 
 class TrainingJob {

@@ -141,7 +141,7 @@ TEST(RecordedStepTest, SamplingCostsLittleAndLeavesOutTheTimerAndTheColdStart) {
       timer.End(kMainStream);
     }
   });
-  for (int i = 0; i < kReplays; ++i) step.Replay();
+  step.Replay(kReplays);
   step.Settle();
 
   const Profile profile = timer.ledger().Close(backend.now);

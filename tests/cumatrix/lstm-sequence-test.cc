@@ -36,13 +36,13 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer) {
   std::vector<StreamPiece> host_pieces(streams);
   for (int s = 0; s < streams; ++s) host_pieces[s].length = steps - s * 3 % (steps + 1);
   const CuArray<StreamPiece> pieces(device, host_pieces);
-  CuArray<std::byte> exchange(device, LstmPlan::ExchangeBytes(cells, directions, streams));
   LstmSequenceOp op{.direction_count = directions,
                     .sequences = {pieces},
-                    .clips = {.cell = 1.2F, .gate_diff = 0.5F, .cell_diff = 1},
-                    .exchange = exchange};
+                    .clips = {.cell = 1.2F, .gate_diff = 0.5F, .cell_diff = 1}};
   if (device.is_gpu())
     op.plan = std::get<LstmPlan>(PlanLstm(device.gpu_limits(), cells, directions, streams));
+  CuArray<std::byte> exchange(device, directions * op.plan.ExchangeBytes(/*is_backward=*/true));
+  op.exchange = exchange;
   for (int d = 0; d < directions; ++d) {
     const MixedView c = random(rows + streams, cells, 1);
     op.directions[d] = {{.is_reverse = d == 1,

@@ -9,6 +9,7 @@
 #include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/update.h"
+#include "cumatrix/weights-matrix.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
 
@@ -257,6 +258,33 @@ class LossOpsTest : public DeviceTest {
   CuArray<PosteriorEntry> entries_;
 };
 
+// A GPU has another kernel for aligned matrices.
+TEST_P(LossOpsTest, CrossEntropyIsTheSameOnAlignedMatrices) {
+  Matrix x = RandomMatrix(3, kCols, 1);
+  x(0, 1030) = x(1, 3) = x(1, 900) = 9;
+  const Matrix bias(1, kCols);
+  CuArray<LossSums> expected_sums(device(), 3);
+  const MatrixView expected = Blank(3, kCols);
+  device().Run(SoftmaxXent{Put(x), PutRow(bias), Targets(), expected, expected_sums});
+  for (const bool needs_floats : {true, false}) {
+    CuArray<LossSums> sums(device(), 3);
+    MixedMatrix in_place(device(), 3, kCols, /*with_rounded=*/true);
+    const CuMatrix row(device(), bias);
+    device().Run(CopyH2D{.from = x, .to = in_place.view()});
+    device().Run(SoftmaxXent{in_place.view(), row.view().Row(0), Targets(), in_place.view(), sums,
+                             needs_floats});
+    if (needs_floats) {
+      EXPECT_THAT(Get(in_place.values()), MatrixNear(Get(expected), kTolerance));
+    }
+    EXPECT_LT(RelativeError(RoundedToHost(device(), in_place.view()), Get(expected)), 4e-3);
+    for (int r = 0; r < 3; ++r) {
+      const LossSums row_sums = ToHost(device(), sums)[r];
+      EXPECT_NEAR(row_sums.loss, ToHost(device(), expected_sums)[r].loss, kTolerance);
+      EXPECT_EQ(row_sums.correct, (std::array{1, 1, 0}[r]));
+    }
+  }
+}
+
 TEST_P(LossOpsTest, CrossEntropyFusedAndPlain) {
   Matrix x = RandomMatrix(3, kCols, 1);
   x(0, 1030) = 9;
@@ -363,18 +391,33 @@ TEST_P(OpsTest, UpdateWithMomentumAndL2OnAlignedAndUnalignedMatrices) {
     const Matrix expected =
         Tabulate(rows, cols, [&](int r, int c) { return 0.9 * w(r, c) - 0.2 * velocity(r, c); });
 
-    MixedMatrix value = PutMixed(device(), w);
+    WeightsMatrix value(device(), rows, cols, /*is_split=*/true);
+    value.Assign(w);
     CuMatrix state(device(), v);
     const CuMatrix gradient(device(), g);
     device().Run(Update{gradient, {rule, value.view(), state}});
-    EXPECT_THAT(Get(value.view()), MatrixNear(expected, kTolerance));
+    EXPECT_THAT(value.ToHost(), MatrixNear(expected, kTolerance));
     EXPECT_THAT(Get(state), MatrixNear(Tabulate(rows, cols, velocity), kTolerance));
-    EXPECT_EQ(RoundedToHost(device(), value.view()), Rounded(Get(value.view())));
 
     const MatrixView unaligned = Put(w);
     device().Run(Update{Put(g), {rule, unaligned, Put(v)}});
     EXPECT_THAT(Get(unaligned), MatrixNear(expected, kTolerance));
   }
+}
+
+TEST(HalvesTest, GiveBackEveryBitAndTheNearestBfloat16) {
+  std::mt19937 random(1);
+  std::vector<uint32_t> patterns = {0,          0x80000000, 0x3f807fff, 0x3f808000,
+                                    0xbf80ffff, 0x7f7fffff, 0xff800000};
+  for (int i = 0; i < 10000; ++i) patterns.push_back(random() & 0xff7fffff);  // no NaN
+  for (const uint32_t bits : patterns) {
+    const auto value = std::bit_cast<float>(bits);
+    ASSERT_EQ(std::bit_cast<uint32_t>(Join(Split(value))), bits);
+    const bool is_tie = (bits & 0xffff) == 0x8000;
+    ASSERT_EQ(Split(value).upper.bits, is_tie ? (bits >> 16) + 1 : ToBf16(value).bits);
+  }
+  const Halves nan = Split(std::bit_cast<float>(0x7fffffffU));
+  EXPECT_TRUE(std::isnan(ToFloat(nan.upper)) && std::isnan(Join(nan)));
 }
 
 TEST_P(OpsTest, L1StopsAWeightAtZero) {

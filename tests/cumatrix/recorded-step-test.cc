@@ -29,7 +29,9 @@ class FakeGpu final : public Backend {
   std::unique_ptr<Mark> NewStamp() override {
     return std::make_unique<FakeMark>(*this, kStampSeconds);
   }
-  TimerCost timer_cost() const override { return {.stamp_seconds = kStampSeconds}; }
+  TimerCost timer_cost() const override {
+    return {.stamp_seconds = kStampSeconds, .turn_seconds = 4e-3};
+  }
   void Order(int signaller, int waiter) override {
     Queue([=, this] { clocks_[waiter] = std::max(clocks_[waiter], clocks_[signaller]); });
   }
@@ -96,7 +98,7 @@ class FakeGpuTest : public SandboxTest {
       run("Product", Phase::kBackward, 0, 200e-6);
       order(1, 0);
     });
-    for (int i = 0; i < kReplays; ++i) step.Replay();
+    step.Replay(kReplays);
     step.Settle();
     return timer_.ledger().Close(/*wall_s=*/1);
   }
@@ -107,7 +109,7 @@ class FakeGpuTest : public SandboxTest {
 
 TEST_F(FakeGpuTest, ASampleGivesEveryOpAndLayerItsTimeWithoutTheStamps) {
   const Profile profile = Replay();
-  EXPECT_LT(profile.timed_replays, kReplays / 4);
+  EXPECT_LT(profile.timed_replays, kReplays / 100);
   EXPECT_NEAR(profile.Row("Product").seconds, 0.3, 1e-9);
   EXPECT_EQ(profile.Row("Product").flops, 2 * 7 * kReplays);
   EXPECT_NEAR(profile.overlap_s, 0.2, 1e-9);

@@ -37,7 +37,8 @@ std::vector<Matrix> Moves(const std::string& prototype, int streams, const Devic
     step.Run({frames, entries}, {.sequences = {pieces, true}, .is_training = true});
   }
   for (size_t p = 0; p < moves.size(); ++p) {
-    device.Run(AddMat{.x = nnet.Parameters()[p]->value(), .beta = -1, .y = moves[p]});
+    const Matrix after = nnet.Parameters()[p]->ToHost();
+    device.Run(AddMat{.x = after, .beta = -1, .y = moves[p]});
   }
   return moves;
 }

@@ -67,7 +67,7 @@ class EmbeddingTest : public DeviceTest {
         .target = {.rule = {.learn_rate = Put(MakeMatrix({{rate}})).data()}, .value = Put(table)}};
     const auto replay = device().Record([&] { device().Run(op); });
     for (int i = 0; i < steps; ++i) replay();
-    return Get(op.target.value.values());
+    return Get(op.target.value.floats());
   }
 
   /// One training step on three streams of up to four ids. Returns the summed loss.

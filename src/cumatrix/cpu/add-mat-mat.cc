@@ -8,6 +8,7 @@
 #include "cumatrix/cpu/blocked-product.h"
 #include "cumatrix/cpu/epilogues.h"
 #include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/fused-product.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/update.h"
@@ -73,19 +74,29 @@ template <typename Curve>
 Epilogue::Matrices TouchedBy(const DiffActivate<Curve>& op) {
   return {op.x_diff.values(), op.x_diff.rounded(), op.y};
 }
-Epilogue::Matrices TouchedBy(const RbmUpdate& op) {
-  return {op.value.values(), op.value.rounded(), op.velocity};
+Epilogue::Matrices TouchedBy(const WeightsView& value, MatrixView velocity) {
+  // Only the addresses of the lower halves count.
+  const BasicMatrixView<int16_t> lower = value.lower();
+  return {
+      value,
+      Bf16View(reinterpret_cast<Bf16*>(lower.data()), lower.rows(), lower.cols(), lower.stride()),
+      velocity};
 }
+Epilogue::Matrices TouchedBy(const RbmUpdate& op) { return TouchedBy(op.value, op.velocity); }
 Epilogue::Matrices TouchedBy(const Update& op) {
-  return {op.target.value.values(), op.target.value.rounded(), op.target.velocity};
+  return TouchedBy(op.target.value, op.target.velocity);
 }
 
 }  // namespace
 
 void AddMatMat::RunCpu() const {
-  if (UsesBlas()) return MultiplyWithBlas(*this);
+  if (UsesBlas()) {
+    MultiplyWithBlas(*this);
+    if (c.has_rounded()) RoundToBf16{c}.RunCpu();
+    return;
+  }
   const StoreProduct store{.alpha = alpha, .beta = beta, .c = c};
-  Multiply(a, b, EpilogueOf(store, {c}));
+  Multiply(a, b, EpilogueOf(store, {c.values(), c.rounded()}));
 }
 
 template <typename Then>

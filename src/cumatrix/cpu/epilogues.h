@@ -17,15 +17,4 @@ Epilogue EpilogueOf(const Op& op, const Epilogue::Matrices& touched = {}) {
   return {take, touched};
 }
 
-/// c = alpha * the product + beta * c.
-struct StoreProduct {
-  float alpha = 1;
-  float beta = 0;
-  MixedView c;
-
-  void Take(int row, int col, float sum) const {
-    c.Store(row, col, beta == 0 ? alpha * sum : alpha * sum + beta * c(row, col));
-  }
-};
-
 }  // namespace doppio

@@ -84,7 +84,7 @@ void DiffRecurrentCell::RunCpu() const { ForEachElement(shape(), *this); }
 // rbm.h
 void ScoreReconstruction::RunCpu() const { ForEachRow(data, *this); }
 void GuardRbm::RunCpu() const { ForEachRow(moments.RowRange(0, 1), *this); }
-void RbmUpdate::RunCpu() const { ForEachElement(value, *this); }
+void RbmUpdate::RunCpu() const { ForEachElement(statistics, *this); }
 
 // rows.h
 void CopyCols::RunCpu() const { ForEachElement(y, *this); }
@@ -110,6 +110,6 @@ void CopyRows::RunCpu() const { ForEachElement(y, *this); }
 // update.h
 void Update::RunCpu() const { ForEachElement(gradient, *this); }
 void RowSumUpdate::RunCpu() const { SumEachColumn(x, *this); }
-void LimitRowNorms::RunCpu() const { ForEachRow(y, *this); }
+void LimitRowNorms::RunCpu() const { ForEachRow(y.floats(), *this); }
 
 }  // namespace doppio

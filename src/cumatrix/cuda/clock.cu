@@ -45,7 +45,9 @@ class Stamp final : public Mark {
   }
   ~Stamp() override { free_slots_.push_back(slot_); }
 
-  void Record(int stream) override { streams_[stream].Launch(StampKernel, 1, 1, slot_); }
+  void Record(int stream) override {
+    streams_[stream].Launch(StampKernel, {.start = Start::kPromptly}, slot_);
+  }
 
   double SecondsSince(const Mark& earlier) const override {
     return 1e-9 * static_cast<int64_t>(*slot_ - *static_cast<const Stamp&>(earlier).slot_);
@@ -63,12 +65,6 @@ EventHandle MakeEventHandle(unsigned flags) {
   cudaEvent_t event = nullptr;
   CheckCuda(cudaEventCreateWithFlags(&event, flags), "making an event");
   return EventHandle(event);
-}
-
-int KernelArchitecture() {
-  cudaFuncAttributes attributes{};
-  CheckCuda(cudaFuncGetAttributes(&attributes, StampKernel), "loading our kernels");
-  return attributes.ptxVersion;
 }
 
 std::unique_ptr<Event> Clock::NewEvent() { return std::make_unique<CudaEvent>(streams_); }

@@ -14,9 +14,6 @@ using EventHandle = CudaHandle<cudaEvent_t, cudaEventDestroy>;
 
 EventHandle MakeEventHandle(unsigned flags);
 
-/// Which of the build's targets serves the current card, such as 80. Throws if none does.
-int KernelArchitecture();
-
 class Clock {
  public:
   /// The streams must outlive this, and this must outlive its events.

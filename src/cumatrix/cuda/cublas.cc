@@ -6,12 +6,8 @@
 #include <algorithm>
 #include <string>
 
-#include "cumatrix/cuda/cuda-stream.h"
-
 namespace doppio {
 namespace {
-
-constexpr size_t kWorkspaceBytes = 32 << 20;  // what cuBLAS's manual advises for Hopper
 
 // cublasGemmEx is overloaded in C++, so its type has to be spelt out.
 using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
@@ -40,16 +36,17 @@ cublasOperation_t Transposition(const Factor& factor) {
 
 }  // namespace
 
-Cublas::Cublas(cudaStream_t stream, bool allow_tf32) : allow_tf32_(allow_tf32) {
+Cublas::Cublas(cudaStream_t stream, bool allow_tf32, size_t workspace_bytes)
+    : allow_tf32_(allow_tf32) {
   cublasHandle_t handle = nullptr;
   Check(Load<decltype(cublasCreate_v2)>("cublasCreate_v2")(&handle), "starting");
   handle_.reset(handle);
   void* workspace = nullptr;
-  CheckCuda(cudaMalloc(&workspace, kWorkspaceBytes), "allocating cuBLAS's workspace");
+  CheckCuda(cudaMalloc(&workspace, workspace_bytes), "allocating cuBLAS's workspace");
   workspace_.reset(workspace);
   Check(Load<decltype(cublasSetStream_v2)>("cublasSetStream_v2")(handle, stream), "starting");
   Check(Load<decltype(cublasSetWorkspace_v2)>("cublasSetWorkspace_v2")(handle, workspace,
-                                                                       kWorkspaceBytes),
+                                                                       workspace_bytes),
         "starting");
 }
 
@@ -67,10 +64,6 @@ void Cublas::Multiply(const AddMatMat& op) const {
              type, std::max(op.a.stride(), 1), &op.beta, op.c.data(), CUDA_R_32F, op.c.stride(),
              use_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
         "multiplying");
-}
-
-void AddMatMat::RunCuda(CudaStream& stream) const {
-  if (!c.empty()) stream.cublas().Multiply(*this);
 }
 
 }  // namespace doppio

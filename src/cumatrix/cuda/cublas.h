@@ -15,8 +15,9 @@ namespace doppio {
 /// choose its kernels by what is free at the time, and results would not repeat.
 class Cublas {
  public:
-  Cublas(cudaStream_t stream, bool allow_tf32);
+  Cublas(cudaStream_t stream, bool allow_tf32, size_t workspace_bytes);
 
+  /// Writes the floats of op.c alone.
   void Multiply(const AddMatMat& op) const;
 
  private:

@@ -13,6 +13,7 @@
 #include "cumatrix/cuda/away-share.h"
 #include "cumatrix/cuda/clock.h"
 #include "cumatrix/cuda/cuda-stream.h"
+#include "cumatrix/cuda/limits.h"
 
 namespace doppio {
 namespace {
@@ -67,13 +68,11 @@ class CudaBackend final : public Backend {
       : card_(card),
         name_(properties.name),
         precision_(precision),
-        limits_{.multiprocessors = properties.multiProcessorCount,
-                .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
-                .architecture = KernelArchitecture()},
+        limits_(LimitsOfCard(properties)),
         memory_limit_(request.memory_limit) {
     const int priority = SidePriority(request.has_priority);
     for (int i = 0; i < kStreamCount; ++i) {
-      streams_.emplace_back(i == kMainStream ? priority - 1 : priority,
+      streams_.emplace_back(limits_, priority, /*is_main=*/i == kMainStream,
                             precision == Precision::kTf32);
     }
     timer_cost_ = MeasureTimerCost();
@@ -157,7 +156,9 @@ class CudaBackend final : public Backend {
     for (int i = 0; i < 4; ++i) chain->Launch();
     for (const auto& event : events) event->Record(kMainStream);
     Synchronize();
-    return {.event_seconds = MedianGap(events), .stamp_seconds = MedianGap(stamps)};
+    constexpr double kTurnSeconds = 4e-3;  // on Hopper; measuring it would cost as much
+    return {MedianGap(events), MedianGap(stamps),
+            getenv("TURN") ? atof(getenv("TURN")) : kTurnSeconds};
   }
 
   int card_;

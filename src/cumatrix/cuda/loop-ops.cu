@@ -17,18 +17,6 @@
 namespace doppio {
 
 // activations.h
-template <typename Curve>
-void Activate<Curve>::RunCuda(CudaStream& stream) const {
-  ForEachElement(stream, y, *this);
-}
-template <typename Curve>
-void DiffActivate<Curve>::RunCuda(CudaStream& stream) const {
-  ForEachElement(stream, y, *this);
-}
-template void Activate<SigmoidCurve>::RunCuda(CudaStream&) const;
-template void Activate<TanhCurve>::RunCuda(CudaStream&) const;
-template void DiffActivate<SigmoidCurve>::RunCuda(CudaStream&) const;
-template void DiffActivate<TanhCurve>::RunCuda(CudaStream&) const;
 void ParametricRelu::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *this); }
 
 // arithmetic.h
@@ -57,7 +45,6 @@ void Randomize::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this)
 // losses.h
 void SelectTargets::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
 void DiffXent::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
-void SoftmaxXent::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiffMse::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 
 // lstm-step.h
@@ -79,7 +66,6 @@ void ScoreReconstruction::RunCuda(CudaStream& stream) const { ForEachRow(stream,
 void GuardRbm::RunCuda(CudaStream& stream) const {
   ForEachRow(stream, moments.RowRange(0, 1), *this);
 }
-void RbmUpdate::RunCuda(CudaStream& stream) const { ForEachElement(stream, value, *this); }
 
 // rows.h
 void CopyCols::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
@@ -104,6 +90,6 @@ void CopyRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *th
 
 // update.h
 void RowSumUpdate::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
-void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y.floats(), *this); }
 
 }  // namespace doppio

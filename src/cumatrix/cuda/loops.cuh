@@ -6,11 +6,11 @@
 #include <cmath>
 
 #include "cumatrix/cuda/cuda-stream.h"
+#include "cumatrix/cuda/turns.cuh"
 #include "cumatrix/ops/op.h"
 
 namespace doppio {
 
-inline constexpr unsigned kWholeWarp = 0xffffffff;
 inline constexpr int kMostThreads = 1024;
 
 /// The threads of one block, which must be whole warps.
@@ -40,12 +40,17 @@ class BlockTeam {
 
   template <typename Value>
   __device__ Maximum ArgMax(int count, const Value& value) const {
+    return Largest(count, [&](int i) { return Maximum{value(i), i}; });
+  }
+
+  /// The same for candidates that bring their index, which must rise with i.
+  template <typename Candidate>
+  __device__ Maximum Largest(int count, const Candidate& candidate) const {
     const Maximum none{-INFINITY, 0};
     Maximum top = none;
 #pragma unroll 8
     for (int i = threadIdx.x; i < count; i += blockDim.x) {
-      const float candidate = value(i);
-      if (candidate > top.value) top = {candidate, i};
+      if (const Maximum next = candidate(i); next.value > top.value) top = next;
     }
     return Reduce(top, none, [](Maximum mine, int lanes) {
       const Maximum other{__shfl_xor_sync(kWholeWarp, mine.value, lanes),
@@ -83,6 +88,7 @@ class BlockTeam {
 
 template <typename Op>
 __global__ void ElementKernel(int rows, int cols, Op op) {
+  TakeTurn();
   const int r = blockIdx.x * blockDim.y + threadIdx.y;
   if (r >= rows) return;
   for (int c = blockIdx.y * blockDim.x + threadIdx.x; c < cols; c += gridDim.y * blockDim.x) {
@@ -98,7 +104,7 @@ void ForEachElement(CudaStream& stream, int rows, int cols, const Op& op) {
   const int across = cols > 256 ? 128 : cols > kWarpSize ? 64 : kWarpSize;
   const dim3 block(across, kThreads / across);
   const dim3 grid(CeilDiv(rows, block.y), std::min(CeilDiv(cols, across), kLargestGridY));
-  stream.Launch(ElementKernel<Op>, grid, block, rows, cols, op);
+  stream.Launch(ElementKernel<Op>, {.grid = grid, .block = block}, rows, cols, op);
 }
 
 template <typename Op>
@@ -109,6 +115,7 @@ void ForEachElement(CudaStream& stream, ConstMatrixView shape, const Op& op) {
 // A row's later passes find it in the L1 cache.
 template <typename Op>
 __global__ void __launch_bounds__(kMostThreads) RowKernel(Op op) {
+  TakeTurn();
   op.Row(BlockTeam(), static_cast<int>(blockIdx.x));
 }
 
@@ -117,13 +124,14 @@ template <typename Op>
 void ForEachRow(CudaStream& stream, ConstMatrixView shape, const Op& op) {
   constexpr int kColumnsForEachThread = 2;
   const int warps = std::clamp(CeilDiv(shape.cols(), kColumnsForEachThread * kWarpSize), 1, 16);
-  stream.Launch(RowKernel<Op>, shape.rows(), warps * kWarpSize, op);
+  stream.Launch(RowKernel<Op>, {.grid = shape.rows(), .block = warps * kWarpSize}, op);
 }
 
 // A block takes 32 columns. Each of its 32 warps sums every 32nd row, and the first adds those up.
 template <typename Op>
 __global__ void __launch_bounds__(kMostThreads) ColumnSumKernel(int rows, int cols, Op op) {
   __shared__ float parts[kWarpSize][kWarpSize];
+  TakeTurn();
   const int c = blockIdx.x * kWarpSize + threadIdx.x;
   float sum = 0;
   if (c < cols) {
@@ -140,7 +148,8 @@ __global__ void __launch_bounds__(kMostThreads) ColumnSumKernel(int rows, int co
 /// Calls op.Finish(c, the sum of op.Term(r, c) over r) for each column of `shape`.
 template <typename Op>
 void SumEachColumn(CudaStream& stream, ConstMatrixView shape, const Op& op) {
-  stream.Launch(ColumnSumKernel<Op>, CeilDiv(shape.cols(), kWarpSize), dim3(kWarpSize, kWarpSize),
+  stream.Launch(ColumnSumKernel<Op>,
+                {.grid = CeilDiv(shape.cols(), kWarpSize), .block = dim3(kWarpSize, kWarpSize)},
                 shape.rows(), shape.cols(), op);
 }
 

@@ -24,15 +24,15 @@ namespace doppio {
 using Packet = uint4;
 inline constexpr int kPacketValues = sizeof(Packet) / sizeof(Bf16);
 
-/// The slots of one direction, all zero at first. Each stream has kPackets packets in each.
+/// The slots of one direction, all zero at first. Each has rows of kPackets packets, and a row
+/// serves one or two streams.
 template <int kPackets>
 class Exchange {
  public:
   /// Only packets whose index `is_sent` will be waited for.
   template <typename IsSent>
-  __device__ Exchange(std::byte* memory, int direction, int streams, const IsSent& is_sent)
-      : slots_(reinterpret_cast<Packet*>(memory) + 2 * direction * streams * kPackets),
-        streams_(streams) {
+  __device__ Exchange(std::byte* memory, int direction, int rows, const IsSent& is_sent)
+      : slots_(reinterpret_cast<Packet*>(memory) + 2 * direction * rows * kPackets), rows_(rows) {
 #pragma unroll
     for (int round = 0; round < kRounds; ++round) {
       const unsigned index = round * kWarpSize + Lane();
@@ -40,28 +40,28 @@ class Exchange {
     }
   }
 
-  __device__ void Send(int n, int stream, unsigned index, Packet packet) const {
+  __device__ void Send(int n, int row, unsigned index, Packet packet) const {
     const auto tagged = [&](unsigned word, unsigned position) {
       return position == TagWord(index) ? (word & ~1U) | Tag(n) : word;
     };
-    asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(At(n, stream, index)),
+    asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(At(n, row, index)),
                  "r"(tagged(packet.x, 0)), "r"(tagged(packet.y, 1)), "r"(tagged(packet.z, 2)),
                  "r"(tagged(packet.w, 3))
                  : "memory");
   }
 
-  /// The block's warps copy step n of `count` streams to shared memory, where they lie kPitch
-  /// packets apart. A warp takes a stream at a time, 32 packets in each round.
+  /// The block's warps copy step n of `count` rows to shared memory, where they lie kPitch
+  /// packets apart. A warp takes a row at a time, 32 packets in each round.
   template <int kWarps, int kPitch>
-  __device__ void Receive(int n, int first_stream, int count, Packet* to) const {
+  __device__ void Receive(int n, int first_row, int count, Packet* to) const {
     // Tries take a microsecond or so, and none is made while another process has the card. A block
     // that is still missing after this many will never come.
     constexpr int kMostTries = 1 << 25;
     const int mine = threadIdx.x / kWarpSize;
-    const Packet* original = At(n, first_stream + mine, Lane());
+    const Packet* original = At(n, first_row + mine, Lane());
     Packet* copy = to + mine * kPitch + Lane();
 
-    // A tile has at most two streams for each warp.
+    // A tile has at most two rows for each warp.
     unsigned missing[2] = {mine < count ? my_rounds_ : 0, mine + kWarps < count ? my_rounds_ : 0};
     for (int tries = 0; (missing[0] | missing[1]) != 0; ++tries) {
       if (tries == kMostTries) __trap();
@@ -82,8 +82,8 @@ class Exchange {
   /// Which of a packet's words has the tag. It varies so that a warp finds its tags in 32 banks.
   __device__ static unsigned TagWord(unsigned index) { return index / 8 % 4; }
 
-  __device__ Packet* At(int n, int stream, unsigned index) const {
-    return slots_ + (((n & 1) * streams_ + stream) * kPackets + index);
+  __device__ Packet* At(int n, int row, unsigned index) const {
+    return slots_ + (((n & 1) * rows_ + row) * kPackets + index);
   }
 
   /// Copies of 16 bytes pass the L1 cache by, and need no registers while they are under way.
@@ -110,7 +110,7 @@ class Exchange {
   }
 
   Packet* slots_;
-  int streams_;
+  int rows_;
   unsigned my_rounds_ = 0;  // a bit for each in which this lane has a packet
 };
 

@@ -65,9 +65,6 @@ class CellColumn {
   unsigned cell_;
 };
 
-/// The eight warps' products for one cell: two halves of the depth for each gate.
-using Products = float[8];
-
 /// For each step: Load, then Compute, which gives what is sent to other cells, and then Store.
 class ForwardThread {
  public:
@@ -89,9 +86,8 @@ class ForwardThread {
   __device__ void Prefetch(int row) const { column_.PrefetchGates(row); }
   __device__ void Load(Item& item, int row) const { item.state.gates = column_.LoadGates(row); }
 
-  __device__ void Compute(Item& item, bool /*counts*/, int step, const Products& p,
+  __device__ void Compute(Item& item, bool /*counts*/, int step, const Gates& recurrent,
                           const LstmClips& clips, Bf16 (&sent)[kSent]) const {
-    const Gates recurrent = {p[0] + p[1], p[2] + p[3], p[4] + p[5], p[6] + p[7]};
     item.state = CellForward<FastMath>(item.state.gates + bias_ + recurrent, item.state.c,
                                        peepholes_, clips, step < item.length);
     sent[0] = ToBf16(item.state.m);
@@ -142,9 +138,9 @@ class BackwardThread {
     item.m_diff = column_.In(column_.memory.m_diff, row);
   }
 
-  __device__ void Compute(Item& item, bool counts, int /*step*/, const Products& p,
+  __device__ void Compute(Item& item, bool counts, int /*step*/, float recurrent,
                           const LstmClips& clips, Bf16 (&sent)[kSent]) {
-    item.m_diff += ((p[0] + p[1]) + (p[2] + p[3])) + ((p[4] + p[5]) + (p[6] + p[7]));
+    item.m_diff += recurrent;
     if (!counts) item.m_diff = 0;  // and so is all that it adds to the sums
     const auto [a, c_diff] = CellBackward<FastMath>(item, peepholes_, clips, sums_);
     item.c_diff_after = c_diff;

@@ -60,14 +60,18 @@ struct DiffActivate {
   ConstMatrixView y;
   ConstMatrixView y_diff;
   MixedView x_diff;
+  bool needs_floats = true;  // if not, and x_diff has a rounded copy, they may stay unwritten
 
   std::string_view name() const { return Curve::kDiffName; }
+  DOPPIO_HOST_DEVICE bool spares_floats() const { return !needs_floats && x_diff.has_rounded(); }
   void Check() const {
     RequireSameShape("y", y, "y_diff", y_diff);
     RequireSameShape("y", y, "x_diff", x_diff);
   }
   OpCost Cost() const {
-    return {.flops = 3 * y.size(), .bytes = 2 * y.bytes() + x_diff.stored_bytes()};
+    return {.flops = 3 * y.size(),
+            .bytes = 2 * y.bytes() +
+                     (spares_floats() ? x_diff.rounded().bytes() : x_diff.stored_bytes())};
   }
   ConstMatrixView input() const { return y_diff; }
   DOPPIO_HOST_DEVICE void Take(int r, int c, float diff) const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "cumatrix/ops/op.h"
+#include "cumatrix/weights-view.h"
 
 namespace doppio {
 
@@ -22,12 +23,16 @@ class Factor {
   Factor(const MixedView& matrix)
       : Factor(matrix.has_rounded() ? Factor(matrix.rounded()) : Factor(matrix.values())) {}
 
+  Factor(const WeightsView& weights)
+      : Factor(weights.is_split() ? Factor(weights.upper()) : Factor(weights.floats())) {}
+
   friend Factor Transposed(Factor factor);
 
   /// The shape after transposing.
   int rows() const { return is_transposed_ ? stored_cols_ : stored_rows_; }
   int cols() const { return is_transposed_ ? stored_rows_ : stored_cols_; }
-  int64_t bytes() const { return int64_t{rows()} * cols() * element_bytes(); }
+  int64_t size() const { return int64_t{rows()} * cols(); }
+  int64_t bytes() const { return size() * element_bytes(); }
   bool is_bf16() const { return is_bf16_; }
   bool is_transposed() const { return is_transposed_; }
 
@@ -45,7 +50,7 @@ class Factor {
 
   /// The matrix as it lies in memory. T must match is_bf16().
   template <typename T>
-  BasicMatrixView<const T> stored() const {
+  DOPPIO_HOST_DEVICE BasicMatrixView<const T> stored() const {
     return {static_cast<const T*>(data_), stored_rows_, stored_cols_, stride_};
   }
   const void* data() const { return data_; }
@@ -75,13 +80,24 @@ inline Factor Transposed(Factor factor) {
   return factor;
 }
 
-/// c = alpha * a * b + beta * c, summed in fp32. If c has a rounded copy, call UpdateRounded.
+/// What AddMatMat does with each of its sums.
+struct StoreProduct {
+  float alpha = 1;
+  float beta = 0;
+  MixedView c;
+
+  DOPPIO_HOST_DEVICE void Take(int row, int col, float sum) const {
+    c.Store(row, col, beta == 0 ? alpha * sum : alpha * sum + beta * c(row, col));
+  }
+};
+
+/// c = alpha * a * b + beta * c, summed in fp32.
 struct AddMatMat {
   float alpha = 1;
   Factor a;
   Factor b;
   float beta = 0;
-  MatrixView c;
+  MixedView c;
 
   std::string_view name() const { return "AddMatMat"; }
   void Check() const {
@@ -93,7 +109,7 @@ struct AddMatMat {
   }
   OpCost Cost() const {
     return {.flops = 2 * c.size() * a.cols(),
-            .bytes = a.bytes() + b.bytes() + (beta == 0 ? 1 : 2) * c.bytes()};
+            .bytes = a.bytes() + b.bytes() + (beta == 0 ? 0 : c.bytes()) + c.stored_bytes()};
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

@@ -61,6 +61,32 @@ struct SelectTargets {
   void RunCuda(CudaStream& stream) const;
 };
 
+/// What a frame counts for: its weight times the sum of its target.
+struct FrameWeight {
+  float mass = 0;
+  float weight;
+
+  DOPPIO_HOST_DEVICE FrameWeight(const BatchTargets& targets, int r) {
+    for (const PosteriorEntry& entry : targets.Entries(r)) mass += entry.weight;
+    weight = targets.frames[r].weight * mass;
+  }
+};
+
+/// Adds a frame's cross-entropy to `sums`. `y(id)` gives the network's output, and `best` the id
+/// of the largest.
+template <typename Output>
+DOPPIO_HOST_DEVICE void ScoreXent(std::span<const PosteriorEntry> entries, FrameWeight frame,
+                                  const Output& y, int best, LossSums& sums) {
+  PosteriorEntry top{.id = -1, .weight = 0};
+  for (const PosteriorEntry& entry : entries) {
+    sums.loss -= frame.weight * entry.weight * logf(y(entry.id) + kProbabilityFloor);
+    sums.target_entropy -= frame.weight * entry.weight * logf(entry.weight + kProbabilityFloor);
+    if (entry.weight > top.weight || (entry.weight == top.weight && entry.id < top.id)) top = entry;
+  }
+  sums.correct += top.id == best ? frame.weight : 0;
+  sums.frames += frame.weight * frame.mass;
+}
+
 /// Row r of the cross-entropy. `y(c)` gives the network's output, and `best` its largest column.
 /// Column 0 has the id `first_id`.
 template <typename Team, typename Output>
@@ -68,23 +94,12 @@ DOPPIO_HOST_DEVICE void XentRow(Team team, int r, const Output& y, int best,
                                 const BatchTargets& targets, int first_id, const MixedView& diff,
                                 LossSums& sums) {
   const std::span<const PosteriorEntry> entries = targets.Entries(r);
-  float mass = 0;
-  for (const PosteriorEntry& entry : entries) mass += entry.weight;
-  const float weight = targets.frames[r].weight * mass;
-
+  const FrameWeight frame(targets, r);
   team.Once([&] {
-    PosteriorEntry top{.id = -1, .weight = 0};
-    for (const PosteriorEntry& entry : entries) {
-      sums.loss -= weight * entry.weight * logf(y(entry.id - first_id) + kProbabilityFloor);
-      sums.target_entropy -= weight * entry.weight * logf(entry.weight + kProbabilityFloor);
-      if (entry.weight > top.weight || (entry.weight == top.weight && entry.id < top.id)) {
-        top = entry;
-      }
-    }
-    sums.correct += top.id - first_id == best ? weight : 0;
-    sums.frames += weight * mass;
+    ScoreXent(entries, frame, [&](int id) { return y(id - first_id); }, best + first_id, sums);
   });
   if (diff.empty()) return;
+  const float weight = frame.weight;
   team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, weight * y(c)); });
   team.ForEach(static_cast<int>(entries.size()), [&](int i) {
     const int c = entries[i].id - first_id;
@@ -132,6 +147,7 @@ struct SoftmaxXent {
   BatchTargets targets;
   MixedView diff;  // may be x
   std::span<LossSums> sums;
+  bool needs_floats = true;  // if not, and diff has a rounded copy, they may stay unwritten
 
   std::string_view name() const {
     return bias.empty() ? "Softmax+DiffXent+FindRowMaxId"
@@ -141,11 +157,17 @@ struct SoftmaxXent {
     CheckLoss(x, targets, diff, sums);
     if (!bias.empty()) RequireOnePerColumn("bias", bias.size(), "x", x);
   }
-  OpCost Cost() const { return {.flops = 7 * x.size(), .bytes = x.bytes() + diff.stored_bytes()}; }
+  DOPPIO_HOST_DEVICE bool spares_floats() const { return !needs_floats && diff.has_rounded(); }
+  OpCost Cost() const {
+    return {.flops = 7 * x.size(),
+            .bytes = x.bytes() + (spares_floats() ? diff.rounded().bytes() : diff.stored_bytes())};
+  }
+  DOPPIO_HOST_DEVICE float Logit(int r, int c) const {
+    return bias.empty() ? x(r, c) : x(r, c) + bias[c];
+  }
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
-    const SoftmaxRow y(team, x.cols(),
-                       [&](int c) { return bias.empty() ? x(r, c) : x(r, c) + bias[c]; });
+    const SoftmaxRow y(team, x.cols(), [&](int c) { return Logit(r, c); });
     XentRow(team, r, y, y.best(), targets, /*first_id=*/0, diff, sums[r]);
   }
   void RunCpu() const;

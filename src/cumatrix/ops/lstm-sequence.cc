@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/integers.h"
-
 namespace doppio {
 namespace {
 
@@ -13,11 +11,14 @@ const LstmTiling* FindTiling(int cells) {
 
 }  // namespace
 
-size_t LstmPlan::ExchangeBytes(int cells, int directions, int streams) {
-  const LstmTiling* tiling = FindTiling(cells);
-  if (tiling == kLstmTilings.end() || tiling->is_alone()) return 0;
-  // Two steps of four gates.
-  return size_t{2} * directions * streams * 4 * tiling->width * sizeof(Bf16);
+size_t LstmPlan::ExchangeBytes(bool is_backward) const {
+  const LstmTiling& layout = kLstmTilings[tiling];
+  if (groups == 0 || layout.is_alone()) return 0;
+  // Backwards, each block sends a value to each cell.
+  const size_t vectors = is_backward
+                             ? tiles() * 2 * tile_pairs() * (layout.width / layout.block_cells)
+                             : groups * group_streams;
+  return 2 * vectors * layout.width * sizeof(Bf16);  // for two steps
 }
 
 std::variant<LstmPlan, std::string> PlanLstm(const GpuLimits& limits, int cells, int directions,
@@ -58,19 +59,19 @@ void LstmSequenceOp::Check() const {
     const MixedView& fed_back = projects() ? projections[d].r : memory.m;
     Require(recurrent.rows() == 4 * memory.cells() && recurrent.cols() == fed_back.cols(),
             "the recurrent weights must be {} x {}", 4 * memory.cells(), fed_back.cols());
-    Require(fed_back.has_rounded() == recurrent.has_rounded() &&
-                (memory.sums.empty() || memory.gates.has_rounded() == recurrent.has_rounded()),
+    Require(fed_back.has_rounded() == recurrent.is_bf16() &&
+                (memory.sums.empty() || memory.gates.has_rounded() == recurrent.is_bf16()),
             "either all factors have rounded copies, or none");
     if (plan.groups == 0) continue;
-    Require(!projects() && recurrent.has_rounded() && recurrent.rounded().stride() % 2 == 0 &&
+    Require(!projects() && recurrent.is_bf16() && recurrent.stride() % 8 == 0 &&
                 int64_t{rows()} * memory.gates.stride() < kLstmMostGates,
-            "the GPU needs folded weights in a MixedMatrix, and fewer than 2^32 gates");
+            "the GPU needs folded weights in padded rows, and fewer than 2^32 gates");
   }
 }
 
 OpCost LstmSequenceOp::CostWith(int cell_bytes) const {
   const int64_t cells = directions[0].memory.cells();
-  const int64_t weight_bytes = directions[0].recurrent.has_rounded() ? sizeof(Bf16) : sizeof(float);
+  const int64_t weight_bytes = directions[0].recurrent.is_bf16() ? sizeof(Bf16) : sizeof(float);
   // A GPU keeps the weights in registers, and a CPU fetches them for every step.
   const int64_t fetches = plan.groups > 0 ? 1 : steps();
   // The first step has no recurrent product.

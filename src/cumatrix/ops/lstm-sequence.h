@@ -8,7 +8,9 @@
 #include <string>
 #include <variant>
 
+#include "base/integers.h"
 #include "cumatrix/device.h"
+#include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/lstm-cell.h"
 #include "cumatrix/ops/sequences.h"
 
@@ -17,6 +19,7 @@ namespace doppio {
 /// A kernel that is compiled: each block owns `block_cells` of a layer of at most `width` cells.
 struct LstmTiling {
   static constexpr int kThreads = 256;
+  static constexpr int kUnitCells = 32;  // to which the backward pass sends at a time
 
   int block_cells;
   int width;
@@ -27,14 +30,14 @@ struct LstmTiling {
   constexpr int slots() const { return kThreads / block_cells; }
   /// How many streams a block can take at a time. Each thread then has one or two.
   constexpr int most_tile_streams() const { return is_alone() ? slots() : 16; }
-  /// An upper bound for the backward pass, which needs more: 4 x width bfloat16 values for each
-  /// stream, and the partial products.
+  /// An upper bound for both passes.
   constexpr int SharedBytes(int tile_streams) const {
-    return tile_streams * 8 * width + (24 << 10);
+    const int for_weights = block_cells * width > 32 * 512 ? 54 << 10 : 0;
+    return for_weights + (tile_streams + 1) * (width / block_cells + 2) * 64 + (24 << 10);
   }
 };
 
-/// The weights take block_cells * width / 128 of a thread's 255 registers.
+/// The weights take block_cells * width / 128 of a thread's 255 registers, or some shared memory.
 inline constexpr std::array<LstmTiling, 9> kLstmTilings = {{{64, 64},
                                                             {128, 128},
                                                             {32, 192},
@@ -57,8 +60,12 @@ struct LstmPlan {
   int groups = 0;        // for each direction
   int tile_streams = 0;  // a group with more streams runs the sequence several times
 
-  /// The memory through which a group's blocks pass their results to each other.
-  static size_t ExchangeBytes(int cells, int directions, int streams);
+  constexpr int group_tiles() const { return CeilDiv(group_streams, tile_streams); }
+  constexpr int tiles() const { return groups * group_tiles(); }
+  constexpr int tile_pairs() const { return CeilDiv(tile_streams, 2); }
+
+  /// The memory through which the blocks of one direction pass their results to each other.
+  size_t ExchangeBytes(bool is_backward) const;
 };
 
 /// A plan, or why the layer doesn't fit the card.
@@ -68,13 +75,13 @@ std::variant<LstmPlan, std::string> PlanLstm(const GpuLimits& limits, int cells,
 struct LstmSequenceOp {
   struct Direction {
     LstmMemory memory;
-    MixedView recurrent;  // 4C x C, from m to the next step's gates; with a Projection, 4C x P
+    Factor recurrent;  // 4C x C, from m to the next step's gates; with a Projection, 4C x P
   };
   /// r = m * weights^T, which is then fed back in the place of m. The GPU's kernels take none.
   struct Projection {
-    MixedView weights;  // P x C
-    MixedView r;        // rows x P
-    MixedView r_diff;   // gains the recurrent part, and gives m_diff
+    Factor weights;    // P x C
+    MixedView r;       // rows x P
+    MixedView r_diff;  // gains the recurrent part, and gives m_diff
   };
 
   std::array<Direction, 2> directions;
@@ -85,7 +92,7 @@ struct LstmSequenceOp {
   std::span<std::byte> exchange;  // all zero
   std::array<Projection, 2> projections;
 
-  bool projects() const { return !projections[0].weights.empty(); }
+  bool projects() const { return projections[0].weights.size() > 0; }
   /// Of one direction.
   int64_t weight_count() const {
     return directions[0].recurrent.size() + projections[0].weights.size();

@@ -6,6 +6,7 @@
 
 #include "cumatrix/ops/dropout.h"
 #include "cumatrix/ops/losses.h"
+#include "cumatrix/weights-view.h"
 
 namespace doppio {
 
@@ -123,7 +124,7 @@ struct RbmUpdate {
   int rows;
   float l2;
   const RbmControl* control;
-  MixedView value;
+  WeightsView value;
   MatrixView velocity;
 
   std::string_view name() const { return "RbmUpdate"; }
@@ -131,16 +132,20 @@ struct RbmUpdate {
     RequireSameShape("statistics", statistics, "value", value);
     RequireSameShape("velocity", velocity, "value", value);
   }
-  OpCost Cost() const {
-    return {.flops = 7 * value.size(), .bytes = 4 * value.bytes() + value.stored_bytes()};
-  }
+  OpCost Cost() const { return {.flops = 7 * value.size(), .bytes = 5 * value.bytes()}; }
   ConstMatrixView input() const { return statistics; }
+  DOPPIO_HOST_DEVICE void Apply(const RbmControl& now, float sum, float& weight,
+                                float& step) const {
+    step = now.momentum * step + now.rate * (sum / rows - l2 * weight);
+    weight = now.shrink > 0 ? now.shrink * weight : weight + step;
+    step = now.shrink > 0 ? 0 : step;
+  }
   DOPPIO_HOST_DEVICE void Take(int r, int c, float sum) const {
-    const float shrink = control->shrink;
-    const float old = value(r, c);
-    const float step = control->momentum * velocity(r, c) + control->rate * (sum / rows - l2 * old);
-    velocity(r, c) = shrink > 0 ? 0 : step;
-    value.Store(r, c, shrink > 0 ? shrink * old : old + step);
+    float weight = value(r, c);
+    float step = velocity(r, c);
+    Apply(*control, sum, weight, step);
+    velocity(r, c) = step;
+    value.Store(r, c, weight);
   }
   DOPPIO_HOST_DEVICE void Element(int r, int c) const { Take(r, c, statistics(r, c)); }
   void RunCpu() const;

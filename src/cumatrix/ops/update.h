@@ -5,6 +5,7 @@
 
 #include "cumatrix/ops/op.h"
 #include "cumatrix/scalar-math.h"
+#include "cumatrix/weights-view.h"
 
 namespace doppio {
 
@@ -37,7 +38,7 @@ struct SgdRule {
 /// A parameter with its rule and its state.
 struct UpdateTarget {
   SgdRule rule;
-  MixedView value;
+  WeightsView value;
   MatrixView velocity;  // empty without momentum
 
   void Check() const {
@@ -45,7 +46,7 @@ struct UpdateTarget {
   }
   OpCost Cost() const {
     return {.flops = (rule.momentum == 0 ? 2 : 4) * value.size(),
-            .bytes = value.bytes() + value.stored_bytes() + 2 * velocity.bytes()};
+            .bytes = 2 * value.bytes() + 2 * velocity.bytes()};
   }
   DOPPIO_HOST_DEVICE void Step(int r, int c, float gradient) const {
     float new_value = value(r, c);
@@ -76,9 +77,10 @@ struct Update {
   void RunCuda(CudaStream& stream) const;
 };
 
-/// One step for a parameter of one row, whose gradient is the sum of x's rows.
+/// One step for a parameter of one row, whose gradient is the sum of x's rows. Like a product,
+/// it reads the rounded copy if there is one.
 struct RowSumUpdate {
-  ConstMatrixView x;
+  MixedView x;
   UpdateTarget target;
 
   std::string_view name() const { return "AddRowSumMat+Update"; }
@@ -86,8 +88,12 @@ struct RowSumUpdate {
     RequireSameShape("a row of x", x.RowRange(0, 1), "value", target.value);
     target.Check();
   }
-  OpCost Cost() const { return target.Cost() + OpCost{.flops = x.size(), .bytes = x.bytes()}; }
-  DOPPIO_HOST_DEVICE float Term(int r, int c) const { return x(r, c); }
+  OpCost Cost() const {
+    return target.Cost() + OpCost{x.size(), x.has_rounded() ? x.rounded().bytes() : x.bytes()};
+  }
+  DOPPIO_HOST_DEVICE float Term(int r, int c) const {
+    return x.has_rounded() ? ToFloat(x.rounded()(r, c)) : x(r, c);
+  }
   DOPPIO_HOST_DEVICE void Finish(int c, float sum) const { target.Step(0, c, sum); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
@@ -96,7 +102,7 @@ struct RowSumUpdate {
 /// Shrinks each row of y that is longer than max_norm to that length.
 struct LimitRowNorms {
   float max_norm;
-  MixedView y;
+  WeightsView y;
 
   std::string_view name() const { return "LimitRowNorms"; }
   void Check() const { Require(max_norm > 0, "max_norm must be positive but is {}", max_norm); }

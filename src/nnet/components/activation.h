@@ -12,8 +12,10 @@ class ActivationComponent : public Component {
   /// out = curve(product + bias), where the product's c is `out`.
   virtual void PropagateAfter(Device& device, const AddMatMat& product, ConstVectorView bias,
                               const MixedView& out) const = 0;
-  /// Backpropagate(), where the product's c is pass.out_diff.
-  virtual void BackpropagateAfter(const AddMatMat& product, const Pass& pass) const = 0;
+  /// Backpropagate(), where the product's c is pass.out_diff. Without `needs_floats`, only the
+  /// rounded copy of in_diff may be read, if it has one.
+  virtual void BackpropagateAfter(const AddMatMat& product, const Pass& pass,
+                                  bool needs_floats) const = 0;
 
  protected:
   using Component::Component;
@@ -35,13 +37,17 @@ class CurveComponent : public ActivationComponent {
   }
 
   void Backpropagate(const Pass& pass) final { pass.device.Run(DiffOp(pass)); }
-  void BackpropagateAfter(const AddMatMat& product, const Pass& pass) const final {
-    MultiplyThen(pass.device, product, DiffOp(pass));
+  void BackpropagateAfter(const AddMatMat& product, const Pass& pass,
+                          bool needs_floats) const final {
+    MultiplyThen(pass.device, product, DiffOp(pass, needs_floats));
   }
 
  private:
-  static DiffActivate<Curve> DiffOp(const Pass& pass) {
-    return {.y = pass.out, .y_diff = pass.out_diff, .x_diff = pass.in_diff};
+  static DiffActivate<Curve> DiffOp(const Pass& pass, bool needs_floats = true) {
+    return {.y = pass.out,
+            .y_diff = pass.out_diff,
+            .x_diff = pass.in_diff,
+            .needs_floats = needs_floats};
   }
 };
 

@@ -61,7 +61,7 @@ class AffineTransform final : public Component {
     return {.a = in, .b = Transposed(weights_.value()), .c = product};
   }
   ConstVectorView bias() const { return bias_.vector(); }
-  AddMatMat BackwardProduct(const MixedView& out_diff, MatrixView in_diff) {
+  AddMatMat BackwardProduct(const MixedView& out_diff, const MixedView& in_diff) {
     return {.a = out_diff, .b = weights_.value(), .c = in_diff};
   }
 
@@ -72,12 +72,10 @@ class AffineTransform final : public Component {
 
   void Backpropagate(const Pass& pass) override {
     pass.device.Run(BackwardProduct(pass.out_diff, pass.in_diff));
-    UpdateRounded(pass.device, pass.in_diff);
   }
 
   void Gradient(const Pass& pass, Optimizer& optimizer) override {
-    optimizer.StepAlongProduct(weights_, pass.out_diff, pass.in);
-    optimizer.StepAlongRowSum(bias_, pass.out_diff);
+    optimizer.StepAffine(weights_, bias_, pass.out_diff, pass.in);
   }
 
  private:

@@ -98,8 +98,7 @@ void Convolution::Backpropagate(const Pass& pass) {
 }
 
 void Convolution::Gradient(const Pass& pass, Optimizer& optimizer) {
-  optimizer.StepAlongProduct(filters_, RowsFor(pass, responses_), RowsFor(pass, patches_));
-  optimizer.StepAlongRowSum(bias_, RowsFor(pass, responses_));
+  optimizer.StepAffine(filters_, bias_, RowsFor(pass, responses_), RowsFor(pass, patches_));
 }
 
 }  // namespace doppio

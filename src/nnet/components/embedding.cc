@@ -50,7 +50,7 @@ void Embedding::Reserve(Device& device, const Capacity& capacity) {
 
 void Embedding::Propagate(const Pass& pass) {
   pass.device.Run(
-      CopyRows{.table = table_.value(), .ids = {pass.in, pass.sequences}, .y = pass.out});
+      CopyRows{.table = table_.value().floats(), .ids = {pass.in, pass.sequences}, .y = pass.out});
 }
 
 void Embedding::Backpropagate(const Pass& /*pass*/) {

@@ -53,7 +53,6 @@ class KlHmm final : public Component {
     pass.device.Run(RowEntropy{pass.in, floored, pass.out});
     pass.device.Run(
         AddMatMat{.a = floored, .b = Transposed(log_shares_), .beta = 1, .c = pass.out});
-    UpdateRounded(pass.device, pass.out);
   }
   void Backpropagate(const Pass& /*pass*/) override { FailToBackpropagate(); }
 

@@ -33,12 +33,10 @@ class LinearTransform final : public Component {
 
   void Propagate(const Pass& pass) override {
     pass.device.Run(AddMatMat{.a = pass.in, .b = Transposed(weights_.value()), .c = pass.out});
-    UpdateRounded(pass.device, pass.out);
   }
 
   void Backpropagate(const Pass& pass) override {
     pass.device.Run(AddMatMat{.a = pass.out_diff, .b = weights_.value(), .c = pass.in_diff});
-    UpdateRounded(pass.device, pass.in_diff);
   }
 
   void Gradient(const Pass& pass, Optimizer& optimizer) override {

@@ -4,15 +4,6 @@
 #include "cumatrix/ops/lstm-step.h"
 
 namespace doppio {
-namespace {
-
-/// c = a * b + beta * c, with its rounded copy.
-void Multiply(Device& device, const Factor& a, const Factor& b, float beta, const MixedView& c) {
-  device.Run(AddMatMat{.a = a, .b = b, .beta = beta, .c = c});
-  UpdateRounded(device, c);
-}
-
-}  // namespace
 
 LstmDirection::LstmDirection(const LstmShape& shape, bool is_reverse, const std::string& prefix,
                              Learning of_matrices, Learning of_vectors)
@@ -98,17 +89,18 @@ LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
     memory.sums = sums.ColRange(0, 7 * shape_.cells);
     memory.c_diff = sums.ColRange(7 * shape_.cells, shape_.cells);
   }
-  return {memory, x.is_folded ? folded_.view() : recurrent_weights_.value()};
+  return {memory, x.is_folded ? Factor(folded_.view()) : recurrent_weights_.value()};
 }
 
 void LstmDirection::Start(const LstmPass& x) {
   Device& device = x.pass.device;
   if (projection_ && x.is_folded) {
     device.Beside([&] {
-      Multiply(device, recurrent_weights_.value(), projection_->weights.value(), 0, folded_.view());
+      device.Run(AddMatMat{
+          .a = recurrent_weights_.value(), .b = projection_->weights.value(), .c = folded_.view()});
     });
   }
-  const MixedView gates = Operands(x).memory.gates;
+  const MatrixView gates = Operands(x).memory.gates;  // the rounded copy is for derivatives
   const MixedView r_start = Split(r_, x).start;
   device.Run(LstmStart{.saved = saved_state_.view().RowRange(0, x.carries_state ? x.streams() : 0),
                        .sequences = x.pass.sequences,
@@ -128,17 +120,18 @@ void LstmDirection::RunSteps(const LstmPass& x) {
   Device& device = x.pass.device;
   const auto [memory, recurrent] = Operands(x);
   const auto [projection, r, r_diff] = ProjectionInLoop(x);
-  const MixedView fed_back = projection.empty() ? memory.m : r;
+  const MixedView fed_back = projection.size() == 0 ? memory.m : r;
   for (int n = 0; n < x.steps(); ++n) {
     if (n > 0) {
       device.Run(AddMatMat{.a = Nth(fed_back, n - 1, x),
                            .b = Transposed(recurrent),
                            .beta = 1,
-                           .c = Nth(memory.gates, n, x)});
+                           .c = Nth(memory.gates, n, x).values()});
     }
     device.Run(LstmCell{{memory, x.pass.sequences, x.clips, memory.Step(n, x.steps())}});
-    if (!projection.empty()) {
-      Multiply(device, Nth(memory.m, n, x), Transposed(projection), 0, Nth(fed_back, n, x));
+    if (projection.size() > 0) {
+      device.Run(AddMatMat{
+          .a = Nth(memory.m, n, x), .b = Transposed(projection), .c = Nth(fed_back, n, x)});
     }
   }
 }
@@ -147,8 +140,8 @@ void LstmDirection::Finish(const LstmPass& x) {
   Device& device = x.pass.device;
   const MixedView r = Split(r_, x).all;
   if (projection_ && x.is_folded) {
-    const MixedView weights = projection_->weights.value();
-    Multiply(device, Operands(x).memory.m, Transposed(weights), 0, r);
+    const Factor weights = projection_->weights.value();
+    device.Run(AddMatMat{.a = Operands(x).memory.m, .b = Transposed(weights), .c = r});
   }
   device.Run(AddMat{.x = r, .beta = 0, .y = x.out});
   if (!x.carries_state) return;
@@ -174,12 +167,15 @@ void LstmDirection::RunStepsBackward(const LstmPass& x) {
   Device& device = x.pass.device;
   const auto [memory, recurrent] = Operands(x);
   const auto [projection, r, r_diff] = ProjectionInLoop(x);
-  const MixedView fed_back_diff = projection.empty() ? MixedView(memory.m_diff) : r_diff;
+  const MixedView fed_back_diff = projection.size() == 0 ? MixedView(memory.m_diff) : r_diff;
   for (int n = x.steps() - 1; n >= 0; --n) {
     if (n + 1 < x.steps()) {
-      Multiply(device, Nth(memory.gates, n + 1, x), recurrent, 1, Nth(fed_back_diff, n, x));
+      device.Run(AddMatMat{.a = Nth(memory.gates, n + 1, x),
+                           .b = recurrent,
+                           .beta = 1,
+                           .c = Nth(fed_back_diff, n, x)});
     }
-    if (!projection.empty()) {
+    if (projection.size() > 0) {
       device.Run(
           AddMatMat{.a = Nth(fed_back_diff, n, x), .b = projection, .c = Nth(memory.m_diff, n, x)});
     }
@@ -209,9 +205,10 @@ void LstmDirection::Gradient(const LstmPass& x, Optimizer& optimizer) {
   if (projection_ && x.is_folded) {
     // The folded loop never formed r's derivative, whose recurrent part comes from the next step.
     const int rows = x.rows() - x.streams();
-    Multiply(device, memory.gates.RowRange(is_reverse_ ? 0 : x.streams(), rows),
-             recurrent_weights_.value(), 1,
-             x.out_diff.RowRange(is_reverse_ ? x.streams() : 0, rows));
+    device.Run(AddMatMat{.a = memory.gates.RowRange(is_reverse_ ? 0 : x.streams(), rows),
+                         .b = recurrent_weights_.value(),
+                         .beta = 1,
+                         .c = x.out_diff.RowRange(is_reverse_ ? x.streams() : 0, rows)});
   }
   if (projection_) {
     device.Beside([&] { optimizer.StepAlongProduct(projection_->weights, x.out_diff, memory.m); });

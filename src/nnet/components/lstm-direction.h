@@ -60,7 +60,7 @@ class LstmDirection {
   void ClearSums(Device& device) { device.Run(SetZero{backward_sums_}); }
   void StartBackward(const LstmPass& x);
   void RunStepsBackward(const LstmPass& x);
-  /// in_diff = this direction's share + beta * in_diff, without the rounded copy.
+  /// in_diff = this direction's share + beta * in_diff.
   void Backpropagate(const LstmPass& x, float beta);
   void Gradient(const LstmPass& x, Optimizer& optimizer);
 

@@ -105,10 +105,19 @@ void Lstm::Reserve(Device& device, const Capacity& capacity) {
   is_folded_ = is_projected_ && capacity.fuses && FoldingPays(device, capacity);
   for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, is_folded_);
   if (device.is_gpu() && capacity.fuses && capacity.rounds) {
-    exchange_ = CuArray<std::byte>(
-        device, (capacity.learns ? 2 : 1) *
-                    LstmPlan::ExchangeBytes(cells_, direction_count_, capacity.streams));
+    size_t bytes = 0;  // fewer streams may be spread less evenly, and need more
+    for (int streams = 1; streams <= capacity.streams; ++streams) {
+      const auto plan = PlanLstm(device.gpu_limits(), cells_, direction_count_, streams);
+      if (const auto* fits = std::get_if<LstmPlan>(&plan))
+        bytes = std::max(bytes, ExchangeBytes(*fits, capacity.learns));
+    }
+    exchange_ = CuArray<std::byte>(device, bytes);
   }
+}
+
+size_t Lstm::ExchangeBytes(const LstmPlan& plan, bool with_backward) const {
+  return direction_count_ *
+         (plan.ExchangeBytes(false) + (with_backward ? plan.ExchangeBytes(true) : 0));
 }
 
 size_t Lstm::ScratchSize(int rows) const {
@@ -162,9 +171,8 @@ std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
       return std::nullopt;
     }
     op.plan = std::get<LstmPlan>(plan);
-    const size_t bytes =
-        LstmPlan::ExchangeBytes(cells_, direction_count_, pass.sequences.streams());
-    op.exchange = exchange_.view().subspan(pass.out_diff.empty() ? 0 : bytes, bytes);
+    op.exchange =
+        exchange_.view().subspan(pass.out_diff.empty() ? 0 : ExchangeBytes(op.plan, false));
   }
   for (int d = 0; d < direction_count_; ++d) {
     op.directions[d] = directions_[d].Operands(PassOf(pass, d));
@@ -177,7 +185,10 @@ void Lstm::Propagate(const Pass& pass) {
   const std::optional<LstmSequenceOp> op = PrepareSequenceOp(pass);
   // What the backward pass needs cleared is cleared now too, off the chain of dependent ops.
   pass.device.Beside([&] {
-    if (op && exchange_.size() > 0) pass.device.Run(SetZero{exchange_});
+    if (op && exchange_.size() > 0) {
+      const size_t used = std::min(exchange_.size(), ExchangeBytes(op->plan, pass.is_training));
+      pass.device.Run(SetZero{exchange_.view().first(used)});
+    }
     if (!pass.is_training) return;
     for (LstmDirection& direction : directions_) direction.ClearSums(pass.device);
   });
@@ -205,7 +216,6 @@ void Lstm::Backpropagate(const Pass& pass) {
   for (int d = 0; d < direction_count_; ++d) {
     directions_[d].Backpropagate(PassOf(pass, d), /*beta=*/d == 0 ? 0 : 1);
   }
-  UpdateRounded(pass.device, pass.in_diff);
 }
 
 void Lstm::Gradient(const Pass& pass, Optimizer& optimizer) {

@@ -36,6 +36,8 @@ class Lstm : public Component {
   /// Once the options are known.
   void MakeDirections();
   bool FoldingPays(const Device& device, const Capacity& capacity) const;
+  /// The forward pass's come first.
+  size_t ExchangeBytes(const LstmPlan& plan, bool with_backward) const;
   LstmPass PassOf(const Pass& pass, int direction) const;
   /// Calls body(direction, its pass) for each.
   template <typename Body>

@@ -101,12 +101,13 @@ Components Rbm::AsLayer() const {
 }
 
 void Rbm::Up(Device& device, bool fuses, const MixedView& visible, const MixedView& hidden) {
-  ComputeMeans(device, fuses, {.a = visible, .b = Transposed(weights_.value()), .c = hidden},
+  ComputeMeans(device, fuses,
+               {.a = visible, .b = Transposed(weights_.value()), .c = hidden.values()},
                hidden_bias_.vector(), hidden_is_gaussian_, hidden);
 }
 
 void Rbm::Down(Device& device, bool fuses, const MixedView& hidden, const MixedView& visible) {
-  ComputeMeans(device, fuses, {.a = hidden, .b = weights_.value(), .c = visible},
+  ComputeMeans(device, fuses, {.a = hidden, .b = weights_.value(), .c = visible.values()},
                visible_bias_.vector(), visible_is_gaussian_, visible);
 }
 

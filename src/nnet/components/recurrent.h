@@ -73,16 +73,14 @@ class Recurrent final : public Component {
 
   void Backpropagate(const Pass& pass) override {
     pass.device.Run(AddMatMat{.a = pass.out_diff, .b = weights_.value(), .c = pass.in_diff});
-    UpdateRounded(pass.device, pass.in_diff);
   }
 
   void Gradient(const Pass& pass, Optimizer& optimizer) override {
     const int streams = pass.sequences.streams();
     const int rows = pass.in.rows() - streams;
-    optimizer.StepAlongProduct(weights_, pass.out_diff, pass.in);
+    optimizer.StepAffine(weights_, bias_, pass.out_diff, pass.in);
     optimizer.StepAlongProduct(recurrent_, pass.out_diff.RowRange(streams, rows),
                                pass.out.values().RowRange(0, rows));
-    optimizer.StepAlongRowSum(bias_, pass.out_diff);
   }
 
  private:

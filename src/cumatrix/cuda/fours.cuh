@@ -1,0 +1,288 @@
+// Element-wise ops on four neighbouring columns at a time, with accesses of 16 bytes.
+//
+// A Strip<Op> is one thread's columns of an op, with what all their rows share. It has the op's
+// Take() in two halves: Load() reads what a row needs beside its input, and Take() does the rest.
+// So a thread can have many loads under way before its first store, which the compiler would not
+// move them past.
+#pragma once
+
+#include <bit>
+
+#include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/rbm.h"
+#include "cumatrix/ops/update.h"
+
+namespace doppio {
+
+template <typename T>
+struct alignas(4 * sizeof(T)) FourOf {
+  T values[4];
+
+  __device__ T& operator[](int i) { return values[i]; }
+  __device__ T operator[](int i) const { return values[i]; }
+};
+using FourFloats = FourOf<float>;
+
+/// Whether every fourth column can start one access.
+template <typename T>
+bool HasAlignedFours(BasicMatrixView<T> matrix) {
+  return reinterpret_cast<uintptr_t>(matrix.data()) % (4 * sizeof(T)) == 0 &&
+         (matrix.stride() % 4 == 0 || matrix.rows() == 1);
+}
+inline bool HasAlignedFours(const MixedView& matrix) {
+  return HasAlignedFours(matrix.values()) && HasAlignedFours(matrix.rounded());
+}
+
+inline bool HasAlignedFours(const WeightsView& matrix) {
+  return HasAlignedFours(matrix.floats()) && HasAlignedFours(matrix.upper()) &&
+         HasAlignedFours(matrix.lower());
+}
+
+/// The four columns from `first`, which divides by 4, or as many of them as there are.
+class Columns {
+ public:
+  /// `are_aligned` speaks for all matrices that this will be used on.
+  __device__ Columns(int first, int cols, bool are_aligned)
+      : first_(first), count_(cols - first), are_whole_(are_aligned && count_ >= 4) {}
+
+  /// For a caller that knows them to be there and aligned. Their accesses then have no branches.
+  __device__ static Columns Whole(int first) { return Columns(first); }
+
+  __device__ int first() const { return first_; }
+  __device__ bool empty() const { return count_ <= 0; }
+
+  /// Missing columns are `missing`.
+  template <typename T>
+  __device__ FourOf<T> Load(const T* row, T missing = {}) const {
+    if (are_whole_) return reinterpret_cast<const FourOf<T>&>(row[first_]);
+    FourOf<T> four;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) four[i] = i < count_ ? row[first_ + i] : missing;
+    return four;
+  }
+  /// Four values of 16 bits. As those they would be unpacked at once, which waits for the load.
+  __device__ uint2 LoadPacked(const void* row) const {
+    const auto* values = static_cast<const uint16_t*>(row);
+    if (are_whole_) return reinterpret_cast<const uint2&>(values[first_]);
+    return std::bit_cast<uint2>(Load(values));
+  }
+  __device__ FourFloats Load(ConstMatrixView matrix, int r) const { return Load(&matrix(r, 0)); }
+
+  template <typename T>
+  __device__ void Store(T* row, FourOf<T> four) const {
+    if (are_whole_) {
+      reinterpret_cast<FourOf<T>&>(row[first_]) = four;
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      if (i < count_) row[first_ + i] = four[i];
+    }
+  }
+  /// For what nothing will read soon, so that the cache drops it first.
+  __device__ void StoreForLater(int16_t* row, FourOf<int16_t> four) const {
+    are_whole_ ? __stcs(reinterpret_cast<uint2*>(&row[first_]), std::bit_cast<uint2>(four))
+               : Store(row, four);
+  }
+  __device__ void StoreRounded(const MixedView& matrix, int r, FourFloats x) const {
+    Store(&matrix.rounded()(r, 0), {ToBf16(x[0]), ToBf16(x[1]), ToBf16(x[2]), ToBf16(x[3])});
+  }
+  __device__ void Store(const MixedView& matrix, int r, FourFloats x) const {
+    Store(&matrix(r, 0), x);
+    if (matrix.has_rounded()) StoreRounded(matrix, r, x);
+  }
+
+ private:
+  __device__ explicit Columns(int first) : first_(first), count_(4), are_whole_(true) {}
+
+  int first_;
+  int count_;
+  bool are_whole_;
+};
+
+/// Four weights as they were loaded. Joining their halves would wait for the loads, so it comes
+/// later.
+class FourWeights {
+ public:
+  FourWeights() = default;
+  __device__ FourWeights(const WeightsView& weights, bool is_split, int r, Columns at) {
+    if (is_split) {
+      const uint2 upper = at.LoadPacked(&weights.upper()(r, 0));
+      const uint2 lower = at.LoadPacked(&weights.lower()(r, 0));
+      bits_ = {upper.x, upper.y, lower.x, lower.y};
+    } else {
+      bits_ = std::bit_cast<FourOf<uint32_t>>(at.Load(weights.floats(), r));
+    }
+  }
+
+  __device__ FourFloats Values(bool is_split) const {
+    if (!is_split) return std::bit_cast<FourFloats>(bits_);
+    const auto [upper, lower] = std::bit_cast<Pair>(bits_);
+    FourFloats values;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) values[i] = Join({upper[i], lower[i]});
+    return values;
+  }
+
+  __device__ static void Store(const WeightsView& weights, bool is_split, int r, Columns at,
+                               FourFloats values) {
+    if (!is_split) return at.Store(&weights.floats()(r, 0), values);
+    Pair pair;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const Halves halves = Split(values[i]);
+      pair.upper[i] = halves.upper;
+      pair.lower[i] = halves.lower;
+    }
+    at.Store(&weights.upper()(r, 0), pair.upper);
+    at.StoreForLater(&weights.lower()(r, 0), pair.lower);
+  }
+
+ private:
+  struct Pair {
+    FourOf<Bf16> upper;
+    FourOf<int16_t> lower;
+  };
+
+  FourOf<uint32_t> bits_;
+};
+
+template <typename Op>
+struct Strip;
+
+template <>
+struct Strip<StoreProduct> {
+  using Op = StoreProduct;
+  using Row = FourFloats;
+
+  static bool IsAligned(const Op& op) { return HasAlignedFours(op.c); }
+
+  __device__ void Start(const Op& /*op*/, Columns /*at*/) {}
+  __device__ Row Load(const Op& op, int r, Columns at) const {
+    return op.beta == 0 ? FourFloats{} : at.Load(op.c, r);
+  }
+  __device__ void Take(const Op& op, int r, Columns at, Row before, FourFloats sums) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sums[i] = op.alpha * sums[i] + op.beta * before[i];
+    at.Store(op.c, r, sums);
+  }
+};
+
+template <typename Curve>
+struct Strip<Activate<Curve>> {
+  using Op = Activate<Curve>;
+  struct Row {};
+  FourFloats bias;
+
+  static bool IsAligned(const Op& op) {
+    return HasAlignedFours(AsRow(op.bias)) && HasAlignedFours(op.y);
+  }
+
+  __device__ void Start(const Op& op, Columns at) {
+    bias = op.bias.empty() ? FourFloats{} : at.Load(op.bias.data());
+  }
+  __device__ Row Load(const Op& /*op*/, int /*r*/, Columns /*at*/) const { return {}; }
+  __device__ void Take(const Op& op, int r, Columns at, Row /*nothing*/, FourFloats x) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) x[i] = Curve::Value(x[i] + bias[i]);
+    at.Store(op.y, r, x);
+  }
+};
+
+template <typename Curve>
+struct Strip<DiffActivate<Curve>> {
+  using Op = DiffActivate<Curve>;
+  using Row = FourFloats;
+
+  static bool IsAligned(const Op& op) {
+    return HasAlignedFours(op.y) && HasAlignedFours(op.x_diff);
+  }
+
+  __device__ void Start(const Op& /*op*/, Columns /*at*/) {}
+  __device__ Row Load(const Op& op, int r, Columns at) const { return at.Load(op.y, r); }
+  __device__ void Take(const Op& op, int r, Columns at, Row y, FourFloats diff) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) diff[i] *= Curve::Slope(y[i]);
+    op.spares_floats() ? at.StoreRounded(op.x_diff, r, diff) : at.Store(op.x_diff, r, diff);
+  }
+};
+
+/// What an update loads for a row.
+template <bool kHasVelocity>
+struct UpdateRow {
+  FourWeights weights;
+  FourFloats velocity;
+};
+
+template <>
+struct UpdateRow<false> {
+  FourWeights weights;
+};
+
+/// Without momentum a row takes half the registers. A plain update is one of split weights and
+/// without L1, which takes a fraction of the instructions.
+template <bool kMayHaveMomentum, bool kIsPlain>
+struct UpdateStrip {
+  using Op = Update;
+  using Row = UpdateRow<kMayHaveMomentum>;
+  float rate;
+
+  static bool IsAligned(const Op& op) {
+    return HasAlignedFours(op.target.value) && HasAlignedFours(op.target.velocity);
+  }
+
+  __device__ void Start(const Op& op, Columns /*at*/) { rate = op.target.rule.rate(); }
+  __device__ Row Load(const Op& op, int r, Columns at) const {
+    Row row{{op.target.value, IsSplit(op), r, at}};
+    if constexpr (kMayHaveMomentum) {
+      if (HasMomentum(op)) row.velocity = at.Load(op.target.velocity, r);
+    }
+    return row;
+  }
+  __device__ void Take(const Op& op, int r, Columns at, Row row, FourFloats gradient) const {
+    SgdRule rule = op.target.rule;
+    if (kIsPlain) rule.l1 = 0;
+    FourFloats value = row.weights.Values(IsSplit(op));
+    FourFloats velocity = {};
+    if constexpr (kMayHaveMomentum) velocity = row.velocity;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) rule.Apply(rate, gradient[i], value[i], velocity[i]);
+    FourWeights::Store(op.target.value, IsSplit(op), r, at, value);
+    if (HasMomentum(op)) at.Store(&op.target.velocity(r, 0), velocity);
+  }
+
+ private:
+  __device__ static bool IsSplit(const Op& op) { return kIsPlain || op.target.value.is_split(); }
+  __device__ static bool HasMomentum(const Op& op) {
+    return kMayHaveMomentum && (kIsPlain || op.target.rule.momentum != 0);
+  }
+};
+
+template <>
+struct Strip<Update> : UpdateStrip</*kMayHaveMomentum=*/true, /*kIsPlain=*/false> {};
+
+template <>
+struct Strip<RbmUpdate> {
+  using Op = RbmUpdate;
+  using Row = UpdateRow</*kHasVelocity=*/true>;
+  RbmControl control;
+
+  static bool IsAligned(const Op& op) {
+    return HasAlignedFours(op.value) && HasAlignedFours(op.velocity);
+  }
+
+  __device__ void Start(const Op& op, Columns /*at*/) { control = *op.control; }
+  __device__ Row Load(const Op& op, int r, Columns at) const {
+    return {{op.value, op.value.is_split(), r, at}, at.Load(op.velocity, r)};
+  }
+  __device__ void Take(const Op& op, int r, Columns at, Row row, FourFloats sums) const {
+    FourFloats value = row.weights.Values(op.value.is_split());
+#pragma unroll
+    for (int i = 0; i < 4; ++i) op.Apply(control, sums[i], value[i], row.velocity[i]);
+    FourWeights::Store(op.value, op.value.is_split(), r, at, value);
+    at.Store(&op.velocity(r, 0), row.velocity);
+  }
+};
+
+}  // namespace doppio

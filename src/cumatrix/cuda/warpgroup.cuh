@@ -1,0 +1,105 @@
+// Hopper's tensor-core instruction, by which four warps multiply straight from shared memory while
+// they go on to their next instructions.
+#pragma once
+
+#include <cstdint>
+
+#include "cumatrix/cuda/cuda-stream.h"
+#include "cumatrix/cuda/tile-copy.cuh"
+
+namespace doppio {
+
+inline constexpr int kWarpgroupThreads = 4 * kWarpSize;
+
+/// Which way the depth of a product runs through a factor's stored rows.
+enum DepthRuns : int { kAlongRows = 0, kAcrossRows = 1 };
+
+/// kBox x kCols sums, spread over the registers of a warpgroup.
+template <int kCols>
+class WarpgroupSums {
+ public:
+  /// Starts adding the product of one box of a and kCols / kBox boxes of b, as CopyBox left them.
+  template <DepthRuns kA, DepthRuns kB>
+  __device__ void StartAdding(const void* a, const void* b) {
+    const uint64_t left = Describe<kA>(a);
+    const uint64_t right = Describe<kB>(b);
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+    for (int depth = 0; depth < kBox; depth += 16) {
+      Add<kA, kB>(left + Offset(kA, depth), right + Offset(kB, depth));
+    }
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  }
+
+  /// Until no more than kRunning of this warp's StartAdding() calls are still at work.
+  template <int kRunning>
+  __device__ void Wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kRunning) : "memory");
+    // The compiler doesn't know that the sums change until here.
+#pragma unroll
+    for (int i = 0; i < kCols / 2; ++i)
+      asm volatile("" : "+f"(sums_[i])::"memory");  // NOLINT(modernize-loop-convert): unrolls
+  }
+
+  /// After Wait<0>(). A warp has 16 rows, in blocks of 8 x 8 with two neighbours for each lane.
+  template <int kPitch>
+  __device__ void Store(float (*rows)[kPitch]) const {
+    const int lane = threadIdx.x % kWarpSize;
+    const int top = threadIdx.x % kWarpgroupThreads / kWarpSize * 16 + lane / 4;
+#pragma unroll
+    for (int block = 0; block < kCols / 4; ++block) {
+      reinterpret_cast<float2&>(rows[top + block % 2 * 8][block / 2 * 8 + lane % 4 * 2]) = {
+          sums_[2 * block], sums_[2 * block + 1]};
+    }
+  }
+
+ private:
+  /// Where the instruction finds a box. The fields count 16 bytes.
+  template <DepthRuns kRuns>
+  __device__ static uint64_t Describe(const void* box) {
+    constexpr uint64_t kToNextBox = kRuns == kAcrossRows ? kBoxBytes / 16 : 1;
+    constexpr uint64_t kToNextEightRows = 8 * kBox * sizeof(Bf16) / 16;
+    constexpr uint64_t kSwizzled128 = 1;
+    const uint32_t start = SharedAddress(box) & 0x3ffff;  // the upper bits tell a cluster's blocks
+    return start / 16 | kToNextBox << 16 | kToNextEightRows << 32 | kSwizzled128 << 62;
+  }
+  __device__ static constexpr uint64_t Offset(DepthRuns runs, int depth) {
+    return depth * (runs == kAlongRows ? 1 : kBox) * sizeof(Bf16) / 16;
+  }
+
+#define DOPPIO_EIGHT_SUMS(i)                                                        \
+  "+f"(sums_[i]), "+f"(sums_[(i) + 1]), "+f"(sums_[(i) + 2]), "+f"(sums_[(i) + 3]), \
+      "+f"(sums_[(i) + 4]), "+f"(sums_[(i) + 5]), "+f"(sums_[(i) + 6]), "+f"(sums_[(i) + 7])
+
+  template <DepthRuns kA, DepthRuns kB>
+  __device__ void Add(uint64_t a, uint64_t b) {
+    static_assert(kCols == 64 || kCols == 128);
+    if constexpr (kCols == 64) {
+      asm volatile(
+          "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {"
+          "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
+          "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+          "}, %32, %33, 1, 1, 1, %34, %35;"
+          : DOPPIO_EIGHT_SUMS(0), DOPPIO_EIGHT_SUMS(8), DOPPIO_EIGHT_SUMS(16), DOPPIO_EIGHT_SUMS(24)
+          : "l"(a), "l"(b), "n"(int{kA}), "n"(int{kB}));
+    } else {
+      asm volatile(
+          "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {"
+          "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
+          "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
+          "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
+          "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+          "}, %64, %65, 1, 1, 1, %66, %67;"
+          : DOPPIO_EIGHT_SUMS(0), DOPPIO_EIGHT_SUMS(8), DOPPIO_EIGHT_SUMS(16),
+            DOPPIO_EIGHT_SUMS(24), DOPPIO_EIGHT_SUMS(32), DOPPIO_EIGHT_SUMS(40),
+            DOPPIO_EIGHT_SUMS(48), DOPPIO_EIGHT_SUMS(56)
+          : "l"(a), "l"(b), "n"(int{kA}), "n"(int{kB}));
+    }
+  }
+
+#undef DOPPIO_EIGHT_SUMS
+
+  float sums_[kCols / 2] = {};
+};
+
+}  // namespace doppio

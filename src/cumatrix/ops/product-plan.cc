@@ -1,0 +1,75 @@
+#include "cumatrix/ops/product-plan.h"
+
+#include "base/integers.h"
+
+namespace doppio {
+namespace {
+
+/// The copy engine needs rows that start on 16 bytes.
+bool SuitsCopyEngine(const Factor& factor) {
+  return factor.is_bf16() && factor.rows() > 0 && factor.cols() > 0 &&
+         reinterpret_cast<uintptr_t>(factor.data()) % 16 == 0 && factor.stride() % 8 == 0;
+}
+
+// The limits below are from timing whole steps of the reference workloads on an H200.
+
+/// cuBLAS has larger tiles, and shares their factors between blocks. Where the arithmetic is most
+/// of the time, that gains more than a second kernel costs.
+bool IsForCublas(const AddMatMat& product, bool is_fused) {
+  constexpr int kMostFrames = 4096;
+  constexpr double kMostFlops = 5e9;
+  const bool is_gradient = product.a.is_transposed();
+  const int frames = is_gradient ? product.a.cols() : product.a.rows();
+  if (frames > kMostFrames) return true;
+  // An update moves so many bytes that it always pays. Below 256 rows, fetching b takes the time.
+  return !(is_gradient && is_fused) &&
+         2.0 * std::max(product.a.rows(), 256) * product.b.size() > kMostFlops;
+}
+
+int64_t TileCount(const AddMatMat& product, ProductTile tile) {
+  return int64_t{CeilDiv(product.c.rows(), tile.rows)} * CeilDiv(product.c.cols(), tile.cols);
+}
+
+/// Small tiles end soonest, if all are on the card at once. But they read the factors twice as
+/// often, and the backward pass shares the card with the updates.
+bool WantsLargeTiles(const AddMatMat& product, int steps, int multiprocessors) {
+  const int64_t small = TileCount(product, kProductTiles[0]);
+  if (product.b.is_transposed()) return small > 2 * multiprocessors;  // the forward pass
+  return small > (product.a.is_transposed() ? 1 : 2) * multiprocessors ||
+         small * steps >= 15 * multiprocessors;
+}
+
+/// A split costs about as much as four steps, and more where blocks must share a multiprocessor.
+bool SplitsPay(int splits, int64_t tiles, int steps, int multiprocessors) {
+  if (splits * tiles <= multiprocessors) return steps + 1 >= splits * (splits < 8 ? 4 : 8);
+  return splits * tiles <= 2 * multiprocessors && steps >= 16 * splits;
+}
+
+}  // namespace
+
+std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
+                                       bool is_fused) {
+  constexpr int kLargestGridY = 65535;
+  if (!limits.has_warpgroups || !SuitsCopyEngine(product.a) || !SuitsCopyEngine(product.b) ||
+      product.c.rows() > kLargestGridY * kBox || IsForCublas(product, is_fused)) {
+    return std::nullopt;
+  }
+  const int room = limits.multiprocessors;
+  const int steps = CeilDiv(product.a.cols(), kBox);
+  const bool is_large = WantsLargeTiles(product, steps, room);
+  ProductPlan plan{.tile = is_large ? 1 : 0};
+  const ProductTile tile = kProductTiles[plan.tile];
+  const int64_t tiles = TileCount(product, tile);
+  while (plan.splits < (is_large ? 2 : 8) && SplitsPay(2 * plan.splits, tiles, steps, room))
+    plan.splits *= 2;
+
+  // Two blocks should fit a multiprocessor, unless most get one alone and keep it for long.
+  const int64_t blocks = plan.splits * tiles;
+  const bool is_alone =
+      blocks > room / 2 && blocks <= room && plan.splits <= 2 && steps >= 8 * plan.splits;
+  const int stage_bytes = (is_alone ? 192 : 96) << 10;
+  plan.stages = std::clamp(CeilDiv(steps, plan.splits), 2, stage_bytes / tile.StageBytes());
+  return plan;
+}
+
+}  // namespace doppio

@@ -1,0 +1,46 @@
+// Which products a GPU runs with our own kernel (cuda/product.cu), and how. The rest are cuBLAS's.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "cumatrix/device.h"
+#include "cumatrix/ops/add-mat-mat.h"
+
+namespace doppio {
+
+/// The factors reach shared memory in square boxes of this side.
+inline constexpr int kBox = 64;
+inline constexpr int kBoxBytes = kBox * kBox * sizeof(Bf16);
+
+/// A kernel that is compiled: a block makes rows x cols of the result.
+struct ProductTile {
+  /// Of each row of sums in shared memory, so that a warp's stores fall into different banks.
+  static constexpr int kPadding = 8;
+
+  int rows;
+  int cols;
+
+  constexpr int StageBytes() const { return (rows + cols) / kBox * kBoxBytes; }
+  /// The sums take the place of the stages in the end.
+  constexpr int SharedBytes(int stages) const {
+    return std::max<int>(stages * StageBytes(), rows * (cols + kPadding) * sizeof(float));
+  }
+};
+
+inline constexpr std::array<ProductTile, 2> kProductTiles = {{{64, 64}, {128, 128}}};
+
+struct ProductPlan {
+  static constexpr int kMostStages = 12;
+
+  int tile = 0;    // in kProductTiles
+  int splits = 1;  // blocks that share a tile's depth: 1, 2, 4 or 8
+  int stages = 2;  // boxes of the depth that are in shared memory at a time
+};
+
+/// Nothing if the product is cuBLAS's. `is_fused` says that our kernel would save a second one.
+std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
+                                       bool is_fused);
+
+}  // namespace doppio

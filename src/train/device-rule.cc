@@ -1,0 +1,39 @@
+#include "train/device-rule.h"
+
+#include "base/text.h"
+
+namespace doppio {
+namespace {
+
+// A GPU takes a fixed time for a small step, and a CPU one that grows with its work. They cross
+// near these numbers of multiplications; docs/training.md has the measurements.
+constexpr int64_t kLeastForFrames = 20'000;
+constexpr int64_t kLeastForSequences = 20'000;
+
+DevicePreference PreferredDevice(const Nnet& nnet, const BatchingOptions& batching) {
+  int64_t weights = 0;
+  for (const Parameter* parameter : nnet.Parameters()) {
+    if (!parameter->learning().is_sparse) weights += int64_t{parameter->rows()} * parameter->cols();
+  }
+  const bool has_frames = batching.KindFor(nnet) == "frames";
+  const int rows = batching.WidthFor(nnet);
+  const int64_t least = has_frames ? kLeastForFrames : kLeastForSequences;
+  const bool wants_gpu = weights * rows >= least;
+  return {wants_gpu, fmt::format("{} weights x {} {} are {} the {} from which a GPU is faster",
+                                 Grouped(weights), Grouped(rows), has_frames ? "frames" : "streams",
+                                 wants_gpu ? "at least" : "fewer than", Grouped(least))};
+}
+
+}  // namespace
+
+DeviceOptions DeviceOptionsFor(const TrainerOptions& options, const Nnet& nnet) {
+  const std::string_view batching = options.batching.KindFor(nnet);
+  DeviceOptions device = options.device;
+  device.preference = PreferredDevice(nnet, options.batching);
+  device.memory_flags = batching == "frames"   ? "--minibatch-size or --randomizer-size"
+                        : batching == "chunks" ? "--num-streams or --batch-size"
+                                               : "--num-streams or --max-frames";
+  return device;
+}
+
+}  // namespace doppio
