@@ -2,6 +2,7 @@
 
 #include "base/command-line.h"
 #include "base/log.h"
+#include "base/usage.h"
 #include "cumatrix/profile-output.h"
 #include "nnet/inference.h"
 
@@ -36,6 +37,7 @@ int main(int argc, char** argv) {
     ProfileOutput profiles(device, profile_options,
                            {.batch_flag = "--num-streams", .is_fused = options.fuse});
     Inference inference(device, Nnet::Read(model), options);
+    if (device.is_gpu()) KeepFreedMemory();
     device.TakeProfile();  // loading the model is no part of it
     const auto [utterances, frames] = inference.RunTable(features, outputs);
 

@@ -7,8 +7,6 @@
 namespace doppio {
 namespace {
 
-constexpr std::string_view kPackingRow = "(packing batches)";
-
 /// The first `size` elements of an array that grows, and then forgets what it held.
 template <typename T>
 std::span<T> Reserve(Device& device, CuArray<T>& array, size_t size) {
@@ -68,12 +66,10 @@ int BatchRunner::chunk_size() const {
 }
 
 std::vector<Matrix> BatchRunner::Run(std::span<const ConstMatrixView> utterances) {
-  std::vector<Matrix> outputs;
-  device_.WaitForHost(kPackingRow, [&] {
-    for (const ConstMatrixView features : utterances) {
-      outputs.emplace_back(features.rows(), output_dim_ > 0 ? output_dim_ : features.cols());
-    }
-  });
+  // The rows are appended, since filling a matrix with zeros first would take as long again.
+  const int cols = output_dim_ > 0 ? output_dim_ : utterances.front().cols();
+  std::vector<Vector> values(utterances.size());
+  for (size_t s = 0; s < values.size(); ++s) values[s].reserve(size_t(utterances[s].rows()) * cols);
   for (int begin = 0; begin < utterances.front().rows();) {
     const Chunk chunk = Cut(utterances, begin);
     const MatrixView batch = RunFront(chunk, UploadFeatures(chunk));
@@ -82,12 +78,17 @@ std::vector<Matrix> BatchRunner::Run(std::span<const ConstMatrixView> utterances
     const MatrixView on_host = Download(output);
     device_.WaitForHost(kPackingRow, [&] {
       for (size_t s = 0; s < chunk.windows.size(); ++s) {
-        const Window& window = chunk.windows[s];
-        CopyOnHost(chunk.RowsOf(window, on_host), outputs[s].view().RowRange(begin, window.length));
+        const ConstMatrixView rows = chunk.RowsOf(chunk.windows[s], on_host);
+        for (int r = 0; r < rows.rows(); ++r)
+          values[s].insert(values[s].end(), rows.Row(r).begin(), rows.Row(r).end());
       }
     });
     begin += chunk.windows.front().length;
   }
+  std::vector<Matrix> outputs;
+  outputs.reserve(values.size());
+  for (size_t s = 0; s < values.size(); ++s)
+    outputs.emplace_back(utterances[s].rows(), cols, std::move(values[s]));
   return outputs;
 }
 

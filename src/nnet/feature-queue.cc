@@ -41,11 +41,16 @@ std::string FeatureQueue::Place(std::string_view key) const { return UtterancePl
 
 FeatureQueue::Group FeatureQueue::Take() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return has_ended_ || (is_pipe_ ? !group_.empty() : IsFullLocked()); });
+  changed_.wait(lock, [&] { return CanTakeLocked(); });
   if (group_.empty() && error_) std::rethrow_exception(error_);
   frames_ = 0;
   changed_.notify_all();
   return std::exchange(group_, {});
+}
+
+bool FeatureQueue::IsReady() {
+  const std::scoped_lock lock(mutex_);
+  return CanTakeLocked() && !group_.empty();
 }
 
 std::optional<TableEntry<Matrix>> FeatureQueue::ReadOne() {

@@ -42,11 +42,14 @@ class FeatureQueue {
   /// the groups depend on the lengths alone. From a pipe it is whatever has come, since the rest
   /// may take long. An error is thrown after the utterances before it have been taken.
   Group Take();
+  /// Whether Take() would give utterances at once.
+  bool IsReady();
 
  private:
   void Read();
   std::optional<TableEntry<Matrix>> ReadOne();
   bool IsFullLocked() const;
+  bool CanTakeLocked() const { return has_ended_ || (is_pipe_ ? !group_.empty() : IsFullLocked()); }
 
   SequentialReader<Matrix> reader_;
   const FeatureCheck& check_;

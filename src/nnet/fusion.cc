@@ -51,8 +51,9 @@ int PropagateFused(Device& device, ComponentList components, std::span<const Mix
   const auto* activation = At<ActivationComponent>(components, 1);
   if (affine == nullptr || activation == nullptr) return 0;
   // Neither backward pass reads the signal between the two.
-  activation->PropagateAfter(device, affine->Product(signals[0], signals[2]), affine->bias(),
-                             signals[2]);
+  AddMatMat product = affine->Product(signals[0], signals[2]);
+  if (auto* next = At<AffineTransform>(components, 2)) product.next = next->weights();
+  activation->PropagateAfter(device, product, affine->bias(), signals[2]);
   return 2;
 }
 

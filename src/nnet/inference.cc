@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -108,17 +109,30 @@ class Inference::Pipeline {
     FeatureQueue queue(rspecifier, check_, LimitsOfGroup(), device_.timeline());
     TableWriter<Matrix> writer(wspecifier);
     Totals totals;
+    const auto write = [&](const FeatureQueue::Group& group, const std::vector<Matrix>& outputs) {
+      for (size_t i = 0; i < group.size(); ++i) {
+        InContext(queue.Place(group[i].key), [&] { CheckOutput(outputs[i]); });
+        writer.Write(group[i].key, outputs[i]);
+        totals.frames += outputs[i].rows();
+      }
+      totals.utterances += std::ssize(group);
+    };
+    // A GPU runs the next group while a thread writes this one.
+    std::future<void> writing;
+    const auto finish_writing = [&] {
+      if (writing.valid()) device_.WaitForHost(kOutputWaitRow, [&] { writing.get(); });
+    };
     while (true) {
       FeatureQueue::Group group;
       device_.WaitForData([&] { group = queue.Take(); });
       if (group.empty()) break;
-      const std::vector<Matrix> outputs = RunGroup(group);
-      for (size_t i = 0; i < group.size(); ++i) {
-        InContext(queue.Place(group[i].key), [&] { CheckOutput(outputs[i]); });
-        device_.WaitForHost(kOutputWaitRow, [&] { writer.Write(group[i].key, outputs[i]); });
-        totals.frames += outputs[i].rows();
-      }
-      totals.utterances += std::ssize(group);
+      std::vector<Matrix> outputs = RunGroup(group);
+      finish_writing();
+      // Neither a result nor an error may wait for input that has yet to come.
+      const bool overlaps = device_.is_gpu() && queue.IsReady();
+      writing = std::async(overlaps ? std::launch::async : std::launch::deferred, write,
+                           std::move(group), std::move(outputs));
+      if (!overlaps) finish_writing();
     }
     Require(totals.utterances > 0, "{}: there are no utterances", queue.name());
     writer.Close();

@@ -39,6 +39,8 @@ std::vector<Waste> FindWastes(const Report& report) {
            "of the time; speed up the pipe, or run it once and read its result from a file.");
   consider(ShareOf(profile, kOutputWaitRow), "output", "Held up by output: writing took",
            "of the time; speed up the program or the disk that takes it.");
+  consider(ShareOf(profile, kPackingRow), "packing", "Copying frames on the host took",
+           "of the time; only narrower outputs, or several jobs at once, will help.");
   consider(ShareOf(profile, kRecordingRow), "recording", "Recording steps took",
            "of the time, which is paid once for each shape of batch; a longer run will be faster.");
   consider(profile.preempted_s / profile.wall_s, "shared",

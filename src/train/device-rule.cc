@@ -7,8 +7,8 @@ namespace {
 
 // A GPU takes a fixed time for a small step, and a CPU one that grows with its work. They cross
 // near these numbers of multiplications; docs/training.md has the measurements.
-constexpr int64_t kLeastForFrames = 20'000;
-constexpr int64_t kLeastForSequences = 20'000;
+constexpr int64_t kLeastForFrames = 30'000;
+constexpr int64_t kLeastForSequences = 8'000;
 
 DevicePreference PreferredDevice(const Nnet& nnet, const BatchingOptions& batching) {
   int64_t weights = 0;

@@ -9,6 +9,7 @@ reading, splicing and shuffling count. Prints one JSON line for each workload.
 """
 
 import argparse
+import gzip
 import json
 import math
 import os
@@ -124,6 +125,35 @@ def run(folder: Path, bin_dir: Path, command: str) -> tuple[float, str]:
     return time.perf_counter() - start, done.stderr
 
 
+def feed_as_recipes_do(folder: Path, bin_dir: Path, keys: list[str]) -> str:
+    """Writes what Kaldi's steps/nnet/train.sh reads, and returns the two tables that it passes."""
+    if not (folder / "packed.scp").exists():
+        run(folder, bin_dir, "copy-feats --compress scp:pool.scp ark,scp:packed.ark,packed.scp")
+        run(folder, bin_dir, "compute-cmvn-stats scp:packed.scp ark,scp:cmvn.ark,cmvn.scp")
+    places = [line.split() for line in (folder / "packed.scp").read_text().splitlines()]
+    chosen = list(zip(keys, cycle(places)))
+    (folder / "utt2spk").write_text("".join(f"{key} {name}\n" for key, (name, _) in chosen))
+    random.Random(3).shuffle(chosen)
+    (folder / "feats.scp").write_text("".join(f"{key} {place}\n" for key, (_, place) in chosen))
+    with gzip.open(folder / "ali.gz", "wb", compresslevel=1) as out:
+        posteriors = (folder / "post.ark").read_bytes()
+        for key, line in zip(keys, (folder / "post.scp").read_text().splitlines()):
+            out.write(key.encode() + b" " + alignment_at(posteriors, int(line.split(":")[1])))
+    programs = shlex.quote(str(bin_dir))
+    return shlex.join([
+        f"ark:{programs}/copy-feats scp:feats.scp ark:- | {programs}/apply-cmvn --norm-vars=true "
+        "--utt2spk=ark:utt2spk scp:cmvn.scp ark:- ark:- |",
+        f"ark:gunzip -c ali.gz | {programs}/ali-to-post ark:- ark:- |"])
+
+
+def alignment_at(posteriors: bytes, offset: int) -> bytes:
+    """Of a posterior from write_pool(), whose frames are a count, a label and a weight."""
+    start = offset + len(b"\0B" + int32(0))
+    frames, = struct.unpack_from("<i", posteriors, start - 4)
+    return posteriors[offset:start] + b"".join(posteriors[at:at + 5]
+                                               for at in range(start + 5, start + 15 * frames, 15))
+
+
 def read_arrays(model: Path) -> list[Sequence[float]]:
     """A sample of each matrix and vector in a binary model."""
     arrays: list[Sequence[float]] = []
@@ -144,15 +174,19 @@ def measure(work: Workload, folder: Path, args: argparse.Namespace) -> dict[str,
         (folder / "splice.nnet").write_text(f"<Nnet>\n<Splice> 440 40\n[ {offsets} ]\n</Nnet>\n")
         command += " --feature-transform=splice.nnet"
     pool = write_pool(folder, work, RAGGED if args.ragged else [500] * 40)
+    (folder / "pool.scp").write_text("".join(f"spk{n:04d} feats.ark:{entry[1]}\n"
+                                             for n, entry in enumerate(pool)))
 
     def train(count: int, flags: str = "") -> Run:
         chosen = list(islice(cycle(pool), count))
         for name, column in ("feats", 1), ("post", 2):
             lines = (f"utt{n:08d} {name}.ark:{entry[column]}\n" for n, entry in enumerate(chosen))
             (folder / f"{name}.scp").write_text("".join(lines))
+        tables = "scp:feats.scp scp:post.scp"
+        if args.piped:
+            tables = feed_as_recipes_do(folder, args.bin_dir, [f"utt{n:08d}" for n in range(count)])
         (folder / "out.nnet").unlink(missing_ok=True)
-        seconds, log = run(folder, args.bin_dir,
-                           f"{command} {flags} scp:feats.scp scp:post.scp init.nnet out.nnet")
+        seconds, log = run(folder, args.bin_dir, f"{command} {flags} {tables} init.nnet out.nnet")
         if "AvgLoss:" not in log or not (folder / "out.nnet").exists():
             raise SystemExit(f"{command} reported no loss or wrote no model")
         return Run(sum(entry[0] for entry in chosen), seconds, log)
@@ -192,6 +226,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="long runs to take the median of")
     parser.add_argument("--ragged", action="store_true",
                         help="utterances of 110 to 890 frames, not 500")
+    parser.add_argument("--piped", action="store_true",
+                        help="compressed features and gzipped alignments, through pipes")
     parser.add_argument("--verify", action="store_true",
                         help="compare a short training with the plain path's")
     parser.add_argument("--plain-flags", default="--fuse=false --precision=fp32")

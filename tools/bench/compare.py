@@ -82,6 +82,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, help="GPU: long runs to take the median of")
     parser.add_argument("--ragged", action="store_true",
                         help="our utterances have 110 to 890 frames, not 500")
+    parser.add_argument("--piped", action="store_true",
+                        help="feed our trainer as Kaldi's recipes do")
     parser.add_argument("--flags", help="more flags for the trainer, as in --flags=--profile=off")
     parser.add_argument("--plain-flags", help="the flags that select the plain path")
     parser.add_argument("--logs", type=Path, help="folder for each workload's log")

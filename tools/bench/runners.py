@@ -23,5 +23,5 @@ def run_cli_bench(bin_dir: Path, workload: str, args: argparse.Namespace, verify
     options = {name: getattr(args, name) for name in PASSED_ON} | overrides
     words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()
              if value is not None]
-    words += ["--verify"] * verify + ["--ragged"] * args.ragged
+    words += ["--verify"] * verify + ["--ragged"] * args.ragged + ["--piped"] * args.piped
     return run_script("cli_bench.py", [str(bin_dir), workload, *words])[0]

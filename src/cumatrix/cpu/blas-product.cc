@@ -34,7 +34,7 @@ CBLAS_TRANSPOSE Transposition(const Factor& factor) {
 }  // namespace
 
 void MultiplyWithBlas(const AddMatMat& op) {
-  const auto& [alpha, a, b, beta, c] = op;
+  const auto& [alpha, a, b, beta, c, next] = op;
   if (c.empty()) return;
   thread_local std::vector<float> a_scratch;
   thread_local std::vector<float> b_scratch;

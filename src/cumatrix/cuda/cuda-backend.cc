@@ -156,9 +156,8 @@ class CudaBackend final : public Backend {
     for (int i = 0; i < 4; ++i) chain->Launch();
     for (const auto& event : events) event->Record(kMainStream);
     Synchronize();
-    constexpr double kTurnSeconds = 4e-3;  // on Hopper; measuring it would cost as much
-    return {MedianGap(events), MedianGap(stamps),
-            getenv("TURN") ? atof(getenv("TURN")) : kTurnSeconds};
+    constexpr double kTurnSeconds = 3e-4;  // as measured on an H200
+    return {MedianGap(events), MedianGap(stamps), kTurnSeconds};
   }
 
   int card_;

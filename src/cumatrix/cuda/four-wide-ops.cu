@@ -6,7 +6,7 @@
 namespace doppio {
 
 template <>
-struct Strip<RoundToBf16> {
+struct FourWide<RoundToBf16> {
   using Op = RoundToBf16;
   struct Row {};
 
@@ -29,16 +29,16 @@ struct InFours {
 
   __device__ void Element(int r, int group) const {
     const Columns at(4 * group, input.cols(), is_aligned);
-    Strip<Op> strip;
-    strip.Start(op, at);
-    strip.Take(op, r, at, strip.Load(op, r, at), at.Load(input, r));
+    FourWide<Op> wide;
+    wide.Start(op, at);
+    wide.Take(op, r, at, wide.Load(op, r, at), at.Load(input, r));
   }
 };
 
 template <typename Op>
 void ForEachFour(CudaStream& stream, ConstMatrixView input, const Op& op) {
   ForEachElement(stream, input.rows(), CeilDiv(input.cols(), 4),
-                 InFours<Op>{op, input, HasAlignedFours(input) && Strip<Op>::IsAligned(op)});
+                 InFours<Op>{op, input, HasAlignedFours(input) && FourWide<Op>::IsAligned(op)});
 }
 
 }  // namespace

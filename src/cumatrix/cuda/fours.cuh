@@ -1,6 +1,6 @@
 // Element-wise ops on four neighbouring columns at a time, with accesses of 16 bytes.
 //
-// A Strip<Op> is one thread's columns of an op, with what all their rows share. It has the op's
+// A FourWide<Op> is one thread's columns of an op, with what all their rows share. It has the op's
 // Take() in two halves: Load() reads what a row needs beside its input, and Take() does the rest.
 // So a thread can have many loads under way before its first store, which the compiler would not
 // move them past.
@@ -149,10 +149,10 @@ class FourWeights {
 };
 
 template <typename Op>
-struct Strip;
+struct FourWide;
 
 template <>
-struct Strip<StoreProduct> {
+struct FourWide<StoreProduct> {
   using Op = StoreProduct;
   using Row = FourFloats;
 
@@ -170,7 +170,7 @@ struct Strip<StoreProduct> {
 };
 
 template <typename Curve>
-struct Strip<Activate<Curve>> {
+struct FourWide<Activate<Curve>> {
   using Op = Activate<Curve>;
   struct Row {};
   FourFloats bias;
@@ -191,7 +191,7 @@ struct Strip<Activate<Curve>> {
 };
 
 template <typename Curve>
-struct Strip<DiffActivate<Curve>> {
+struct FourWide<DiffActivate<Curve>> {
   using Op = DiffActivate<Curve>;
   using Row = FourFloats;
 
@@ -223,7 +223,7 @@ struct UpdateRow<false> {
 /// Without momentum a row takes half the registers. A plain update is one of split weights and
 /// without L1, which takes a fraction of the instructions.
 template <bool kMayHaveMomentum, bool kIsPlain>
-struct UpdateStrip {
+struct FourWideUpdate {
   using Op = Update;
   using Row = UpdateRow<kMayHaveMomentum>;
   float rate;
@@ -260,10 +260,10 @@ struct UpdateStrip {
 };
 
 template <>
-struct Strip<Update> : UpdateStrip</*kMayHaveMomentum=*/true, /*kIsPlain=*/false> {};
+struct FourWide<Update> : FourWideUpdate</*kMayHaveMomentum=*/true, /*kIsPlain=*/false> {};
 
 template <>
-struct Strip<RbmUpdate> {
+struct FourWide<RbmUpdate> {
   using Op = RbmUpdate;
   using Row = UpdateRow</*kHasVelocity=*/true>;
   RbmControl control;

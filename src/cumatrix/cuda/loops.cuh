@@ -99,10 +99,11 @@ __global__ void ElementKernel(int rows, int cols, Op op) {
 /// Calls op.Element(r, c) for each of rows x cols places.
 template <typename Op>
 void ForEachElement(CudaStream& stream, int rows, int cols, const Op& op) {
-  constexpr int kThreads = 512;
+  // Small blocks find room beside the products of other streams, but many of them start slowly.
+  const int threads = int64_t{rows} * cols <= 1 << 18 ? 128 : 512;
   constexpr int kLargestGridY = 65535;
   const int across = cols > 256 ? 128 : cols > kWarpSize ? 64 : kWarpSize;
-  const dim3 block(across, kThreads / across);
+  const dim3 block(across, threads / across);
   const dim3 grid(CeilDiv(rows, block.y), std::min(CeilDiv(cols, across), kLargestGridY));
   stream.Launch(ElementKernel<Op>, {.grid = grid, .block = block}, rows, cols, op);
 }

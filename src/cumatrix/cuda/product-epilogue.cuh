@@ -11,7 +11,7 @@ namespace doppio {
 /// A block that IsInside() runs straight code, in which a batch's rows overlap. That halves its
 /// time, since a scheduler has too few warps to hide the branches of an edge.
 template <typename Tile, typename Op, bool kIsInside>
-class Epilogue {
+class TileEpilogue {
  public:
   using Row = typename Tile::Row;
 
@@ -20,7 +20,7 @@ class Epilogue {
            Tile::first_col() + Tile::kCols <= product.cols && gridDim.z <= kBatches;
   }
 
-  __device__ Epilogue(const Product& product, const Op& op)
+  __device__ TileEpilogue(const Product& product, const Op& op)
       : op_(op),
         columns_(kIsInside ? Columns::Whole(col())
                            : Columns(col(), product.cols, product.op_is_aligned)),
@@ -38,7 +38,7 @@ class Epilogue {
 
   /// These two come before and after the sums are in registers.
   __device__ void LoadBefore() {
-    strip_.Start(op_, columns_);
+    wide_.Start(op_, columns_);
     if constexpr (kHasRoomBesideSums) LoadAhead();
   }
   __device__ void LoadAfter() {
@@ -64,7 +64,7 @@ class Epilogue {
   static constexpr int kBatches = Tile::kRows / kBatchRows;
   static constexpr bool kHasRoomBesideSums = Tile::kCols == kBox;
   // The loads may take 48 of the registers that the sums had.
-  static constexpr int kRoom = 48 * 4 / (kBatch * sizeof(typename Strip<Op>::Row));
+  static constexpr int kRoom = 48 * 4 / (kBatch * sizeof(typename FourWide<Op>::Row));
   static constexpr int kAhead = kIsInside || kHasRoomBesideSums ? std::min(kBatches, kRoom) : 1;
 
   __device__ static int my_col() { return threadIdx.x % kRowThreads * 4; }
@@ -99,7 +99,7 @@ class Epilogue {
 
   __device__ void Load(int slot, int first) {
     ForEachInBatch(first, [&](int i, int r) {
-      loaded_[slot][i] = strip_.Load(op_, Tile::first_row() + r, columns_);
+      loaded_[slot][i] = wide_.Load(op_, Tile::first_row() + r, columns_);
     });
   }
 
@@ -124,7 +124,7 @@ class Epilogue {
       });
     }
     ForEachInBatch(first, [&](int i, int r) {
-      strip_.Take(op_, Tile::first_row() + r, columns_, loaded_[slot][i], sums[i]);
+      wide_.Take(op_, Tile::first_row() + r, columns_, loaded_[slot][i], sums[i]);
     });
   }
 
@@ -132,8 +132,8 @@ class Epilogue {
   Columns columns_;
   int begin_;  // rows of the tile
   int end_;
-  Strip<Op> strip_;
-  typename Strip<Op>::Row loaded_[kAhead][kBatch];
+  FourWide<Op> wide_;
+  typename FourWide<Op>::Row loaded_[kAhead][kBatch];
 };
 
 }  // namespace doppio

@@ -1,6 +1,8 @@
 // How a block of our product (product.cu) gets from the factors to a tile of sums.
 #pragma once
 
+#include <span>
+
 #include "cumatrix/cuda/fours.cuh"
 #include "cumatrix/cuda/warpgroup.cuh"
 
@@ -25,6 +27,7 @@ struct Product {
   int split_bits;  // the logarithm of plan.splits, which spares divisions
   ProductPlan plan;
   bool op_is_aligned;
+  std::span<const std::byte> next;  // to prefetch
 
   /// Where this block's share of `count` things begins; the next block's is `later` = 1.
   __device__ int Share(int count, int later = 0) const {

@@ -55,6 +55,6 @@ struct UpdateWithBias : Update {
 };
 
 template <bool kHasMomentum>
-struct Strip<UpdateWithBias<kHasMomentum>> : UpdateStrip<kHasMomentum, /*kIsPlain=*/true> {};
+struct FourWide<UpdateWithBias<kHasMomentum>> : FourWideUpdate<kHasMomentum, /*kIsPlain=*/true> {};
 
 }  // namespace doppio

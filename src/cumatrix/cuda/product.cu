@@ -35,12 +35,20 @@ __device__ void SyncCluster() {
 #endif
 }
 
+__device__ void PrefetchShareOf(std::span<const std::byte> bytes) {
+  const int size = static_cast<int>(bytes.size());
+  if (size == 0) return;
+  const int share = (size / (gridDim.x * gridDim.y * gridDim.z) / 128 + 1) * 128;
+  const int first = ((blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x) * share;
+  if (first < size) PrefetchBytes(&bytes[first], min(share, size - first));
+}
+
 template <typename Tile, bool kIsInside, typename Op>
 __device__ void MakeTile(const Product& product, const Op& op, std::byte* memory,
                          typename Pipeline<Tile>::Barriers& barriers) {
   auto* rows = reinterpret_cast<typename Tile::Row*>(memory);
   Pipeline<Tile> pipeline(product, reinterpret_cast<typename Tile::Stage*>(memory), barriers);
-  Epilogue<Tile, Op, kIsInside> epilogue(product, op);
+  TileEpilogue<Tile, Op, kIsInside> epilogue(product, op);
   const bool is_worker = threadIdx.x < kWorkers;
 
   if (is_worker) {
@@ -52,9 +60,11 @@ __device__ void MakeTile(const Product& product, const Op& op, std::byte* memory
   } else if (threadIdx.x == kWorkers) {
     WaitForLastKernel();
     pipeline.Feed();
+    PrefetchShareOf(product.next);
   }
   __syncwarp();
-  gridDim.z == 1 ? __syncthreads() : SyncCluster();
+  __syncthreads();
+  if (gridDim.z > 1) SyncCluster();
   LetNextKernelStart();  // any sooner, its blocks would keep those of other streams waiting
   if (is_worker) epilogue.Finish(rows);
   if (gridDim.z > 1) SyncCluster();  // the others may still be reading this block's sums
@@ -73,7 +83,7 @@ __global__ void __launch_bounds__(kWorkers + kWarpSize, 2)
     }
   }
   __shared__ typename Pipeline<Tile>::Barriers barriers;
-  if (Epilogue<Tile, Op, true>::IsInside(product)) {
+  if (TileEpilogue<Tile, Op, true>::IsInside(product)) {
     MakeTile<Tile, true>(product, op, memory, barriers);
   } else {
     MakeTile<Tile, false>(product, op, memory, barriers);
@@ -104,6 +114,14 @@ void LaunchPlanned(CudaStream& stream, const Product& product, const Op& op,
   kLaunchers.at(product.plan.tile)(stream, product, op);
 }
 
+/// Smaller weights are in L2 already, and larger ones would not stay there.
+std::span<const std::byte> WorthPrefetching(const Factor& weights) {
+  if (!SuitsCopyEngine(weights) || weights.bytes() < (2 << 20) || weights.bytes() > (16 << 20))
+    return {};
+  const BasicMatrixView<const Bf16> stored = weights.stored<Bf16>();
+  return std::as_bytes(std::span(stored.data(), size_t(stored.rows() - 1) * stored.stride()));
+}
+
 /// Returns false, and does nothing, if the product is cuBLAS's.
 template <typename Op>
 bool MultiplyInto(CudaStream& stream, const AddMatMat& given, bool is_fused, const Op& op) {
@@ -118,7 +136,8 @@ bool MultiplyInto(CudaStream& stream, const AddMatMat& given, bool is_fused, con
                         .steps = CeilDiv(a.cols(), kBox),
                         .split_bits = std::countr_zero(static_cast<unsigned>(plan->splits)),
                         .plan = *plan,
-                        .op_is_aligned = Strip<Op>::IsAligned(op)};
+                        .op_is_aligned = FourWide<Op>::IsAligned(op),
+                        .next = WorthPrefetching(given.next)};
   LaunchPlanned(stream, product, op, std::make_index_sequence<kProductTiles.size()>());
   return true;
 }

@@ -105,4 +105,9 @@ __device__ inline void PrefetchDescription(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
+/// From memory to L2. The start and the size must be multiples of 16 bytes.
+__device__ inline void PrefetchBytes(const std::byte* first, int count) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(count));
+}
+
 }  // namespace doppio

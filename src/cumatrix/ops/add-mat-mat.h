@@ -98,6 +98,7 @@ struct AddMatMat {
   Factor b;
   float beta = 0;
   MixedView c;
+  Factor next;  // a hint: the next product's weights, which a GPU can then fetch early
 
   std::string_view name() const { return "AddMatMat"; }
   void Check() const {

@@ -5,12 +5,6 @@
 namespace doppio {
 namespace {
 
-/// The copy engine needs rows that start on 16 bytes.
-bool SuitsCopyEngine(const Factor& factor) {
-  return factor.is_bf16() && factor.rows() > 0 && factor.cols() > 0 &&
-         reinterpret_cast<uintptr_t>(factor.data()) % 16 == 0 && factor.stride() % 8 == 0;
-}
-
 // The limits below are from timing whole steps of the reference workloads on an H200.
 
 /// cuBLAS has larger tiles, and shares their factors between blocks. Where the arithmetic is most
@@ -46,6 +40,11 @@ bool SplitsPay(int splits, int64_t tiles, int steps, int multiprocessors) {
 }
 
 }  // namespace
+
+bool SuitsCopyEngine(const Factor& factor) {
+  return factor.is_bf16() && factor.rows() > 0 && factor.cols() > 0 &&
+         reinterpret_cast<uintptr_t>(factor.data()) % 16 == 0 && factor.stride() % 8 == 0;
+}
 
 std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
                                        bool is_fused) {

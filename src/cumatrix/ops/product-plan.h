@@ -39,6 +39,9 @@ struct ProductPlan {
   int stages = 2;  // boxes of the depth that are in shared memory at a time
 };
 
+/// The copy engine needs rows of bfloat16 that start on 16 bytes.
+bool SuitsCopyEngine(const Factor& factor);
+
 /// Nothing if the product is cuBLAS's. `is_fused` says that our kernel would save a second one.
 std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
                                        bool is_fused);

@@ -60,6 +60,7 @@ class AffineTransform final : public Component {
   AddMatMat Product(const MixedView& in, MatrixView product) {
     return {.a = in, .b = Transposed(weights_.value()), .c = product};
   }
+  Factor weights() { return weights_.value(); }
   ConstVectorView bias() const { return bias_.vector(); }
   AddMatMat BackwardProduct(const MixedView& out_diff, const MixedView& in_diff) {
     return {.a = out_diff, .b = weights_.value(), .c = in_diff};
