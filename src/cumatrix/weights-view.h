@@ -52,7 +52,7 @@ class WeightsView {
   DOPPIO_HOST_DEVICE void Store(int r, int c, float value) const {
     if (is_split()) {
       const Halves halves = Split(value);
-      upper_(r, c) = halves.upper;
+      upper_(r, c).bits = halves.upper.bits;  // GCC vectorises no copy of a struct
       lower_(r, c) = halves.lower;
     } else {
       floats_(r, c) = value;

@@ -99,6 +99,30 @@ TEST_P(CpuProductTest, SmallOddShapesInEveryForm) {
   }
 }
 
+// AMX works in halves of 16 rows and columns, and in steps of 32 values of depth.
+TEST_P(CpuProductTest, EitherSideOfEveryEdgeOfALargeTile) {
+  Device device({.use_gpu = "no", .num_threads = 1});
+  int count = 0;
+  for (const int rows : {15, 16, 17, 32, 33, 48, 49}) {
+    for (const int cols : {16, 17, 32, 33, 49}) {
+      for (const int depth : {30, 31, 32, 33, 64}) {
+        ExpectProduct(device, {rows, cols, depth}, 4 + count++ % 4);
+      }
+    }
+  }
+}
+
+TEST_P(CpuProductTest, NansOfAnEarlierProductDoNotLinger) {
+  Device device({.use_gpu = "no", .num_threads = 1});
+  MixedMatrix nans(device, 128, 128, /*with_rounded=*/true);
+  device.Run(Set{.value = std::numeric_limits<float>::quiet_NaN(), .y = nans.view()});
+  CuMatrix c(device, 128, 128);
+  for (int form = 4; form < 8; ++form) {
+    device.Run(AddMatMat{.a = Transposed(nans.view()), .b = nans.view(), .c = c});
+    ExpectProduct(device, {19, 37, 35}, form);
+  }
+}
+
 TEST_P(CpuProductTest, SeveralBlocksEachWayOnThreeThreads) {
   Device device({.use_gpu = "no", .num_threads = 3});
   for (int form = 0; form < 8; ++form) {
@@ -111,15 +135,17 @@ TEST_P(CpuProductTest, SeveralBlocksEachWayOnThreeThreads) {
 
 TEST_P(CpuProductTest, ThreadsDoNotChangeOurSums) {
   if (GetParam() == 0) GTEST_SKIP() << "OpenBLAS makes no such promise";
-  std::vector<Matrix> results;
-  for (const int threads : {1, 2, 5}) {
-    Device device({.use_gpu = "no", .num_threads = threads});
-    const Operands x(device, {131, 203, 601}, 1);
-    CuMatrix c(device, 131, 203);
-    device.Run(AddMatMat{.a = x.a, .b = x.b, .c = c});
-    results.push_back(ToHost(device, c));
+  for (const int form : {1, 5, 6}) {
+    std::vector<Matrix> results;
+    for (const int threads : {1, 2, 5}) {
+      Device device({.use_gpu = "no", .num_threads = threads});
+      const Operands x(device, {131, 203, 601}, form);
+      CuMatrix c(device, 131, 203);
+      device.Run(AddMatMat{.a = x.a, .b = x.b, .c = c});
+      results.push_back(ToHost(device, c));
+    }
+    EXPECT_TRUE(results[0] == results[1] && results[0] == results[2]) << "form " << form;
   }
-  EXPECT_TRUE(results[0] == results[1] && results[0] == results[2]);
 }
 
 TEST_P(CpuProductTest, DenormalsAreZeroInsideAnOpAlone) {

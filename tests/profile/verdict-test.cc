@@ -54,6 +54,12 @@ TEST(RooflineTest, TheNearestPeakBoundsARow) {
   expect({"Brief", 1'000'000, 3, 0, 1.5e12}, Bound::kLatency, 0.5);
 }
 
+TEST(VerdictTest, NamesTheHostsCopiesOfWideOutputs) {
+  const Report report =
+      ReportOf({Op(std::string(kPackingRow), 7, 0, 0), Op("Product", 2, 0.7, 0.3)});
+  EXPECT_THAT(Causes(report), ElementsAre("packing"));
+}
+
 TEST(RooflineTest, WhatOutrunsTheMemoryIsHeldAgainstTheCache) {
   const Standing standing = StandingOf(Op("Sigmoid", 1, 0, 2), kPeaks);
   EXPECT_TRUE(standing.is_cached);

@@ -25,17 +25,18 @@ struct ThreadGrid {
   int across;
 };
 
-ThreadGrid ChooseGrid(const Factor& a, const Factor& b, int tile_cols) {
+ThreadGrid ChooseGrid(const Factor& a, const Factor& b, const TileKernels& kernels) {
   // What fetching and packing a row of a, or a column of b, costs in rows or columns of sums.
   const double left_cost = a.is_transposed() ? 16 : 8;
   constexpr double kRightCost = 16;
-  const int threads = ThreadsWorthUsing(ProductNanoseconds(a.rows(), b.cols(), a.cols()));
+  const int threads =
+      ThreadsWorthUsing(ProductNanoseconds(a.rows(), b.cols(), a.cols(), kernels.speedup));
   ThreadGrid best{};
   double least = std::numeric_limits<double>::infinity();
   for (int down = 1; down <= threads; ++down) {
     const int across = threads / down;
-    const double rows = std::min(RoundUp(CeilDiv(a.rows(), down), kTileRows), a.rows());
-    const double cols = std::min(RoundUp(CeilDiv(b.cols(), across), tile_cols), b.cols());
+    const double rows = std::min(RoundUp(CeilDiv(a.rows(), down), kernels.tile_rows), a.rows());
+    const double cols = std::min(RoundUp(CeilDiv(b.cols(), across), kernels.tile_cols), b.cols());
     if (const double cost = rows * cols + left_cost * rows + kRightCost * cols; cost < least) {
       least = cost;
       best = {down, across};
@@ -47,8 +48,8 @@ ThreadGrid ChooseGrid(const Factor& a, const Factor& b, int tile_cols) {
 void Multiply(const Factor& a, const Factor& b, Epilogue epilogue) {
   if (a.rows() == 0 || b.cols() == 0) return;
   if (epilogue.touched[0].bytes() < kCachedBytes) epilogue.touched = {};
-  const int tile_cols = ActiveTileKernels(a.is_bf16()).tile_cols;
-  const ThreadGrid grid = ChooseGrid(a, b, tile_cols);
+  const TileKernels& kernels = ActiveTileKernels(a.is_bf16());
+  const ThreadGrid grid = ChooseGrid(a, b, kernels);
   const int count = grid.down * grid.across;
   if (count == 1) {
     return ForEachPart(
@@ -56,8 +57,8 @@ void Multiply(const Factor& a, const Factor& b, Epilogue epilogue) {
   }
   std::deque<ProductPart> parts;
   for (int i = 0; i < count; ++i) {
-    parts.emplace_back(a, b, ShareOf(a.rows(), i / grid.across, grid.down, kTileRows),
-                       ShareOf(b.cols(), i % grid.across, grid.across, tile_cols));
+    parts.emplace_back(a, b, ShareOf(a.rows(), i / grid.across, grid.down, kernels.tile_rows),
+                       ShareOf(b.cols(), i % grid.across, grid.across, kernels.tile_cols));
   }
   ForEachPart(count, [&](int own) {
     parts[own].Work(epilogue);

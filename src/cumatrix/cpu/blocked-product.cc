@@ -1,14 +1,15 @@
 // A block of the right factor is packed into the second-level cache, and every strip of the left
 // one passes over it from the first level. Meanwhile the next block is on its way from memory.
 //
-// A sum runs through its depth in order, however that is cut. So the sizes here, and the size of
-// the cache, change the speed alone.
+// A sum runs through its depth in order and in whole steps, however that is cut. So the sizes here,
+// and the size of the cache, change the speed alone.
 #include "cumatrix/cpu/blocked-product.h"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "cumatrix/cpu/prefetch-list.h"
@@ -18,11 +19,18 @@ namespace {
 
 const TileKernels& KernelsFor(const Factor& factor) { return ActiveTileKernels(factor.is_bf16()); }
 
-// Rows of the left factor that are packed at once: whole tiles, and whole vectors.
-constexpr int kPackedRows = 48;
-// Rows whose partial sums are kept from one block of the depth to the next.
-constexpr int kMostRows = 11 * kPackedRows;
+// About the most rows whose partial sums are kept from one block of the depth to the next.
+constexpr int kMostRows = 512;
 constexpr int kMostCols = 512;
+
+/// Rows of the left factor that are packed at once: whole tiles, and whole vectors of any set.
+int PackedRows(const TileKernels& kernels) { return std::lcm(kernels.tile_rows, 16); }
+
+/// Rows of `words` get an odd number of cache lines, which spreads a column over the cache's sets.
+MatrixView Scratch(AlignedFloats& memory, int rows, int words) {
+  const int stride = RoundUp(words, 32) + 16;
+  return {memory.Reserve(rows * stride), rows, words, stride};
+}
 
 /// The memory in which a thread works.
 struct Workspace {
@@ -52,25 +60,24 @@ void MultiplyBlock(const Block& block, const Epilogue& epilogue) {
   const Factor& a = block.a;
   const TileKernels& kernels = KernelsFor(a);
   Workspace& space = ThisThreadsWorkspace();
-  const int depth = CeilDiv(a.cols(), kernels.word_depth);
-  // Rows that are whole words already are read where they lie.
-  const bool packs = a.is_transposed() || RegionOf(a).row_bytes != depth * sizeof(float);
-  const int left_stride = RoundUp(depth, 32) + 16;  // an odd number of cache lines
-  const MatrixView left(space.left.Reserve(kPackedRows * left_stride), kPackedRows, depth,
-                        left_stride);
+  const int depth = kernels.PackedDepth(a.cols());
+  // Rows that are whole words already are read where they lie, unless a step takes a cache line of
+  // each: those must be aligned.
+  const bool packs =
+      a.is_transposed() || kernels.step_words > 1 || RegionOf(a).row_bytes != depth * sizeof(float);
+  const int packed_rows = PackedRows(kernels);
+  const MatrixView left = Scratch(space.left, packed_rows, depth);
   const bool keeps_sums = !block.is_first || !block.is_last;
-  const int sums_rows = keeps_sums ? a.rows() : kTileRows;
-  const int sums_stride = RoundUp(block.cols.count, kernels.lanes);
-  const MatrixView sums(space.sums.Reserve(sums_rows * sums_stride), sums_rows, block.cols.count,
-                        sums_stride);
-  const int strips = CeilDiv(a.rows(), kTileRows);
+  const MatrixView sums =
+      Scratch(space.sums, keeps_sums ? a.rows() : kernels.tile_rows, block.cols.count);
+  const int strips = CeilDiv(a.rows(), kernels.tile_rows);
   std::array upcoming = {LineWalker(block.upcoming[0], strips),
                          LineWalker(block.upcoming[1], strips)};
 
-  for (int r = 0; r < a.rows(); r += kTileRows) {
-    const int rows = std::min(a.rows() - r, kTileRows);
-    if (packs && r % kPackedRows == 0) {
-      kernels.pack_left(a.RowRange(r, std::min(a.rows() - r, kPackedRows)), left);
+  for (int r = 0; r < a.rows(); r += kernels.tile_rows) {
+    const int rows = std::min(a.rows() - r, kernels.tile_rows);
+    if (packs && r % packed_rows == 0) {
+      kernels.pack_left(a.RowRange(r, std::min(a.rows() - r, packed_rows)), left);
     }
     space.prefetches.Clear();
     for (const Factor& matrix : epilogue.touched) {
@@ -81,7 +88,7 @@ void MultiplyBlock(const Block& block, const Epilogue& epilogue) {
     for (LineWalker& walker : upcoming) space.prefetches.AddShare(walker);
 
     const ConstRegion words =
-        RegionOf(packs ? left.RowRange(r % kPackedRows, rows) : a.RowRange(r, rows));
+        RegionOf(packs ? left.RowRange(r % packed_rows, rows) : a.RowRange(r, rows));
     const Strip strip{.left = words.data,
                       .left_stride_bytes = static_cast<ptrdiff_t>(words.stride_bytes),
                       .right = block.right,
@@ -108,16 +115,19 @@ size_t PackedSize(int words, int cols, const TileKernels& kernels) {
 /// A transposed left factor is packed again for each block of columns, so it gets wide and shallow
 /// ones.
 Pieces CutDepth(const Factor& a) {
-  const int word_depth = KernelsFor(a).word_depth;
-  return {{0, a.cols()}, (a.is_transposed() ? 256 : 512) * word_depth, 16 * word_depth};
+  const TileKernels& kernels = KernelsFor(a);
+  const int words = a.is_transposed() ? std::min(kernels.block_words, 256) : kernels.block_words;
+  return {{0, a.cols()}, words * kernels.word_depth, 16 * kernels.word_depth};
 }
 
-Pieces CutRows(Range rows, const Pieces& depths, const Pieces& widths) {
+Pieces CutRows(Range rows, const Pieces& depths, const Pieces& widths, const TileKernels& kernels) {
   // Pieces of a single depth share their packed columns, and so may be as small as a task can be.
   constexpr double kLeastTaskNanoseconds = 30'000;
-  const double each = ProductNanoseconds(kPackedRows, std::max(widths.size(), 1), depths.size());
-  const int small = kPackedRows * static_cast<int>(std::ceil(kLeastTaskNanoseconds / each));
-  return {rows, depths.count() > 1 ? kMostRows : small, kTileRows};
+  const int packed_rows = PackedRows(kernels);
+  const double each =
+      ProductNanoseconds(packed_rows, std::max(widths.size(), 1), depths.size(), kernels.speedup);
+  const int small = packed_rows * static_cast<int>(std::ceil(kLeastTaskNanoseconds / each));
+  return {rows, depths.count() > 1 ? RoundUp(kMostRows, packed_rows) : small, kernels.tile_rows};
 }
 
 Factor PartOf(const Factor& matrix, Range down, Range across) {
@@ -138,7 +148,7 @@ ProductPart::ProductPart(const Factor& a, const Factor& b, Range rows, Range col
       depths_(CutDepth(a)),
       widths_(CutColumns(cols, depths_.size() / KernelsFor(a).word_depth, a.is_transposed() ? 2 : 1,
                          KernelsFor(a))),
-      heights_(CutRows(rows, depths_, widths_)),
+      heights_(CutRows(rows, depths_, widths_, KernelsFor(a))),
       tasks_(rows.count > 0 && cols.count > 0 ? widths_.count() * heights_.count() : 0) {}
 
 void ProductPart::Work(const Epilogue& epilogue) {
@@ -201,7 +211,7 @@ void ProductPart::RunTask(int task, int& packed, const Epilogue& epilogue) const
 void PackedColumns::Pack(const Factor& b, Range cols) {
   const TileKernels& kernels = KernelsFor(b);
   cols_ = cols;
-  const int words = CeilDiv(b.rows(), kernels.word_depth);
+  const int words = kernels.PackedDepth(b.rows());
   kernels.pack_right(b.ColRange(cols.first, cols.count),
                      words_.Reserve(PackedSize(words, cols.count, kernels)));
 }
@@ -209,7 +219,7 @@ void PackedColumns::Pack(const Factor& b, Range cols) {
 void PackedColumns::Multiply(const Factor& a, bool backwards, const Epilogue& epilogue) const {
   if (cols_.count == 0) return;
   const TileKernels& kernels = KernelsFor(a);
-  const int words = CeilDiv(a.cols(), kernels.word_depth);
+  const int words = kernels.PackedDepth(a.cols());
   const Pieces widths = CutColumns(cols_, words, /*fifths=*/1, kernels);
   for (int i = 0; i < widths.count(); ++i) {
     const Range width = widths[backwards ? widths.count() - 1 - i : i];

@@ -26,8 +26,8 @@ struct Epilogue {
 };
 
 /// Roughly, for one thread.
-inline double ProductNanoseconds(double rows, double cols, double depth) {
-  return rows * cols * (depth + 16) / 50;
+inline double ProductNanoseconds(double rows, double cols, double depth, double speedup = 1) {
+  return rows * cols * (depth / speedup + 16) / 50;
 }
 
 /// Pieces of nearly one size that cover a range. They start at multiples of `unit`, and are no

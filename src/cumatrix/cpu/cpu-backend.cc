@@ -41,7 +41,7 @@ class CpuBackend final : public Backend {
   Precision precision() const override { return precision_; }
   int threads() const override { return threads_; }
   bool has_fast_bf16() const override {
-    return ActiveInstructionSet() == InstructionSet::kAvx512Bf16;
+    return ActiveInstructionSet() >= InstructionSet::kAvx512Bf16;
   }
   CudaStream* cuda_stream(int /*stream*/) override { return nullptr; }
 

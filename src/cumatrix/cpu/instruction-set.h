@@ -6,10 +6,11 @@
 namespace doppio {
 
 /// Each includes those before it.
-enum class InstructionSet { kPortable, kAvx2, kAvx512, kAvx512Bf16 };
-inline constexpr std::array kInstructionSetWords = {"portable", "avx2", "avx512", "avx512-bf16"};
+enum class InstructionSet { kPortable, kAvx2, kAvx512, kAvx512Bf16, kAmx };
+inline constexpr std::array kInstructionSetWords = {"portable", "avx2", "avx512", "avx512-bf16",
+                                                    "amx"};
 
-/// The best that this processor has.
+/// The best that this processor has and the system allows. The first call asks Linux for AMX.
 InstructionSet SupportedInstructionSet();
 
 /// What ops use, in all of the process. Opening a CPU device sets it.

@@ -1,6 +1,8 @@
 // Lists of cache lines, which a tile kernel fetches while it multiplies.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -20,17 +22,20 @@ inline ConstRegion RegionOf(const Factor& matrix) {
 class LineWalker {
  public:
   LineWalker(const Factor& matrix, int shares)
-      : rest_(RegionOf(matrix)),
-        share_(CeilDiv(rest_.rows * CeilDiv(rest_.row_bytes, kCacheLineBytes), shares)) {}
+      : rest_(RegionOf(matrix)), share_(CeilDiv(rest_.rows * MostLinesInARow(rest_), shares)) {}
 
   int share() const { return share_; }
 
   /// Writes the next share, which may be short, and returns its end.
   const std::byte** Next(const std::byte** lines) {
-    for (int i = 0; i < share_ && rest_.rows > 0; ++i) {
-      *lines++ = rest_.data + offset_;
-      offset_ += kCacheLineBytes;
-      if (offset_ < rest_.row_bytes) continue;
+    for (int wanted = share_; wanted > 0 && rest_.rows > 0;) {
+      const std::byte* const line = rest_.data + offset_ - PlaceInLine(rest_.data + offset_);
+      const int left_in_row = CeilDiv(rest_.data + rest_.row_bytes - line, kCacheLineBytes);
+      const int count = std::min(wanted, left_in_row);
+      for (int i = 0; i < count; ++i) *lines++ = line + i * kCacheLineBytes;
+      wanted -= count;
+      offset_ += count * kCacheLineBytes;
+      if (count < left_in_row) break;
       offset_ = 0;
       rest_.data += rest_.stride_bytes;
       --rest_.rows;
@@ -39,6 +44,17 @@ class LineWalker {
   }
 
  private:
+  static size_t PlaceInLine(const std::byte* at) {
+    return reinterpret_cast<uintptr_t>(at) % kCacheLineBytes;
+  }
+
+  /// A row that starts inside a line, as rows of Bf16 often do, may reach into one more.
+  static int MostLinesInARow(const ConstRegion& region) {
+    const bool is_aligned =
+        PlaceInLine(region.data) == 0 && region.stride_bytes % kCacheLineBytes == 0;
+    return CeilDiv(region.row_bytes, kCacheLineBytes) + (is_aligned ? 0 : 1);
+  }
+
   ConstRegion rest_;
   int share_;
   size_t offset_ = 0;

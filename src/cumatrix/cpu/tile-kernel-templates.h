@@ -11,6 +11,7 @@ namespace doppio {
 template <int kLaneCount, int kVectorCount>
 struct GenericSimd {
   static constexpr int kLanes = kLaneCount;
+  static constexpr int kTileRows = 6;
   static constexpr int kVectors = kVectorCount;
   static constexpr int kWordDepth = 1;
 
@@ -26,6 +27,12 @@ struct GenericSimd {
     return vector;
   }
 
+  /// Each half in the lower half of a word.
+  template <typename Vector>
+  static Words Widen(Vector halves) {
+    return __builtin_convertvector(halves, Words);
+  }
+
   /// sum += the word at `left` times each word of `right`.
   static void MultiplyAdd(const std::byte* left, Floats right, Floats& sum) {
     sum += *reinterpret_cast<const float*>(left) * right;
@@ -36,8 +43,16 @@ template <typename Simd>
 class TileKernelsFor {
  public:
   static const TileKernels& Get() {
-    static constexpr TileKernels kKernels{kLanes,    kTileCols,  Simd::kWordDepth,
-                                          &PackLeft, &PackRight, &Multiply};
+    static constexpr TileKernels kKernels{.lanes = kLanes,
+                                          .tile_rows = Simd::kTileRows,
+                                          .tile_cols = kTileCols,
+                                          .word_depth = Simd::kWordDepth,
+                                          .step_words = 1,
+                                          .block_words = 512,
+                                          .speedup = 1,
+                                          .pack_left = &PackLeft,
+                                          .pack_right = &PackRight,
+                                          .multiply = &Multiply};
     return kKernels;
   }
 
@@ -64,7 +79,7 @@ class TileKernelsFor {
 
   /// Each Bf16 in the lower half of a word.
   static Words Spread(BasicMatrixView<const Bf16> matrix, int r, int c) {
-    return __builtin_convertvector(Load<Halves>(matrix, r, c), Words);
+    return Simd::Widen(Load<Halves>(matrix, r, c));
   }
 
   /// Swaps the off-diagonal blocks of every 2 x 2 arrangement of blocks of kSize x kSize, and then
@@ -187,7 +202,7 @@ class TileKernelsFor {
 
   static void Multiply(const Strip& strip) {
     static constexpr auto kShapes =
-        EveryTileShape(std::make_integer_sequence<int, kTileRows * Simd::kVectors>());
+        EveryTileShape(std::make_integer_sequence<int, Simd::kTileRows * Simd::kVectors>());
     const int cols = strip.sums.cols();
     const size_t tiles = (cols + kTileCols - 1) / kTileCols;
     const size_t share = (strip.prefetches.size() + tiles - 1) / tiles;

@@ -19,6 +19,12 @@ struct Avx512 : GenericSimd<16, 4> {
     std::memcpy(&vector, &loaded, sizeof vector);
     return vector;
   }
+
+  /// GCC 12 makes four instructions of the generic form.
+  static Words Widen(Halves halves) {
+    return reinterpret_cast<Words>(
+        _mm512_maskz_cvtepu16_epi32(0xffff, reinterpret_cast<__m256i>(halves)));
+  }
 };
 
 struct Avx512Bf16 : Avx512 {

@@ -13,19 +13,18 @@
 #include <span>
 #include <utility>
 
+#include "base/integers.h"
 #include "cumatrix/ops/add-mat-mat.h"
 
 namespace doppio {
 
-/// A tile of sums stays in registers for the whole depth. It has at most this many rows.
-inline constexpr int kTileRows = 6;
-
-/// Tiles side by side: sums = left * right, or sums += left * right.
+/// Tiles side by side: sums = left * right, or sums += left * right. A tile of sums stays in
+/// registers for the whole depth.
 struct Strip {
   const std::byte* left;  // sums.rows() x depth words
   ptrdiff_t left_stride_bytes;
   const float* right;  // from TileKernels::pack_right
-  int depth;           // in words
+  int depth;           // from TileKernels::PackedDepth
   MatrixView sums;     // with room to fill the last vector of each row
   bool accumulates;
   /// Cache lines to fetch meanwhile, at an even pace. This is what hides the memory's latency.
@@ -33,16 +32,24 @@ struct Strip {
 };
 
 struct TileKernels {
-  int lanes;       // of a vector
-  int tile_cols;   // a multiple of lanes
-  int word_depth;  // values in a word
+  int lanes;        // of a vector
+  int tile_rows;    // the most that a strip may have
+  int tile_cols;    // a multiple of lanes
+  int word_depth;   // values in a word
+  int step_words;   // of depth that one instruction takes: 1 or `lanes`
+  int block_words;  // the depth at which a strip's left factor suits the first-level cache
+  int speedup;  // over vectors of floats, packing included; a guess that only sizes threads' shares
 
-  /// Writes a's words by rows. `to` must have room for rows and words up to multiples of `lanes`.
+  /// Writes a's words by rows, and zeros up to a multiple of `lanes`. `to` must have room for
+  /// those, and for rows up to such a multiple too.
   void (*pack_left)(const Factor& a, MatrixView to);
   /// Writes b's words as panels of tile_cols columns, the last cut to a multiple of `lanes`. `to`
   /// must have room for those columns, and for words up to a multiple of `lanes`.
   void (*pack_right)(const Factor& b, float* to);
   void (*multiply)(const Strip& strip);
+
+  /// The words that hold a depth of `values`, with zeros to fill the last step.
+  int PackedDepth(int values) const { return RoundUp(CeilDiv(values, word_depth), step_words); }
 };
 
 /// For the active instruction set, and factors of floats or of Bf16.
@@ -52,5 +59,6 @@ const TileKernels& PortableTileKernels();
 const TileKernels& Avx2TileKernels();
 const TileKernels& Avx512TileKernels();
 const TileKernels& Avx512Bf16TileKernels();
+const TileKernels& AmxTileKernels();
 
 }  // namespace doppio
