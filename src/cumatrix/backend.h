@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "cumatrix/cpu/instruction-set.h"
 #include "cumatrix/device.h"
 #include "cumatrix/memory-limit.h"
+#include "profile/stream-model.h"
 
 namespace doppio {
 
@@ -16,20 +18,29 @@ namespace doppio {
 inline constexpr int kMainStream = 0;
 inline constexpr int kStreamCount = 4;
 
-/// A point in a stream, stamped by the device's clock when the device gets there.
-class Mark {
+/// A point in a stream, for the host to wait for or to time. It can't be part of a graph.
+class Event {
  public:
-  virtual ~Mark() = default;
+  virtual ~Event() = default;
   virtual void Record(int stream) = 0;
-  /// Both marks must be of one kind, and have been reached.
-  virtual double SecondsSince(const Mark& earlier) const = 0;
-};
-
-/// A mark that the host can wait for. It can't be part of a graph.
-class Event : public Mark {
- public:
   virtual bool Reached() const = 0;
   virtual void Wait() const = 0;
+  /// By the device's clock. Both must have been reached.
+  virtual double SecondsSince(const Event& earlier) const = 0;
+};
+
+/// Times the ops of one graph, which stamp themselves as they run.
+class Stopwatch {
+ public:
+  virtual ~Stopwatch() = default;
+  /// During the capture: what `stream` gets between these two is the next op.
+  virtual void Start(int stream) = 0;
+  virtual void Stop(int stream) = 0;
+
+  /// After a launch: queues the copy of its stamps to the host.
+  virtual void Fetch() = 0;
+  /// Once that is done. Ops are counted from 0; one that had nothing to do has no time.
+  virtual std::optional<Interval> Read(int op) const = 0;
 };
 
 /// Captured ops, which one call queues on the main stream.
@@ -40,9 +51,9 @@ class Graph {
 };
 
 struct TimerCost {
-  double event_seconds = 0;  // these two: what two marks read with nothing between them
-  double stamp_seconds = 0;
-  double turn_seconds = 0;  // of going from one graph to another and back
+  double event_seconds = 0;  // between two events with nothing between them
+  double stamp_seconds = 0;  // of a kernel that only stamps
+  double turn_seconds = 0;   // of going from one graph to another and back
 };
 
 class Backend {
@@ -67,8 +78,6 @@ class Backend {
   virtual void Free(Memory memory, void* data) noexcept = 0;
 
   virtual std::unique_ptr<Event> NewEvent() = 0;
-  /// A mark for use in a graph.
-  virtual std::unique_ptr<Mark> NewStamp() = 0;
   virtual TimerCost timer_cost() const = 0;
 
   /// What `waiter` gets from now on starts after all that `signaller` has got so far.
@@ -78,6 +87,9 @@ class Backend {
   /// Whether ops run later, from a queue. Only then can they be captured.
   virtual bool is_asynchronous() const = 0;
   virtual std::unique_ptr<Graph> Capture(const std::function<void()>& body) = 0;
+  virtual std::unique_ptr<Stopwatch> NewStopwatch() = 0;
+  /// Waits for all ops, and returns the time as a stopwatch gives it.
+  virtual double ReadClock() { return 0; }
 
   /// Of Memory::kDevice, counted by the Device and its buffers.
   int64_t allocated_bytes = 0;

@@ -15,12 +15,10 @@ constexpr size_t kUnreadCalls = 64;
 
 void OpTimer::Begin(std::string_view name, OpCost cost, int stream) {
   if (trace_ != nullptr) {
-    // In a graph no work of the host's lies between two ops, so one stamp serves both.
-    const Mark* begin =
-        last_stamps_[stream] != nullptr ? last_stamps_[stream] : RecordStamp(stream);
-    trace_->items.emplace_back(GraphTrace::Op{ledger_.Row(name), cost, stream, begin});
+    trace_->items.emplace_back(TimedOp{ledger_.Row(name), cost, stream});
+    trace_->stopwatch->Start(stream);
   } else if (is_timing_calls()) {
-    call_ = {ledger_.Row(name), cost, RecordEvent(stream)};
+    call_ = {{ledger_.Row(name), cost, stream}, RecordEvent(stream)};
   }
   if (watches_kernels_) StartLaunchLog(name);
 }
@@ -29,18 +27,16 @@ void OpTimer::End(int stream) {
   std::vector<KernelFacts> kernels;
   if (watches_kernels_) kernels = EndLaunchLog();
   if (trace_ != nullptr) {
-    auto& op = std::get<GraphTrace::Op>(trace_->items.back());
-    op.end = RecordStamp(stream);
-    op.kernels = std::move(kernels);
+    trace_->stopwatch->Stop(stream);
+    std::get<TimedOp>(trace_->items.back()).kernels = std::move(kernels);
   } else if (is_timing_calls()) {
     call_.end = RecordEvent(stream);
-    call_.kernels = std::move(kernels);
+    call_.op.kernels = std::move(kernels);
     unread_.push_back(std::move(call_));
     if (unread_.size() >= kUnreadCalls) BookFinishedCalls();
   }
 }
 
-// The log is open between an op's stamps alone, since they are kernels too.
 void OpTimer::StartLaunchLog(std::string_view op) {
   launching_op_ = op;
   launches_.clear();
@@ -54,14 +50,11 @@ std::vector<KernelFacts> OpTimer::EndLaunchLog() {
 }
 
 void OpTimer::NoteOrder(int signaller, int waiter) {
-  if (trace_ == nullptr) return;
-  trace_->items.emplace_back(GraphTrace::Order{signaller, waiter});
-  // Neither the wait nor the fork is part of the next op.
-  last_stamps_[waiter] = last_stamps_[signaller] = nullptr;
+  if (trace_ != nullptr) trace_->items.emplace_back(GraphTrace::Order{signaller, waiter});
 }
 
 std::unique_ptr<Graph> OpTimer::Capture(const std::function<void()>& body, GraphTrace* trace) {
-  if (trace != nullptr) *trace = {};
+  if (trace != nullptr) *trace = {.stopwatch = backend_.NewStopwatch()};
   // Capturing loads kernels, and can leave the device idle for long enough to deserve a row.
   Begin(kRecordingRow, {}, kMainStream);
   is_capturing_ = true;
@@ -69,7 +62,6 @@ std::unique_ptr<Graph> OpTimer::Capture(const std::function<void()>& body, Graph
   const ScopeExit leave([&] {
     is_capturing_ = false;
     trace_ = nullptr;
-    last_stamps_ = {};
   });
   std::unique_ptr<Graph> graph = backend_.Capture(body);
   is_capturing_ = false;
@@ -88,7 +80,7 @@ Profile OpTimer::Close() {
     const double preempted_s = SecondsPreempted();
     profile.preempted_s = preempted_s - std::exchange(preempted_at_start_, preempted_s);
   }
-  if (timeline_) SetOrigins();  // a GPU gives an event's age as a float, which grows coarse
+  if (timeline_) SetOrigin();  // a GPU gives an event's age as a float, which grows coarse
   return profile;
 }
 
@@ -97,21 +89,18 @@ void OpTimer::StartTimeline() {
   backend_.Synchronize();
   BookFinishedCalls();
   timeline_ = std::make_unique<Timeline>();
-  SetOrigins();
+  SetOrigin();
 }
 
-void OpTimer::SetOrigins() {
-  const auto origin_at = [&](std::unique_ptr<Mark> mark) {
-    mark->Record(kMainStream);
-    backend_.Synchronize();
-    return Origin{std::move(mark), timeline_->Now()};
-  };
-  event_origin_ = origin_at(backend_.NewEvent());
-  stamp_origin_ = origin_at(backend_.NewStamp());
+void OpTimer::SetOrigin() {
+  origin_.event = backend_.NewEvent();
+  origin_.event->Record(kMainStream);
+  origin_.stopwatch_s = backend_.ReadClock();
+  origin_.timeline_s = timeline_->Now();
 }
 
-void OpTimer::AddToTimeline(const GraphTrace::Op& op, double seconds) {
-  AddSpan(stamp_origin_, op, seconds);
+void OpTimer::AddToTimeline(const TimedOp& op, Interval ran) {
+  if (timeline_) AddSpan(op, ran.begin - origin_.stopwatch_s, ran.seconds());
 }
 
 void OpTimer::NameLastProfile(std::string_view title, double wall_s) {
@@ -121,21 +110,14 @@ void OpTimer::NameLastProfile(std::string_view title, double wall_s) {
       {"profiles", std::string(title), timeline_->Now() - since_end.count() - wall_s, wall_s});
 }
 
-void OpTimer::AddSpan(const Origin& origin, const GraphTrace::Op& op, double seconds) {
-  if (!timeline_) return;
+void OpTimer::AddSpan(const TimedOp& op, double seconds_since_origin, double seconds) {
   timeline_->Add({.lane = fmt::format("stream {}", op.stream),
                   .name = ledger_.OpOf(op.row),
-                  .start_s = origin.seconds + op.begin->SecondsSince(*origin.mark),
+                  .start_s = origin_.timeline_s + seconds_since_origin,
                   .seconds = seconds,
                   .layer = ledger_.LayerOf(op.row),
                   .cost = op.cost,
                   .kernels = op.kernels});
-}
-
-const Mark* OpTimer::RecordStamp(int stream) {
-  Mark& stamp = *trace_->stamps.emplace_back(backend_.NewStamp());
-  stamp.Record(stream);
-  return last_stamps_[stream] = &stamp;
 }
 
 std::unique_ptr<Event> OpTimer::RecordEvent(int stream) {
@@ -151,12 +133,9 @@ void OpTimer::BookFinishedCalls() {
     Call& call = unread_.front();
     const double seconds =
         std::max(call.end->SecondsSince(*call.begin) - backend_.timer_cost().event_seconds, 0.0);
-    ledger_.AddCalls(call.row, call.cost, 1);
-    ledger_.AddSeconds(call.row, seconds);
-    AddSpan(event_origin_,
-            {call.row, call.cost, kMainStream, call.begin.get(), call.end.get(),
-             std::move(call.kernels)},
-            seconds);
+    ledger_.AddCalls(call.op.row, call.op.cost, 1);
+    ledger_.AddSeconds(call.op.row, seconds);
+    if (timeline_) AddSpan(call.op, call.begin->SecondsSince(*origin_.event), seconds);
     spare_events_.push_back(std::move(call.begin));
     spare_events_.push_back(std::move(call.end));
   }

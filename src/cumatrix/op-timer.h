@@ -1,7 +1,6 @@
-// Puts marks around ops and reads them later, so that timing never stalls the device.
+// Has ops timed by the device's clock and reads that later, so that timing never stalls the device.
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <deque>
 #include <memory>
@@ -17,23 +16,22 @@
 
 namespace doppio {
 
-/// The ops of a graph with their stamps, and the waits between its streams, in program order.
+struct TimedOp {
+  int row;  // in the ledger
+  OpCost cost;
+  int stream;
+  std::vector<KernelFacts> kernels;  // if they are watched
+};
+
+/// The ops of a graph, and the waits between its streams, in program order.
 struct GraphTrace {
-  struct Op {
-    int row;  // in the ledger
-    OpCost cost;
-    int stream;
-    const Mark* begin;  // often the end of the op before
-    const Mark* end;
-    std::vector<KernelFacts> kernels;  // if they are watched
-  };
   struct Order {
     int signaller;
     int waiter;
   };
 
-  std::vector<std::variant<Op, Order>> items;
-  std::vector<std::unique_ptr<Mark>> stamps;
+  std::vector<std::variant<TimedOp, Order>> items;
+  std::unique_ptr<Stopwatch> stopwatch;  // of the ops among them
 };
 
 class OpTimer {
@@ -58,8 +56,8 @@ class OpTimer {
   /// Waits for the device, to set its clock against the host's.
   void StartTimeline();
   Timeline* timeline() const { return timeline_.get(); }
-  /// These two add to the timeline, if there is one. The op's stamps must have been reached.
-  void AddToTimeline(const GraphTrace::Op& op, double seconds);
+  /// These two add to the timeline, if there is one. `ran` is from a stopwatch.
+  void AddToTimeline(const TimedOp& op, Interval ran);
   void NameLastProfile(std::string_view title, double wall_s);
 
   void WatchKernels() { watches_kernels_ = true; }
@@ -68,23 +66,21 @@ class OpTimer {
  private:
   /// An op outside a graph.
   struct Call {
-    int row;
-    OpCost cost;
+    TimedOp op;
     std::unique_ptr<Event> begin;
     std::unique_ptr<Event> end;
-    std::vector<KernelFacts> kernels;
   };
 
-  /// A mark, and the timeline's time when the device reached it.
+  /// One moment, by three clocks.
   struct Origin {
-    std::unique_ptr<Mark> mark;
-    double seconds = 0;
+    std::unique_ptr<Event> event;
+    double stopwatch_s = 0;
+    double timeline_s = 0;
   };
 
-  void SetOrigins();
-  void AddSpan(const Origin& origin, const GraphTrace::Op& op, double seconds);
+  void SetOrigin();
+  void AddSpan(const TimedOp& op, double seconds_since_origin, double seconds);
   bool is_timing_calls() const { return mode_ != ProfileMode::kOff && !is_capturing_; }
-  const Mark* RecordStamp(int stream);
   std::unique_ptr<Event> RecordEvent(int stream);
   void BookFinishedCalls();
   void StartLaunchLog(std::string_view op);
@@ -97,8 +93,7 @@ class OpTimer {
   double preempted_at_start_ = SecondsPreempted();
 
   std::unique_ptr<Timeline> timeline_;
-  Origin event_origin_;
-  Origin stamp_origin_;
+  Origin origin_;
 
   bool watches_kernels_ = false;
   std::string launching_op_;
@@ -111,7 +106,6 @@ class OpTimer {
 
   bool is_capturing_ = false;
   GraphTrace* trace_ = nullptr;
-  std::array<const Mark*, kStreamCount> last_stamps_{};
 };
 
 }  // namespace doppio

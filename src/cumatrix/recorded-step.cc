@@ -39,6 +39,7 @@ int RecordedStep::Launch(int most) {
   if (ShouldTimeThisReplay() || is_young) {
     if (!timed_graph_) timed_graph_ = timer_.Capture(body_, &trace_);
     timed_graph_->Launch();
+    trace_.stopwatch->Fetch();
     timed_replay_done_->Record(kMainStream);
     has_unread_replay_ = true;
     last_timed_replay_ = replays_;
@@ -71,15 +72,16 @@ void RecordedStep::ReadTimedReplay() {
   if (sample_is_cold_) sample_ = {};
   sample_is_cold_ = last_timed_replay_ == 0 && timer_.mode() == ProfileMode::kSampled;
 
-  // Stamps pull the ops apart, so the overlap comes from their order and not from the stamps.
   StreamModel streams(kStreamCount);
   sample_.seconds.resize(trace_.items.size());
+  int ops = 0;
   for (size_t i = 0; i < trace_.items.size(); ++i) {
-    if (const auto* op = std::get_if<GraphTrace::Op>(&trace_.items[i])) {
-      const double seconds = std::max(op->end->SecondsSince(*op->begin) - cost_.stamp_seconds, 0.0);
-      sample_.seconds[i] += seconds;
-      streams.Run(op->stream, seconds);
-      timer_.AddToTimeline(*op, seconds);
+    if (const auto* op = std::get_if<TimedOp>(&trace_.items[i])) {
+      const std::optional<Interval> ran = trace_.stopwatch->Read(ops++);
+      if (!ran) continue;
+      const Interval own = streams.Run(op->stream, *ran);
+      sample_.seconds[i] += own.seconds();
+      timer_.AddToTimeline(*op, own);
     } else {
       const auto [signaller, waiter] = std::get<GraphTrace::Order>(trace_.items[i]);
       streams.Order(signaller, waiter);
@@ -88,9 +90,9 @@ void RecordedStep::ReadTimedReplay() {
   sample_.overlap_seconds += streams.overlap_seconds();
   ++sample_.count;
 
-  const double timing_seconds =
-      trace_.stamps.size() * std::max(cost_.stamp_seconds, kLeastStampSeconds);
-  const double step_seconds = std::max(streams.chain_seconds(), 1e-6);
+  // At worst, every op is foreign and gets kernels for its stamps.
+  const double timing_seconds = (ops + 1) * std::max(cost_.stamp_seconds, kLeastStampSeconds);
+  const double step_seconds = std::max(streams.busy_seconds(), 1e-6);
   const auto period_for = [&](double seconds) {
     return static_cast<int64_t>(std::ceil(seconds / (kTimingBudget * step_seconds)));
   };
@@ -108,7 +110,7 @@ void RecordedStep::Settle() {
   Ledger& ledger = timer_.ledger();
   const double scale = static_cast<double>(replays) / sample.count;
   for (size_t i = 0; i < trace_.items.size(); ++i) {
-    if (const auto* op = std::get_if<GraphTrace::Op>(&trace_.items[i])) {
+    if (const auto* op = std::get_if<TimedOp>(&trace_.items[i])) {
       ledger.AddCalls(op->row, op->cost, replays);
       ledger.AddSeconds(op->row, scale * sample.seconds[i]);
     }

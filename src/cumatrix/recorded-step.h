@@ -10,8 +10,9 @@
 
 namespace doppio {
 
-/// Holds the ops twice: as a plain graph, and as one with a stamp after every op. A stamp costs as
-/// much as a small kernel, so the second runs only for a sample of the replays.
+/// Holds the ops twice: as a plain graph, and as one in which they stamp their times. Going from
+/// one to the other and fetching the stamps cost time, so the second runs for a sample of the
+/// replays.
 class RecordedStep {
  public:
   RecordedStep(Backend& backend, OpTimer& timer, std::function<void()> body);

@@ -1,35 +1,12 @@
 // Adds timings up to a Profile. Nothing here knows about devices.
 #pragma once
 
-#include <algorithm>
 #include <string_view>
 #include <vector>
 
 #include "profile/profile.h"
 
 namespace doppio {
-
-/// Follows ops through streams as if each started the moment it could. The time at the end is then
-/// that of the longest chain of dependent ops; the others ran beside it.
-class StreamModel {
- public:
-  explicit StreamModel(int streams) : clocks_(streams) {}
-
-  void Run(int stream, double seconds) {
-    clocks_[stream] += seconds;
-    total_seconds_ += seconds;
-  }
-  void Order(int signaller, int waiter) {
-    clocks_[waiter] = std::max(clocks_[waiter], clocks_[signaller]);
-  }
-
-  double chain_seconds() const { return std::ranges::max(clocks_); }
-  double overlap_seconds() const { return total_seconds_ - chain_seconds(); }
-
- private:
-  std::vector<double> clocks_;
-  double total_seconds_ = 0;
-};
 
 class Ledger {
  public:

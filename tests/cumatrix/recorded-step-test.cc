@@ -17,18 +17,20 @@ class FakeGpu final : public Backend {
   using Work = std::function<void()>;
 
   void Take(int stream, double seconds) {
-    Queue([=, this] { clocks_[stream] += seconds; });
+    Queue([=, this] { clocks_[stream] += seconds + std::exchange(cold_start_seconds, 0); });
   }
+  double cold_start_seconds = 0;
 
   std::string name() const override { return "fake"; }
   Precision precision() const override { return Precision::kFp32; }
   CudaStream* cuda_stream(int /*stream*/) override { return nullptr; }
   void* Allocate(Memory /*memory*/, size_t /*bytes*/) override { return nullptr; }
   void Free(Memory /*memory*/, void* /*data*/) noexcept override {}
-  std::unique_ptr<Event> NewEvent() override { return std::make_unique<FakeMark>(*this, 0); }
-  std::unique_ptr<Mark> NewStamp() override {
-    return std::make_unique<FakeMark>(*this, kStampSeconds);
+  std::unique_ptr<Event> NewEvent() override { return std::make_unique<FakeEvent>(*this); }
+  std::unique_ptr<Stopwatch> NewStopwatch() override {
+    return std::make_unique<FakeStopwatch>(*this);
   }
+  double ReadClock() override { return clocks_[kMainStream]; }
   TimerCost timer_cost() const override {
     return {.stamp_seconds = kStampSeconds, .turn_seconds = 4e-3};
   }
@@ -53,20 +55,33 @@ class FakeGpu final : public Backend {
     std::vector<Work> work;
   };
 
-  struct FakeMark final : Event {
-    FakeMark(FakeGpu& owner, double cost_seconds) : gpu(owner), cost(cost_seconds) {}
-    void Record(int stream) override {
-      gpu.Queue([=, this] { time = gpu.clocks_[stream] += cost; });
-    }
-    double SecondsSince(const Mark& earlier) const override {
-      return time - static_cast<const FakeMark&>(earlier).time;
+  struct FakeEvent final : Event {
+    explicit FakeEvent(FakeGpu& owner) : gpu(owner) {}
+    void Record(int stream) override { time = gpu.clocks_[stream]; }
+    double SecondsSince(const Event& earlier) const override {
+      return time - static_cast<const FakeEvent&>(earlier).time;
     }
     bool Reached() const override { return true; }
     void Wait() const override {}
 
     FakeGpu& gpu;
-    double cost;
     double time = 0;
+  };
+
+  struct FakeStopwatch final : Stopwatch {
+    explicit FakeStopwatch(FakeGpu& owner) : gpu(owner) {}
+    void Start(int stream) override {
+      gpu.Queue([=, this, op = ops.size()] { ops[op].begin = gpu.clocks_[stream]; });
+    }
+    void Stop(int stream) override {
+      gpu.Queue([=, this, op = ops.size()] { ops[op].end = gpu.clocks_[stream]; });
+      ops.emplace_back();
+    }
+    void Fetch() override { gpu.clocks_[kMainStream] += kStampSeconds * ops.size(); }
+    std::optional<Interval> Read(int op) const override { return ops[op]; }
+
+    FakeGpu& gpu;
+    std::vector<Interval> ops;
   };
 
   void Queue(const Work& work) { captured_ != nullptr ? captured_->push_back(work) : work(); }
@@ -107,7 +122,7 @@ class FakeGpuTest : public SandboxTest {
   OpTimer timer_{gpu_, ProfileMode::kSampled};
 };
 
-TEST_F(FakeGpuTest, ASampleGivesEveryOpAndLayerItsTimeWithoutTheStamps) {
+TEST_F(FakeGpuTest, ASampleGivesEveryOpAndLayerItsTime) {
   const Profile profile = Replay();
   EXPECT_LT(profile.timed_replays, kReplays / 100);
   EXPECT_NEAR(profile.Row("Product").seconds, 0.3, 1e-9);
@@ -119,6 +134,14 @@ TEST_F(FakeGpuTest, ASampleGivesEveryOpAndLayerItsTimeWithoutTheStamps) {
     EXPECT_EQ(profile.layers[i].label(), fmt::format("layer, {}", kPhaseWords[i + 1]));
     EXPECT_NEAR(profile.layers[i].seconds, 0.1 * (i + 1), 1e-9);
   }
+}
+
+TEST_F(FakeGpuTest, SamplingCostsLittleAndLeavesOutTheColdStart) {
+  gpu_.cold_start_seconds = 50e-6;
+  const Profile profile = Replay();
+  EXPECT_NEAR(profile.Row("Product").seconds, 0.3, 1e-9);
+  EXPECT_LT(gpu_.ReadClock(), 0.4 * 1.002);
+  EXPECT_GT(profile.timed_replays, 12);
 }
 
 TEST_F(FakeGpuTest, TheTimelineShowsStreamsSideBySide) {
@@ -137,7 +160,7 @@ TEST_F(FakeGpuTest, TheTimelineShowsStreamsSideBySide) {
   EXPECT_NE(update["tid"], backward["tid"]);
   EXPECT_NEAR(update["ts"], backward["ts"], 0.01);
   EXPECT_NEAR(update["dur"], 300, 0.01);
-  EXPECT_NEAR(double{backward["ts"]} - double{last["layer, forward"]["ts"]}, 104, 0.01);
+  EXPECT_NEAR(double{backward["ts"]} - double{last["layer, forward"]["ts"]}, 100, 0.01);
 }
 
 }  // namespace

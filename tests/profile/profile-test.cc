@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "profile/ledger.h"
 #include "profile/report.h"
+#include "profile/stream-model.h"
 #include "profile/timeline.h"
 
 namespace doppio {
@@ -25,15 +26,15 @@ void Book(Ledger& ledger, std::string_view name, double seconds) {
   ledger.AddSeconds(ledger.Row(name), seconds);
 }
 
-TEST(StreamModelTest, WhatIsNotOnTheLongestChainOverlaps) {
+TEST(StreamModelTest, AnOpCountsFromWhenItCouldWork) {
   StreamModel model(2);
-  model.Run(0, 1);
+  model.Run(0, {0, 2});
   model.Order(0, 1);
-  model.Run(1, 5);
-  model.Run(0, 2);
+  EXPECT_EQ(model.Run(1, {4, 9}).seconds(), 5);  // it found no room at first
+  EXPECT_EQ(model.Run(0, {1, 6}).seconds(), 4);  // it started early, and waited
   model.Order(1, 0);
-  model.Run(0, 1);
-  EXPECT_EQ(model.chain_seconds(), 7);
+  EXPECT_EQ(model.Run(0, {10, 11}).seconds(), 1);
+  EXPECT_EQ(model.busy_seconds(), 10);
   EXPECT_EQ(model.overlap_seconds(), 2);
 }
 

@@ -18,7 +18,7 @@ class CpuEvent final : public Event {
   void Record(int /*stream*/) override { time_ = std::chrono::steady_clock::now(); }
   bool Reached() const override { return true; }
   void Wait() const override {}
-  double SecondsSince(const Mark& earlier) const override {
+  double SecondsSince(const Event& earlier) const override {
     return std::chrono::duration<double>(time_ - static_cast<const CpuEvent&>(earlier).time_)
         .count();
   }
@@ -49,7 +49,6 @@ class CpuBackend final : public Backend {
   void Free(Memory /*memory*/, void* data) noexcept override { std::free(data); }
 
   std::unique_ptr<Event> NewEvent() override { return std::make_unique<CpuEvent>(); }
-  std::unique_ptr<Mark> NewStamp() override { return NewEvent(); }
   TimerCost timer_cost() const override { return {}; }  // some 20 ns, which no row shows
   void Order(int /*signaller*/, int /*waiter*/) override {}
   void Synchronize() override {}
@@ -58,6 +57,7 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Graph> Capture(const std::function<void()>& /*body*/) override {
     Fail("the CPU has no graphs");
   }
+  std::unique_ptr<Stopwatch> NewStopwatch() override { Fail("the CPU has no graphs"); }
 
  private:
   int threads_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cumatrix/cuda/away-share.h"
+#include "cumatrix/cuda/stamps.cuh"
 
 namespace doppio {
 namespace {
@@ -14,13 +15,8 @@ constexpr uint64_t kWatchNs = 20'000'000;  // several turns each
 
 __device__ float away_share;
 
-__device__ uint64_t Nanoseconds() {
-  uint64_t now = 0;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-  return now;
-}
-
-__global__ void WatchKernel(float* share) {
+__global__ void WatchKernel(Stamps stamps, float* share) {
+  const Stamper stamper(stamps);
   const uint64_t start = Nanoseconds();
   uint64_t last = start;
   uint64_t away = 0;

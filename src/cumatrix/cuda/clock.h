@@ -1,4 +1,4 @@
-// Two ways to read the GPU's clock at a point in a stream.
+// Two ways to read the GPU's clock: events for ops that run alone, and stamps for those in graphs.
 #pragma once
 
 #include <cstdint>
@@ -16,20 +16,36 @@ EventHandle MakeEventHandle(unsigned flags);
 
 class Clock {
  public:
-  /// The streams must outlive this, and this must outlive its events.
+  /// The streams must outlive this, and this must outlive what it makes.
   explicit Clock(std::vector<CudaStream>& streams) : streams_(streams) {}
 
   /// One of CUDA's events.
   std::unique_ptr<Event> NewEvent();
 
-  /// For graphs: a kernel of one thread that writes the time to the host. There CUDA's events cost
-  /// twice as much, and more again where streams fork.
-  std::unique_ptr<Mark> NewStamp();
+  /// `stamp_seconds` is what it reads for foreign work that does nothing.
+  std::unique_ptr<Stopwatch> NewStopwatch(double stamp_seconds);
+
+  /// Waits for all ops, and returns the time as a stopwatch gives it.
+  double Now();
 
  private:
+  class CudaStopwatch;
+
+  /// Two stamps for each of kOps ops, on the card and in a copy for the host.
+  struct Page {
+    static constexpr int kOps = 512;
+    static constexpr size_t kBytes = 2 * sizeof(uint64_t) * kOps;
+
+    CudaHandle<void*, cudaFree> on_card;
+    CudaHandle<void*, cudaFreeHost> on_host;
+  };
+
+  Page TakePage();
+  double ToSeconds(uint64_t stamp);
+
   std::vector<CudaStream>& streams_;
-  std::vector<CudaHandle<void*, cudaFreeHost>> pages_;
-  std::vector<uint64_t*> free_slots_;
+  std::vector<Page> spare_pages_;  // freeing one would wait for the card
+  uint64_t epoch_ = 0;             // the first stamp read; a double is too coarse for whole ones
 };
 
 }  // namespace doppio

@@ -18,12 +18,12 @@
 namespace doppio {
 namespace {
 
-template <typename Marks>
-double MedianGap(const Marks& marks) {
-  std::vector<double> gaps;
-  for (size_t i = 1; i < marks.size(); ++i) gaps.push_back(marks[i]->SecondsSince(*marks[i - 1]));
-  std::ranges::sort(gaps);
-  return gaps[gaps.size() / 2];
+/// Of `seconds(i)` for i below `count`.
+double Median(int count, const std::function<double(int)>& seconds) {
+  std::vector<double> values(count);
+  for (int i = 0; i < count; ++i) values[i] = seconds(i);
+  std::ranges::sort(values);
+  return values[count / 2];
 }
 
 /// Makes no context on the card.
@@ -111,7 +111,10 @@ class CudaBackend final : public Backend {
   }
 
   std::unique_ptr<Event> NewEvent() override { return clock_.NewEvent(); }
-  std::unique_ptr<Mark> NewStamp() override { return clock_.NewStamp(); }
+  std::unique_ptr<Stopwatch> NewStopwatch() override {
+    return clock_.NewStopwatch(timer_cost_.stamp_seconds);
+  }
+  double ReadClock() override { return clock_.Now(); }
   TimerCost timer_cost() const override { return timer_cost_; }
 
   void Order(int signaller, int waiter) override {
@@ -133,7 +136,10 @@ class CudaBackend final : public Backend {
     });
     cudaError_t status = cudaSuccess;
     {
-      const ScopeExit end([&] { status = cudaStreamEndCapture(main_stream(), &graph); });
+      const ScopeExit end([&] {
+        status = cudaStreamEndCapture(main_stream(), &graph);
+        for (CudaStream& stream : streams_) stream.StopStamping();  // if an op threw
+      });
       body();
     }
     CheckCuda(status, "capturing");
@@ -144,20 +150,27 @@ class CudaBackend final : public Backend {
   cudaStream_t main_stream() const { return streams_[kMainStream].handle(); }
 
   TimerCost MeasureTimerCost() {
-    constexpr int kMarks = 32;
-    std::vector<std::unique_ptr<Mark>> stamps(kMarks);
-    std::vector<std::unique_ptr<Event>> events(kMarks);
-    std::ranges::generate(stamps, [&] { return NewStamp(); });
-    std::ranges::generate(events, [&] { return NewEvent(); });
+    constexpr int kReadings = 16;
+    std::vector<std::unique_ptr<Event>> events(kReadings + 1);
+    std::ranges::generate(events, [&] { return clock_.NewEvent(); });
+    const std::unique_ptr<Stopwatch> stopwatch = clock_.NewStopwatch(0);
     const std::unique_ptr<Graph> chain = Capture([&] {
-      for (const auto& stamp : stamps) stamp->Record(kMainStream);
+      for (int i = 0; i < kReadings; ++i) {
+        stopwatch->Start(kMainStream);
+        streams_[kMainStream].RunForeign([] {});
+        stopwatch->Stop(kMainStream);
+      }
     });
     // Several launches warm the caches, and keep the card busy while the events are queued.
     for (int i = 0; i < 4; ++i) chain->Launch();
     for (const auto& event : events) event->Record(kMainStream);
+    stopwatch->Fetch();
     Synchronize();
     constexpr double kTurnSeconds = 3e-4;  // as measured on an H200
-    return {MedianGap(events), MedianGap(stamps), kTurnSeconds};
+    return {
+        Median(kReadings, [&](int i) { return events[i + 1]->SecondsSince(*events[i]); }),
+        Median(kReadings, [&](int i) { return stopwatch->Read(i).value_or(Interval()).seconds(); }),
+        kTurnSeconds};
   }
 
   int card_;

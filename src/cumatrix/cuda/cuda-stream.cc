@@ -45,6 +45,11 @@ CudaStream::CudaStream(const GpuLimits& limits, int priority, bool is_main, bool
       // 32 MB is what cuBLAS's manual advises for Hopper. The other streams seldom use it.
       cublas_(stream_.get(), allow_tf32, /*workspace_bytes=*/(is_main ? 32 : 16) << 20) {}
 
+StampUse CudaStream::StopStamping() {
+  return {.has_work = std::exchange(stamps_, {}).begin == nullptr,
+          .foreign_runs = std::exchange(foreign_runs_, 0)};
+}
+
 void CudaStream::Submit(const void* kernel, const LaunchShape& shape, void** arguments) {
   if (shape.grid.x == 0 || shape.grid.y == 0) return;
   if (shape.shared_bytes > 0) AllowSharedMemory(kernel, shape.shared_bytes);
@@ -70,6 +75,7 @@ void CudaStream::Submit(const void* kernel, const LaunchShape& shape, void** arg
                                   .attrs = attributes.data(),
                                   .numAttrs = static_cast<unsigned>(attributes.size())};
   CheckCuda(cudaLaunchKernelExC(&config, kernel, arguments), "launching a kernel");
+  stamps_.begin = nullptr;
   if (log_ != nullptr)
     log_->push_back(DescribeKernel(kernel, shape.grid, shape.block, shape.shared_bytes));
 }

@@ -4,6 +4,9 @@
 #include <cuda_runtime.h>
 
 #include <array>
+#include <cstdint>
+#include <functional>
+#include <utility>
 #include <vector>
 
 #include "base/integers.h"
@@ -33,6 +36,18 @@ struct LaunchShape {
   Start start = Start::kEarly;
 };
 
+/// Every kernel's first parameter: where on the card it notes the time (see stamps.cuh), or null.
+struct Stamps {
+  uint64_t* begin = nullptr;
+  uint64_t* end = nullptr;
+};
+
+/// What became of an op's stamps.
+struct StampUse {
+  bool has_work = false;  // or else they are never written
+  int foreign_runs = 0;   // each of which they read a little too long
+};
+
 class CudaStream {
  public:
   /// The blocks of the main stream are scheduled before those of the others of its `priority`.
@@ -43,13 +58,22 @@ class CudaStream {
   const GpuLimits& limits() const { return limits_; }
   void LogLaunchesTo(std::vector<KernelFacts>* log) { log_ = log; }
 
+  /// Between these two, the first kernel gets `stamps.begin`, and every kernel `stamps.end`.
+  void StartStamping(Stamps stamps) { stamps_ = stamps; }
+  StampUse StopStamping();
+
   /// Queues a kernel, unless its grid is empty.
   template <typename... Parameters>
-  void Launch(void (*kernel)(Parameters...), const LaunchShape& shape,
+  void Launch(void (*kernel)(Stamps, Parameters...), const LaunchShape& shape,
               std::type_identity_t<Parameters>... arguments) {
-    std::array<void*, sizeof...(Parameters)> addresses = {static_cast<void*>(&arguments)...};
+    std::array<void*, 1 + sizeof...(Parameters)> addresses = {&stamps_,
+                                                              static_cast<void*>(&arguments)...};
     Submit(reinterpret_cast<const void*>(kernel), shape, addresses.data());
   }
+
+  /// For what CUDA or cuBLAS does for us, which can't stamp itself: if stamps are wanted, it goes
+  /// between two kernels that do nothing else.
+  void RunForeign(const std::function<void()>& queue_work);
 
  private:
   void Submit(const void* kernel, const LaunchShape& shape, void** arguments);
@@ -59,6 +83,8 @@ class CudaStream {
   CudaHandle<cudaStream_t, cudaStreamDestroy> stream_;
   Cublas cublas_;
   std::vector<KernelFacts>* log_ = nullptr;
+  Stamps stamps_;
+  int foreign_runs_ = 0;
 };
 
 }  // namespace doppio

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "cumatrix/cuda/cuda-stream.h"
+#include "cumatrix/cuda/stamps.cuh"
 #include "cumatrix/cuda/turns.cuh"
 #include "cumatrix/ops/op.h"
 
@@ -87,7 +88,8 @@ class BlockTeam {
 };
 
 template <typename Op>
-__global__ void ElementKernel(int rows, int cols, Op op) {
+__global__ void ElementKernel(Stamps stamps, int rows, int cols, Op op) {
+  const Stamper stamper(stamps);
   TakeTurn();
   const int r = blockIdx.x * blockDim.y + threadIdx.y;
   if (r >= rows) return;
@@ -115,7 +117,8 @@ void ForEachElement(CudaStream& stream, ConstMatrixView shape, const Op& op) {
 
 // A row's later passes find it in the L1 cache.
 template <typename Op>
-__global__ void __launch_bounds__(kMostThreads) RowKernel(Op op) {
+__global__ void __launch_bounds__(kMostThreads) RowKernel(Stamps stamps, Op op) {
+  const Stamper stamper(stamps);
   TakeTurn();
   op.Row(BlockTeam(), static_cast<int>(blockIdx.x));
 }
@@ -130,7 +133,9 @@ void ForEachRow(CudaStream& stream, ConstMatrixView shape, const Op& op) {
 
 // A block takes 32 columns. Each of its 32 warps sums every 32nd row, and the first adds those up.
 template <typename Op>
-__global__ void __launch_bounds__(kMostThreads) ColumnSumKernel(int rows, int cols, Op op) {
+__global__ void __launch_bounds__(kMostThreads)
+    ColumnSumKernel(Stamps stamps, int rows, int cols, Op op) {
+  const Stamper stamper(stamps);
   __shared__ float parts[kWarpSize][kWarpSize];
   TakeTurn();
   const int c = blockIdx.x * kWarpSize + threadIdx.x;

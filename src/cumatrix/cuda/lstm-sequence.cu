@@ -15,6 +15,7 @@
 #include "cumatrix/cuda/lstm-gather.cuh"
 #include "cumatrix/cuda/lstm-scatter.cuh"
 #include "cumatrix/cuda/lstm-threads.cuh"
+#include "cumatrix/cuda/stamps.cuh"
 #include "cumatrix/ops/lstm-sequence.h"
 
 // The kernels are empty for older cards, which leaves their parts unused.
@@ -131,8 +132,9 @@ class Block {
 // The grid is the blocks of a group, by the groups, by the directions.
 template <int kTiling, typename Thread>
 __global__ void __launch_bounds__(kThreads, 1)
-    SequenceKernel(const __grid_constant__ LstmSequenceOp op) {
+    SequenceKernel(Stamps stamps, const __grid_constant__ LstmSequenceOp op) {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+  const Stamper stamper(stamps);
   extern __shared__ Packet shared[];
   Block<kTiling, Thread>(op, reinterpret_cast<typename Block<kTiling, Thread>::Memory&>(*shared))
       .Run();

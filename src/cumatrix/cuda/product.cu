@@ -13,6 +13,7 @@
 #include "cumatrix/cuda/product-epilogue.cuh"
 #include "cumatrix/cuda/product-pipeline.cuh"
 #include "cumatrix/cuda/product-update.cuh"
+#include "cumatrix/cuda/stamps.cuh"
 #include "cumatrix/cuda/turns.cuh"
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/fused-product.h"
@@ -73,8 +74,10 @@ __device__ void MakeTile(const Product& product, const Op& op, std::byte* memory
 // The grid is the tiles across, by the tiles down, by the splits of the depth.
 template <typename Tile, typename Op>
 __global__ void __launch_bounds__(kWorkers + kWarpSize, 2)
-    ProductKernel(const __grid_constant__ Product product, const __grid_constant__ Op op) {
+    ProductKernel(Stamps stamps, const __grid_constant__ Product product,
+                  const __grid_constant__ Op op) {
 #if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
+  const Stamper stamper(stamps);
   extern __shared__ __align__(1024) std::byte memory[];
   if constexpr (std::is_base_of_v<Update, Op>) {
     if (Tile::first_col() >= product.cols) {
@@ -156,7 +159,7 @@ bool MultiplyInto(CudaStream& stream, const AddMatMat& product, bool is_fused, c
 void AddMatMat::RunCuda(CudaStream& stream) const {
   if (c.empty() || MultiplyInto(stream, *this, c.has_rounded(), StoreProduct{alpha, beta, c}))
     return;
-  stream.cublas().Multiply(*this);
+  stream.RunForeign([&] { stream.cublas().Multiply(*this); });
   if (c.has_rounded()) RoundToBf16{c}.RunCuda(stream);
 }
 

@@ -54,7 +54,9 @@ __device__ Maximum Exponentiate(int fours, FourFloats* row) {
   return {total, top.index};
 }
 
-__global__ void __launch_bounds__(kMostBlockThreads, 2) SoftmaxXentKernel(SoftmaxXent op) {
+__global__ void __launch_bounds__(kMostBlockThreads, 2)
+    SoftmaxXentKernel(Stamps stamps, SoftmaxXent op) {
+  const Stamper stamper(stamps);
   extern __shared__ FourFloats row[];  // until the sum is known, each is seen by one thread alone
   const int r = blockIdx.x;
   const int fours = CeilDiv(op.x.cols(), 4);
