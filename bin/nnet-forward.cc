@@ -1,8 +1,8 @@
 #include <cstdlib>
 
+#include "base/allocator.h"
 #include "base/command-line.h"
 #include "base/log.h"
-#include "base/usage.h"
 #include "cumatrix/profile-output.h"
 #include "nnet/inference.h"
 

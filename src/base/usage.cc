@@ -1,9 +1,6 @@
 #include "base/usage.h"
 
-#include <malloc.h>
-
 #include <fstream>
-#include <limits>
 #include <string>
 
 namespace doppio {
@@ -18,13 +15,6 @@ int64_t PeakResidentBytes() {
 }
 
 void ForgetPeakResidentBytes() { std::ofstream("/proc/self/clear_refs") << 5; }
-
-void KeepFreedMemory() {
-#ifdef __GLIBC__
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
-#endif
-}
 
 double SecondsPreempted() {
   int64_t running_ns = 0;

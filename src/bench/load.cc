@@ -89,7 +89,7 @@ Load RunLoad(const SweepOptions& options) {
   const int repeats =
       static_cast<int>(std::clamp(kBurstSeconds / BestSeconds(device, step, 1, 1), 1.0, 1000.0));
   device.WithoutProfile([&] {
-    const std::function<void()> burst = device.Record([&] {
+    const Recording burst = device.Record([&] {
       for (int i = 0; i < repeats; ++i) step();
     });
     burst();  // records it

@@ -33,14 +33,11 @@ std::vector<std::string> PrecisionsOf(std::string_view kind, const std::string& 
   return precisions;
 }
 
-/// Looking opens the freest card, which must be left alone if the user has named another.
-bool HasGpu(const SweepOptions& options) { return options.gpu_id != -1 || Device::HasGpu(); }
-
 std::vector<DeviceOptions> DevicesOf(const SweepOptions& options) {
   const char* forced = std::getenv("DOPPIO_USE_GPU");
   Require(forced == nullptr || *forced == '\0', "--device chooses here; unset DOPPIO_USE_GPU");
   std::vector<std::string> usual_kinds = {"cpu"};
-  if (options.device.empty() && HasGpu(options)) usual_kinds.emplace_back("gpu");
+  if (options.device.empty() && Device::HasGpu(options.gpu_id)) usual_kinds.emplace_back("gpu");
   std::vector<int> usual_threads = {1};
   if (UsableCores() > 1) usual_threads.push_back(UsableCores());
 
@@ -48,12 +45,13 @@ std::vector<DeviceOptions> DevicesOf(const SweepOptions& options) {
   Require(options.threads.empty() || std::ranges::count(kinds, "cpu") > 0,
           "--threads needs cpu in --device");
   Require(options.gpu_id == -1 || std::ranges::count(kinds, "gpu") > 0,
-          "--gpu-id needs gpu in --device");
+          "--gpu-id needs a GPU, and gpu in --device");
   std::vector<DeviceOptions> devices;
   for (const std::string& kind : kinds) {
     Require(kind == "cpu" || kind == "gpu", "--device: expected cpu or gpu but found {}",
             Quoted(kind));
-    Require(kind == "cpu" || HasGpu(options), "--device=gpu, but there is no GPU to use");
+    Require(kind == "cpu" || Device::HasGpu(options.gpu_id),
+            "--device=gpu, but there is no GPU to use");
     for (const std::string& precision : PrecisionsOf(kind, options.precision)) {
       if (kind == "gpu") {
         devices.push_back({.use_gpu = "yes",
@@ -128,7 +126,7 @@ std::vector<StepSize> SizesOf(const Subject& subject, const SweepOptions& option
 }
 
 DeviceOptions OneDeviceOf(SweepOptions options) {
-  if (options.device.empty()) options.device = HasGpu(options) ? "gpu" : "cpu";
+  if (options.device.empty()) options.device = Device::HasGpu(options.gpu_id) ? "gpu" : "cpu";
   if (options.device == "cpu" && options.threads.empty())
     options.threads = std::to_string(UsableCores());
   const std::vector<DeviceOptions> devices = DevicesOf(options);

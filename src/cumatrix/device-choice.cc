@@ -80,7 +80,7 @@ std::string_view ToString(Precision precision) {
 
 void DeviceOptions::Register(CommandLine& command_line) {
   command_line.Add("use-gpu", &use_gpu,
-                   "auto: the GPU if there is one, unless the steps are too small for it; "
+                   "auto: the GPU if there is one, unless a trainer's steps are too small for it; "
                    "optional: the GPU if there is one; yes: fail without one; wait: wait "
                    "for a free one; no. DOPPIO_USE_GPU overrides this");
   command_line.Add("precision", &precision,

@@ -31,7 +31,9 @@ Device::Device(const DeviceOptions& options) {
 
 Device::~Device() = default;
 
-bool Device::HasGpu() { return OpenGpu({}).gpu != nullptr; }
+bool Device::HasGpu(int gpu_id) {
+  return OpenGpu({.card = gpu_id < 0 ? std::nullopt : std::optional(gpu_id)}).gpu != nullptr;
+}
 
 std::string Device::name() const { return backend_->name(); }
 

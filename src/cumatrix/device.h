@@ -66,8 +66,8 @@ class Device {
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
-  /// Whether Device({.use_gpu = "yes"}) would succeed.
-  static bool HasGpu();
+  /// Whether Device({.use_gpu = "yes", .gpu_id = gpu_id}) would find its card free.
+  static bool HasGpu(int gpu_id = -1);
 
   std::string name() const;
   bool is_gpu() const { return cuda_stream_ != nullptr; }

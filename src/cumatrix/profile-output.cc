@@ -49,7 +49,10 @@ ProfileOutput::ProfileOutput(Device& device, const ProfileOptions& options, Advi
   try {
     peaks_ = CachedPeaks(device);
   } catch (const Error& error) {
-    Warn("The table will lack its peaks, which could not be measured: {}", error.what());
+    Warn(
+        "The table will lack its peaks until 'nnet-bench peaks' has run. Measuring them here "
+        "failed: {}",
+        error.what());
   }
   advice_.mixed_is_faster = device.has_fast_bf16();
   advice_.has_threads = device.threads() > 1;

@@ -54,17 +54,20 @@ DOPPIO_HOST_DEVICE inline float HyperbolicTangent(float x) {
   return x > 0 ? magnitude : -magnitude;
 }
 
-/// x limited to [-limit, limit]; a limit of 0 means none. NaN stays NaN.
-DOPPIO_HOST_DEVICE inline float Clip(float x, float limit) {
+/// x limited to [-limit, limit]. NaN stays NaN.
+DOPPIO_HOST_DEVICE inline float Within(float x, float limit) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  limit = limit > 0 ? limit : INFINITY;
   asm("max.NaN.f32 %0, %0, %1; min.NaN.f32 %0, %0, %2;" : "+f"(x) : "f"(-limit), "f"(limit));
   return x;
 #else
   const float above = x < -limit ? -limit : x;
-  const float within = above > limit ? limit : above;
-  return limit > 0 ? within : x;
+  return above > limit ? limit : above;
 #endif
+}
+
+/// The same, where a limit of 0 means none.
+DOPPIO_HOST_DEVICE inline float Clip(float x, float limit) {
+  return Within(x, limit > 0 ? limit : INFINITY);
 }
 
 /// Keeps logarithms of probabilities finite, as in Kaldi.

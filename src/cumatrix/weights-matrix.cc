@@ -32,7 +32,9 @@ Matrix WeightsMatrix::ToHost() const {
   device_->Synchronize();
   Matrix host(upper.rows(), upper.cols());
   std::ranges::transform(upper.values(), lower.values(), host.values().begin(),
-                         [](Bf16 high, int16_t low) { return Join({high, low}); });
+                         [](Bf16 high, int16_t low) {
+                           return FromHalves({high, low});
+                         });
   return host;
 }
 

@@ -12,7 +12,7 @@ struct Halves {
   int16_t lower;
 };
 
-DOPPIO_HOST_DEVICE inline Halves Split(float value) {
+DOPPIO_HOST_DEVICE inline Halves ToHalves(float value) {
   // Rounding could carry out of a NaN's bits, and make a number of it.
   const uint32_t bits = value != value
                             ? 0x7fc00000
@@ -20,7 +20,7 @@ DOPPIO_HOST_DEVICE inline Halves Split(float value) {
   return {{static_cast<uint16_t>((bits + 0x8000) >> 16)}, static_cast<int16_t>(bits)};
 }
 
-DOPPIO_HOST_DEVICE inline float Join(Halves halves) {
+DOPPIO_HOST_DEVICE inline float FromHalves(Halves halves) {
   return std::bit_cast<float>((uint32_t{halves.upper.bits} << 16) + halves.lower);
 }
 
@@ -41,17 +41,19 @@ class WeightsView {
   DOPPIO_HOST_DEVICE Bf16View upper() const { return upper_; }
   DOPPIO_HOST_DEVICE BasicMatrixView<int16_t> lower() const { return lower_; }
 
+  /// For what needs a view only for its rows() and cols().
+  DOPPIO_HOST_DEVICE ConstMatrixView shape() const { return floats_; }
   DOPPIO_HOST_DEVICE int rows() const { return floats_.rows(); }
   DOPPIO_HOST_DEVICE int cols() const { return floats_.cols(); }
   int64_t size() const { return floats_.size(); }
   int64_t bytes() const { return floats_.bytes(); }
 
   DOPPIO_HOST_DEVICE float operator()(int r, int c) const {
-    return is_split() ? Join({upper_(r, c), lower_(r, c)}) : floats_(r, c);
+    return is_split() ? FromHalves({upper_(r, c), lower_(r, c)}) : floats_(r, c);
   }
   DOPPIO_HOST_DEVICE void Store(int r, int c, float value) const {
     if (is_split()) {
-      const Halves halves = Split(value);
+      const Halves halves = ToHalves(value);
       upper_(r, c).bits = halves.upper.bits;  // GCC vectorises no copy of a struct
       lower_(r, c) = halves.lower;
     } else {

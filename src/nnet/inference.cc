@@ -134,6 +134,7 @@ class Inference::Pipeline {
                            std::move(group), std::move(outputs));
       if (!overlaps) finish_writing();
     }
+    finish_writing();
     Require(totals.utterances > 0, "{}: there are no utterances", queue.name());
     writer.Close();
     return totals;

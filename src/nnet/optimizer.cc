@@ -54,7 +54,7 @@ void Optimizer::StepAffine(Parameter& weights, Parameter& bias, const MixedView&
                            const MixedView& in) {
   if (fuse_ && weights.is_trainable() && bias.is_trainable()) {
     const FusedProduct<Update> update = ProductUpdate(weights, out_diff, in);
-    if (FusesProduct(device_, update.product)) {
+    if (FusesProduct(device_, update.product, update.then)) {
       device_.Run(AffineUpdate{update, {.x = out_diff, .target = Target(bias, in.rows())}});
       return LimitNorms(weights);
     }

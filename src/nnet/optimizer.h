@@ -28,7 +28,8 @@ struct SgdOptions {
 /// the update is decided here. A parameter that is not trainable costs nothing.
 class Optimizer {
  public:
-  /// The parameters must be on the device.
+  /// The parameters must be on the device. `fuse` must be the pass's: a fused one may write only
+  /// the rounded copy of a derivative, and the unfused update of a bias reads its floats.
   Optimizer(Device& device, std::span<Parameter* const> parameters, const SgdOptions& options,
             bool fuse);
 

@@ -22,9 +22,9 @@ class Step {
   /// Adds the batch to the loss and, in training, learns from it.
   virtual void Run(const BatchTargets& targets, const BatchContext& batch) = 0;
 
-  /// Follows each training batch, outside the recording, for a schedule to act. Without one,
-  /// several batches may have run by then.
+  /// Whether AfterBatch() must come before the next batch runs. If not, a GPU runs several first.
   virtual bool has_schedule() const { return false; }
+  /// Is called for each training batch, outside the recording.
   virtual void AfterBatch(int /*frames*/) {}
 };
 

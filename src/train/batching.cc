@@ -16,6 +16,10 @@ constexpr std::string_view kFrames = "frames";
 constexpr std::string_view kChunks = "chunks";
 constexpr std::string_view kUtterances = "utterances";
 
+constexpr int kUsualMinibatch = 256;
+
+int UsualStreams(std::string_view kind) { return kind == kChunks ? 4 : 20; }
+
 constexpr std::string_view kSpliceAdvice =
     "the model has a Splice, which needs each frame's neighbours. Move it to --feature-transform";
 
@@ -60,7 +64,7 @@ std::string_view BatchingOptions::KindFor(const Nnet& nnet) const {
 int BatchingOptions::WidthFor(const Nnet& nnet) const {
   const std::string_view kind = KindFor(nnet);
   const int given = kind == kFrames ? minibatch_size : num_streams;
-  return given > 0 ? given : kind == kFrames ? 256 : kind == kChunks ? 4 : 20;
+  return given > 0 ? given : kind == kFrames ? kUsualMinibatch : UsualStreams(kind);
 }
 
 BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
@@ -87,9 +91,9 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
             kind);
     if (size == 0) size = usual;
   };
-  settle("minibatch-size", resolved.minibatch_size, kind == kFrames, WidthFor(nnet));
+  settle("minibatch-size", resolved.minibatch_size, kind == kFrames, kUsualMinibatch);
   settle("randomizer-size", resolved.randomizer_size, kind == kFrames, 32768);
-  settle("num-streams", resolved.num_streams, kind != kFrames, WidthFor(nnet));
+  settle("num-streams", resolved.num_streams, kind != kFrames, UsualStreams(kind));
   settle("batch-size", resolved.batch_size, kind == kChunks, 20);
   constexpr int64_t kMostRows = 1 << 24;
   Require(kind != kChunks || int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,

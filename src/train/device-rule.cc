@@ -1,6 +1,9 @@
 #include "train/device-rule.h"
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "nnet/component.h"
 
 namespace doppio {
 namespace {
@@ -9,19 +12,25 @@ namespace {
 // near these numbers of multiplications; docs/training.md has the measurements.
 constexpr int64_t kLeastForFrames = 30'000;
 constexpr int64_t kLeastForSequences = 8'000;
+constexpr int64_t kFramesOfShortUtterance = 100;
 
 DevicePreference PreferredDevice(const Nnet& nnet, const BatchingOptions& batching) {
   int64_t weights = 0;
   for (const Parameter* parameter : nnet.Parameters()) {
     if (!parameter->learning().is_sparse) weights += int64_t{parameter->rows()} * parameter->cols();
   }
-  const bool has_frames = batching.KindFor(nnet) == "frames";
-  const int rows = batching.WidthFor(nnet);
-  const int64_t least = has_frames ? kLeastForFrames : kLeastForSequences;
+  const bool steps_in_turn = std::ranges::any_of(nnet.components(), [](const auto& component) {
+    return component->context() == Context::kPast ||
+           component->context() == Context::kWholeSequence;
+  });
+  const bool has_utterances = !steps_in_turn && batching.KindFor(nnet) != "frames";
+  const int64_t rows = batching.WidthFor(nnet) * (has_utterances ? kFramesOfShortUtterance : 1);
+  const int64_t least = steps_in_turn ? kLeastForSequences : kLeastForFrames;
   const bool wants_gpu = weights * rows >= least;
-  return {wants_gpu, fmt::format("{} weights x {} {} are {} the {} from which a GPU is faster",
-                                 Grouped(weights), Grouped(rows), has_frames ? "frames" : "streams",
-                                 wants_gpu ? "at least" : "fewer than", Grouped(least))};
+  return {wants_gpu,
+          fmt::format("{} weights x {} {} are {} the {} from which a GPU is faster",
+                      Grouped(weights), Grouped(rows), steps_in_turn ? "streams" : "frames",
+                      wants_gpu ? "at least" : "fewer than", Grouped(least))};
 }
 
 }  // namespace

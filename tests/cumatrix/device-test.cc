@@ -69,6 +69,16 @@ TEST_P(RecordingTest, TheExampleOfTheDocsRuns) {
 
 DOPPIO_ON_ALL_DEVICES(RecordingTest);
 
+TEST(AddMatMatTest, RefusesToOverwriteAFactor) {
+  Device cpu({.use_gpu = "no"});
+  for (const bool rounds : {false, true}) {
+    MixedMatrix m(cpu, 2, 2, rounds);
+    MixedMatrix w(cpu, 2, 2, rounds);
+    EXPECT_THAT([&] { cpu.Run(AddMatMat{.a = m.view(), .b = w.view(), .c = m.view()}); },
+                FailsWith("c can't be a or b"));
+  }
+}
+
 TEST(DeviceOptionsTest, NamesAWrongChoice) {
   EXPECT_THAT([] { Device({.use_gpu = "maybe"}); }, FailsWith("--use-gpu", "optional", "'maybe'"));
   EXPECT_THAT([] { Device({.precision = "fp16"}); }, FailsWith("--precision", "mixed", "'fp16'"));

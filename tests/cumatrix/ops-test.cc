@@ -412,12 +412,12 @@ TEST(HalvesTest, GiveBackEveryBitAndTheNearestBfloat16) {
   for (int i = 0; i < 10000; ++i) patterns.push_back(random() & 0xff7fffff);  // no NaN
   for (const uint32_t bits : patterns) {
     const auto value = std::bit_cast<float>(bits);
-    ASSERT_EQ(std::bit_cast<uint32_t>(Join(Split(value))), bits);
+    ASSERT_EQ(std::bit_cast<uint32_t>(FromHalves(ToHalves(value))), bits);
     const bool is_tie = (bits & 0xffff) == 0x8000;
-    ASSERT_EQ(Split(value).upper.bits, is_tie ? (bits >> 16) + 1 : ToBf16(value).bits);
+    ASSERT_EQ(ToHalves(value).upper.bits, is_tie ? (bits >> 16) + 1 : ToBf16(value).bits);
   }
-  const Halves nan = Split(std::bit_cast<float>(0x7fffffffU));
-  EXPECT_TRUE(std::isnan(ToFloat(nan.upper)) && std::isnan(Join(nan)));
+  const Halves nan = ToHalves(std::bit_cast<float>(0x7fffffffU));
+  EXPECT_TRUE(std::isnan(ToFloat(nan.upper)) && std::isnan(FromHalves(nan)));
 }
 
 TEST_P(OpsTest, L1StopsAWeightAtZero) {

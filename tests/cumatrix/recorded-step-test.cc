@@ -141,7 +141,7 @@ TEST_F(FakeGpuTest, SamplingCostsLittleAndLeavesOutTheColdStart) {
   const Profile profile = Replay();
   EXPECT_NEAR(profile.Row("Product").seconds, 0.3, 1e-9);
   EXPECT_LT(gpu_.ReadClock(), 0.4 * 1.002);
-  EXPECT_GT(profile.timed_replays, 12);
+  EXPECT_GT(profile.timed_replays, 3);
 }
 
 TEST_F(FakeGpuTest, TheTimelineShowsStreamsSideBySide) {

@@ -110,6 +110,6 @@ void CopyRows::RunCpu() const { ForEachElement(y, *this); }
 // update.h
 void Update::RunCpu() const { ForEachElement(gradient, *this); }
 void RowSumUpdate::RunCpu() const { SumEachColumn(x, *this); }
-void LimitRowNorms::RunCpu() const { ForEachRow(y.floats(), *this); }
+void LimitRowNorms::RunCpu() const { ForEachRow(y.shape(), *this); }
 
 }  // namespace doppio

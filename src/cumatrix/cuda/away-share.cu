@@ -34,7 +34,7 @@ double WatchForOtherTurns(CudaStream& stream) {
   constexpr std::string_view kDoing = "watching for other processes";
   void* on_card = nullptr;
   CheckCuda(cudaGetSymbolAddress(&on_card, away_share), kDoing);
-  stream.Launch(WatchKernel, {.start = Start::kAfterLast}, static_cast<float*>(on_card));
+  stream.Launch(WatchKernel, {}, static_cast<float*>(on_card));
   float share = 0;
   CheckCuda(
       cudaMemcpyAsync(&share, on_card, sizeof(share), cudaMemcpyDeviceToHost, stream.handle()),

@@ -22,8 +22,8 @@ inline constexpr unsigned kWholeWarp = 0xffffffff;
 
 /// When a kernel's blocks may start.
 enum class Start {
-  kEarly,      // while the kernel before ends; this one waits for it itself (see turns.cuh)
-  kAfterLast,  // once that has ended
+  kAfterLast,  // once the kernel before has ended
+  kEarly,      // while that ends; this one must wait for it itself (see turns.cuh)
   kPromptly,   // once that has ended, and before the blocks that other streams have waiting
   kAllAtOnce,  // once that has ended and all of them have room
 };
@@ -33,7 +33,7 @@ struct LaunchShape {
   dim3 block;
   int shared_bytes = 0;
   int cluster_depth = 1;  // blocks along z that reach each other's shared memory
-  Start start = Start::kEarly;
+  Start start = Start::kAfterLast;
 };
 
 /// Every kernel's first parameter: where on the card it notes the time (see stamps.cuh), or null.

@@ -1,5 +1,5 @@
 // The element-wise ops that move the most bytes, four columns at a time where the views allow.
-#include "cumatrix/cuda/fours.cuh"
+#include "cumatrix/cuda/four-wide.cuh"
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/arithmetic.h"
 

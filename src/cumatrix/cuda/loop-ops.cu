@@ -90,6 +90,6 @@ void CopyRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *th
 
 // update.h
 void RowSumUpdate::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
-void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y.floats(), *this); }
+void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y.shape(), *this); }
 
 }  // namespace doppio

@@ -18,10 +18,7 @@ struct FastMath {
   }
   __device__ static float Sigmoid(float x) { return 0.5F + 0.5F * Tanh(0.5F * x); }
   /// Here "no limit" must be infinity.
-  __device__ static float Clip(float x, float limit) {
-    asm("max.NaN.f32 %0, %0, %1; min.NaN.f32 %0, %0, %2;" : "+f"(x) : "f"(-limit), "f"(limit));
-    return x;
-  }
+  __device__ static float Clip(float x, float limit) { return Within(x, limit); }
 };
 
 /// One cell's column of every matrix of a direction.

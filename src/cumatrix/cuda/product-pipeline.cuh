@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "cumatrix/cuda/fours.cuh"
+#include "cumatrix/cuda/four-wide.cuh"
 #include "cumatrix/cuda/warpgroup.cuh"
 
 namespace doppio {

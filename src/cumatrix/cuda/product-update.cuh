@@ -7,7 +7,7 @@ namespace doppio {
 
 /// One more column of blocks serves the bias, if there is one, which spares a kernel on the stream.
 /// The blocks of a cluster split their tile's rows, which are columns of bias.x.
-template <bool kHasMomentum>
+template <UpdateKind kKind>
 struct UpdateWithBias : Update {
   RowSumUpdate bias;
 
@@ -54,7 +54,7 @@ struct UpdateWithBias : Update {
   }
 };
 
-template <bool kHasMomentum>
-struct FourWide<UpdateWithBias<kHasMomentum>> : FourWideUpdate<kHasMomentum, /*kIsPlain=*/true> {};
+template <UpdateKind kKind>
+struct FourWide<UpdateWithBias<kKind>> : FourWideUpdate<kKind> {};
 
 }  // namespace doppio

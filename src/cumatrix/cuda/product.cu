@@ -106,7 +106,8 @@ void Launch(CudaStream& stream, const Product& product, const Op& op) {
                 {.grid = grid,
                  .block = kWorkers + kWarpSize,
                  .shared_bytes = kProductTiles[kTile].SharedBytes(plan.stages),
-                 .cluster_depth = plan.splits},
+                 .cluster_depth = plan.splits,
+                 .start = Start::kEarly},
                 product, op);
 }
 
@@ -145,13 +146,15 @@ bool MultiplyInto(CudaStream& stream, const AddMatMat& given, bool is_fused, con
   return true;
 }
 
-/// The rare L1 penalty is left to the op's own kernel.
+/// An update that is not plain is left to its own kernel.
 bool MultiplyInto(CudaStream& stream, const AddMatMat& product, bool is_fused, const Update& op,
                   const RowSumUpdate& bias = {}) {
-  if (op.target.rule.l1 != 0 || !op.target.value.is_split()) return false;
+  if (!op.is_plain()) return false;
+  using enum UpdateKind;
   return op.target.rule.momentum == 0
-             ? MultiplyInto(stream, product, is_fused, UpdateWithBias<false>{op, bias})
-             : MultiplyInto(stream, product, is_fused, UpdateWithBias<true>{op, bias});
+             ? MultiplyInto(stream, product, is_fused, UpdateWithBias<kPlain>{op, bias})
+             : MultiplyInto(stream, product, is_fused,
+                            UpdateWithBias<kPlainWithMomentum>{op, bias});
 }
 
 }  // namespace

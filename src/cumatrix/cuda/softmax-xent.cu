@@ -105,7 +105,8 @@ void SoftmaxXent::RunCuda(CudaStream& stream) const {
   stream.Launch(SoftmaxXentKernel,
                 {.grid = x.rows(),
                  .block = std::clamp(RoundUp(threads, kWarpSize), 2 * kWarpSize, kMostBlockThreads),
-                 .shared_bytes = static_cast<int>(shared_bytes)},
+                 .shared_bytes = static_cast<int>(shared_bytes),
+                 .start = Start::kEarly},
                 *this);
 }
 

@@ -16,8 +16,8 @@ class Factor {
   Factor(Bf16View matrix) : Factor(matrix, true) {}
 
   template <typename M>
-    requires std::convertible_to<const M&, ConstMatrixView>
-  Factor(const M& matrix) : Factor(static_cast<ConstMatrixView>(matrix), false) {}
+  requires std::convertible_to<const M&, ConstMatrixView> Factor(const M& matrix)
+      : Factor(static_cast<ConstMatrixView>(matrix), false) {}
 
   /// Takes the rounded copy if there is one.
   Factor(const MixedView& matrix)
@@ -105,7 +105,11 @@ struct AddMatMat {
     Require(a.cols() == b.rows() && a.rows() == c.rows() && b.cols() == c.cols(),
             "a is {} x {} and b is {} x {}, but c is {} x {}", a.rows(), a.cols(), b.rows(),
             b.cols(), c.rows(), c.cols());
-    Require(c.empty() || (c.data() != a.data() && c.data() != b.data()), "c can't be a or b");
+    const auto is_c = [&](const Factor& factor) {
+      return factor.size() > 0 &&
+             (factor.data() == c.data() || factor.data() == c.rounded().data());
+    };
+    Require(c.empty() || (!is_c(a) && !is_c(b)), "c can't be a or b");
     Require(c.empty() || a.is_bf16() == b.is_bf16(), "only one of a and b is bfloat16");
   }
   OpCost Cost() const {

@@ -81,16 +81,16 @@ struct UpdateRows {
 
   std::string_view name() const { return "UpdateRows"; }
   void Check() const {
-    ids.Check("diff", diff, target.value.floats());
+    ids.Check("diff", diff, target.value.shape());
     RequireSameShape("diff", diff, "sums", scratch.sums);
-    RequireOnePerRow("leaders", scratch.leaders.size(), "the table", target.value.floats());
+    RequireOnePerRow("leaders", scratch.leaders.size(), "the table", target.value.shape());
     Require(target.rule.momentum == 0 && target.rule.l1 == 0 && target.rule.l2 == 0,
             "momentum and penalties would change rows that are not in the batch");
   }
   /// The table's share is left out, since the host doesn't know how many ids differ.
   OpCost Cost() const { return {.flops = diff.size(), .bytes = diff.bytes()}; }
 
-  DOPPIO_HOST_DEVICE int Id(int r) const { return ids.At(r, target.value.floats()); }
+  DOPPIO_HOST_DEVICE int Id(int r) const { return ids.At(r, target.value.shape()); }
 
   /// diff(r, c) in fixed point. That has no NaN, which goes straight into the table instead, so
   /// that divergence is not hidden.

@@ -82,7 +82,8 @@ void Convolution::Propagate(const Pass& pass) {
   const MixedView patches = RowsFor(pass, patches_);
   const MixedView responses = RowsFor(pass, responses_);
   pass.device.Run(Unfold{pass.in, geometry_, patches});
-  pass.device.Run(AddMatMat{.a = patches, .b = Transposed(filters_.value()), .c = responses});
+  pass.device.Run(
+      AddMatMat{.a = patches, .b = Transposed(filters_.value()), .c = responses.values()});
   pass.device.Run(Reshape{.x = responses, .bias = bias_.vector(), .y = pass.out});
 }
 

@@ -183,11 +183,9 @@ void LstmDirection::RunStepsBackward(const LstmPass& x) {
   }
 }
 
-void LstmDirection::Backpropagate(const LstmPass& x, float beta) {
-  x.pass.device.Run(AddMatMat{.a = Operands(x).memory.gates,
-                              .b = input_weights_.value(),
-                              .beta = beta,
-                              .c = x.pass.in_diff});
+void LstmDirection::Backpropagate(const LstmPass& x, float beta, const MixedView& in_diff) {
+  x.pass.device.Run(AddMatMat{
+      .a = Operands(x).memory.gates, .b = input_weights_.value(), .beta = beta, .c = in_diff});
 }
 
 void LstmDirection::Gradient(const LstmPass& x, Optimizer& optimizer) {

@@ -61,7 +61,7 @@ class LstmDirection {
   void StartBackward(const LstmPass& x);
   void RunStepsBackward(const LstmPass& x);
   /// in_diff = this direction's share + beta * in_diff.
-  void Backpropagate(const LstmPass& x, float beta);
+  void Backpropagate(const LstmPass& x, float beta, const MixedView& in_diff);
   void Gradient(const LstmPass& x, Optimizer& optimizer);
 
  private:

@@ -214,7 +214,10 @@ void Lstm::BeginBackward(const Pass& pass) {
 
 void Lstm::Backpropagate(const Pass& pass) {
   for (int d = 0; d < direction_count_; ++d) {
-    directions_[d].Backpropagate(PassOf(pass, d), /*beta=*/d == 0 ? 0 : 1);
+    // Only the whole sum needs its rounded copy.
+    const MixedView sum =
+        d + 1 == direction_count_ ? pass.in_diff : MixedView(pass.in_diff.values());
+    directions_[d].Backpropagate(PassOf(pass, d), /*beta=*/d == 0 ? 0 : 1, sum);
   }
 }
 

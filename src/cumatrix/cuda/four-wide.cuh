@@ -1,0 +1,159 @@
+// The GPU's form of the ops that can follow a product: four neighbouring columns at a time.
+//
+// A FourWide<Op> is one thread's columns of an op, with what all their rows share. It does what the
+// op's Take() does on the CPU, in two halves: Load() reads what a row needs beside its input, and
+// Take() does the rest. So a thread can have many loads under way before its first store, which the
+// compiler would not move them past.
+#pragma once
+
+#include "cumatrix/cuda/fours.cuh"
+#include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/rbm.h"
+#include "cumatrix/ops/update.h"
+
+namespace doppio {
+
+template <typename Op>
+struct FourWide;
+
+template <>
+struct FourWide<StoreProduct> {
+  using Op = StoreProduct;
+  using Row = FourFloats;
+
+  static bool IsAligned(const Op& op) { return HasAlignedFours(op.c); }
+
+  __device__ void Start(const Op& /*op*/, Columns /*at*/) {}
+  __device__ Row Load(const Op& op, int r, Columns at) const {
+    return op.beta == 0 ? FourFloats{} : at.Load(op.c, r);
+  }
+  __device__ void Take(const Op& op, int r, Columns at, Row before, FourFloats sums) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) sums[i] = op.alpha * sums[i] + op.beta * before[i];
+    at.Store(op.c, r, sums);
+  }
+};
+
+template <typename Curve>
+struct FourWide<Activate<Curve>> {
+  using Op = Activate<Curve>;
+  struct Row {};
+  FourFloats bias;
+
+  static bool IsAligned(const Op& op) {
+    return HasAlignedFours(AsRow(op.bias)) && HasAlignedFours(op.y);
+  }
+
+  __device__ void Start(const Op& op, Columns at) {
+    bias = op.bias.empty() ? FourFloats{} : at.Load(op.bias.data());
+  }
+  __device__ Row Load(const Op& /*op*/, int /*r*/, Columns /*at*/) const { return {}; }
+  __device__ void Take(const Op& op, int r, Columns at, Row /*nothing*/, FourFloats x) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) x[i] = Curve::Value(x[i] + bias[i]);
+    at.Store(op.y, r, x);
+  }
+};
+
+template <typename Curve>
+struct FourWide<DiffActivate<Curve>> {
+  using Op = DiffActivate<Curve>;
+  using Row = FourFloats;
+
+  static bool IsAligned(const Op& op) {
+    return HasAlignedFours(op.y) && HasAlignedFours(op.x_diff);
+  }
+
+  __device__ void Start(const Op& /*op*/, Columns /*at*/) {}
+  __device__ Row Load(const Op& op, int r, Columns at) const { return at.Load(op.y, r); }
+  __device__ void Take(const Op& op, int r, Columns at, Row y, FourFloats diff) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) diff[i] *= Curve::Slope(y[i]);
+    op.spares_floats() ? at.StoreRounded(op.x_diff, r, diff) : at.Store(op.x_diff, r, diff);
+  }
+};
+
+/// What an update loads for a row.
+template <bool kHasVelocity>
+struct UpdateRow {
+  FourWeights weights;
+  FourFloats velocity;
+};
+
+template <>
+struct UpdateRow<false> {
+  FourWeights weights;
+};
+
+/// What the compiler may know of an update. See Update::is_plain(); and without momentum, a row
+/// takes half the registers.
+enum class UpdateKind { kAny, kPlain, kPlainWithMomentum };
+
+template <UpdateKind kKind>
+struct FourWideUpdate {
+  static constexpr bool kIsPlain = kKind != UpdateKind::kAny;
+  static constexpr bool kMayHaveMomentum = kKind != UpdateKind::kPlain;
+
+  using Op = Update;
+  using Row = UpdateRow<kMayHaveMomentum>;
+  float rate;
+
+  static bool IsAligned(const Op& op) {
+    return HasAlignedFours(op.target.value) && HasAlignedFours(op.target.velocity);
+  }
+
+  __device__ void Start(const Op& op, Columns /*at*/) { rate = op.target.rule.rate(); }
+  __device__ Row Load(const Op& op, int r, Columns at) const {
+    Row row{{op.target.value, IsSplit(op), r, at}};
+    if constexpr (kMayHaveMomentum) {
+      if (HasMomentum(op)) row.velocity = at.Load(op.target.velocity, r);
+    }
+    return row;
+  }
+  __device__ void Take(const Op& op, int r, Columns at, Row row, FourFloats gradient) const {
+    SgdRule rule = op.target.rule;
+    if (kIsPlain) rule.l1 = 0;
+    FourFloats value = row.weights.Values(IsSplit(op));
+    FourFloats velocity = {};
+    if constexpr (kMayHaveMomentum) velocity = row.velocity;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) rule.Apply(rate, gradient[i], value[i], velocity[i]);
+    FourWeights::Store(op.target.value, IsSplit(op), r, at, value);
+    if (HasMomentum(op)) at.Store(&op.target.velocity(r, 0), velocity);
+  }
+
+ private:
+  __device__ static bool IsSplit(const Op& op) { return kIsPlain || op.target.value.is_split(); }
+  __device__ static bool HasMomentum(const Op& op) {
+    return kIsPlain ? kKind == UpdateKind::kPlainWithMomentum : op.target.rule.momentum != 0;
+  }
+};
+
+template <>
+struct FourWide<Update> : FourWideUpdate<UpdateKind::kAny> {};
+
+template <>
+struct FourWide<RbmUpdate> {
+  using Op = RbmUpdate;
+  using Row = UpdateRow</*kHasVelocity=*/true>;
+  RbmControl control;
+
+  static bool IsAligned(const Op& op) {
+    return HasAlignedFours(op.value) && HasAlignedFours(op.velocity);
+  }
+
+  __device__ void Start(const Op& op, Columns /*at*/) { control = *op.control; }
+  __device__ Row Load(const Op& op, int r, Columns at) const {
+    return {{op.value, op.value.is_split(), r, at}, at.Load(op.velocity, r)};
+  }
+  __device__ void Take(const Op& op, int r, Columns at, Row row, FourFloats sums) const {
+    FourFloats value = row.weights.Values(op.value.is_split());
+#pragma unroll
+    for (int i = 0; i < 4; ++i) op.Apply(control, sums[i], value[i], row.velocity[i]);
+    FourWeights::Store(op.value, op.value.is_split(), r, at, value);
+    at.Store(&op.velocity(r, 0), row.velocity);
+  }
+};
+
+}  // namespace doppio
