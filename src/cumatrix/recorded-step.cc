@@ -13,7 +13,7 @@ constexpr double kTimingBudget = 0.004;
 constexpr int kBunch = 8;
 constexpr int kReplaysBeforeBunches = 512;
 // A capture costs as much as the stamps of dozens of replays, and some shapes of batch are rare.
-constexpr int kReplaysBeforePlainGraph = 12;
+constexpr int kReplaysBeforePlainGraph = 64;
 // A coarse clock may measure a stamp as nothing.
 constexpr double kLeastStampSeconds = 1e-6;
 

@@ -15,9 +15,12 @@ void WeightsMatrix::Assign(ConstMatrixView host) {
   if (!is_split()) return device_->Run(CopyH2D{.from = host, .to = floats_.view()});
   BasicMatrix<Bf16> upper(host.rows(), host.cols());
   BasicMatrix<int16_t> lower(host.rows(), host.cols());
-  const WeightsView split(upper, lower);
   for (int r = 0; r < host.rows(); ++r) {
-    for (int c = 0; c < host.cols(); ++c) split.Store(r, c, host(r, c));
+    for (int c = 0; c < host.cols(); ++c) {
+      const Halves halves = ToHalves(host(r, c));
+      upper(r, c) = halves.upper;
+      lower(r, c) = halves.lower;
+    }
   }
   device_->Run(CopyH2D{.from = upper, .to = upper_.view()});
   device_->Run(CopyH2D{.from = lower, .to = lower_.view()});
@@ -32,9 +35,7 @@ Matrix WeightsMatrix::ToHost() const {
   device_->Synchronize();
   Matrix host(upper.rows(), upper.cols());
   std::ranges::transform(upper.values(), lower.values(), host.values().begin(),
-                         [](Bf16 high, int16_t low) {
-                           return FromHalves({high, low});
-                         });
+                         [](Bf16 high, int16_t low) { return FromHalves({high, low}); });
   return host;
 }
 

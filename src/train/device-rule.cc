@@ -10,8 +10,8 @@ namespace {
 
 // A GPU takes a fixed time for a small step, and a CPU one that grows with its work. They cross
 // near these numbers of multiplications; docs/training.md has the measurements.
-constexpr int64_t kLeastForFrames = 30'000;
-constexpr int64_t kLeastForSequences = 8'000;
+constexpr int64_t kLeastForFrames = 50'000;
+constexpr int64_t kLeastForSequences = 3'000;
 constexpr int64_t kFramesOfShortUtterance = 100;
 
 DevicePreference PreferredDevice(const Nnet& nnet, const BatchingOptions& batching) {

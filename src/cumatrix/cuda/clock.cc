@@ -1,7 +1,5 @@
 #include "cumatrix/cuda/clock.h"
 
-#include <utility>
-
 namespace doppio {
 namespace {
 
@@ -40,13 +38,13 @@ class Clock::CudaStopwatch final : public Stopwatch {
   CudaStopwatch(Clock& clock, double stamp_seconds)
       : clock_(clock), stamp_seconds_(stamp_seconds) {}
   ~CudaStopwatch() override {
-    for (Page& page : pages_) clock_.spare_pages_.push_back(std::move(page));
+    for (const Page& page : pages_) clock_.spare_pages_.push_back(page);
   }
 
   void Start(int stream) override {
     const int op = static_cast<int>(uses_.size());
     if (op == std::ssize(pages_) * Page::kOps) pages_.push_back(clock_.TakePage());
-    uint64_t* stamps = StampsOf(op, pages_.back().on_card.get());
+    uint64_t* stamps = StampsOf(op, pages_.back().on_card);
     clock_.streams_[stream].StartStamping({.begin = stamps, .end = stamps + 1});
   }
 
@@ -54,22 +52,22 @@ class Clock::CudaStopwatch final : public Stopwatch {
 
   void Fetch() override {
     for (const Page& page : pages_) {
-      CheckCuda(cudaMemcpyAsync(page.on_host.get(), page.on_card.get(), Page::kBytes,
-                                cudaMemcpyDeviceToHost, clock_.streams_[kMainStream].handle()),
+      CheckCuda(cudaMemcpyAsync(page.on_host, page.on_card, Page::kBytes, cudaMemcpyDeviceToHost,
+                                clock_.streams_[kMainStream].handle()),
                 "reading its clock");
     }
   }
 
   std::optional<Interval> Read(int op) const override {
     if (!uses_[op].has_work) return std::nullopt;
-    const uint64_t* stamps = StampsOf(op, pages_[op / Page::kOps].on_host.get());
+    const uint64_t* stamps = StampsOf(op, pages_[op / Page::kOps].on_host);
     return Interval{clock_.ToSeconds(stamps[0]) + uses_[op].foreign_runs * stamp_seconds_,
                     clock_.ToSeconds(stamps[1])};
   }
 
  private:
-  static uint64_t* StampsOf(int op, void* page) {
-    return static_cast<uint64_t*>(page) + ptrdiff_t{2} * (op % Page::kOps);
+  static uint64_t* StampsOf(int op, uint64_t* page) {
+    return page + ptrdiff_t{2} * (op % Page::kOps);
   }
 
   Clock& clock_;
@@ -102,22 +100,30 @@ double Clock::Now() {
 }
 
 Clock::Page Clock::TakePage() {
-  if (!spare_pages_.empty()) {
-    Page page = std::move(spare_pages_.back());
-    spare_pages_.pop_back();
-    return page;
-  }
-  constexpr std::string_view kDoing = "allocating time stamps";
-  Page page;
-  void* memory = nullptr;
-  CheckCuda(cudaMalloc(&memory, Page::kBytes), kDoing);
-  page.on_card.reset(memory);
-  CheckCuda(cudaMallocHost(&memory, Page::kBytes), kDoing);
-  page.on_host.reset(memory);
-  // Our streams may be capturing.
-  CheckCuda(cudaMemsetAsync(page.on_card.get(), 0, Page::kBytes, cudaStreamPerThread), kDoing);
-  CheckCuda(cudaStreamSynchronize(cudaStreamPerThread), kDoing);
+  if (spare_pages_.empty()) AllocatePages();
+  const Page page = spare_pages_.back();
+  spare_pages_.pop_back();
   return page;
+}
+
+// Many at once, since allocating is slow and whole utterances need a graph for each length.
+void Clock::AllocatePages() {
+  constexpr int kPages = 64;
+  constexpr size_t kBytes = kPages * Page::kBytes;
+  constexpr std::string_view kDoing = "allocating time stamps";
+  void* on_card = nullptr;
+  CheckCuda(cudaMalloc(&on_card, kBytes), kDoing);
+  card_memory_.emplace_back(on_card);
+  void* on_host = nullptr;
+  CheckCuda(cudaMallocHost(&on_host, kBytes), kDoing);
+  host_memory_.emplace_back(on_host);
+  // Not on a stream of ours, which may be capturing.
+  CheckCuda(cudaMemsetAsync(on_card, 0, kBytes, cudaStreamPerThread), kDoing);
+  CheckCuda(cudaStreamSynchronize(cudaStreamPerThread), kDoing);
+  for (int i = 0; i < kPages; ++i) {
+    spare_pages_.push_back({static_cast<uint64_t*>(on_card) + i * Page::kStamps,
+                            static_cast<uint64_t*>(on_host) + i * Page::kStamps});
+  }
 }
 
 double Clock::ToSeconds(uint64_t stamp) {

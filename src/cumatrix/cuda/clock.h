@@ -34,18 +34,22 @@ class Clock {
   /// Two stamps for each of kOps ops, on the card and in a copy for the host.
   struct Page {
     static constexpr int kOps = 512;
-    static constexpr size_t kBytes = 2 * sizeof(uint64_t) * kOps;
+    static constexpr size_t kStamps = size_t{2} * kOps;
+    static constexpr size_t kBytes = kStamps * sizeof(uint64_t);
 
-    CudaHandle<void*, cudaFree> on_card;
-    CudaHandle<void*, cudaFreeHost> on_host;
+    uint64_t* on_card;
+    uint64_t* on_host;
   };
 
   Page TakePage();
+  void AllocatePages();
   double ToSeconds(uint64_t stamp);
 
   std::vector<CudaStream>& streams_;
-  std::vector<Page> spare_pages_;  // freeing one would wait for the card
-  uint64_t epoch_ = 0;             // the first stamp read; a double is too coarse for whole ones
+  std::vector<CudaHandle<void*, cudaFree>> card_memory_;
+  std::vector<CudaHandle<void*, cudaFreeHost>> host_memory_;
+  std::vector<Page> spare_pages_;
+  uint64_t epoch_ = 0;  // the first stamp read; a double is too coarse for whole ones
 };
 
 }  // namespace doppio

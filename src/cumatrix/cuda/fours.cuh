@@ -74,8 +74,10 @@ class Columns {
   }
   /// For what nothing will read soon, so that the cache drops it first.
   __device__ void StoreForLater(int16_t* row, FourOf<int16_t> four) const {
-    are_whole_ ? __stcs(reinterpret_cast<uint2*>(&row[first_]), std::bit_cast<uint2>(four))
-               : Store(row, four);
+    if (!are_whole_) return Store(row, four);
+    const auto [low, high] = std::bit_cast<uint2>(four);
+    asm volatile("st.global.cs.v2.u32 [%0], {%1, %2};" ::"l"(&row[first_]), "r"(low), "r"(high)
+                 : "memory");
   }
   __device__ void StoreRounded(const MixedView& matrix, int r, FourFloats x) const {
     Store(&matrix.rounded()(r, 0), {ToBf16(x[0]), ToBf16(x[1]), ToBf16(x[2]), ToBf16(x[3])});

@@ -110,7 +110,9 @@ class Scatter {
   static constexpr int kPitch = kSources * kUnitPackets;
 
   __device__ static int first_unit() { return Layout::warp() * kWarpUnits; }
-  __device__ static bool Exists(int unit) { return unit * kUnit < gridDim.x * Layout::kCells; }
+  __device__ static bool Exists(int unit) {
+    return unit * kUnit < static_cast<int>(gridDim.x) * Layout::kCells;
+  }
   __device__ Packet* packets() const { return reinterpret_cast<Packet*>(shared_.received); }
   /// The exchange has a row for each pair of streams of each unit.
   __device__ int FirstRow(StreamTile tile, int unit) const {

@@ -47,7 +47,8 @@ class TileEpilogue {
 
   /// `rows` is this block's tile, and the other blocks of the cluster have theirs at that place.
   __device__ void Finish(Row* rows) {
-#pragma unroll(kAhead == 1 ? 1 : kBatches)
+    constexpr int kUnrolled = kAhead == 1 ? 1 : kBatches;
+#pragma unroll kUnrolled
     for (int b = 0; b < kBatches; ++b) {
       const int first = begin_ + b * kBatchRows;
       if (first >= end_) break;

@@ -102,8 +102,9 @@ class Pipeline {
     });
   }
 
-  /// For the warpgroups. Leaves the sums in `rows`, which may be where the stages are.
+  /// For the workers. Leaves the sums in `rows`, which may be where the stages are.
   __device__ void Multiply(typename Tile::Row* rows) {
+    if (threadIdx.x >= Tile::kWarpgroups * kWarpgroupThreads) return SyncWorkers();
     const bool b_runs_along = product_.b.runs == kAlongRows;
     if (product_.a.runs == kAlongRows) {
       b_runs_along ? Run<kAlongRows, kAlongRows>(rows) : Run<kAlongRows, kAcrossRows>(rows);
@@ -113,6 +114,11 @@ class Pipeline {
   }
 
  private:
+  // Those that don't multiply take part too, or compute-sanitizer takes their reads for races.
+  __device__ static void SyncWorkers() {
+    asm volatile("bar.sync 1, %0;" ::"n"(kWorkers) : "memory");
+  }
+
   template <typename Body>
   __device__ void ForEachStep(const Body& body) const {
 #pragma unroll 1
@@ -140,8 +146,7 @@ class Pipeline {
       last_stage = stage;
     });
     sums.template Wait<0>();
-    // All warps must be done with the stages.
-    asm volatile("bar.sync 1, %0;" ::"n"(Tile::kWarpgroups * kWarpgroupThreads) : "memory");
+    SyncWorkers();  // all warps must be done with the stages
     sums.Store(rows + warpgroup * kBox);
   }
 

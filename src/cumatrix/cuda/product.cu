@@ -56,7 +56,7 @@ __device__ void MakeTile(const Product& product, const Op& op, std::byte* memory
     epilogue.Prefetch();
     WaitForLastKernel();
     epilogue.LoadBefore();
-    if (threadIdx.x < Tile::kWarpgroups * kWarpgroupThreads) pipeline.Multiply(rows);
+    pipeline.Multiply(rows);
     epilogue.LoadAfter();
   } else if (threadIdx.x == kWorkers) {
     WaitForLastKernel();

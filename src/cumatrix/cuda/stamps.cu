@@ -1,7 +1,6 @@
-#include <cstdlib>
-
 #include "base/scope-exit.h"
 #include "cumatrix/cuda/stamps.cuh"
+#include "cumatrix/nvtx-range.h"
 
 namespace doppio {
 namespace {
@@ -11,13 +10,16 @@ __global__ void StampKernel(Stamps stamps) { const Stamper stamper(stamps); }
 }  // namespace
 
 void CudaStream::RunForeign(const std::function<void()>& queue_work) {
-  const ScopeExit restore_log([this, log = std::exchange(log_, nullptr)] { log_ = log; });
-  static const int knob = std::getenv("STAMP_SHARED") ? std::atoi(std::getenv("STAMP_SHARED")) : 0;
-  if (stamps_.begin != nullptr)
-    Launch(StampKernel, {.shared_bytes = knob, .start = Start::kAfterLast});
+  // Neither our own log of kernels nor a profiler should take a stamp for the op's work.
+  const auto stamp = [&](Start start) {
+    const ScopeExit restore_log([this, log = std::exchange(log_, nullptr)] { log_ = log; });
+    const NvtxRange range("stamp");
+    Launch(StampKernel, {.start = start});
+  };
+  if (stamps_.begin != nullptr) stamp(Start::kAfterLast);
   queue_work();
   if (stamps_.end == nullptr) return;
-  Launch(StampKernel, {.start = Start::kPromptly});
+  stamp(Start::kPromptly);
   ++foreign_runs_;
 }
 

@@ -88,7 +88,7 @@ class Barrier {
   }
 
  private:
-  uint64_t state_;
+  [[maybe_unused]] uint64_t state_;  // reached by its address
 };
 
 /// `to` must lie on 1,024 bytes.

@@ -16,8 +16,8 @@ class Factor {
   Factor(Bf16View matrix) : Factor(matrix, true) {}
 
   template <typename M>
-  requires std::convertible_to<const M&, ConstMatrixView> Factor(const M& matrix)
-      : Factor(static_cast<ConstMatrixView>(matrix), false) {}
+    requires std::convertible_to<const M&, ConstMatrixView>
+  Factor(const M& matrix) : Factor(static_cast<ConstMatrixView>(matrix), false) {}
 
   /// Takes the rounded copy if there is one.
   Factor(const MixedView& matrix)
