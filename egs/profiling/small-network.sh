@@ -5,4 +5,4 @@ source "$(dirname "$(realpath "$0")")/../steps/common.sh"
 parse_options "" "$@"
 no_more_arguments
 
-nnet-bench --seconds=1.5 --batch=16,256,65536 net:40,sigmoid:50,sigmoid:25,softmax:10
+nnet-bench --seconds=1 --batch=1,8,16,64,256 net:40,sigmoid:50,sigmoid:25,softmax:10

@@ -36,7 +36,7 @@ std::vector<Waste> FindWastes(const Report& report) {
     wastes.push_back({share, {cause, fmt::format("{} {} {}", before, Percent(share), after)}});
   };
   consider(profile.data_wait_s / profile.wall_s, "input", "Starved by input: the device waited for",
-           "of the time; speed up the pipe, or run it once and read its result from a file.");
+           "of the time; leave a core free for reading, and write a slow pipe's output to a file.");
   consider(ShareOf(profile, kOutputWaitRow), "output", "Held up by output: writing took",
            "of the time; speed up the program or the disk that takes it.");
   consider(ShareOf(profile, kPackingRow), "packing", "Copying frames on the host took",
@@ -128,7 +128,7 @@ Finding JudgeOps(const Report& report, const Peaks& peaks) {
     return say(what, "try --precision=mixed");
   }
   return say(what, part.seconds_at_peak < kNearPeak * part.seconds
-                       ? fmt::format("try {}, to come nearer", LargerOps(report))
+                       ? fmt::format("try {}, to come nearer to it", LargerOps(report))
                        : "only a smaller model or a faster device will gain much");
 }
 

@@ -41,7 +41,7 @@ void RunRbmJob(const RbmJobOptions& options, std::span<const std::string, 3> arg
     const IterationResult result = trainer.Train(data, iteration);
     result.Log();
     if (const int now = step.CountShrinks(); now > shrinks) {
-      Warn("The rebuilt data ran away {} times, and the model was shrunk. Try a lower --learn-rate",
+      Warn("The rebuilt data ran away {} time(s), and the model shrank. Try a lower --learn-rate",
            now - std::exchange(shrinks, now));
     }
     const Report report = profiles.Complete(result.report);
