@@ -8,28 +8,48 @@
 namespace doppio {
 namespace {
 
-/// Block `block` of four numbers from one sequence of Philox4x32-10 (Salmon et al., 2011), with
-/// the counter laid out as cuRAND lays it out.
-std::array<uint32_t, 4> Philox(uint64_t key, uint64_t sequence, uint32_t block) {
+constexpr int kBlocks = CpuTeam::kLanes;
+constexpr int kNumbers = 4 * kBlocks;
+
+/// The numbers from `first` on of one sequence of Philox4x32-10 (Salmon et al., 2011), with the
+/// counter laid out as cuRAND lays it out. Each vector lane makes a block of four.
+std::array<uint32_t, kNumbers> Philox(uint64_t key, uint64_t sequence, uint32_t first) {
   const auto low = [](uint64_t word) { return static_cast<uint32_t>(word); };
   const auto high = [](uint64_t word) { return static_cast<uint32_t>(word >> 32); };
-  std::array<uint32_t, 4> x = {block, 0, low(sequence), high(sequence)};
-  for (uint32_t round = 0; round < 10; ++round) {
-    const uint64_t first = uint64_t{0xD2511F53} * x[0];
-    const uint64_t second = uint64_t{0xCD9E8D57} * x[2];
-    x = {high(second) ^ x[1] ^ (low(key) + round * 0x9E3779B9), low(second),
-         high(first) ^ x[3] ^ (high(key) + round * 0xBB67AE85), low(first)};
+  // Words of 64 bits, which hold 32, spare the products all packing and unpacking.
+  std::array<std::array<uint64_t, kBlocks>, 4> x;
+  for (int i = 0; i < kBlocks; ++i) {
+    x[0][i] = first / 4 + i;
+    x[1][i] = 0;
+    x[2][i] = low(sequence);
+    x[3][i] = high(sequence);
   }
-  return x;
+  for (uint32_t round = 0; round < 10; ++round) {
+#pragma omp simd
+    for (int i = 0; i < kBlocks; ++i) {
+      const uint64_t a = uint64_t{0xD2511F53} * low(x[0][i]);
+      const uint64_t b = uint64_t{0xCD9E8D57} * low(x[2][i]);
+      x[0][i] = (b >> 32) ^ x[1][i] ^ (low(key) + round * 0x9E3779B9);
+      x[1][i] = b;
+      x[2][i] = (a >> 32) ^ x[3][i] ^ (high(key) + round * 0xBB67AE85);
+      x[3][i] = a;
+    }
+  }
+  std::array<uint32_t, kNumbers> numbers;
+  for (int i = 0; i < kBlocks; ++i) {
+    for (int word = 0; word < 4; ++word) numbers[4 * i + word] = low(x[word][i]);
+  }
+  return numbers;
 }
 
 template <typename Op>
 void DrawForEachElement(const Op& whole) {
-  constexpr int kCostInElements = 8;
+  constexpr int kCostInElements = 4;
   ParallelFor(whole, whole.y.rows(), kCostInElements * whole.y.size(), [](const Op& op, int r) {
-    for (int first = 0; first < op.y.cols(); first += 4) {
-      const std::array<uint32_t, 4> random = Philox(op.key, op.Sequence(r), first / 4);
-      for (int i = 0; i < 4 && first + i < op.y.cols(); ++i) op.Apply(r, first + i, random[i]);
+    for (int first = 0; first < op.y.cols(); first += kNumbers) {
+      const std::array<uint32_t, kNumbers> random = Philox(op.key, op.Sequence(r), first);
+      CpuTeam().ForEach(std::min(kNumbers, op.y.cols() - first),
+                        [&](int i) { op.Apply(r, first + i, random[i]); });
     }
   });
 }
