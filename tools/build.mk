@@ -1,12 +1,15 @@
 # The rules for libraries, programs and tests. Sources are found by folder, so none is listed.
 
-LIBRARIES := analysis nnet cumatrix feat core
+LIBRARIES := analysis nnet cumatrix hmm feat core
 
-core_FOLDERS := base io hmm
+core_FOLDERS := base io
 core_LIBS := -lboost_program_options
 feat_FOLDERS := feat
 feat_USES := core
 feat_LIBS := $(FEAT_LIBS)
+hmm_FOLDERS := hmm
+hmm_USES := core
+hmm_LIBS := -lfst
 cumatrix_FOLDERS := profile cumatrix cumatrix/ops cumatrix/cpu \
                     cumatrix/$(if $(filter 1,$(CUDA)),cuda,no-cuda)
 cumatrix_USES := core
@@ -49,6 +52,9 @@ $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(CONFIG_HEADER)
 	$(call step,CXX,$<) $(COMPILE_CC) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
+
+# OpenFst's headers are no valid C++20, and take twice as long to compile at -O3.
+$(BUILD)/obj/src/hmm/openfst.cc.o: private COMPILE_CC += -std=c++17 -O1
 
 # GCC vectorises an op's loop only if it moves every test of an optional part out of it, and leaves
 # the other tests as they are, to become masks. The tile kernels are vectorised by hand.

@@ -19,7 +19,7 @@ packages_of() {
   case $1 in
     build)
       echo g++ pkg-config libopenblas-openmp-dev libfmt-dev libboost-program-options-dev \
-        libsndfile1-dev libkissfft-dev nlohmann-json3-dev
+        libsndfile1-dev libkissfft-dev libfst-dev nlohmann-json3-dev
       ;;
     demo) echo mawk ;;
     test) echo libgtest-dev libgmock-dev python3 mawk flac ;;

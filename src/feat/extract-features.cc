@@ -97,14 +97,12 @@ ConstVectorView PickChannel(const std::string& key, const Wave& wave, int channe
   return wave.samples.Row(std::max(channel, 0));
 }
 
-Vector ResampleIfAllowed(ConstVectorView samples, int from, float to,
-                         const ExtractOptions& options) {
+void RequireLeaveToResample(int from, float to, const ExtractOptions& options) {
   const bool down = static_cast<float>(from) > to;
   Require(down ? options.allow_downsample : options.allow_upsample,
           "the audio has {} Hz but --sample-frequency is {}; change that, or resample with "
           "--allow-{}sample",
           from, to, down ? "down" : "up");
-  return Resample(samples, from, static_cast<int>(to));
 }
 
 void SubtractMean(MatrixView features) {
@@ -117,9 +115,13 @@ Matrix FeaturesOf(const std::string& key, const Wave& wave, float vtln_warp, Fro
                   const ExtractOptions& options) {
   ConstVectorView samples = PickChannel(key, wave, options.channel);
   const float rate = front_end.frame_options().sample_frequency;
+  const bool has_other_rate = static_cast<float>(wave.sample_rate) != rate;
+  if (has_other_rate) RequireLeaveToResample(wave.sample_rate, rate, options);
   Vector resampled;
-  if (static_cast<float>(wave.sample_rate) != rate) {
-    resampled = ResampleIfAllowed(samples, wave.sample_rate, rate, options);
+  if (has_other_rate || options.speed != 1) {
+    // To play faster is to pretend that the samples came at a higher rate.
+    const auto played_rate = static_cast<int>(std::lround(1.0 * wave.sample_rate * options.speed));
+    resampled = Resample(samples, played_rate, static_cast<int>(rate));
     samples = resampled;
   }
   return front_end.Compute({.key = key, .samples = samples, .vtln_warp = vtln_warp});
@@ -134,6 +136,7 @@ void ExtractOptions::Register(CommandLine& command_line) {
                    "Resample audio whose rate is above --sample-frequency");
   command_line.Add("allow-upsample", &allow_upsample,
                    "Resample audio whose rate is below --sample-frequency");
+  command_line.Add("speed", &speed, "Play the audio this much faster, and so higher, first");
   command_line.Add("vtln-warp", &vtln_warp, "The VTLN warp factor, unless --vtln-map is given");
   command_line.Add("vtln-map", &vtln_map, "Table of warp factors, by utterance or by speaker");
   command_line.Add("utt2spk", &utt2spk, "Table of each utterance's speaker, for --vtln-map");
@@ -149,6 +152,8 @@ void ExtractOptions::Register(CommandLine& command_line) {
 void ExtractFeatures(FrontEnd& front_end, const ExtractOptions& options,
                      std::string_view wave_rspecifier, std::string_view features_wspecifier) {
   Require(options.channel >= -1, "--channel is {} but must be -1 or more", options.channel);
+  Require(options.speed >= 0.5 && options.speed <= 2, "--speed is {} but must be from 0.5 to 2",
+          options.speed);
   SequentialReader<Wave> waves(wave_rspecifier);
   WarpFactors warps(options);
   Outputs outputs(front_end, options, features_wspecifier);
@@ -167,7 +172,7 @@ void ExtractFeatures(FrontEnd& front_end, const ExtractOptions& options,
       tally.Add(key, features);
     });
     if (options.subtract_mean && !features.empty()) SubtractMean(features);
-    outputs.Write(key, features, wave.duration());
+    outputs.Write(key, features, wave.duration() / options.speed);
   }
   Require(tally.utterances() > 0 || skipped == 0,
           "all {} utterances in {} are shorter than --min-duration={}", skipped, waves.name(),

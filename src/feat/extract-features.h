@@ -14,6 +14,7 @@ struct ExtractOptions {
   float min_duration = 0;  // seconds
   bool allow_downsample = false;
   bool allow_upsample = false;
+  float speed = 1;
   float vtln_warp = 1;
   std::string vtln_map;  // rspecifier
   std::string utt2spk;   // rspecifier

@@ -1,4 +1,4 @@
-// Public header. Reading audio.
+// Public header. Reading and writing audio.
 #pragma once
 
 #include "io/codec.h"
@@ -19,6 +19,8 @@ struct Wave {
 template <>
 struct Codec<Wave> {
   static Wave Read(Input& input);
+  /// WAV of 16 bits, whatever `binary` says. Samples are rounded and clipped.
+  static void Write(Output& output, const Wave& wave, bool binary);
 };
 
 }  // namespace doppio

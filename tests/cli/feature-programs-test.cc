@@ -35,6 +35,25 @@ class FeatureProgramsTest : public SandboxTest {
   }
 };
 
+TEST_F(FeatureProgramsTest, AFasterCopyIsAudioAtAHigherRate) {
+  WriteFile("fast.wav", WavFormat{.rate = 17600}.File(Voice(1600)));
+  EXPECT_EQ(Succeed("echo a a.wav | compute-fbank-feats --speed=1.1 scp:- ark,t:-").out,
+            Succeed("echo a fast.wav | compute-fbank-feats --allow-downsample scp:- ark,t:-").out);
+  ExpectRefusal("compute-fbank-feats --speed=0 scp:wav.scp ark:out", {"--speed"});
+}
+
+TEST_F(FeatureProgramsTest, ASegmentThatIsNotInItsRecordingIsAnError) {
+  const auto cut = [](std::string_view lines) {
+    return fmt::format("printf '{}' | extract-segments scp:wav.scp - ark:out", lines);
+  };
+  ExpectRefusal(cut("u a 0 0.1\\nv c 0 1"), {"line 2", "no recording c"});
+  ExpectRefusal(cut("u a 0 0.1\\nu a 0 0.1"), {"u occurs twice"});
+  ExpectRefusal(cut("u a 0 0.7"), {"lasts 0.1 s"});
+  ExpectRefusal(cut("u a 0.05 0.01"), {"from 0.05 to 0.01"});
+  ExpectRefusal(cut("u a 0 0.1 1"), {"channels 0 to 0"});
+  ExpectRefusal(cut("u a 0"), {"found 3 fields"});
+}
+
 TEST_F(FeatureProgramsTest, DitherDoesNotDependOnHowTheListIsSplit) {
   const std::string whole = Succeed("compute-mfcc-feats scp:wav.scp ark:-").out;
   EXPECT_EQ(

@@ -69,6 +69,14 @@ TEST_F(KaldiFeaturesTest, EveryFlagOfKaldisIsKnown) {
   }
 }
 
+TEST_F(KaldiFeaturesTest, SegmentsAreCutAlike) {
+  WriteFile("segments", "u a 0.01234 0.31239\nv b 0.1 -1\nshort b 0 0.05\nw a 0.25 0.9 0\n");
+  const std::string command = "extract-segments scp:wav.scp segments ark:-";
+  const std::string ours = Succeed(command).out;
+  EXPECT_GT(ours.size(), 20'000);
+  EXPECT_TRUE(ours == Succeed("$KALDI/" + command).out);
+}
+
 TEST_F(KaldiFeaturesTest, Framing) {
   for (const char* options :
        {"", "--snip-edges=false", "--snip-edges=false --frame-length=20.07 --frame-shift=7.2",

@@ -49,6 +49,8 @@ class Linter:
         self.test = Kind("test", (*common, "-xc++"),
                          (*USUAL_HEADERS, "filesystem", "gmock/gmock.h", "random"),
                          checks="clang-diagnostic-*,-clang-analyzer-*")
+        self.openfst = Kind("openfst", (*common, "-std=c++17", "-xc++"), ("string",),
+                            checks="clang-diagnostic-*,-clang-analyzer-*")
         self.cuda = Kind("cuda", (*common, *BOUNDED_ANALYZER, "-xcuda", "-fno-openmp",
                                   "--cuda-host-only", "-nocudalib", f"--cuda-path={cuda_root}",
                                   f"-isystem{cuda_root}/include/cccl", "-Wno-unknown-cuda-version",
@@ -58,6 +60,8 @@ class Linter:
     def kind(self, file: Path) -> Kind:
         if may_see_cuda(file):
             return self.cuda
+        if file.name == "openfst.cc":
+            return self.openfst
         return self.test if file.parts[0] == "tests" else self.plain
 
     def stamp(self, file: Path) -> Path:

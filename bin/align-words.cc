@@ -1,0 +1,43 @@
+#include <array>
+
+#include "base/command-line.h"
+#include "base/log.h"
+#include "hmm/aligner.h"
+#include "hmm/ctm-writer.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage =
+    R"(Find the pdf of each frame, and the time of each word, given the words and a network's scores.
+Usage:   align-words [options] <hmms> <lexicon> <text-rspecifier> <scores-rspecifier> <alignments-wspecifier>
+Example: nnet-forward --no-softmax --class-frame-counts=counts final.nnet scp:feats.scp ark:- |
+           align-words --ctm=words.ctm tied.hmm lexicon.txt ark:text ark:- ark:train.ali)";
+
+int main(int argc, char** argv) {
+  return RunMain("align-words", [&] {
+    AlignmentOptions options;
+    SearchOptions search{.beam = 100};
+    CtmOptions ctm_options;
+    CommandLine command_line(kUsage);
+    options.Register(command_line);
+    search.Register(command_line);
+    ctm_options.Register(command_line);
+    const auto [hmms, lexicon, text, scores_table, output] = command_line.Parse<5>(argc, argv);
+    search.Check();
+
+    const GraphBuilder builder(hmms, lexicon, options.graph);
+    CtmWriter ctm(ctm_options, std::array{hmms, lexicon, text, scores_table}, std::array{output});
+    AlignmentTables tables(text, output, options);
+    SequentialReader<Matrix> scores(scores_table);
+    for (const auto& entry : scores) {
+      const Path path = InContext(UtterancePlace(scores.name(), entry.key), [&] {
+        return ForceAlign(builder, tables.TakeTranscript(entry.key), entry.value, search);
+      });
+      tables.Write(entry.key, path.is_complete ? std::optional(PdfsOf(path)) : std::nullopt);
+      if (path.is_complete) ctm.Write(entry.key, path, builder.lexicon().words().names());
+    }
+    ctm.Finish();
+    tables.Close();
+    ctm.Close();
+  });
+}

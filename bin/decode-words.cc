@@ -1,0 +1,89 @@
+#include <array>
+#include <cmath>
+
+#include "base/command-line.h"
+#include "base/log.h"
+#include "hmm/beam-search.h"
+#include "hmm/ctm-writer.h"
+#include "hmm/graph-file.h"
+#include "io/table-reader.h"
+#include "io/table-writer.h"
+
+using namespace doppio;
+
+namespace {
+
+constexpr std::string_view kUsage =
+    R"(Recognise words: search a graph for the path that best fits a network's scores.
+Usage:   decode-words [options] <graph> <scores-rspecifier> <text-wspecifier>
+Example: nnet-forward --no-softmax --class-frame-counts=counts final.nnet scp:feats.scp ark:- |
+           decode-words --ctm=words.ctm graph.fst ark:- ark,t:words.txt
+With Kaldi's graph: decode-words --model=final.mdl --word-symbol-table=words.txt HCLG.fst ...)";
+
+/// Their numbers, if the graph has no names.
+std::vector<std::string> WordsOf(const Path& path, const Graph& graph) {
+  std::vector<std::string> words;
+  for (const Path::Output& output : path.outputs) {
+    if (graph.marks_ends && output.label == kPause) continue;
+    words.push_back(graph.words.empty() ? std::to_string(output.label) : graph.words[output.label]);
+  }
+  return words;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return RunMain("decode-words", [&] {
+    SearchOptions options{.acoustic_scale = 0.1, .beam = 16, .max_active = 7000};
+    CtmOptions ctm_options;
+    float word_penalty = 0;
+    std::string model_file;
+    std::string words_file;
+    CommandLine command_line(kUsage);
+    options.Register(command_line);
+    ctm_options.Register(command_line);
+    command_line.Add("word-penalty", &word_penalty, "A cost for each word, against insertions");
+    command_line.Add("model", &model_file, "Kaldi's .mdl, for a graph of its transition-ids");
+    command_line.Add("word-symbol-table", &words_file, "Lines of a word and its number");
+    const auto [graph_file, scores_table, output] = command_line.Parse<3>(argc, argv);
+    options.Check();
+    Require(std::isfinite(word_penalty), "--word-penalty must be finite");
+
+    Graph graph = ReadGraph(graph_file, words_file);
+    Require(!graph.marks_ends || model_file.empty(), "{} is from make-graph, and takes no --model",
+            graph_file);
+    Require(ctm_options.ctm.empty() || (graph.marks_ends && !graph.words.empty()),
+            "--ctm needs a graph from make-graph; in {}, words don't stand where they end",
+            graph_file);
+    std::optional<TransitionModel> model;
+    if (!model_file.empty()) model = TransitionModel::Read(model_file);
+    BeamSearch search(graph, model ? &*model : nullptr, word_penalty);
+    graph.states.clear();  // the search has its own copy
+
+    CtmWriter ctm(ctm_options, std::array{graph_file, scores_table, model_file, words_file},
+                  std::array{output});
+    TableWriter<std::vector<std::string>> text(output);
+    SequentialReader<Matrix> scores(scores_table);
+    int64_t utterances = 0;
+    int64_t unfinished = 0;
+    int64_t frames = 0;
+    double cost = 0;
+    for (const auto& entry : scores) {
+      const Path path = InContext(UtterancePlace(scores.name(), entry.key),
+                                  [&] { return search.Run(entry.value, options); });
+      if (!path.is_complete) Warn("No path for {} reached a sentence's end", entry.key);
+      text.Write(entry.key, WordsOf(path, graph));
+      ctm.Write(entry.key, path, graph.words);
+      ++utterances;
+      unfinished += path.is_complete ? 0 : 1;
+      frames += entry.value.rows();
+      cost += path.cost;
+    }
+    Require(frames > 0, "{} has no frames", scores.name());
+    ctm.Finish();
+    text.Close();
+    ctm.Close();
+    Log("Decoded {} utterances, {} frames, at a cost of {:.6g} for each; {} did not end",
+        utterances, frames, cost / frames, unfinished);
+  });
+}

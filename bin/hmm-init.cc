@@ -1,0 +1,32 @@
+#include "base/command-line.h"
+#include "base/log.h"
+#include "hmm/hmm-set.h"
+#include "hmm/lexicon.h"
+#include "io/object-writer.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage =
+    R"(Make an HMM for silence and for each phone of a lexicon, whatever its neighbours.
+Usage:   hmm-init [options] <lexicon> <hmms-out>
+Example: hmm-init lexicon.txt mono.hmm)";
+
+int main(int argc, char** argv) {
+  return RunMain("hmm-init", [&] {
+    std::string silence = "SIL";
+    int states = 3;
+    CommandLine command_line(kUsage);
+    command_line.Add("silence-phone", &silence, "The phone of pauses; the lexicon need not use it");
+    command_line.Add("states", &states, "Of each phone, which then lasts as many frames or more");
+    const auto [lexicon_file, output] = command_line.Parse<2>(argc, argv);
+    CheckWord(silence, "--silence-phone");
+
+    const Lexicon lexicon(lexicon_file);
+    SymbolTable phones;
+    phones.Add(silence);
+    for (const std::string& phone : lexicon.phones().names()) phones.Add(phone);
+    const HmmSet hmms(phones, states);
+    hmms.Write(output);
+    Log("{} phones have {} pdfs", phones.size(), hmms.pdfs());
+  });
+}

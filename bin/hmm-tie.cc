@@ -1,0 +1,44 @@
+#include "base/command-line.h"
+#include "base/log.h"
+#include "hmm/state-tying.h"
+#include "io/table-reader.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage =
+    R"(Make states depend on a phone's neighbours, with one pdf for those whose frames are alike.
+The frames may be any vectors whose columns have similar scales, such as normalised features.
+Usage:   hmm-tie [options] <hmms-in> <vectors-rspecifier> <alignments-rspecifier> <hmms-out>
+Example: hmm-tie --pdfs=500 mono.hmm ark:normalised.ark ark:mono.ali tied.hmm)";
+
+int main(int argc, char** argv) {
+  return RunMain("hmm-tie", [&] {
+    TyingOptions options;
+    CommandLine command_line(kUsage);
+    command_line.Add("pdfs", &options.pdfs, "The most pdfs, which are a network's outputs");
+    command_line.Add("min-frames", &options.min_frames, "No split leaves a pdf with fewer frames");
+    const auto [input, vectors_table, alignments_table, output] = command_line.Parse<4>(argc, argv);
+    CheckWritable(output);
+
+    const HmmSet hmms = HmmSet::Read(input);
+    StateTier tier(hmms);
+    SequentialReader<Matrix> vectors(vectors_table);
+    RandomAccessReader<std::vector<int>> alignments(alignments_table);
+    int64_t used = 0;
+    int64_t unaligned = 0;
+    for (const auto& entry : vectors) {
+      const std::optional<std::vector<int>> alignment = alignments.Take(entry.key);
+      ++(alignment ? used : unaligned);
+      if (!alignment) continue;
+      InContext(UtterancePlace(vectors.name(), entry.key),
+                [&, &pdfs = *alignment] { tier.Add(pdfs, entry.value); });
+    }
+    alignments.Close();
+    Require(used > unaligned, "{} has alignments for only {} of the {} utterances in {}",
+            alignments.name(), used, used + unaligned, vectors.name());
+
+    const HmmSet tied = tier.GrowTrees(options);
+    tied.Write(output);
+    Log("Made {} pdfs from {} utterances; {} more had no alignment", tied.pdfs(), used, unaligned);
+  });
+}

@@ -1,0 +1,32 @@
+#include "base/command-line.h"
+#include "base/log.h"
+#include "hmm/graph-builder.h"
+#include "hmm/graph-file.h"
+#include "hmm/word-graph.h"
+#include "io/output.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage =
+    R"(Make the graph that decode-words searches, from HMMs, a lexicon and an ARPA language model.
+Usage:   make-graph [options] <hmms> <lexicon> <arpa> <graph-out>
+Example: make-graph tied.hmm lexicon.txt 'gunzip -c lm.arpa.gz |' graph.fst)";
+
+int main(int argc, char** argv) {
+  return RunMain("make-graph", [&] {
+    GraphOptions options;
+    CommandLine command_line(kUsage);
+    options.Register(command_line);
+    const auto [hmms, lexicon, arpa, output] = command_line.Parse<4>(argc, argv);
+    CheckWritable(output);
+
+    const GraphBuilder builder(hmms, lexicon, options);
+    const Graph words =
+        WordGraphOf(NgramModel::ReadArpa(arpa), "The language model", builder.lexicon());
+    const Graph graph = builder.Compact(words);
+    WriteGraph(output, graph);
+    size_t arcs = 0;
+    for (const Graph::State& state : graph.states) arcs += state.arcs.size();
+    Log("The graph has {} states and {} arcs", graph.size(), arcs);
+  });
+}

@@ -1,0 +1,105 @@
+#include "hmm/aligner.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "hmm/word-graph.h"
+
+namespace doppio {
+
+Path ForceAlign(const GraphBuilder& builder, Transcript transcript, ConstMatrixView scores,
+                const SearchOptions& options) {
+  Require(scores.rows() == 0 || scores.cols() == builder.hmms().pdfs(),
+          "there are {} scores for a frame, but the HMMs have {} pdfs", scores.cols(),
+          builder.hmms().pdfs());
+  BeamSearch search(builder.Plain(WordGraphOf(transcript, builder.lexicon())));
+  Path path = search.Run(scores, options);
+  if (path.is_complete) return path;
+  return search.Run(scores, {.acoustic_scale = options.acoustic_scale});
+}
+
+std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, Transcript transcript,
+                                            int frames) {
+  const HmmSet& hmms = builder.hmms();
+  std::vector<int> phones;
+  for (const Graph::State& state : WordGraphOf(transcript, builder.lexicon()).states) {
+    for (const Arc& arc : state.arcs) {
+      const Lexicon::Pronunciation spoken = arc.output == kPause
+                                                ? Lexicon::Pronunciation{kSilence}
+                                                : builder.lexicon().Pronunciations(arc.output)[0];
+      phones.insert(phones.end(), spoken.begin(), spoken.end());
+    }
+  }
+  const auto has_room_for = [&](int more) {
+    return (std::ssize(phones) + more) * hmms.states() <= frames;
+  };
+  if (builder.options().optional_silence) {
+    if (!phones.empty() && has_room_for(2)) phones.insert(phones.begin(), kSilence);
+    if (has_room_for(1)) phones.push_back(kSilence);
+  }
+  if (phones.empty() || !has_room_for(0)) return std::nullopt;
+
+  const int64_t count = std::ssize(phones);
+  const auto phone_at = [&](int64_t i) { return i >= 0 && i < count ? phones[i] : kSilence; };
+  std::vector<int> alignment;
+  for (int t = 0; t < frames; ++t) {
+    const int64_t state = t * count * hmms.states() / frames;
+    const int64_t i = state / hmms.states();
+    alignment.push_back(hmms.PdfOf({phones[i], static_cast<int>(state % hmms.states())},
+                                   {phone_at(i - 1), phone_at(i + 1)}));
+  }
+  return alignment;
+}
+
+std::vector<int> PdfsOf(const Path& path) {
+  std::vector<int> pdfs = path.inputs;
+  for (int& pdf : pdfs) --pdf;
+  return pdfs;
+}
+
+void AlignmentOptions::Register(CommandLine& command_line) {
+  graph.Register(command_line);
+  command_line.Add("max-skipped", &max_skipped,
+                   "Fail if more than this share of the utterances are too short for their words");
+}
+
+AlignmentTables::AlignmentTables(std::string_view text_rspecifier,
+                                 std::string_view alignments_wspecifier,
+                                 const AlignmentOptions& options)
+    : transcripts_(text_rspecifier),
+      alignments_(alignments_wspecifier),
+      max_skipped_(options.max_skipped) {
+  Require(max_skipped_ >= 0 && max_skipped_ <= 1, "--max-skipped must be from 0 to 1");
+}
+
+std::vector<std::string> AlignmentTables::TakeTranscript(const std::string& key) {
+  std::optional<std::vector<std::string>> words = transcripts_.Take(key);
+  if (!words) Fail("{} has no transcript for it", transcripts_.name());
+  return std::move(*words);
+}
+
+void AlignmentTables::Write(const std::string& key,
+                            const std::optional<std::vector<int>>& alignment) {
+  ++utterances_;
+  if (alignment) {
+    alignments_.Write(key, *alignment);
+    frames_ += std::ssize(*alignment);
+  } else {
+    ++skipped_;
+    Warn("Skipped {}: its frames can't hold the states of its transcript", key);
+  }
+}
+
+void AlignmentTables::Close() {
+  Require(utterances_ > 0, "there are no utterances to align");
+  Require(skipped_ < utterances_ && skipped_ <= max_skipped_ * utterances_,
+          "{} of {} utterances can't be aligned, and --max-skipped is {}; are these their "
+          "transcripts?",
+          skipped_, utterances_, max_skipped_);
+  transcripts_.Close();
+  alignments_.Close();
+  Log("Aligned {} utterances, {} frames; skipped {}", utterances_ - skipped_, frames_, skipped_);
+}
+
+}  // namespace doppio

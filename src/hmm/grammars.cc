@@ -1,0 +1,129 @@
+#include "hmm/grammars.h"
+
+#include <cmath>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "hmm/graph.h"
+#include "hmm/missing-words.h"
+#include "io/table-reader.h"
+
+namespace doppio {
+namespace {
+
+// The numbers of our models' words. The lexicon's keep theirs, which begin after these.
+constexpr int kStart = 0;
+constexpr int kEnd = 1;
+constexpr int kFirstWord = kPause + 1;
+
+constexpr int kMostWordsForAddOne = 2000;
+
+float Log10(double probability) { return static_cast<float>(std::log10(probability)); }
+
+/// Every unigram is there, and impossible.
+NgramModel WithWordsOf(const Lexicon& lexicon) {
+  NgramModel model;
+  model.words.Add(kSentenceStart);
+  model.words.Add(kSentenceEnd);
+  for (int word = kFirstWord; word < lexicon.words().size(); ++word)
+    model.words.Add(lexicon.words()[word]);
+  for (int word = 0; word < model.words.size(); ++word) model.ngrams[{word}] = {};
+  return model;
+}
+
+struct Counts {
+  std::map<int, double> of_word;
+  double total = 0;
+
+  void Add(int word) {
+    ++of_word[word];
+    ++total;
+  }
+  double operator[](int word) const { return of_word.contains(word) ? of_word.at(word) : 0; }
+};
+
+struct TextCounts {
+  Counts alone;
+  std::vector<Counts> after;  // each word
+};
+
+TextCounts CountPairs(const Lexicon& lexicon, std::string_view text_rspecifier) {
+  TextCounts counts{.after = std::vector<Counts>(lexicon.words().size())};
+  MissingWords missing;
+  SequentialReader<std::vector<std::string>> transcripts(text_rspecifier);
+  for (const auto& [key, words] : transcripts) {
+    std::optional<int> last = kStart;
+    const auto count = [&](std::optional<int> word) {
+      if (word) counts.alone.Add(*word);
+      if (word && last) counts.after[*last].Add(*word);
+      last = word;
+    };
+    for (const std::string& word : words) {
+      if (IsUnspoken(word)) continue;
+      count(lexicon.FindSpoken(word));
+      if (!last) missing.Add(word);
+    }
+    count(kEnd);
+  }
+  Require(counts.alone.total > counts.alone[kEnd],
+          "{} has no word of {}; do both use the same case and encoding?", transcripts.name(),
+          lexicon.name());
+  missing.Report(transcripts.name(), lexicon);
+  return counts;
+}
+
+}  // namespace
+
+NgramModel WordLoop(const Lexicon& lexicon) {
+  NgramModel model = WithWordsOf(lexicon);
+  const int choices = model.words.size() - 1;
+  for (int word = kEnd; word <= choices; ++word)
+    model.ngrams[{word}].probability = Log10(1.0 / choices);
+  return model;
+}
+
+NgramModel OneWord(const Lexicon& lexicon) {
+  NgramModel model = WithWordsOf(lexicon);
+  for (int word = kFirstWord; word < model.words.size(); ++word) {
+    model.ngrams[{kStart, word}].probability = Log10(1.0 / (model.words.size() - kFirstWord));
+    model.ngrams[{word, kEnd}].probability = 0;
+  }
+  return model;
+}
+
+NgramModel EstimateBigram(const Lexicon& lexicon, std::string_view text_rspecifier,
+                          Smoothing smoothing) {
+  NgramModel model = WithWordsOf(lexicon);
+  const int choices = model.words.size() - 1;
+  Require(smoothing != Smoothing::kAddOne || choices - 1 <= kMostWordsForAddOne,
+          "adding one lists every pair, so it takes up to {} words; {} has {}", kMostWordsForAddOne,
+          lexicon.name(), choices - 1);
+  const TextCounts counts = CountPairs(lexicon, text_rspecifier);
+  const auto added_one = [&](const Counts& among, int word) {
+    return (among[word] + 1) / (among.total + choices);
+  };
+  for (int word = kEnd; word <= choices; ++word)
+    model.ngrams[{word}].probability = Log10(added_one(counts.alone, word));
+
+  for (int last = 0; last <= choices; ++last) {
+    if (last == kEnd) continue;
+    const Counts& after = counts.after[last];
+    if (smoothing == Smoothing::kAddOne) {
+      model.ngrams[{last}].back_off = NgramModel::kImpossible;
+      for (int word = kEnd; word <= choices; ++word)
+        model.ngrams[{last, word}].probability = Log10(added_one(after, word));
+    } else if (after.total > 0) {
+      const auto kinds = static_cast<double>(after.of_word.size());
+      model.ngrams[{last}].back_off = Log10(kinds / (after.total + kinds));
+      for (const auto& [word, count] : after.of_word) {
+        model.ngrams[{last, word}].probability =
+            Log10((count + kinds * added_one(counts.alone, word)) / (after.total + kinds));
+      }
+    }
+  }
+  return model;
+}
+
+}  // namespace doppio

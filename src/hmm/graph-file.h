@@ -1,0 +1,18 @@
+// Graphs in OpenFst's binary format, which is that of Kaldi's HCLG.fst.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hmm/graph.h"
+
+namespace doppio {
+
+/// Throws unless the graph can be searched. `words_rxfilename`, if any, has lines of `word number`
+/// that take the place of the graph's own names.
+Graph ReadGraph(std::string_view rxfilename, std::string_view words_rxfilename = "");
+
+void WriteGraph(std::string_view wxfilename, const Graph& graph);
+
+}  // namespace doppio

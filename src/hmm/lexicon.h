@@ -1,0 +1,49 @@
+// How each word is pronounced.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hmm/symbol-table.h"
+
+namespace doppio {
+
+inline constexpr std::string_view kSentenceStart = "<s>";
+inline constexpr std::string_view kSentenceEnd = "</s>";
+inline constexpr std::string_view kPauseWord = "<sil>";
+
+/// These three need no pronunciation, and are no words of a grammar or of a result.
+constexpr bool IsUnspoken(std::string_view word) {
+  return word == kSentenceStart || word == kSentenceEnd || word == kPauseWord;
+}
+
+class Lexicon {
+ public:
+  using Pronunciation = std::vector<int>;
+
+  /// Reads lines of `word phone...`. With `phones`, those are their numbers, and any other is an
+  /// error; without, they are numbered as they come.
+  explicit Lexicon(std::string_view rxfilename, const SymbolTable* phones = nullptr);
+
+  const std::string& name() const { return name_; }
+  const SymbolTable& phones() const { return phones_; }
+  /// The outputs of a graph: `<eps>` is kEpsilon and `<sil>` is kPause, and the file's follow.
+  const SymbolTable& words() const { return words_; }
+  /// In the file's order.
+  std::span<const Pronunciation> Pronunciations(int word) const { return pronunciations_[word]; }
+
+  /// The number of a word that has a pronunciation.
+  std::optional<int> FindSpoken(std::string_view word) const;
+
+ private:
+  int PhoneNumber(std::string_view phone, bool may_add);
+
+  std::string name_;
+  SymbolTable phones_;
+  SymbolTable words_;
+  std::vector<std::vector<Pronunciation>> pronunciations_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,127 @@
+// The programs from a lexicon to an error rate, and what they say of bad input.
+#include "base/text.h"
+#include "support/matrices.h"
+#include "support/sandbox.h"
+
+namespace doppio {
+namespace {
+
+using testing::HasSubstr;
+
+class WordProgramsTest : public SandboxTest {
+ protected:
+  WordProgramsTest() {
+    WriteFile("lexicon", "\xEF\xBB\xBF;;; a comment\r\nда\tD A \r\n\nno N O");
+    WriteFile("text", "u да no\n");
+    // SIL has the pdfs 0 and 1, D 2 and 3, and so on.
+    std::string scores = "u [";
+    for (const int pdf : {0, 1, 1, 2, 3, 4, 5, 5, 0, 1, 6, 7, 8, 9}) {
+      for (int column = 0; column < 10; ++column) scores += column == pdf ? " 0" : " -90";
+      scores += "\n";
+    }
+    WriteFile("scores", scores + "]\n");
+    Succeed(
+        "hmm-init --states=2 lexicon hmm && make-grammar --kind=loop lexicon arpa &&"
+        "make-graph hmm lexicon arpa graph");
+  }
+
+  static constexpr std::string_view kCtm = "u 1 0.030 0.050 да\nu 1 0.100 0.040 no\n";
+};
+
+TEST_F(WordProgramsTest, DecodingAndAligningGiveWordsAndTimes) {
+  EXPECT_EQ(Trim(Succeed("decode-words --ctm=ctm graph ark:scores ark,t:-").out), "u да no");
+  EXPECT_EQ(ReadFile("ctm"), kCtm);
+  EXPECT_EQ(Succeed("align-words --ctm=- hmm lexicon ark:text ark:scores ark,t:ali").out, kCtm);
+  EXPECT_EQ(Trim(ReadFile("ali")), "u 0 1 1 2 3 4 5 5 0 1 6 7 8 9");
+  EXPECT_EQ(Trim(Succeed("ali-to-counts hmm ark:ali -").out), "[ 2 3 1 1 1 2 1 1 1 1 ]");
+}
+
+TEST_F(WordProgramsTest, PenaltiesAndGrammarsLimitTheWords) {
+  EXPECT_EQ(Trim(Succeed("decode-words --word-penalty=99 graph ark:scores ark,t:-").out), "u");
+  EXPECT_EQ(Trim(Succeed("make-grammar --kind=one-word lexicon - | make-graph hmm lexicon - - |"
+                         "decode-words - ark:scores ark,t:-")
+                     .out),
+            "u да");
+}
+
+TEST_F(WordProgramsTest, NewTreesGiveAnAlignmentNewPdfs) {
+  Succeed("sed '$i split 5 right N\\nsplit 6 left A D' hmm >tied");
+  WriteFile("ali", "u 4 5 6 7 4 5 0 1 6 7\n");
+  EXPECT_EQ(Trim(Succeed("ali-retie hmm tied ark:ali ark,t:-").out), "u 4 10 11 7 4 5 0 1 6 7");
+  EXPECT_EQ(Succeed("hmm-to-dim tied").out, "12\n");
+}
+
+TEST_F(WordProgramsTest, AnUtteranceThatIsTooShortIsCounted) {
+  WriteFile("both", "u да no\nv no\n");
+  WriteFile("lengths", "u 7\nv 7\n");
+  const std::string files = " hmm lexicon ark:both ark:lengths ark,t:-";
+  const CommandResult result = Succeed("align-evenly --max-skipped=0.5" + files);
+  EXPECT_THAT(result.out, testing::StartsWith("v "));
+  EXPECT_THAT(result.err, testing::AllOf(HasSubstr("Skipped u"), HasSubstr("skipped 1")));
+  EXPECT_THAT(Failure("align-evenly" + files), HasSubstr("1 of 2 utterances can't be aligned"));
+}
+
+TEST_F(WordProgramsTest, ScoringCountsAndShowsEachKindOfError) {
+  WriteFile("ref", "u один b pau c d\nv e\n");
+  WriteFile("hyp", "v e f\nu x b d <sil>\n");
+  EXPECT_EQ(Succeed("score-words --ignore=pau --details=details ark:ref ark:hyp").out,
+            "%WER 60.00 [ 3 / 5, 1 ins, 1 del, 1 sub ]\n%SER 100.00 [ 2 / 2 ]\n"
+            "95% confidence interval 50.00 to 100.00\n");
+  EXPECT_EQ(ReadFile("details"),
+            "u ref один b c d\nu hyp x    b * d\nu err S      D\n"
+            "v ref e *\nv hyp e f\nv err   I\n");
+}
+
+TEST_F(WordProgramsTest, TheIntervalIsThatOfABinomial) {
+  const CommandResult result = Succeed(
+      "seq 400 | awk '{ print $1, \"a\" >\"ref\"; print $1, ($1 % 2 ? \"a\" : \"b\") >\"hyp\" }' &&"
+      "score-words ark:ref ark:hyp | tail -n 1");
+  // 1.96 standard errors are 4.9 points, and the rates come in steps of 0.25.
+  EXPECT_NEAR(ParseNumber<float>(Split(result.out)[3]), 45.1, 0.4);
+  EXPECT_NEAR(ParseNumber<float>(Split(result.out)[5]), 54.9, 0.4);
+}
+
+TEST_F(WordProgramsTest, BadInputIsNamedAndOldOutputStays) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"printf 'a A\\nb\\n' | hmm-init - out", "line 2: the word 'b' has no phones"},
+      {"echo a 1.0 A | hmm-init - out", "looks like a probability"},
+      {"gzip <lexicon | hmm-init - out", "gunzip"},
+      {"hmm-init --states=1 lexicon out", "2 to 20 states"},
+      {"echo a Q | make-graph hmm - arpa out", "line 1: the phone 'Q' has no HMM"},
+      {"make-graph lexicon lexicon arpa out", "expected 'doppio-hmms 1'"},
+      {"sed '1s/1/2/' hmm | make-graph - lexicon arpa out", "version is 2"},
+      {"sed '$d' hmm | make-graph - lexicon arpa out", "cut short"},
+      {"sed '$i split 77 left A' hmm | make-graph - lexicon arpa out", "line 3: 77 is none"},
+      {"sed '$d' arpa | make-graph hmm lexicon - out", "cut short"},
+      {"sed '/no$/d' arpa | make-graph hmm lexicon - out", "3 1-grams, but the head promises 4"},
+      {"sed '/no$/p' arpa | make-graph hmm lexicon - out", "occurs twice"},
+      {"sed 's/0[.]/0,/' arpa | make-graph hmm lexicon - out", "'-0,"},
+      {"make-graph hmm lexicon text out", "no ARPA file"},
+      {"echo yes D | make-graph hmm - arpa out", "no sentence"},
+      {"make-grammar lexicon out", "takes a table"},
+      {"echo u yes | align-words hmm lexicon ark:- ark:scores ark:out",
+       "utterance u: lexicon lacks the word 'yes'"},
+      {"echo v no | align-words hmm lexicon ark:- ark:scores ark:out", "no transcript"},
+      {"echo 'u [ 1 2 ]' | align-words hmm lexicon ark:text ark:- ark:out", "have 10 pdfs"},
+      {"echo 'u [ 1 2 ]' | decode-words graph ark:- ark:out", "the graph needs 10"},
+      {"sed '3s/-90/nan/' scores | decode-words graph ark:- ark:out", "utterance u: frame 2"},
+      {"decode-words arpa ark:scores ark:out", "no binary FST"},
+      {"head -c 300 graph | decode-words - ark:scores ark:out", "cut short"},
+      {"decode-words --beam=0 graph ark:scores ark:out", "--beam"},
+      {"decode-words --ctm=out graph ark:scores ark:out", "--ctm"},
+      {"echo u 2 3 5 | ali-retie hmm hmm ark:- ark:out", "frame 2 jumps to state 1 of 'A'"},
+      {"echo u 2 3 4 | ali-retie hmm hmm ark:- ark:out", "ends within 'A'"},
+      {"echo u 0 1 | hmm-tie hmm ark:scores ark:- out", "14 frames but 2 labels"},
+      {"echo u 10 | ali-to-counts hmm ark:- out", "10 is none of"},
+      {"echo v no | score-words --details=out ark:text ark:-", "lacks the utterance u"},
+      {"(cat text; echo v) | score-words --details=out ark:text ark:-", "lacks the utterance v"},
+  };
+  WriteFile("out", "old");
+  for (const auto& [command, message] : cases) {
+    EXPECT_THAT(Failure(command), HasSubstr(message)) << command;
+    EXPECT_EQ(ReadFile("out"), "old") << command;
+  }
+}
+
+}  // namespace
+}  // namespace doppio
