@@ -81,9 +81,11 @@ end_log() {
   exec 2>&3 3>&-
 }
 
-# Prints a word as the shell of a pipe in a specifier must be given it.
+# Prints words as the shell of a pipe in a specifier must be given them.
 quote() {
-  printf "'%s'" "${1//\'/\'\\\'\'}"
+  local word quoted=()
+  for word; do quoted+=("'${word//\'/\'\\\'\'}'"); done
+  printf %s "${quoted[*]}"
 }
 
 # shuffle_lines SEED
@@ -96,9 +98,35 @@ shuffle_lines() {
 
 # normalised_feats DATA [SCP]
 # Prints an rspecifier for a data directory's features, or those that SCP lists, with zero mean and
-# unit variance for each speaker. The pipe's messages go to the log of begin_log.
+# unit variance for each speaker. The pipe's messages go to the log of begin_log, if there is one.
 normalised_feats() {
   local data=$1 scp=${2:-$1/feats.scp}
-  echo "ark:apply-cmvn --norm-vars=true --utt2spk=$(quote "ark:$data/utt2spk")" \
-    "$(quote "scp:$data/cmvn.scp") $(quote "scp:$scp") ark:- 2>>$(quote "$log_file") |"
+  echo "ark:apply-cmvn --norm-vars=true" \
+    "$(quote "--utt2spk=ark:$data/utt2spk" "scp:$data/cmvn.scp" "scp:$scp")" \
+    "ark:- ${log_file:+2>>$(quote "$log_file")} |"
+}
+
+# make_transform FEATURES FIRST LAST OUT
+# Writes a feature transform that joins the frames at the offsets FIRST to LAST, and gives each value
+# zero mean and unit variance. Prints their number.
+make_transform() {
+  local dim width
+  dim=$(feat-to-dim "$1" -)
+  width=$((dim * ($3 - $2 + 1)))
+  echo "<Splice> <InputDim> $dim <OutputDim> $width <BuildVector> $2:$3 </BuildVector>" |
+    nnet-initialize - "$4.splice"
+  nnet-forward "$4.splice" "$1" ark:- |
+    compute-cmvn-stats ark:- - |
+    cmvn-to-nnet - - |
+    nnet-concat "$4.splice" - "$4"
+  rm "$4.splice"
+  echo "$width"
+}
+
+# write_scores MODEL DATA SCP WSPECIFIER
+# What a search needs for the features that SCP lists: log posteriors less log priors.
+write_scores() {
+  nnet-forward --no-softmax=true --class-frame-counts="$1/final.counts" \
+    --feature-transform="$1/final.feature_transform" "$1/final.nnet" \
+    "$(normalised_feats "$2" "$3")" "$4"
 }

@@ -1,23 +1,52 @@
 #!/usr/bin/env bash
 # Makes a data directory with log mel filterbank features and each speaker's statistics.
 #
-# Usage: make-fbank.sh DATA OUT [compute-fbank-feats option...]
-#   DATA has wav.scp, utt2spk and spk2utt. OUT gets copies of them, and feats.scp, cmvn.scp and
-#   utt2num_frames.
+# Usage: make-fbank.sh [options] DATA OUT [compute-fbank-feats option...]
+#   DATA            has wav.scp and utt2spk, and perhaps segments and text
+#   OUT             gets feats.scp, cmvn.scp, utt2num_frames, utt2spk, spk2utt, text and fbank.conf
+#   --speeds 'S...' a copy at each speed (default: 1). Other copies' utterances and speakers get a
+#                   prefix such as sp0.9-.
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=jobs.sh
+source "$steps/jobs.sh"
 
+# compute PART DATA ARCHIVES SPEED PREFIX CONFIG
+compute() {
+  local audio=scp:$1.list archive=$3.${1##*/}.ark
+  if [[ -e $2/segments ]]; then
+    audio="ark:extract-segments --min-segment-length=0 $(quote "scp:$2/wav.scp" "$1.list") ark:- |"
+  fi
+  compute-fbank-feats --config="$6" --speed="$4" "$audio" ark:- |
+    copy-feats --compress=true ark:- "ark,scp:$archive,$1.plain"
+  sed "s/^/$5/" "$1.plain" >"$1.scp"
+}
+
+speeds=1
 declare data out
-parse_options "" "$@"
+parse_options "speeds" "$@"
 take_arguments data out
+[[ $speeds =~ ^[0-9.\ ]+$ ]] || die "--speeds needs numbers with spaces between, not '$speeds'"
 
 mkdir -p "$out"
 begin_log "$out/make-fbank.log"
-cp "$data"/{wav.scp,utt2spk,spk2utt} "$out"
+printf '%s\n' "${arguments[@]}" >"$out/fbank.conf"
+list=$data/wav.scp
+[[ ! -e $data/segments ]] || list=$data/segments
 
-compute-fbank-feats "${arguments[@]}" "scp:$out/wav.scp" ark:- |
-  copy-feats --compress=true ark:- "ark,scp:$out/feats.ark,$out/feats.scp"
+rm -f "$out"/{feats.scp,utt2spk,text}
+for speed in $speeds; do
+  prefix=sp$speed-
+  [[ $speed != 1 ]] || prefix=
+  run_jobs "$out" "$list" compute "$data" "$out/${prefix}feats" "$speed" "$prefix" "$out/fbank.conf"
+  gather "$out" scp >>"$out/feats.scp"
+  awk -v prefix="$prefix" '{ print prefix $1, prefix $2 }' "$data/utt2spk" >>"$out/utt2spk"
+  [[ ! -e $data/text ]] || sed "s/^/$prefix/" "$data/text" >>"$out/text"
+done
+
+awk '{ list[$2] = list[$2] " " $1 } END { for (s in list) print s list[s] }' "$out/utt2spk" |
+  sort >"$out/spk2utt"
 compute-cmvn-stats --spk2utt="ark:$out/spk2utt" "scp:$out/feats.scp" \
   "ark,scp:$out/cmvn.ark,$out/cmvn.scp"
 feat-to-len "scp:$out/feats.scp" "ark,t:$out/utt2num_frames"

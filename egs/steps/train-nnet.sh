@@ -26,17 +26,8 @@ shuffle_lines "$seed" <"$train/feats.scp" >"$out/train.scp"
 train_feats=$(normalised_feats "$train" "$out/train.scp")
 dev_feats=$(normalised_feats "$dev")
 
-# The feature transform splices frames, then gives each input zero mean and unit variance.
-dim=$(feat-to-dim "scp:$train/feats.scp" -)
-width=$((dim * (2 * context + 1)))
-echo "<Splice> <InputDim> $dim <OutputDim> $width" \
-  "<BuildVector> $((delay - context)):$((delay + context)) </BuildVector>" |
-  nnet-initialize - "$out/splice.nnet"
-nnet-forward "$out/splice.nnet" "$train_feats" ark:- |
-  compute-cmvn-stats ark:- - |
-  cmvn-to-nnet - - |
-  nnet-concat "$out/splice.nnet" - "$out/final.feature_transform"
-
+width=$(make_transform "$train_feats" $((delay - context)) $((delay + context)) \
+  "$out/final.feature_transform")
 nnet-initialize --seed="$seed" "net:$width,$layers" "$out/init.nnet"
 
 end_log

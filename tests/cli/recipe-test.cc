@@ -1,4 +1,5 @@
-// The festvox-ru recipe, from its scorer and its label conversion up to whole runs.
+// The recipe for festvox-ru's timed labels, from its scorer and its label conversion up to whole
+// runs.
 #include <gmock/gmock.h>
 
 #include <array>
@@ -156,7 +157,8 @@ class RecipeTest : public SandboxTest {
 
   static std::string Command(std::string_view options = "") {
     return fmt::format(
-        R"("$SOURCE/egs/festvox-ru/run.sh" --corpus 'the corpus' --work 'the work' {})", options);
+        R"("$SOURCE/egs/festvox-ru/timed-labels.sh" --corpus 'the corpus' --work 'the work' {})",
+        options);
   }
 
   /// Runs the recipe and returns the numbers of the stages that it did not skip.
@@ -180,12 +182,13 @@ TEST_F(RecipeTest, SplitsTheUtterancesThatHaveAudioAndLabels) {
       "mv wav/ru_0008.wav wav/ru_0008.flac");
   const auto split = [&](std::string_view options) {
     return Succeed(fmt::format(R"("$SOURCE/egs/festvox-ru/local/prepare-data.sh" {} \
-                                  'the corpus/voice' data && cat data/{{train,dev,test}}/spk2utt)",
+                                  'the corpus/voice' data && cut -d ' ' -f 1 data/*/text | xargs)",
                                options))
         .out;
   };
-  EXPECT_EQ(split(""), "ru ru_0001 ru_0008 ru_0199 ru_0201\nru ru_0205\nru ru_0210\n");
-  EXPECT_EQ(split("--quick"), "ru ru_0001 ru_0008 ru_0199\nru ru_0205\nru ru_0210\n");
+  // Dev, test and train.
+  EXPECT_EQ(split(""), "ru_0205 ru_0210 ru_0001 ru_0008 ru_0199 ru_0201\n");
+  EXPECT_EQ(split("--quick"), "ru_0205 ru_0210 ru_0001 ru_0008 ru_0199\n");
   EXPECT_THAT(ReadFile("data/train/wav.scp"),
               HasSubstr("ru_0008 the corpus/voice/wav/ru_0008.flac"));
 }
@@ -227,7 +230,8 @@ TEST_F(RecipeTest, RedoesAStageThatDidNotFinish) {
 TEST_F(RecipeTest, ShowsTheErrorOfAStepThatWritesToALog) {
   WriteCorpus(10);
   WriteFile("the corpus/voice/wav/ru_0002.wav", "no audio");
-  EXPECT_THAT(Failure(Command()), AllOf(HasSubstr("ru_0002"), HasSubstr("make-fbank.log")));
+  EXPECT_THAT(Failure(Command()),
+              AllOf(HasSubstr("ru_0002"), HasSubstr("make-fbank.log"), HasSubstr("job 1 of")));
 }
 
 TEST_F(RecipeTest, LeavesAFolderThatItDidNotMake) {
@@ -244,7 +248,7 @@ TEST_F(RecipeTest, ExplainsItsOptions) {
   EXPECT_THAT(Failure(Command("--stage 9")), HasSubstr("--stage must be 0 to 5"));
   EXPECT_THAT(Failure(Command("--model gru")), HasSubstr("unknown model 'gru'"));
   WriteFile("the corpus/README", "");
-  EXPECT_THAT(Failure(Command()), HasSubstr("has both wav/ and lab/"));
+  EXPECT_THAT(Failure(Command()), HasSubstr("has wav and lab"));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #
 # Usage: prepare-data.sh [--quick] CORPUS OUT
 #   CORPUS   has wav/ru_NNNN.wav or .flac, and lab/ru_NNNN.lab
-#   OUT      gets phones.txt, and for each set wav.scp, utt2spk, spk2utt and phones.ctm
+#   OUT      gets phones.txt, and for each set wav.scp, text, utt2spk and phones.ctm
 #   --quick  train only on utterances up to number 200
 
 # shellcheck source=../../steps/common.sh
@@ -45,15 +45,15 @@ for set in train dev test; do
   list_audio "$set" >"$dir/wav.scp"
   mapfile -t utterances < <(cut -d ' ' -f 1 "$dir/wav.scp")
   ((${#utterances[@]} > 0)) || die "$corpus has no utterance of the $set set with audio and labels"
-  echo "  $set: ${#utterances[@]} utterances" >&2
 
   # The corpus has one speaker.
   printf '%s ru\n' "${utterances[@]}" >"$dir/utt2spk"
-  echo "ru ${utterances[*]}" >"$dir/spk2utt"
 
   label_files=()
   for utterance in "${utterances[@]}"; do label_files+=("$corpus/lab/$utterance.lab"); done
   awk -f "$(dirname "$0")/lab-to-ctm.awk" "${label_files[@]}" >"$dir/phones.ctm"
+  awk '$1 != last { printf "%s%s", (NR > 1 ? "\n" : ""), $1; last = $1 } { printf " %s", $5 }
+    END { print "" }' "$dir/phones.ctm" >"$dir/text"
 done
 
 cut -d ' ' -f 5 "$out"/{train,dev,test}/phones.ctm | sort -u | awk '{ print $1, NR - 1 }' \

@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Trains a small network from transcripts alone. Its first targets share the frames evenly among the
+# states, and after each pass it aligns them anew.
+#
+# Usage: flat-start.sh [options] LANG DATA OUT [align-words option...]
+#   LANG        from prepare-lang.sh
+#   OUT         becomes a model for align.sh
+#   --passes N  (default: 12)
+#   --frames N  the most that it learns from (default: 150000)
+#   --seed N    for the first weights and the order of the data (default: 777)
+
+# shellcheck source=common.sh
+source "$(dirname "$0")/common.sh"
+
+passes=12
+frames=150000
+seed=777
+declare lang data out
+parse_options "passes frames seed" "$@"
+take_arguments lang data out
+
+mkdir -p "$out"
+begin_log "$out/flat-start.log"
+cp "$lang/mono.hmm" "$out/final.hmm"
+shuffle_lines "$seed" <"$data/feats.scp" | awk -v left="$frames" '
+  FNR == NR { frames[$1] = $2; next }
+  left > 0 { print; left -= frames[$1] }' "$data/utt2num_frames" - >"$out/train.scp"
+feats=$(normalised_feats "$data" "$out/train.scp")
+
+# A network that sees far ahead and behind could learn labels that are all early, or all late.
+width=$(make_transform "$feats" -2 2 "$out/final.feature_transform")
+nnet-initialize --seed="$seed" "net:$width,2*relu:128,softmax:$(hmm-to-dim "$out/final.hmm")" \
+  "$out/final.nnet"
+feat-to-len "scp:$out/train.scp" ark:- |
+  align-evenly "${arguments[@]}" "$out/final.hmm" "$lang/lexicon.txt" "ark:$data/text" ark:- \
+    "ark,t:$out/ali"
+
+for ((pass = 1; pass <= passes; ++pass)); do
+  ((pass == 1)) ||
+    "$steps/align.sh" --list "$out/train.scp" "$out" "$lang/lexicon.txt" "$data" "$out" "${arguments[@]}"
+  # This network is too small to wait for a GPU to start.
+  nnet-train --use-gpu=no --seed="$seed" --learn-rate=0.0007 --randomizer-size="$frames" \
+    --profile=off --feature-transform="$out/final.feature_transform" \
+    "$feats" "ark:$out/ali" "$out/final.nnet" "$out/final.nnet"
+  # The priors are the network's own mean posteriors. With the alignment's counts, a state that it
+  # has just lost would be far too cheap next time, and the passes would swing to and fro.
+  nnet-forward --feature-transform="$out/final.feature_transform" "$out/final.nnet" "$feats" ark:- |
+    compute-cmvn-stats --binary=false ark:- - |
+    awk 'NR == 2 { $NF = "]"; print "[", $0 }' >"$out/final.counts"
+done

@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Parallel jobs. A step sources this after common.sh.
+#
+# DOPPIO_JOBS is their number, by default that of the cores. DOPPIO_CMD is a launcher with the
+# arguments of Kaldi's run.pl, such as `slurm.pl --mem 2G`; without it they run here.
+
+# run_jobs OUT LIST FUNCTION ARGUMENT...
+# Deals the lines of the file LIST out to the jobs. Each calls `FUNCTION PART ARGUMENT...`, reads its
+# lines from PART.list, and names what it writes PART.something. The parts are OUT/jobs/1, 2, ...
+# FUNCTION can use common.sh, but nothing else of its script.
+run_jobs() {
+  local folder=$1/jobs list=$2 call=("${@:4}") count=${DOPPIO_JOBS:-$(nproc)} lines
+  [[ $count =~ ^[1-9][0-9]{0,3}$ ]] || die "the number of jobs must be 1 to 9999, not '$count'"
+  lines=$(awk 'NF > 0' "$list" | wc -l)
+  ((lines > 0)) || die "$list is empty"
+  ((count <= lines)) || count=$lines
+  rm -rf "$folder"
+  mkdir -p "$folder"
+  awk 'NF > 0' "$list" | FOLDER=$folder awk -v count="$count" -v lines="$lines" '{
+    part = ENVIRON["FOLDER"] "/" (1 + int((NR - 1) * count / lines)) ".list"
+    if (part != last) close(last)
+    print >(last = part)
+  }'
+
+  # A launcher passes on words and not variables, so a job is a script.
+  {
+    echo "export DOPPIO_BIN=${DOPPIO_BIN@Q} OMP_NUM_THREADS=1"
+    echo "source ${steps@Q}/common.sh"
+    declare -f "$3"
+    echo "$3 ${folder@Q}/\"\$1\" ${call[*]@Q}"
+    echo "touch ${folder@Q}/\"\$1\".done"
+  } >"$folder/run.sh"
+  launch_jobs "$folder" "$count" || true
+
+  local job
+  for ((job = 1; job <= count; ++job)); do
+    [[ -e $folder/$job.done ]] && continue
+    [[ ! -e $folder/$job.log ]] || tail -n 5 "$folder/$job.log" >&2
+    die "job $job of $count failed; see $folder/$job.log"
+  done
+  grep -h '^WARNING' "$folder"/*.log >&2 || true
+}
+
+# launch_jobs FOLDER COUNT
+launch_jobs() {
+  local launcher job
+  read -ra launcher <<<"${DOPPIO_CMD:-}"
+  if ((${#launcher[@]} > 0)); then
+    # Kaldi's launchers for clusters source this in each job.
+    [[ -e path.sh ]] || echo "source ${steps@Q}/../path.sh" >path.sh
+    "${launcher[@]}" "JOB=1:$2" "$1/JOB.log" bash "$1/run.sh" JOB
+  else
+    for ((job = 1; job <= $2; ++job)); do bash "$1/run.sh" "$job" &>"$1/$job.log" & done
+    wait
+  fi
+}
+
+# gather OUT SUFFIX
+# Prints the lines of the jobs' PART.SUFFIX, sorted by their first field alone, and removes those.
+gather() {
+  local parts=("$1"/jobs/*."$2")
+  sort --stable --key=1,1 "${parts[@]}"
+  rm "${parts[@]}"
+}

@@ -1,0 +1,172 @@
+# shellcheck shell=bash
+# What the recipes from audio to words have in common: their options, settings and stages.
+#
+# A recipe sources this, calls parse_recipe_options, changes the settings that it wants to, defines
+# these functions, and calls run_recipe.
+#
+#   download OUT                 unpacks the corpus; only if it has a public home
+#   prepare_data CORPUS OUT ...  writes the data directories train, dev and test, lexicon.txt and
+#                                lm.arpa; it also gets the words of `data_options`
+
+# shellcheck source=common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=stages.sh
+source "$steps/stages.sh"
+
+corpus_entries=()                  # by which the corpus's folder is known
+optional_entries=()                # what else stage 1 reads there
+data_options=()                    # for prepare_data
+fbank_options=(--num-mel-bins=40)  # for compute-fbank-feats
+speeds='0.9 1 1.1'                 # of the copies of train
+silence_phone=SIL                  # the lexicon need not use it
+graph_options=()                   # for make-graph and the aligners
+flat_start_options=()              # for flat-start.sh
+pdfs=500                           # the most tied states
+scales='0.07 0.1 0.15 0.22'        # dev chooses among these weights of the scores,
+penalties='0 2 4'                  # and these costs of a word
+unscored=                          # words that are no errors
+unit=Word                          # what the error rate counts
+
+# Sets the network's input, layers and training for --model.
+choose_model() {
+  case $model in
+    dnn)
+      input_options=(--context 7)
+      layers='relu:384,dropout:0.1,relu:384,dropout:0.1,relu:384,dropout:0.1'
+      train_options=(--learn-rate=0.001 --randomizer-size=1000000 --keep-lr-iters=4)
+      ;;
+    lstm)
+      input_options=(--context 2 --delay 3)
+      layers='lstm:256/128,dropout:0.1,lstm:256/128,dropout:0.1'
+      train_options=(--learn-rate=0.0002 --momentum=0.9 --num-streams=16 --keep-lr-iters=4)
+      ;;
+    blstm)
+      input_options=(--context 1)
+      layers='blstm:128/64,dropout:0.1,blstm:128/64,dropout:0.1'
+      train_options=(--learn-rate=0.0001 --momentum=0.9 --num-streams=4 --keep-lr-iters=4)
+      ;;
+    *) die "unknown model '$model'; --help lists the models" ;;
+  esac
+}
+
+print_help() {
+  sed -n '1d; /^#/!q; s/^# \?//p' "$0"
+  cat <<END
+  --work DIR     where everything is written (default: work, beside this script)
+  --stage N      redo stage N and the later ones, even if they are finished
+  --fresh        redo everything but the download
+  --model NAME   dnn (the default), lstm or blstm
+  --jobs N       for features, alignment and decoding (default: the number of cores)
+  --cmd COMMAND  starts those jobs, as Kaldi's run.pl or slurm.pl does (default: run them here)
+  --use-gpu X    for training: auto, yes, no, optional or wait
+  --precision X  for training: fp32, tf32 or mixed
+  --seed N       for the first weights and the order of the data (default: 777)
+
+Run it again to resume: finished stages are skipped.
+Stages: 0 download, 1 data, 2 lexicon, 3 features, 4 flat start, 5 tied states, 6 training,
+7 graph, 8 decoding
+END
+}
+
+# parse_recipe_options "NAME..." WORD...
+# The names are those of the recipe's own options.
+parse_recipe_options() {
+  corpus='' work=$(dirname "$(realpath "$0")")/work stage='' fresh=false model=dnn
+  jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
+  seed=777
+  parse_options "$1 corpus work stage fresh model jobs cmd use-gpu precision seed" "${@:2}"
+  no_more_arguments
+  [[ $stage =~ ^[0-8]?$ ]] || die "--stage must be 0 to 8, not '$stage'"
+  [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
+  [[ -x $DOPPIO_BIN/nnet-train ]] || die "$DOPPIO_BIN has no nnet-train; run make, or set DOPPIO_BIN"
+  choose_model
+
+  # The jobs start in the work folder. Neither setting changes a result, so no stage records them.
+  local launcher=${cmd%% *}
+  [[ -z $cmd ]] || command -v "$launcher" >/dev/null || die "--cmd: can't run '$launcher'"
+  [[ $launcher != */* ]] || cmd=$(realpath -s "$launcher")${cmd#"$launcher"}
+  export DOPPIO_JOBS=$jobs DOPPIO_CMD=$cmd
+  if $fresh; then redo_from_stage 1; fi
+  if [[ -n $stage ]]; then redo_from_stage "$stage"; fi
+}
+
+# make_features SPEEDS OPTION...
+make_features() {
+  for set in train dev test; do "$steps/check-data.sh" "data/$set"; done
+  "$steps/make-fbank.sh" --speeds "$1" data/train data-fbank/train "${@:2}"
+  for set in dev test; do "$steps/make-fbank.sh" "data/$set" "data-fbank/$set" "${@:2}"; done
+}
+
+# make_graph OPTION...
+make_graph() {
+  begin_log graph/make-graph.log
+  make-graph "$@" exp/tied/final.hmm data/lexicon.txt data/lm.arpa graph/graph.fst
+  end_log
+  grep '^WARNING' graph/make-graph.log >&2 || true
+}
+
+# decode_sets MODEL SCALES PENALTIES UNSCORED
+decode_sets() {
+  local out=recogniser/$1
+  cp "exp/$1"/final.{nnet,feature_transform} exp/tied/final.{hmm,counts} graph/graph.fst \
+    data-fbank/train/fbank.conf "$out"
+  "$steps/decode.sh" --scales "$2" --penalties "$3" --ignore "$4" \
+    "$out" "$out/graph.fst" data-fbank/dev "$out/dev"
+  cp "$out/dev/decode.conf" "$out"
+  "$steps/decode.sh" --config "$out/decode.conf" --ignore "$4" \
+    "$out" "$out/graph.fst" data-fbank/test "$out/test"
+  "$steps/score-frames.sh" "$out" data-fbank/test exp/tied/test.ali "$out/test/frames"
+}
+
+print_results() {
+  local out=recogniser/$model
+  echo "test: $(<"$out/test/frames")"
+  echo
+  # The first three utterances, cut to the width of a terminal between two words.
+  awk 'NR <= 9 { while (length > 100 && sub(/ +[^ ]*$/, "")); print }' "$out/test/errors.txt"
+  echo
+  for set in dev test; do
+    echo "$unit error rate on $set: $(sed -n '1s/^%WER \([^ ]*\)/\1%/p' "$out/$set/result")," \
+      "$(sed -n 3p "$out/$set/result")"
+  done
+}
+
+run_recipe() {
+  # The trainer would find the two variables itself, but the stages must notice a change.
+  use_gpu=${DOPPIO_USE_GPU:-$use_gpu}
+  local device_options=(${use_gpu:+"--use-gpu=$use_gpu"} ${precision:+"--precision=$precision"})
+  [[ -n $corpus ]] || declare -F download >/dev/null || die "--corpus is needed; see --help"
+  [[ -z $corpus ]] || corpus=$("$steps/find-corpus.sh" "$corpus" "${corpus_entries[@]}")
+  mkdir -p "$work"
+  cd "$work" || exit
+  echo "Working in $PWD" >&2
+
+  if [[ -z $corpus ]]; then
+    run_stage 0 "download" download -- download download
+    corpus=$("$steps/find-corpus.sh" download "${corpus_entries[@]}")
+  fi
+  local sources=() entry
+  for entry in "${corpus_entries[@]}" "${optional_entries[@]}"; do
+    [[ ! -e $corpus/$entry ]] || sources+=("$corpus/$entry")
+  done
+
+  run_stage 1 "data" data "${sources[@]}" -- prepare_data "$corpus" data "${data_options[@]}"
+  run_stage 2 "lexicon" lang data -- "$steps/prepare-lang.sh" --silence-phone "$silence_phone" \
+    data/lexicon.txt lang data/{train,dev,test}/text
+  run_stage 3 "features" data-fbank data -- make_features "$speeds" "${fbank_options[@]}"
+  run_stage 4 "flat start" exp/mono lang data-fbank -- "$steps/flat-start.sh" --seed "$seed" \
+    "${flat_start_options[@]}" lang data-fbank/train exp/mono "${graph_options[@]}"
+  run_stage 5 "tied states" exp/tied exp/mono -- "$steps/tie-states.sh" --pdfs "$pdfs" \
+    exp/mono lang/lexicon.txt data-fbank exp/tied "${graph_options[@]}"
+
+  local outputs
+  outputs=$(hmm-to-dim --print-args=false exp/tied/final.hmm)
+  run_stage 6 "training" "exp/$model" exp/tied -- \
+    "$steps/train-nnet.sh" "${input_options[@]}" --seed "$seed" "$layers,softmax:$outputs" \
+    data-fbank/train exp/tied/train.ali data-fbank/dev exp/tied/dev.ali "exp/$model" \
+    "${train_options[@]}" "${device_options[@]}"
+  run_stage 7 "graph" graph data exp/tied -- make_graph "${graph_options[@]}"
+  run_stage 8 "decoding" "recogniser/$model" "exp/$model" graph/graph.fst -- \
+    decode_sets "$model" "$scales" "$penalties" "$unscored"
+  print_results
+}

@@ -1,0 +1,127 @@
+// The recipes from audio to words: one whole run of the template, and the steps around it.
+#include <array>
+
+#include "base/text.h"
+#include "feat/test-audio.h"
+#include "support/matrices.h"
+#include "support/sandbox.h"
+
+namespace doppio {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+/// In this language each letter is a tone that rises, and a pause follows some words.
+Vector Say(std::string_view sentence, int rate, int seed) {
+  std::minstd_rand engine(seed);
+  std::normal_distribution<float> noise(0, 100);
+  Vector samples;
+  double phase = 0;
+  for (const char letter : fmt::format(" {} ", sentence)) {
+    if (letter == ' ' && !samples.empty() && engine() % 2 == 0) continue;
+    const int count = rate * static_cast<int>(8 + engine() % 6) / 100;
+    for (int i = 0; i < count; ++i) {
+      phase += 2 * std::numbers::pi * 200 * std::exp2(letter - 'a' + 0.5 * i / count) / rate;
+      samples.push_back(std::round(noise(engine) + (letter == ' ' ? 0 : 8000 * std::sin(phase))));
+    }
+  }
+  return samples;
+}
+
+class WordsRecipeTest : public SandboxTest {
+ protected:
+  static constexpr int kRate = 8000;
+
+  /// One recording, with a segment of some 2.5 s for each utterance.
+  void WriteCorpus(int utterances) const {
+    constexpr std::array kWords = {"ab", "cad", "db", "bc"};
+    std::minstd_rand engine(1);
+    Vector recording;
+    std::string text = "\xEF\xBB\xBF";
+    std::string segments;
+    for (int i = 0; i < utterances; ++i) {
+      std::string sentence = i == 1 ? "dab" : "ab";
+      for (int word = 0; word < 8; ++word) sentence += fmt::format(" {}", kWords[engine() % 4]);
+      const double start = 1.0 * recording.size() / kRate;
+      std::ranges::copy(Say(sentence, kRate, i + 1), std::back_inserter(recording));
+      text += fmt::format("u{:02} {}\r\n", i, sentence);
+      segments += fmt::format("u{:02} tape {} {}\n", i, start, 1.0 * recording.size() / kRate);
+    }
+    WriteFile("my corpus/the tape.wav", WavFormat{.rate = kRate}.File(recording));
+    WriteFile("my corpus/wav.scp", "tape the tape.wav");
+    WriteFile("my corpus/text", text);
+    WriteFile("my corpus/segments", segments);
+    WriteFile("my corpus/lexicon.txt", "ab A B\ncad C A D\ndb D B\nbc B C");
+  }
+
+  static std::string Recipe(std::string_view options = "") {
+    return fmt::format(
+        R"("$SOURCE/egs/template/run.sh" --corpus 'my corpus' --work 'my work' --rate 8000 {})",
+        options);
+  }
+};
+
+TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
+  WriteCorpus(50);
+  // A launcher with run.pl's arguments, after an option of its own.
+  WriteFile("launch", R"(#!/bin/bash
+      for job in $(seq "${2#JOB=1:}"); do
+        echo "$job" >>launched
+        "${@:4:2}" "$job" &>"${3/JOB/$job}"
+      done)");
+  const CommandResult result =
+      Succeed("chmod +x launch && " + Recipe("--jobs 2 --cmd './launch -x'"));
+  EXPECT_THAT(result.out, HasSubstr("Word error rate on test: 0.00% [ 0 / 45,"));
+  EXPECT_THAT(result.err, HasSubstr("1 of the 450 spoken words are not in data/lexicon.txt"));
+  EXPECT_EQ(ReadFile("my work/lang/missing-words.txt"), "1 dab\n");
+  EXPECT_THAT(ReadFile("my work/launched"), testing::StartsWith("1\n2\n"));
+  EXPECT_THAT(Succeed(Recipe("--jobs 1")).err, HasSubstr("Stage 8: decoding (already done)"));
+
+  WriteFile("new |", WavFormat{.rate = 22050}.File(Say("db cad ab bc bc db ab cad", 22050, 99)));
+  const std::string transcribe =
+      R"("$SOURCE/egs/steps/transcribe.sh" --ctm ctm my\ work/recogniser/dnn )";
+  EXPECT_EQ(Succeed(transcribe + "'new |'").out, "db cad ab bc bc db ab cad\n");
+  EXPECT_NEAR(ParseNumber<float>(Split(ReadFile("ctm"))[2]), 0.1, 0.05);  // the first pause
+  EXPECT_THAT(Failure(transcribe + "ctm"), HasSubstr("utterance 1"));
+}
+
+TEST_F(WordsRecipeTest, NamesWhatIsWrongWithTheCorpus) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"sed -i 3d text", "text lacks utterances of segments: 1 in all, the first being 'u02'"},
+      {"sed -i 3p text", "text repeats keys"},
+      {"echo u77 >dev.list", "'u77', which is no utterance"},
+      {"echo u01 | tee dev.list >test.list", "in dev and in test"},
+      {"sed -i 's/^[a-z]*/\\U&/' lexicon.txt", "the same case"},
+      {"rm the*.wav", "the tape.wav"},
+      {"rm text", "has wav.scp and text"},
+  };
+  for (const auto& [damage, message] : cases) {
+    Succeed("rm -rf my*");
+    WriteCorpus(10);
+    Succeed("cd 'my corpus' && " + damage);
+    EXPECT_THAT(Failure(Recipe()), HasSubstr(message)) << damage;
+  }
+  EXPECT_THAT(Failure(Recipe("--cmd nowhere.pl")), HasSubstr("can't run 'nowhere.pl'"));
+}
+
+TEST_F(WordsRecipeTest, TenSpeakersAreSplitWhole) {
+  Succeed(R"(mkdir corpus && cd corpus && for u in {a..j}{1,2}; do
+      echo $u $u.wav >>wav.scp; echo $u yes >>text; echo $u ${u:0:1} >>utt2spk; done)");
+  EXPECT_EQ(Succeed(R"("$SOURCE/egs/template/local/split-data.sh" /"$PWD"/corpus data &&
+                       cat data/{dev,test}/utt2spk && wc -l <data/train/wav.scp)")
+                .out,
+            "e1 e\ne2 e\nj1 j\nj2 j\n16\n");
+}
+
+TEST_F(WordsRecipeTest, AnArchiveIsUnpackedOrItsFailureExplained) {
+  if (Shell("command -v curl").status != 0) GTEST_SKIP() << "there is no curl";
+  WriteFile("top/wav/a", "audio");
+  const std::string download = R"("$SOURCE/egs/steps/download-archive.sh" "file://$PWD/c.tgz" out)";
+  EXPECT_THAT(Failure(download), AllOf(HasSubstr("the download failed"), HasSubstr("--corpus")));
+  Succeed("tar -czf c.tgz top && " + download);
+  EXPECT_EQ(ReadFile("out/top/wav/a"), "audio");
+}
+
+}  // namespace
+}  // namespace doppio
