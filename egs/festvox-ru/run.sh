@@ -20,12 +20,12 @@ unscored=pau
 graph_options=(--optional-silence=false)
 speeds=1
 pdfs=700
-scales='0.3 0.45 0.65'
+scales='0.25 0.35 0.5'
 penalties='-1 0'
 if $quick; then
   data_options=(--quick)
-  flat_start_options=(--frames 60000)
   pdfs=300
+  [[ $model != dnn ]] || train_options+=(--keep-lr-iters=13 --max-iters=18)
 fi
 
 download() { "$steps/download-packages.sh" --instead=--corpus "$1" festvox-ru; }

@@ -20,7 +20,6 @@ fbank_options=(--num-mel-bins=40)  # for compute-fbank-feats
 speeds='0.9 1 1.1'                 # of the copies of train
 silence_phone=SIL                  # the lexicon need not use it
 graph_options=()                   # for make-graph and the aligners
-flat_start_options=()              # for flat-start.sh
 pdfs=500                           # the most tied states
 scales='0.07 0.1 0.15 0.22'        # dev chooses among these weights of the scores,
 penalties='0 2 4'                  # and these costs of a word
@@ -31,19 +30,19 @@ unit=Word                          # what the error rate counts
 choose_model() {
   case $model in
     dnn)
-      input_options=(--context 7)
-      layers='relu:384,dropout:0.1,relu:384,dropout:0.1,relu:384,dropout:0.1'
-      train_options=(--learn-rate=0.001 --randomizer-size=1000000 --keep-lr-iters=4)
+      input_options=(--context 5)
+      layers='relu:384,dropout:0.2,relu:384,dropout:0.2,relu:384,dropout:0.2'
+      train_options=(--learn-rate=0.001 --randomizer-size=1000000 --keep-lr-iters=6)
       ;;
     lstm)
       input_options=(--context 2 --delay 3)
-      layers='lstm:256/128,dropout:0.1,lstm:256/128,dropout:0.1'
-      train_options=(--learn-rate=0.0002 --momentum=0.9 --num-streams=16 --keep-lr-iters=4)
+      layers='lstm:256/128,dropout:0.2,lstm:256/128,dropout:0.2'
+      train_options=(--learn-rate=0.0004 --momentum=0.9 --num-streams=10 --keep-lr-iters=6)
       ;;
     blstm)
       input_options=(--context 1)
-      layers='blstm:128/64,dropout:0.1,blstm:128/64,dropout:0.1'
-      train_options=(--learn-rate=0.0001 --momentum=0.9 --num-streams=4 --keep-lr-iters=4)
+      layers='blstm:128/64,dropout:0.2,blstm:128/64,dropout:0.2'
+      train_options=(--learn-rate=0.0002 --momentum=0.9 --num-streams=2 --keep-lr-iters=8)
       ;;
     *) die "unknown model '$model'; --help lists the models" ;;
   esac
@@ -155,7 +154,7 @@ run_recipe() {
     data/lexicon.txt lang data/{train,dev,test}/text
   run_stage 3 "features" data-fbank data -- make_features "$speeds" "${fbank_options[@]}"
   run_stage 4 "flat start" exp/mono lang data-fbank -- "$steps/flat-start.sh" --seed "$seed" \
-    "${flat_start_options[@]}" lang data-fbank/train exp/mono "${graph_options[@]}"
+    lang data-fbank/train exp/mono "${graph_options[@]}"
   run_stage 5 "tied states" exp/tied exp/mono -- "$steps/tie-states.sh" --pdfs "$pdfs" \
     exp/mono lang/lexicon.txt data-fbank exp/tied "${graph_options[@]}"
 
