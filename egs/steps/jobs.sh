@@ -4,6 +4,8 @@
 # DOPPIO_JOBS is their number, by default that of the cores. DOPPIO_CMD is a launcher with the
 # arguments of Kaldi's run.pl, such as `slurm.pl --mem 2G`; without it they run here.
 
+declare steps
+
 # run_jobs OUT LIST FUNCTION ARGUMENT...
 # Deals the lines of the file LIST out to the jobs. Each calls `FUNCTION PART ARGUMENT...`, reads its
 # lines from PART.list, and names what it writes PART.something. The parts are OUT/jobs/1, 2, ...
