@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
     for (const auto& entry : alignments) {
       InContext(UtterancePlace(alignments.name(), entry.key), [&] {
         for (const int pdf : entry.value) {
-          hmms.OwnerOf(pdf);  // throws for one of other HMMs
+          hmms.CheckPdf(pdf);
           ++counts[pdf];
         }
       });

@@ -1,5 +1,6 @@
 #include "base/command-line.h"
 #include "hmm/aligner.h"
+#include "hmm/alignment-tables.h"
 
 using namespace doppio;
 

@@ -3,6 +3,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "hmm/aligner.h"
+#include "hmm/alignment-tables.h"
 #include "hmm/ctm-writer.h"
 
 using namespace doppio;

@@ -18,7 +18,8 @@ constexpr std::string_view kUsage =
 Usage:   decode-words [options] <graph> <scores-rspecifier> <text-wspecifier>
 Example: nnet-forward --no-softmax --class-frame-counts=counts final.nnet scp:feats.scp ark:- |
            decode-words --ctm=words.ctm graph.fst ark:- ark,t:words.txt
-With Kaldi's graph: decode-words --model=final.mdl --word-symbol-table=words.txt HCLG.fst ...)";
+With Kaldi's graph:
+  decode-words --transition-model=final.mdl --word-symbol-table=words.txt HCLG.fst ...)";
 
 /// Their numbers, if the graph has no names.
 std::vector<std::string> WordsOf(const Path& path, const Graph& graph) {
@@ -43,15 +44,16 @@ int main(int argc, char** argv) {
     options.Register(command_line);
     ctm_options.Register(command_line);
     command_line.Add("word-penalty", &word_penalty, "A cost for each word, against insertions");
-    command_line.Add("model", &model_file, "Kaldi's .mdl, for a graph of its transition-ids");
+    command_line.Add("transition-model", &model_file,
+                     "Kaldi's .mdl, for a graph of its transition-ids");
     command_line.Add("word-symbol-table", &words_file, "Lines of a word and its number");
     const auto [graph_file, scores_table, output] = command_line.Parse<3>(argc, argv);
     options.Check();
     Require(std::isfinite(word_penalty), "--word-penalty must be finite");
 
     Graph graph = ReadGraph(graph_file, words_file);
-    Require(!graph.marks_ends || model_file.empty(), "{} is from make-graph, and takes no --model",
-            graph_file);
+    Require(!graph.marks_ends || model_file.empty(),
+            "{} is from make-graph, and takes no --transition-model", graph_file);
     Require(ctm_options.ctm.empty() || (graph.marks_ends && !graph.words.empty()),
             "--ctm needs a graph from make-graph; in {}, words don't stand where they end",
             graph_file);
@@ -69,8 +71,10 @@ int main(int argc, char** argv) {
     int64_t frames = 0;
     double cost = 0;
     for (const auto& entry : scores) {
-      const Path path = InContext(UtterancePlace(scores.name(), entry.key),
-                                  [&] { return search.Run(entry.value, options); });
+      const std::string place = UtterancePlace(scores.name(), entry.key);
+      const Path path = InContext(place, [&] { return search.Run(entry.value, options); });
+      Require(std::ssize(path.inputs) == entry.value.rows(),
+              "{}: no path within the beam lasts through all its frames", place);
       if (!path.is_complete) Warn("No path for {} reached a sentence's end", entry.key);
       text.Write(entry.key, WordsOf(path, graph));
       ctm.Write(entry.key, path, graph.words);

@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
     CheckWritable(output);
 
     const HmmSet hmms = HmmSet::Read(input);
-    StateTier tier(hmms);
+    TreeGrower grower(hmms);
     SequentialReader<Matrix> vectors(vectors_table);
     RandomAccessReader<std::vector<int>> alignments(alignments_table);
     int64_t used = 0;
@@ -31,13 +31,13 @@ int main(int argc, char** argv) {
       ++(alignment ? used : unaligned);
       if (!alignment) continue;
       InContext(UtterancePlace(vectors.name(), entry.key),
-                [&, &pdfs = *alignment] { tier.Add(pdfs, entry.value); });
+                [&, &pdfs = *alignment] { grower.Add(pdfs, entry.value); });
     }
     alignments.Close();
     Require(used > unaligned, "{} has alignments for only {} of the {} utterances in {}",
             alignments.name(), used, used + unaligned, vectors.name());
 
-    const HmmSet tied = tier.GrowTrees(options);
+    const HmmSet tied = grower.Grow(options);
     tied.Write(output);
     Log("Made {} pdfs from {} utterances; {} more had no alignment", tied.pdfs(), used, unaligned);
   });

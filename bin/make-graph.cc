@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
     const GraphBuilder builder(hmms, lexicon, options);
     const Graph words =
         WordGraphOf(NgramModel::ReadArpa(arpa), "The language model", builder.lexicon());
-    const Graph graph = builder.Compact(words);
+    const Graph graph = builder.BuildCompact(words);
     WriteGraph(output, graph);
     size_t arcs = 0;
     for (const Graph::State& state : graph.states) arcs += state.arcs.size();

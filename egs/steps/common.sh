@@ -68,17 +68,30 @@ no_more_arguments() {
 }
 
 # begin_log FILE
-# Sends stderr to the file until end_log. If the script fails meanwhile, the user sees its end.
+# Sends stderr to the file until end_log or the script's end. The user then sees its warnings, or
+# after a failure its last lines.
 begin_log() {
   log_file=$1
   : >"$log_file"
   exec 3>&2 2>>"$log_file"
-  trap '(($? == 0)) || { tail -n 8 "$log_file"; echo "${0##*/} failed; see $log_file"; } >&3' EXIT
+  trap 'if (($? == 0)); then end_log; else show_failure >&3; fi' EXIT
 }
 
 end_log() {
   trap - EXIT
   exec 2>&3 3>&-
+  show_warnings "$log_file"
+}
+
+show_failure() {
+  tail -n 8 "$log_file"
+  echo "${0##*/} failed; see $log_file"
+}
+
+# show_warnings LOG
+show_warnings() {
+  awk '/^WARNING/ && !seen[$0]++ && ++count <= 3
+    END { if (count > 3) print "  and", count - 3, "more warnings in", FILENAME }' "$1" >&2
 }
 
 # Prints words as the shell of a pipe in a specifier must be given them.
@@ -121,6 +134,14 @@ make_transform() {
     nnet-concat "$4.splice" - "$4"
   rm "$4.splice"
   echo "$width"
+}
+
+# frame_seconds FOLDER
+# Prints the step from frame to frame that the folder's fbank.conf sets, or else the default.
+frame_seconds() {
+  local config=$1/fbank.conf
+  [[ -e $config ]] || config=/dev/null
+  awk -F = '$1 ~ /^--frame[-_]shift$/ { ms = $2 } END { print (ms ? ms : 10) / 1000 }' <"$config"
 }
 
 # write_scores MODEL DATA SCP WSPECIFIER

@@ -19,20 +19,21 @@ decode() {
   local config
   write_scores "$2" "$4" "$1.list" "ark:$1.scores"
   for config in "${@:5}"; do
-    decode-words --config="$config" --ctm="$1.${config##*/}.ctm" "$3" "ark:$1.scores" \
-      "ark,t:$1.${config##*/}.text"
+    decode-words --config="$config" --ctm="$1.${config##*/}.ctm" \
+      --frame-shift="$(frame_seconds "$4")" "$3" "ark:$1.scores" "ark,t:$1.${config##*/}.text"
   done
   rm "$1.scores"
 }
 
-scales=0.1
-penalties=0
+scales=
+penalties=
 config=
 ignore=
 declare model graph data out
 parse_options "scales penalties config ignore" "$@"
 take_arguments model graph data out
 no_more_arguments
+[[ -z $config || -z $scales$penalties ]] || die "--config takes the place of --scales and --penalties"
 
 rm -rf "$out/sweep"
 mkdir -p "$out/sweep"
@@ -41,8 +42,8 @@ if [[ -n $config ]]; then
   configs=("$out/sweep/given")
   cp "$config" "${configs[0]}"
 else
-  for scale in $scales; do
-    for penalty in $penalties; do
+  for scale in ${scales:-0.1}; do
+    for penalty in ${penalties:-0}; do
       configs+=("$out/sweep/scale${scale}_penalty$penalty")
       printf '%s\n' "--acoustic-scale=$scale" "--word-penalty=$penalty" >"${configs[-1]}"
     done

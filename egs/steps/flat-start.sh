@@ -2,7 +2,7 @@
 # Trains a small network from transcripts alone. Its first targets share the frames evenly among the
 # states, and after each pass it aligns them anew.
 #
-# Usage: flat-start.sh [options] LANG DATA OUT [align-words option...]
+# Usage: flat-start.sh [options] LANG DATA OUT [option of both align-evenly and align-words...]
 #   LANG        from prepare-lang.sh
 #   OUT         becomes a model for align.sh
 #   --passes N  (default: 12)

@@ -52,7 +52,10 @@ launch_jobs() {
     [[ -e path.sh ]] || echo "source ${steps@Q}/../path.sh" >path.sh
     "${launcher[@]}" "JOB=1:$2" "$1/JOB.log" bash "$1/run.sh" JOB
   else
-    for ((job = 1; job <= $2; ++job)); do bash "$1/run.sh" "$job" &>"$1/$job.log" & done
+    # A script's background jobs would ignore Ctrl-C.
+    for ((job = 1; job <= $2; ++job)); do
+      env --default-signal=INT bash "$1/run.sh" "$job" &>"$1/$job.log" &
+    done
     wait
   fi
 }

@@ -33,7 +33,11 @@ mkdir -p "$out"
 begin_log "$out/make-fbank.log"
 printf '%s\n' "${arguments[@]}" >"$out/fbank.conf"
 list=$data/wav.scp
-[[ ! -e $data/segments ]] || list=$data/segments
+if [[ -e $data/segments ]]; then
+  # By recording, so that each is read once.
+  list=$out/segments.sorted
+  sort --stable --key=2,2 "$data/segments" >"$list"
+fi
 
 rm -f "$out"/{feats.scp,utt2spk,text}
 for speed in $speeds; do
@@ -41,8 +45,9 @@ for speed in $speeds; do
   [[ $speed != 1 ]] || prefix=
   run_jobs "$out" "$list" compute "$data" "$out/${prefix}feats" "$speed" "$prefix" "$out/fbank.conf"
   gather "$out" scp >>"$out/feats.scp"
-  awk -v prefix="$prefix" '{ print prefix $1, prefix $2 }' "$data/utt2spk" >>"$out/utt2spk"
-  [[ ! -e $data/text ]] || sed "s/^/$prefix/" "$data/text" >>"$out/text"
+  awk -v prefix="$prefix" 'NF { print prefix $1, prefix $2 }' "$data/utt2spk" >>"$out/utt2spk"
+  [[ ! -e $data/text ]] ||
+    awk -v prefix="$prefix" 'NF { $1 = prefix $1; print }' "$data/text" >>"$out/text"
 done
 
 awk '{ list[$2] = list[$2] " " $1 } END { for (s in list) print s list[s] }' "$out/utt2spk" |

@@ -19,12 +19,15 @@ mkdir -p "$out"
 begin_log "$out/prepare-lang.log"
 # The words of a loop are the lexicon's as the programs read it, with <s> and </s>.
 make-grammar --kind=loop "$lexicon" - | awk -F '\t' 'NF > 1 { print $2 }' >"$out/known-words.txt"
-cat "${arguments[@]}" | awk '
+awk 1 "${arguments[@]}" | tr -d '\r' | awk '
   FNR == NR { known[$1]; next }
   { for (i = 2; i <= NF; ++i) if (!($i in known) && $i != "<sil>") ++count[$i] }
   END { for (word in count) print count[word], word }' "$out/known-words.txt" - |
   sort -k 1,1nr -k 2 >"$out/missing-words.txt"
 rm "$out/known-words.txt"
+if variant=$(grep -m 1 -o -E '[^ ]+\([0-9]+\)$' "$out/missing-words.txt"); then
+  die "a transcript has $variant, which only a lexicon may; write ${variant%(*}"
+fi
 
 {
   awk 1 "$lexicon"

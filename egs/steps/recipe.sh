@@ -89,6 +89,12 @@ parse_recipe_options() {
   if [[ -n $stage ]]; then redo_from_stage "$stage"; fi
 }
 
+# Prints the files that these wav.scp name. What a command reads can't be known.
+list_audio() {
+  local place
+  while read -r _ place; do [[ ! -f $place ]] || echo "$place"; done < <(awk 1 "$@")
+}
+
 # make_features SPEEDS OPTION...
 make_features() {
   for set in train dev test; do "$steps/check-data.sh" "data/$set"; done
@@ -101,7 +107,6 @@ make_graph() {
   begin_log graph/make-graph.log
   make-graph "$@" exp/tied/final.hmm data/lexicon.txt data/lm.arpa graph/graph.fst
   end_log
-  grep '^WARNING' graph/make-graph.log >&2 || true
 }
 
 # decode_sets MODEL SCALES PENALTIES UNSCORED
@@ -152,7 +157,10 @@ run_recipe() {
   run_stage 1 "data" data "${sources[@]}" -- prepare_data "$corpus" data "${data_options[@]}"
   run_stage 2 "lexicon" lang data -- "$steps/prepare-lang.sh" --silence-phone "$silence_phone" \
     data/lexicon.txt lang data/{train,dev,test}/text
-  run_stage 3 "features" data-fbank data -- make_features "$speeds" "${fbank_options[@]}"
+  local audio
+  mapfile -t audio < <(list_audio data/{train,dev,test}/wav.scp)
+  run_stage 3 "features" data-fbank data "${audio[@]}" -- \
+    make_features "$speeds" "${fbank_options[@]}"
   run_stage 4 "flat start" exp/mono lang data-fbank -- "$steps/flat-start.sh" --seed "$seed" \
     lang data-fbank/train exp/mono "${graph_options[@]}"
   run_stage 5 "tied states" exp/tied exp/mono -- "$steps/tie-states.sh" --pdfs "$pdfs" \

@@ -13,9 +13,11 @@ redo_from_stage() {
   fi
 }
 
-# Sizes and times stand in for the contents, which may be hours of audio.
+# Sizes and times stand in for the contents, which may be hours of audio, in more files than one
+# command can take.
 describe_files() {
-  (($# == 0)) || find -L "$@" -type f -printf '%p %s %T@\n' | sort | cksum
+  (($# == 0)) || printf '%s\0' "$@" |
+    xargs -0 sh -c 'find -L "$@" -type f -printf "%p %s %T@\n"' sh | sort | cksum
 }
 
 # Leaves the folder with only an empty .stage, but never clears one that no stage made.

@@ -1,9 +1,6 @@
 #include "hmm/aligner.h"
 
-#include <utility>
-
 #include "base/error.h"
-#include "base/log.h"
 #include "hmm/word-graph.h"
 
 namespace doppio {
@@ -13,7 +10,7 @@ Path ForceAlign(const GraphBuilder& builder, Transcript transcript, ConstMatrixV
   Require(scores.rows() == 0 || scores.cols() == builder.hmms().pdfs(),
           "there are {} scores for a frame, but the HMMs have {} pdfs", scores.cols(),
           builder.hmms().pdfs());
-  BeamSearch search(builder.Plain(WordGraphOf(transcript, builder.lexicon())));
+  BeamSearch search(builder.BuildPlain(WordGraphOf(transcript, builder.lexicon())));
   Path path = search.Run(scores, options);
   if (path.is_complete) return path;
   return search.Run(scores, {.acoustic_scale = options.acoustic_scale});
@@ -56,50 +53,6 @@ std::vector<int> PdfsOf(const Path& path) {
   std::vector<int> pdfs = path.inputs;
   for (int& pdf : pdfs) --pdf;
   return pdfs;
-}
-
-void AlignmentOptions::Register(CommandLine& command_line) {
-  graph.Register(command_line);
-  command_line.Add("max-skipped", &max_skipped,
-                   "Fail if more than this share of the utterances are too short for their words");
-}
-
-AlignmentTables::AlignmentTables(std::string_view text_rspecifier,
-                                 std::string_view alignments_wspecifier,
-                                 const AlignmentOptions& options)
-    : transcripts_(text_rspecifier),
-      alignments_(alignments_wspecifier),
-      max_skipped_(options.max_skipped) {
-  Require(max_skipped_ >= 0 && max_skipped_ <= 1, "--max-skipped must be from 0 to 1");
-}
-
-std::vector<std::string> AlignmentTables::TakeTranscript(const std::string& key) {
-  std::optional<std::vector<std::string>> words = transcripts_.Take(key);
-  if (!words) Fail("{} has no transcript for it", transcripts_.name());
-  return std::move(*words);
-}
-
-void AlignmentTables::Write(const std::string& key,
-                            const std::optional<std::vector<int>>& alignment) {
-  ++utterances_;
-  if (alignment) {
-    alignments_.Write(key, *alignment);
-    frames_ += std::ssize(*alignment);
-  } else {
-    ++skipped_;
-    Warn("Skipped {}: its frames can't hold the states of its transcript", key);
-  }
-}
-
-void AlignmentTables::Close() {
-  Require(utterances_ > 0, "there are no utterances to align");
-  Require(skipped_ < utterances_ && skipped_ <= max_skipped_ * utterances_,
-          "{} of {} utterances can't be aligned, and --max-skipped is {}; are these their "
-          "transcripts?",
-          skipped_, utterances_, max_skipped_);
-  transcripts_.Close();
-  alignments_.Close();
-  Log("Aligned {} utterances, {} frames; skipped {}", utterances_ - skipped_, frames_, skipped_);
 }
 
 }  // namespace doppio

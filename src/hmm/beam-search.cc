@@ -14,15 +14,17 @@ constexpr float kBeamSlack = 0.5;
 // Dead steps are not worth a pass before there are this many.
 constexpr size_t kLeastStepsToSweep = 1 << 22;
 
-void CheckScores(ConstMatrixView scores, int pdfs) {
-  Require(scores.rows() == 0 || scores.cols() >= pdfs,
+void CheckScores(ConstMatrixView scores, int pdfs, bool may_have_more) {
+  Require(scores.rows() == 0 || scores.cols() == pdfs || (may_have_more && scores.cols() > pdfs),
           "there are {} scores for a frame, but the graph needs {}; is the network for other "
-          "HMMs, or is Kaldi's --model missing?",
+          "HMMs, or is Kaldi's --transition-model missing?",
           scores.cols(), pdfs);
   for (int t = 0; t < scores.rows(); ++t) {
     int bad = 0;  // counted without a branch, so that the loop is vectorised
     for (const float score : scores.Row(t)) bad += score < kNever ? 0 : 1;
     Require(bad == 0, "frame {} has a score that is NaN or infinity", t);
+    Require(std::ranges::any_of(scores.Row(t), [](float score) { return score > -kNever; }),
+            "frame {} rules out every pdf", t);
   }
 }
 
@@ -44,7 +46,10 @@ void SearchOptions::Check() const {
 }
 
 BeamSearch::BeamSearch(const Graph& graph, const TransitionModel* model, float word_penalty)
-    : start_(graph.start), token_of_(graph.size()) {
+    : start_(graph.start),
+      pdfs_(graph.pdfs),
+      may_have_more_pdfs_(graph.pdfs == 0),
+      token_of_(graph.size()) {
   const int last_non_word = graph.marks_ends ? kPause : kEpsilon;
   const auto add_moves = [&](const Graph::State& state, bool of_epsilons) {
     for (const Arc& arc : state.arcs) {
@@ -65,7 +70,7 @@ BeamSearch::BeamSearch(const Graph& graph, const TransitionModel* model, float w
 }
 
 Path BeamSearch::Run(ConstMatrixView scores, const SearchOptions& options) {
-  CheckScores(scores, pdfs_);
+  CheckScores(scores, pdfs_, may_have_more_pdfs_);
   steps_.clear();
   tokens_.clear();
   Offer({start_, 0, {-1, -1}});

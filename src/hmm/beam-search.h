@@ -89,7 +89,8 @@ class BeamSearch {
   Path BestPath() const;
 
   int start_;
-  int pdfs_ = 0;
+  int pdfs_;
+  bool may_have_more_pdfs_;
   std::vector<Moves> moves_of_;
   std::vector<float> final_costs_;
   std::vector<Move> moves_;

@@ -161,12 +161,12 @@ void GraphOptions::Register(CommandLine& command_line) {
                    "Allow pauses before, between and after the words");
 }
 
-Graph GraphBuilder::Plain(const Graph& words) const {
+Graph GraphBuilder::BuildPlain(const Graph& words) const {
   const Graph phones = SpellOut(words);
   return WithLoops(PhoneExpander(phones, hmms_).Run());
 }
 
-Graph GraphBuilder::Compact(const Graph& words) const {
+Graph GraphBuilder::BuildCompact(const Graph& words) const {
   // Each word's own label ends it, so paths that sound alike part there, and homophones need no
   // symbols to tell them apart.
   Graph graph = SpellOut(words);
@@ -181,6 +181,7 @@ Graph GraphBuilder::Compact(const Graph& words) const {
   DeterminizeAndMinimize(graph);
   graph = WithLoops(graph);
   graph.words = lexicon_.words().names();
+  graph.pdfs = hmms_.pdfs();
   return graph;
 }
 

@@ -32,9 +32,9 @@ class GraphBuilder {
   const GraphOptions& options() const { return options_; }
 
   /// For a graph that is searched once, and so not worth making small. It has no names.
-  Graph Plain(const Graph& words) const;
+  Graph BuildPlain(const Graph& words) const;
   /// The same paths at the same costs, sharing their beginnings and ends. There must be one.
-  Graph Compact(const Graph& words) const;
+  Graph BuildCompact(const Graph& words) const;
 
  private:
   Graph SpellOut(const Graph& words) const;

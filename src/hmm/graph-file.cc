@@ -86,7 +86,11 @@ Graph ReadGraph(std::string_view rxfilename, std::string_view words_rxfilename) 
       FromFstBytes(InContext(input.name(), [&] { return ReadFstBytes(input); }));
   input.Close();
   if (!graph) Fail("{}: this FST is cut short, damaged, or not of standard arcs", input.name());
-  if (!words_rxfilename.empty()) graph->words = ReadWords(words_rxfilename);
+  if (!words_rxfilename.empty()) {
+    Require(!graph->marks_ends, "{} is from make-graph, and has its own table of words",
+            input.name());
+    graph->words = ReadWords(words_rxfilename);
+  }
   InContext(input.name(), [&checked = *graph] {
     CheckArcs(checked);
     RejectEpsilonCycles(checked);

@@ -10,7 +10,7 @@
 namespace doppio {
 
 /// Throws unless the graph can be searched. `words_rxfilename`, if any, has lines of `word number`
-/// that take the place of the graph's own names.
+/// for a graph that is not one of ours.
 Graph ReadGraph(std::string_view rxfilename, std::string_view words_rxfilename = "");
 
 void WriteGraph(std::string_view wxfilename, const Graph& graph);

@@ -34,6 +34,8 @@ struct Graph {
   /// Whether each output stands where its word ends, and kPause where a pause does. That gives
   /// words their times.
   bool marks_ends = false;
+  /// Of the HMMs that it was built from, if that is known; the inputs need not reach the last.
+  int pdfs = 0;
 
   int size() const { return static_cast<int>(states.size()); }
 

@@ -114,9 +114,13 @@ int HmmSet::PdfOf(PhoneState state, Neighbours neighbours) const {
   }
 }
 
-PhoneState HmmSet::OwnerOf(int pdf) const {
+void HmmSet::CheckPdf(int pdf) const {
   Require(pdf >= 0 && pdf < pdfs(), "{} is none of the HMMs' pdfs, which go from 0 to {}", pdf,
           pdfs() - 1);
+}
+
+PhoneState HmmSet::OwnerOf(int pdf) const {
+  CheckPdf(pdf);
   return owners_[pdf];
 }
 

@@ -52,7 +52,8 @@ class HmmSet {
   bool has_context() const { return pdfs() > phones_.size() * states_; }
 
   int PdfOf(PhoneState state, Neighbours neighbours) const;
-  /// Throws if there is no such pdf.
+  /// Both throw if there is no such pdf.
+  void CheckPdf(int pdf) const;
   PhoneState OwnerOf(int pdf) const;
 
   /// Gives a new pdf to those of `pdf`'s contexts for which the question holds, and returns it.

@@ -20,8 +20,18 @@ std::string_view WithoutVariant(std::string_view word) {
 }
 
 bool IsDecimal(std::string_view field) {
+  if (const size_t exponent = field.find("e-"); exponent != std::string_view::npos)
+    return exponent > 0 && field.find_first_not_of("0123456789.") == exponent;
   return field.size() > 1 && field.find('.') != std::string_view::npos &&
          field.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
+/// A `#` between the phones and more text starts a comment; elsewhere it is a phone.
+Fields WithoutComment(Fields phones) {
+  for (size_t i = 1; i + 1 < phones.size(); ++i) {
+    if (phones[i] == "#") return phones.first(i);
+  }
+  return phones;
 }
 
 }  // namespace
@@ -40,7 +50,7 @@ Lexicon::Lexicon(std::string_view rxfilename, const SymbolTable* phones)
     Require(id != kEpsilon, "<eps> can't be a word");
 
     Pronunciation spoken;
-    for (const std::string_view phone : fields.subspan(1))
+    for (const std::string_view phone : WithoutComment(fields.subspan(1)))
       spoken.push_back(PhoneNumber(phone, /*may_add=*/phones == nullptr));
     pronunciations_.resize(words_.size());
     std::vector<Pronunciation>& known = pronunciations_[id];

@@ -19,6 +19,7 @@ using Encoder = fst::EncodeMapper<fst::StdArc>;
 // The name of the output symbols, which says that the graph marks ends, and is its format's
 // version.
 constexpr const char* kEndsTableName = "doppio-word-ends-1";
+constexpr const char* kPdfsTableName = "doppio-pdfs";
 // Sets of states whose costs differ by less are one.
 constexpr float kCostTolerance = 1e-4;
 
@@ -82,6 +83,10 @@ std::string ToFstBytes(const Graph& graph) {
   fst::SymbolTable words(graph.marks_ends ? kEndsTableName : "words");
   for (const std::string& word : graph.words) words.AddSymbol(word);
   if (!graph.words.empty()) result.SetOutputSymbols(&words);
+  fst::SymbolTable pdfs(kPdfsTableName);
+  pdfs.AddSymbol("<eps>");
+  for (int pdf = 0; pdf < graph.pdfs; ++pdf) pdfs.AddSymbol("pdf" + std::to_string(pdf));
+  if (graph.pdfs > 0) result.SetInputSymbols(&pdfs);
   std::ostringstream stream;
   result.Write(stream, fst::FstWriteOptions());
   return stream.str();
@@ -102,6 +107,9 @@ std::optional<Graph> FromFstBytes(const std::string& bytes) {
     graph.words = NamesIn(*words);
     graph.marks_ends = words->Name() == kEndsTableName;
   }
+  const fst::SymbolTable* pdfs = read->InputSymbols();
+  if (pdfs != nullptr && pdfs->Name() == kPdfsTableName)
+    graph.pdfs = static_cast<int>(pdfs->NumSymbols()) - 1;
   return graph;
 }
 

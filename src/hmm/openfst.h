@@ -14,7 +14,7 @@ namespace doppio {
 /// Paths that read the same pairs must soon meet or part, or this does not end.
 void DeterminizeAndMinimize(Graph& graph);
 
-/// A binary FST of standard arcs, with the words as its table of output symbols.
+/// A binary FST of standard arcs, with the pdfs and the words as its tables of symbols.
 std::string ToFstBytes(const Graph& graph);
 
 /// Nothing if that is no vector or const FST of standard arcs; OpenFst then logs why.

@@ -88,7 +88,7 @@ double VectorSum::Fit() const {
   return count > 0 ? square / count : 0;
 }
 
-void StateTier::Add(std::span<const int> alignment, ConstMatrixView vectors) {
+void TreeGrower::Add(std::span<const int> alignment, ConstMatrixView vectors) {
   Require(vectors.rows() == std::ssize(alignment), "there are {} frames but {} labels",
           vectors.rows(), alignment.size());
   if (alignment.empty()) return;
@@ -108,7 +108,7 @@ void StateTier::Add(std::span<const int> alignment, ConstMatrixView vectors) {
 
 /// A left neighbour is heard by its last state, and a right one by its first. The middle serves
 /// both.
-std::vector<Question> StateTier::FindQuestions() const {
+std::vector<Question> TreeGrower::FindQuestions() const {
   const int last = hmms_.states() - 1;
   std::vector<Question> questions;
   for (const auto& [is_left, state] :
@@ -124,7 +124,7 @@ std::vector<Question> StateTier::FindQuestions() const {
   return questions;
 }
 
-HmmSet StateTier::GrowTrees(const TyingOptions& options) const {
+HmmSet TreeGrower::Grow(const TyingOptions& options) const {
   HmmSet result(hmms_.phones(), hmms_.states());
   Require(options.pdfs >= result.pdfs(), "--pdfs is {}, but the phones' states alone are {}",
           options.pdfs, result.pdfs());

@@ -29,17 +29,17 @@ struct VectorSum {
   double Fit() const;
 };
 
-class StateTier {
+class TreeGrower {
  public:
   /// The alignments are for these HMMs, which must outlive this.
-  explicit StateTier(const HmmSet& hmms)
+  explicit TreeGrower(const HmmSet& hmms)
       : hmms_(hmms), sums_(static_cast<size_t>(hmms.phones().size()) * hmms.states()) {}
 
   /// `vectors` has a row for each frame of the alignment.
   void Add(std::span<const int> alignment, ConstMatrixView vectors);
 
   /// The same phones with new trees. There are fewer pdfs than asked for if the frames run out.
-  HmmSet GrowTrees(const TyingOptions& options) const;
+  HmmSet Grow(const TyingOptions& options) const;
 
  private:
   std::vector<Question> FindQuestions() const;

@@ -84,6 +84,19 @@ TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
   EXPECT_EQ(Succeed(transcribe + "'new |'").out, "db cad ab bc bc db ab cad\n");
   EXPECT_NEAR(ParseNumber<float>(Split(ReadFile("ctm"))[2]), 0.1, 0.05);  // the first pause
   EXPECT_THAT(Failure(transcribe + "ctm"), HasSubstr("utterance 1"));
+
+  // One utterance of five is too short, and has a job to itself.
+  const std::string align = R"(cd my\ work && mkdir -p long && cp data-fbank/dev/* long;
+      sed -i '1s/$/ cad cad cad cad cad cad cad cad cad cad/; 1s/ .*/&&&/' long/text &&
+      DOPPIO_JOBS=5 "$SOURCE/egs/steps/align.sh" )";
+  const std::string files = " exp/mono lang/lexicon.txt long long/ali";
+  EXPECT_THAT(Succeed(align + "--max-skipped 0.2" + files).err, HasSubstr("Skipped u04"));
+  EXPECT_THAT(Failure(align + files), HasSubstr("1 of the 5 utterances"));
+
+  // The features are redone for other audio.
+  WriteFile("my corpus/the tape.wav", "noise");
+  EXPECT_THAT(Failure(Recipe()),
+              AllOf(HasSubstr("Stage 2: lexicon (already done)"), HasSubstr("the tape.wav")));
 }
 
 TEST_F(WordsRecipeTest, NamesWhatIsWrongWithTheCorpus) {
@@ -93,6 +106,7 @@ TEST_F(WordsRecipeTest, NamesWhatIsWrongWithTheCorpus) {
       {"echo u77 >dev.list", "'u77', which is no utterance"},
       {"echo u01 | tee dev.list >test.list", "in dev and in test"},
       {"sed -i 's/^[a-z]*/\\U&/' lexicon.txt", "the same case"},
+      {"sed -i '1s/ ab / ab(2) /' text", "has ab(2), which only a lexicon may"},
       {"rm the*.wav", "the tape.wav"},
       {"rm text", "has wav.scp and text"},
   };
@@ -112,6 +126,12 @@ TEST_F(WordsRecipeTest, TenSpeakersAreSplitWhole) {
                        cat data/{dev,test}/utt2spk && wc -l <data/train/wav.scp)")
                 .out,
             "e1 e\ne2 e\nj1 j\nj2 j\n16\n");
+  // With fewer speakers left, dev is of utterances.
+  EXPECT_EQ(Succeed(R"(printf 'e1\ne2\n' >corpus/test.list &&
+                       "$SOURCE/egs/template/local/split-data.sh" /"$PWD"/corpus data &&
+                       cat data/{dev,test}/utt2spk)")
+                .out,
+            "c1 c\ni1 i\ne1 e\ne2 e\n");
 }
 
 TEST_F(WordsRecipeTest, AnArchiveIsUnpackedOrItsFailureExplained) {

@@ -11,7 +11,7 @@ using testing::HasSubstr;
 class WordProgramsTest : public SandboxTest {
  protected:
   WordProgramsTest() {
-    WriteFile("lexicon", "\xEF\xBB\xBF;;; a comment\r\nда\tD A \r\n\nno N O");
+    WriteFile("lexicon", "\xEF\xBB\xBF;;; a comment\r\nда\tD A \r\n\nno N O # short, common");
     WriteFile("text", "u да no\n");
     // SIL has the pdfs 0 and 1, D 2 and 3, and so on.
     std::string scores = "u [";
@@ -85,6 +85,7 @@ TEST_F(WordProgramsTest, BadInputIsNamedAndOldOutputStays) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"printf 'a A\\nb\\n' | hmm-init - out", "line 2: the word 'b' has no phones"},
       {"echo a 1.0 A | hmm-init - out", "looks like a probability"},
+      {"echo a 1e-05 A | hmm-init - out", "looks like a probability"},
       {"gzip <lexicon | hmm-init - out", "gunzip"},
       {"hmm-init --states=1 lexicon out", "2 to 20 states"},
       {"echo a Q | make-graph hmm - arpa out", "line 1: the phone 'Q' has no HMM"},
@@ -104,6 +105,11 @@ TEST_F(WordProgramsTest, BadInputIsNamedAndOldOutputStays) {
       {"echo v no | align-words hmm lexicon ark:- ark:scores ark:out", "no transcript"},
       {"echo 'u [ 1 2 ]' | align-words hmm lexicon ark:text ark:- ark:out", "have 10 pdfs"},
       {"echo 'u [ 1 2 ]' | decode-words graph ark:- ark:out", "the graph needs 10"},
+      {"sed '/0/s/$/ 0/' scores | decode-words graph ark:- ark:out", "there are 11 scores"},
+      {"sed -E '3s/-?9?0/-inf/g' scores | decode-words graph ark:- ark:out", "frame 2 rules out"},
+      {"sed '1s/ 0/ -inf/; 1s/-90/-inf/g; 1s/-inf$/0/' scores | decode-words graph ark:- ark:out",
+       "utterance u: no path within the beam lasts"},
+      {"echo a 0 | decode-words --word-symbol-table=- graph ark:scores ark:out", "its own table"},
       {"sed '3s/-90/nan/' scores | decode-words graph ark:- ark:out", "utterance u: frame 2"},
       {"decode-words arpa ark:scores ark:out", "no binary FST"},
       {"head -c 300 graph | decode-words - ark:scores ark:out", "cut short"},

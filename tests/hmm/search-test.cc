@@ -124,8 +124,8 @@ TEST_F(SearchTest, FindsTheBestOfAllSentences) {
   for (const int splits : {0, 30}) {
     const GraphBuilder builder = MakeBuilder(splits);
     const Graph words = WordGraphOf(model, "arpa", builder.lexicon());
-    BeamSearch plain(builder.Plain(words));
-    BeamSearch compact(builder.Compact(words));
+    BeamSearch plain(builder.BuildPlain(words));
+    BeamSearch compact(builder.BuildCompact(words));
     for (int seed = 0; seed < 12; ++seed) {
       const Matrix scores = RandomMatrix(2 + seed % 6, builder.hmms().pdfs(), seed, 4);
       const double best =
@@ -143,7 +143,7 @@ TEST_F(SearchTest, FindsTheBestOfAllSentences) {
 TEST_F(SearchTest, ANarrowBeamFollowsALongRecording) {
   const GraphBuilder builder = MakeBuilder(0);
   BeamSearch search(
-      builder.Compact(WordGraphOf(WordLoop(builder.lexicon()), "loop", builder.lexicon())));
+      builder.BuildCompact(WordGraphOf(WordLoop(builder.lexicon()), "loop", builder.lexicon())));
   // Enough steps for the dead ones to be swept up more than once.
   std::vector<int> alignment;
   for (int i = 0; i < 100'000; ++i) alignment.insert(alignment.end(), {2, 3, 3, 4, 5, 6, 6, 7});
@@ -172,7 +172,7 @@ TEST_F(SearchTest, AnEvenAlignmentHasPausesIfThereIsRoom) {
 
 TEST_F(SearchTest, TyingFindsTheNeighboursThatMatter) {
   const GraphBuilder builder = MakeBuilder(0);
-  StateTier tier(builder.hmms());
+  TreeGrower grower(builder.hmms());
   // The last state of A sounds otherwise before B or C. The other column makes those two alike.
   std::minstd_rand engine(5);
   std::vector<int> alignment;
@@ -185,13 +185,13 @@ TEST_F(SearchTest, TyingFindsTheNeighboursThatMatter) {
     vectors(t, 0) += alignment[t] >= 4 ? 1 : 0;
     if (alignment[t] == 3 && t < 1599 && alignment[t + 1] >= 4) vectors(t, 1) += 1;
   }
-  tier.Add(alignment, vectors);
-  const HmmSet tied = tier.GrowTrees({.pdfs = 9, .min_frames = 10});
+  grower.Add(alignment, vectors);
+  const HmmSet tied = grower.Grow({.pdfs = 9, .min_frames = 10});
   const auto before = [&](int right) { return tied.PdfOf({1, 1}, {kSilence, right}); };
   EXPECT_EQ(before(0), before(1));
   EXPECT_EQ(before(2), before(3));
   EXPECT_NE(before(1), before(2));
-  EXPECT_EQ(tier.GrowTrees({.pdfs = 99, .min_frames = 150}).pdfs(), 8);
+  EXPECT_EQ(grower.Grow({.pdfs = 99, .min_frames = 150}).pdfs(), 8);
 }
 
 TEST_F(SearchTest, BigramsSumToOneAndFollowTheCounts) {

@@ -78,14 +78,17 @@ TEST_F(KaldiDecodingTest, KaldisGraphGivesKaldisWords) {
   ASSERT_GT(theirs.size(), 500);
   for (const char* graph : {"HCLG.fst", "const.fst"}) {
     EXPECT_EQ(
-        Succeed(fmt::format("decode-words --beam=100 --model=mdl {} ark:scores ark,t:-", graph))
+        Succeed(fmt::format("decode-words --beam=100 --transition-model=mdl {} ark:scores ark,t:-",
+                            graph))
             .out,
         theirs);
   }
   const std::string decode = "decode-words --word-symbol-table=words ";
-  EXPECT_THAT(Succeed(decode + "--model=mdl HCLG.fst ark:scores ark,t:-").out, HasSubstr(" w7 "));
-  EXPECT_THAT(Failure(decode + "HCLG.fst ark:scores ark,t:-"), HasSubstr("--model missing"));
-  EXPECT_THAT(Failure(decode + "--model=mdl --ctm=c HCLG.fst ark:scores ark,t:-"),
+  EXPECT_THAT(Succeed(decode + "--transition-model=mdl HCLG.fst ark:scores ark,t:-").out,
+              HasSubstr(" w7 "));
+  EXPECT_THAT(Failure(decode + "HCLG.fst ark:scores ark,t:-"),
+              HasSubstr("--transition-model missing"));
+  EXPECT_THAT(Failure(decode + "--transition-model=mdl --ctm=c HCLG.fst ark:scores ark,t:-"),
               HasSubstr("--ctm needs a graph from make-graph"));
   EXPECT_THAT(Failure("printf '0 1 0 0\\n1 0 0 0\\n1\\n' | $KALDI/fstcompile |"
                       "decode-words - ark:scores ark,t:-"),

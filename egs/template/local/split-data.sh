@@ -24,6 +24,7 @@ no_more_arguments
 
 all=$out/all
 mkdir -p "$all"
+rm -f "$all"/*.list
 for file in text utt2spk segments dev.list test.list; do
   [[ ! -e $corpus/$file ]] || tidy "$file" >"$all/$file"
 done
@@ -36,8 +37,11 @@ tidy wav.scp | CORPUS=$corpus awk '{
 [[ -e $all/utt2spk ]] || awk '{ print $1, "speaker" }' "$all/text" >"$all/utt2spk"
 "$steps/check-data.sh" "$all"
 
+# A set without a list is drawn from what the other's list leaves.
+awk 'FILENAME ~ /list$/ { listed[$1]; next } !($1 in listed)' "$all"/*.list "$all/utt2spk" |
+  sort >"$all/unlisted"
 field=1
-(($(awk '{ print $2 }' "$all/utt2spk" | sort -u | wc -l) < 10)) || field=2
+(($(awk '{ print $2 }' "$all/unlisted" | sort -u | wc -l) < 10)) || field=2
 turn=0
 for set in dev test; do
   ((++turn))
@@ -45,14 +49,14 @@ for set in dev test; do
     unknown=$(comm -23 <(sort -u "$all/$set.list") <(awk '{ print $1 }' "$all/text" | sort))
     [[ -z $unknown ]] || die "$corpus/$set.list has '${unknown%%$'\n'*}', which is no utterance"
   else
-    sort "$all/utt2spk" | awk -v field="$field" -v turn="$turn" '
+    awk -v field="$field" -v turn="$turn" '
       !($field in number) { number[$field] = count++ }
-      number[$field] % 10 == 5 * turn - 1 { print $1 }' >"$all/$set.list"
+      number[$field] % 10 == 5 * turn - 1 { print $1 }' "$all/unlisted" >"$all/$set.list"
   fi
   [[ -s $all/$set.list ]] || die "$set would have no utterances"
 done
 shared=$(comm -12 <(sort "$all/dev.list") <(sort "$all/test.list"))
-[[ -z $shared ]] || die "'${shared%%$'\n'*}' would be in dev and in test; give a list for each"
+[[ -z $shared ]] || die "'${shared%%$'\n'*}' would be in dev and in test"
 comm -23 <(awk '{ print $1 }' "$all/text" | sort) <(sort "$all"/{dev,test}.list) >"$all/train.list"
 [[ -s $all/train.list ]] || die "train would have no utterances"
 
