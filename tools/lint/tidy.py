@@ -49,8 +49,10 @@ class Linter:
         self.test = Kind("test", (*common, "-xc++"),
                          (*USUAL_HEADERS, "filesystem", "gmock/gmock.h", "random"),
                          checks="clang-diagnostic-*,-clang-analyzer-*")
-        self.openfst = Kind("openfst", (*common, "-std=c++17", "-xc++"), ("string",),
-                            checks="clang-diagnostic-*,-clang-analyzer-*")
+        # OpenFst 1.7 has errors in templates that nothing instantiates.
+        self.openfst = Kind("openfst",
+                            (*common, "-std=c++17", "-fdelayed-template-parsing", "-xc++"),
+                            ("string",), checks="clang-diagnostic-*,-clang-analyzer-*")
         self.cuda = Kind("cuda", (*common, *BOUNDED_ANALYZER, "-xcuda", "-fno-openmp",
                                   "--cuda-host-only", "-nocudalib", f"--cuda-path={cuda_root}",
                                   f"-isystem{cuda_root}/include/cccl", "-Wno-unknown-cuda-version",
