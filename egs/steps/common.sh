@@ -85,7 +85,7 @@ end_log() {
 
 show_failure() {
   tail -n 8 "$log_file"
-  echo "${0##*/} failed; see $log_file"
+  echo "${0##*/} failed; see $(realpath -- "$log_file")"
 }
 
 # show_warnings LOG

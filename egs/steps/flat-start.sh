@@ -36,6 +36,7 @@ feat-to-len "scp:$out/train.scp" ark:- |
     "ark,t:$out/ali"
 
 for ((pass = 1; pass <= passes; ++pass)); do
+  ((pass % 4 != 1)) || echo "  pass $pass of $passes" >&3
   ((pass == 1)) ||
     "$steps/align.sh" --list "$out/train.scp" "$out" "$lang/lexicon.txt" "$data" "$out" "${arguments[@]}"
   # This network is too small to wait for a GPU to start.

@@ -24,6 +24,11 @@ awk 1 "${arguments[@]}" | tr -d '\r' | awk '
   { for (i = 2; i <= NF; ++i) if (!($i in known) && $i != "<sil>") ++count[$i] }
   END { for (word in count) print count[word], word }' "$out/known-words.txt" - |
   sort -k 1,1nr -k 2 >"$out/missing-words.txt"
+# Spoken words that lack only the lexicon's case, or have punctuation around them.
+untidy=$(awk '
+  FNR == NR { known[tolower($1)]; next }
+  { gsub(/^[[:punct:]]+|[[:punct:]]+$/, "", $2); if (tolower($2) in known) sum += $1 }
+  END { print sum + 0 }' "$out/known-words.txt" "$out/missing-words.txt")
 rm "$out/known-words.txt"
 if variant=$(grep -m 1 -o -E '[^ ]+\([0-9]+\)$' "$out/missing-words.txt"); then
   die "a transcript has $variant, which only a lexicon may; write ${variant%(*}"
@@ -42,5 +47,6 @@ all=$(awk '{ sum += NF - 1 } END { print sum }' "${arguments[@]}")
 report="$missing of the $all spoken words are not in $lexicon, such as"
 report+=" $(awk 'NR <= 5 { printf "%s%s", (NR > 1 ? ", " : ""), $2 }' "$out/missing-words.txt")."
 report+=" $(realpath "$out")/missing-words.txt lists them."
+((untidy == 0)) || report+=" $untidy differ only in case or punctuation: mend the transcripts."
 ((2 * missing <= all)) || die "$report Do both files use the same case and encoding?"
 echo "  $report They count as noise in training, and can't be recognised." >&2

@@ -57,6 +57,7 @@ print_help() {
   --model NAME   dnn (the default), lstm or blstm
   --jobs N       for features, alignment and decoding (default: the number of cores)
   --cmd COMMAND  starts those jobs, as Kaldi's run.pl or slurm.pl does (default: run them here)
+  --threads N    for training on the CPU; no more than the free cores (default: all)
   --use-gpu X    for training: auto, yes, no, optional or wait
   --precision X  for training: fp32, tf32 or mixed
   --seed N       for the first weights and the order of the data (default: 777)
@@ -72,19 +73,20 @@ END
 parse_recipe_options() {
   corpus='' work=$(dirname "$(realpath "$0")")/work stage='' fresh=false model=dnn
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
-  seed=777
-  parse_options "$1 corpus work stage fresh model jobs cmd use-gpu precision seed" "${@:2}"
+  seed=777 threads=${OMP_NUM_THREADS:-}
+  parse_options "$1 corpus work stage fresh model jobs cmd threads use-gpu precision seed" "${@:2}"
   no_more_arguments
   [[ $stage =~ ^[0-8]?$ ]] || die "--stage must be 0 to 8, not '$stage'"
   [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
+  [[ $threads =~ ^([1-9][0-9]{0,3})?$ ]] || die "--threads must be 1 to 9999, not '$threads'"
   [[ -x $DOPPIO_BIN/nnet-train ]] || die "$DOPPIO_BIN has no nnet-train; run make, or set DOPPIO_BIN"
   choose_model
 
-  # The jobs start in the work folder. Neither setting changes a result, so no stage records them.
+  # The jobs start in the work folder. These settings change no result, so no stage records them.
   local launcher=${cmd%% *}
   [[ -z $cmd ]] || command -v "$launcher" >/dev/null || die "--cmd: can't run '$launcher'"
   [[ $launcher != */* ]] || cmd=$(realpath -s "$launcher")${cmd#"$launcher"}
-  export DOPPIO_JOBS=$jobs DOPPIO_CMD=$cmd
+  export DOPPIO_JOBS=$jobs DOPPIO_CMD=$cmd ${threads:+"OMP_NUM_THREADS=$threads"}
   if $fresh; then redo_from_stage 1; fi
   if [[ -n $stage ]]; then redo_from_stage "$stage"; fi
 }
@@ -114,6 +116,7 @@ decode_sets() {
   local out=recogniser/$1
   cp "exp/$1"/final.{nnet,feature_transform} exp/tied/final.{hmm,counts} graph/graph.fst \
     data-fbank/train/fbank.conf "$out"
+  compute-cmvn-stats --binary=false scp:data-fbank/train/feats.scp "$out/train.cmvn" 2>"$out/cmvn.log"
   "$steps/decode.sh" --scales "$2" --penalties "$3" --ignore "$4" \
     "$out" "$out/graph.fst" data-fbank/dev "$out/dev"
   cp "$out/dev/decode.conf" "$out"
@@ -124,6 +127,7 @@ decode_sets() {
 
 print_results() {
   local out=recogniser/$model
+  echo "To recognise a file: $steps/transcribe.sh $(printf %q "$PWD/$out") FILE"
   echo "test: $(<"$out/test/frames")"
   echo
   # The first three utterances, cut to the width of a terminal between two words.

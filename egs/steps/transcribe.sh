@@ -2,25 +2,42 @@
 # Prints the words in WAV or FLAC files, a line for each. Audio at another rate is resampled.
 #
 # Usage: egs/steps/transcribe.sh [options] RECOGNISER AUDIO...
-#   RECOGNISER  the folder that a recipe ends with, such as work/recogniser/dnn
-#   --ctm FILE  also write the time of each word; the files are numbered from 1
+#   RECOGNISER        the folder that a recipe ends with, such as work/recogniser/dnn
+#   --ctm FILE        also write the time of each word; the files are numbered from 1
+#   --channel N       of stereo, from 0 (default: the first, with a warning)
+#   --prior-frames N  the training set's mean and variance count as this many frames (default: 300)
 #
 # The files count as one speaker, whose mean and variance are taken from all of them together.
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
 
+# A few seconds are too little for a mean and a variance. Statistics are two rows after a `[`: the
+# sums and their count, and the sums of squares.
+add_prior() {
+  awk -v frames="$prior_frames" -v CONVFMT=%.12g '
+    FNR == NR && FNR == 2 { weight = frames / $NF }
+    FNR == NR { for (i = 1; i <= NF; ++i) prior[FNR, i] = $i; next }
+    { for (i = 1; i <= NF; ++i) if ($i !~ /^[][]$/) $i = ($i + weight * prior[FNR, i]) ""; print }
+  ' <(cat "$recogniser/train.cmvn") -
+}
+
 ctm=
+channel=-1
+prior_frames=300
 declare recogniser
-parse_options "ctm" "$@"
+parse_options "ctm channel prior-frames" "$@"
 take_arguments recogniser
 ((${#arguments[@]} > 0)) || die "expected an audio file; see --help"
-[[ -e $recogniser/decode.conf ]] || die "$recogniser is no recogniser: it has no decode.conf"
+[[ -e $recogniser/decode.conf && -e $recogniser/train.cmvn ]] ||
+  die "$recogniser is no recogniser: a recipe leaves one in WORK/recogniser/dnn"
+[[ $prior_frames =~ ^[0-9]+$ ]] || die "--prior-frames must be a number, not '$prior_frames'"
 
 data=$(mktemp -d)
 trap 'rm -rf "$data"' EXIT
 number=0
 for audio in "${arguments[@]}"; do
+  [[ -f $audio || $audio != --* ]] || die "$audio: options come before the recogniser"
   [[ -f $audio ]] || die "there is no file $audio"
   # In wav.scp, some names would be commands or offsets.
   ln -s "$(realpath -- "$audio")" "$data/$((++number)).audio"
@@ -30,8 +47,8 @@ done
 
 {
   compute-fbank-feats --config="$recogniser/fbank.conf" --allow-downsample --allow-upsample \
-    "scp:$data/wav.scp" "ark,scp:$data/feats.ark,$data/feats.scp" &&
-    compute-cmvn-stats "scp:$data/feats.scp" "$data/cmvn" &&
+    --channel="$channel" "scp:$data/wav.scp" "ark,scp:$data/feats.ark,$data/feats.scp" &&
+    compute-cmvn-stats --binary=false "scp:$data/feats.scp" - | add_prior >"$data/cmvn" &&
     echo "speaker $data/cmvn" >"$data/cmvn.scp" &&
     write_scores "$recogniser" "$data" "$data/feats.scp" ark:- |
     decode-words --config="$recogniser/decode.conf" --ctm="$ctm" \

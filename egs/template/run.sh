@@ -19,8 +19,17 @@ corpus_entries=(wav.scp text)
 optional_entries=(utt2spk segments lexicon.txt lm.arpa dev.list test.list)
 fbank_options=(--sample-frequency="$rate" --allow-downsample --num-mel-bins=$((rate > 8000 ? 40 : 23)))
 
+data_options=("$rate")
+
+# prepare_data CORPUS OUT RATE
 prepare_data() {
+  local found
   "$recipe/local/split-data.sh" "$1" "$2"
+  # Whatever else is wrong with the audio, stage 3 says.
+  found=$(sed 1q "$2/train/wav.scp" |
+    compute-fbank-feats --sample-frequency="$3" --allow-downsample scp:- ark:/dev/null 2>&1 |
+    sed -n 's/.*the audio has \([0-9]*\) Hz.*/\1/p') || true
+  [[ -z $found ]] || die "the audio has only $found Hz; run again with --rate $found"
   if [[ -e $1/lexicon.txt ]]; then
     cp "$1/lexicon.txt" "$2"
   else

@@ -106,6 +106,7 @@ TEST_F(WordsRecipeTest, NamesWhatIsWrongWithTheCorpus) {
       {"echo u77 >dev.list", "'u77', which is no utterance"},
       {"echo u01 | tee dev.list >test.list", "in dev and in test"},
       {"sed -i 's/^[a-z]*/\\U&/' lexicon.txt", "the same case"},
+      {"sed -i '2,$s/ [a-z]*/&,/g' text", "80 differ only in case or punctuation"},
       {"sed -i '1s/ ab / ab(2) /' text", "has ab(2), which only a lexicon may"},
       {"rm the*.wav", "the tape.wav"},
       {"rm text", "has wav.scp and text"},
@@ -116,6 +117,9 @@ TEST_F(WordsRecipeTest, NamesWhatIsWrongWithTheCorpus) {
     Succeed("cd 'my corpus' && " + damage);
     EXPECT_THAT(Failure(Recipe()), HasSubstr(message)) << damage;
   }
+  Succeed("rm -rf my*");
+  WriteCorpus(10);
+  EXPECT_THAT(Failure(Recipe("--rate 16000")), HasSubstr("run again with --rate 8000"));
   EXPECT_THAT(Failure(Recipe("--cmd nowhere.pl")), HasSubstr("can't run 'nowhere.pl'"));
 }
 
