@@ -1,4 +1,5 @@
 #include "base/command-line.h"
+#include "base/error.h"
 #include "base/log.h"
 #include "hmm/hmm-set.h"
 #include "hmm/lexicon.h"
@@ -15,17 +16,21 @@ int main(int argc, char** argv) {
   return RunMain("hmm-init", [&] {
     std::string silence = "SIL";
     int states = 3;
+    bool ctc = false;
     CommandLine command_line(kUsage);
     command_line.Add("silence-phone", &silence, "The phone of pauses; the lexicon need not use it");
     command_line.Add("states", &states, "Of each phone, which then lasts as many frames or more");
+    command_line.Add("ctc", &ctc, "For CTC: a pdf for each phone, and the pdf 0 for the blank");
     const auto [lexicon_file, output] = command_line.Parse<2>(argc, argv);
+    Require(!ctc || !(command_line.WasGiven("states") || command_line.WasGiven("silence-phone")),
+            "--ctc takes neither --states nor --silence-phone: pauses are blanks");
     CheckWord(silence, "--silence-phone");
 
     const Lexicon lexicon(lexicon_file);
     SymbolTable phones;
-    phones.Add(silence);
+    phones.Add(ctc ? "<blank>" : silence);
     for (const std::string& phone : lexicon.phones().names()) phones.Add(phone);
-    const HmmSet hmms(phones, states);
+    const HmmSet hmms = ctc ? HmmSet::ForCtc(phones) : HmmSet(phones, states);
     hmms.Write(output);
     Log("{} phones have {} pdfs", phones.size(), hmms.pdfs());
   });

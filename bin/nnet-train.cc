@@ -5,8 +5,8 @@ using namespace doppio;
 
 constexpr std::string_view kUsage = R"(Train a network, and print where the time went.
 The batching follows from the model: shuffled frames, chunks of streams, or whole utterances.
-Targets are alignments or posteriors. Runs one iteration, or --max-iters of them. With
---cv-features and --cv-targets it follows the newbob schedule and writes the best model.
+Targets are alignments, posteriors or CTC's labels. Runs one iteration, or --max-iters of them. With
+--cv-features and --cv-targets it by default follows the newbob schedule and writes the best model.
 Usage:   nnet-train [options] <features> <targets> <model-in> <model-out>
 Example: nnet-train --cv-features=scp:dev.scp --cv-targets=ark:dev.ali \
            scp:train.scp ark:train.ali init.nnet final.nnet)";
@@ -16,7 +16,10 @@ int main(int argc, char** argv) {
     TrainerOptions options;
     CommandLine command_line(kUsage);
     options.Register(command_line);
-    options.schedule.Register(command_line);
-    RunTrainingJob(options, command_line.Parse(argc, argv, 3, 4));
+    options.RegisterOwn(command_line);
+    const std::vector<std::string> arguments = command_line.Parse(argc, argv, 3, 4);
+    if (options.optimizer.is_adam() && !command_line.WasGiven("learn-rate"))
+      options.optimizer.learn_rate = OptimizerOptions::kUsualAdamRate;
+    RunTrainingJob(options, arguments);
   });
 }

@@ -53,7 +53,7 @@ class ModelStep {
       // So small a rate that the model stays as it is, however long it is timed.
       training_ = std::make_unique<TrainingStep>(
           device, nnet_, Objective(is_xent ? LossKind::kXent : LossKind::kMse, nnet_.output_dim()),
-          SgdOptions{.learn_rate = 1e-12F}, ForwardOptions{.fuse = fuses});
+          OptimizerOptions{.learn_rate = 1e-12F}, ForwardOptions{.fuse = fuses});
       training_->Reserve(rows_, streams);
       MakeTargets(device);
     } else {

@@ -37,7 +37,35 @@ DOPPIO_HOST_DEVICE inline float Exp(float x) {
 #endif
 }
 
-/// a / b within 2 ulp, for b >= 1. A GPU's exact division has a branch, and takes ten instructions.
+/// ln x within 2e-7 + 2 ulp, for a positive x that is no denormal.
+DOPPIO_HOST_DEVICE inline float Logarithm(float x) {
+#ifdef __CUDA_ARCH__
+  return __logf(x);
+#else
+  // x = 2^n m with m from sqrt(1/2) to sqrt(2), and ln m = 2 atanh(s).
+  constexpr int32_t kRootOfHalf = 0x3f3504f3;
+  const int32_t n = (std::bit_cast<int32_t>(x) - kRootOfHalf) >> 23;
+  const auto m = std::bit_cast<float>(std::bit_cast<int32_t>(x) - n * (1 << 23));
+  const float s = (m - 1) / (m + 1);
+  const float q = s * s;
+  const float series = 1 + q * (1.0F / 3 + q * (1.0F / 5 + q * (1.0F / 7 + q * (1.0F / 9))));
+  // The last term is 0, unless x is NaN or infinite.
+  return static_cast<float>(n) * 0.693147181F + 2 * s * series + 0 * x;
+#endif
+}
+
+/// Within 2 ulp. A GPU's exact root has a branch.
+DOPPIO_HOST_DEVICE inline float SquareRoot(float x) {
+#ifdef __CUDA_ARCH__
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return std::sqrt(x);
+#endif
+}
+
+/// a / b within 2 ulp, for b from 1e-37 to 1e37. A GPU's exact division has a branch, and takes ten
+/// instructions.
 DOPPIO_HOST_DEVICE inline float Quotient(float a, float b) {
 #ifdef __CUDA_ARCH__
   return __fdividef(a, b);

@@ -16,18 +16,24 @@ Path ForceAlign(const GraphBuilder& builder, Transcript transcript, ConstMatrixV
   return search.Run(scores, {.acoustic_scale = options.acoustic_scale});
 }
 
-std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, Transcript transcript,
-                                            int frames) {
-  const HmmSet& hmms = builder.hmms();
+std::vector<int> PhonesOf(Transcript transcript, const Lexicon& lexicon) {
   std::vector<int> phones;
-  for (const Graph::State& state : WordGraphOf(transcript, builder.lexicon()).states) {
+  for (const Graph::State& state : WordGraphOf(transcript, lexicon).states) {
     for (const Arc& arc : state.arcs) {
       const Lexicon::Pronunciation spoken = arc.output == kPause
                                                 ? Lexicon::Pronunciation{kSilence}
-                                                : builder.lexicon().Pronunciations(arc.output)[0];
+                                                : lexicon.Pronunciations(arc.output)[0];
       phones.insert(phones.end(), spoken.begin(), spoken.end());
     }
   }
+  return phones;
+}
+
+std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, Transcript transcript,
+                                            int frames) {
+  const HmmSet& hmms = builder.hmms();
+  Require(!hmms.is_ctc(), "CTC needs no flat start; text-to-labels makes its targets");
+  std::vector<int> phones = PhonesOf(transcript, builder.lexicon());
   const auto has_room_for = [&](int more) {
     return (std::ssize(phones) + more) * hmms.states() <= frames;
   };

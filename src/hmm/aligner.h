@@ -18,6 +18,9 @@ using Transcript = std::span<const std::string>;
 Path ForceAlign(const GraphBuilder& builder, Transcript transcript, ConstMatrixView scores,
                 const SearchOptions& options);
 
+/// Those of each word's first pronunciation, and silence for `<sil>`.
+std::vector<int> PhonesOf(Transcript transcript, const Lexicon& lexicon);
+
 /// For a flat start: shares the frames evenly among the states of each word's first pronunciation,
 /// and of an optional silence at each end if there is room. Nothing if they are too few.
 std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, Transcript transcript,

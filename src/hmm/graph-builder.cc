@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numbers>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -14,11 +15,16 @@ namespace {
 constexpr float kPauseCost = std::numbers::ln2_v<float>;
 
 /// Adds a path that reads each of `units` + 1 and then does what `last` does. Its cost comes first.
-void AddChain(Graph& graph, int from, std::span<const int> units, Arc last) {
-  for (const int unit : units) {
-    const int next = graph.AddState();
-    graph.AddArc(from, {unit + 1, kEpsilon, std::exchange(last.cost, 0), next});
-    from = next;
+/// With `blanks`, silence may stand between two units.
+void AddChain(Graph& graph, int from, std::span<const int> units, Arc last, bool blanks = false) {
+  for (size_t i = 0; i < units.size(); ++i) {
+    const Arc step{units[i] + 1, kEpsilon, std::exchange(last.cost, 0), graph.AddState()};
+    if (blanks && i > 0) {
+      const int after_blank = graph.AddState();
+      graph.AddArc(from, {kSilence + 1, kEpsilon, 0, after_blank});
+      graph.AddArc(after_blank, step);
+    }
+    graph.AddArc(std::exchange(from, step.next), step);
   }
   graph.AddArc(from, last);
 }
@@ -137,17 +143,21 @@ class PhoneExpander {
 };
 
 /// Lets each input repeat. A state can loop on only one, so it is split by the input that led to
-/// it.
-Graph WithLoops(const Graph& graph) {
+/// it. Under CTC two equal inputs in a row are one phone, so no arc may read the last one again,
+/// not even after a word's end.
+Graph WithLoops(const Graph& graph, bool is_ctc) {
   Graph result{.marks_ends = true};
-  StatesByKey<std::pair<int, int>> states(result);
-  result.start = states[{graph.start, kEpsilon}];
-  states.VisitAll([&](std::pair<int, int> key, int state) {
-    const auto [source, last_input] = key;
+  using Key = std::tuple<int, int, int>;  // the state, the input to loop on, and the one to bar
+  StatesByKey<Key> states(result);
+  result.start = states[{graph.start, kEpsilon, kEpsilon}];
+  states.VisitAll([&](Key key, int state) {
+    const auto [source, last_input, barred] = key;
     result.states[state].final_cost = graph.states[source].final_cost;
     if (last_input != kEpsilon) result.AddArc(state, {last_input, kEpsilon, 0, state});
     for (Arc arc : graph.states[source].arcs) {
-      arc.next = states[{arc.next, arc.input}];
+      if (arc.input != kEpsilon && arc.input == barred) continue;
+      const int to_bar = is_ctc && arc.input != kSilence + 1 ? arc.input : kEpsilon;
+      arc.next = states[{arc.next, arc.input, arc.input == kEpsilon ? barred : to_bar}];
       result.AddArc(state, arc);
     }
   });
@@ -161,9 +171,19 @@ void GraphOptions::Register(CommandLine& command_line) {
                    "Allow pauses before, between and after the words");
 }
 
+GraphBuilder::GraphBuilder(std::string_view hmms_rxfilename, std::string_view lexicon_rxfilename,
+                           const GraphOptions& options)
+    : hmms_(HmmSet::Read(hmms_rxfilename)),
+      lexicon_(lexicon_rxfilename, &hmms_.phones()),
+      options_(options) {
+  Require(options.optional_silence || !hmms_.is_ctc(),
+          "{} is for CTC, which needs its blanks between words; leave --optional-silence out",
+          hmms_rxfilename);
+}
+
 Graph GraphBuilder::BuildPlain(const Graph& words) const {
   const Graph phones = SpellOut(words);
-  return WithLoops(PhoneExpander(phones, hmms_).Run());
+  return WithLoops(PhoneExpander(phones, hmms_).Run(), hmms_.is_ctc());
 }
 
 Graph GraphBuilder::BuildCompact(const Graph& words) const {
@@ -179,7 +199,7 @@ Graph GraphBuilder::BuildCompact(const Graph& words) const {
           lexicon_.name(), kSentenceEnd);
   graph = PhoneExpander(graph, hmms_).Run();
   DeterminizeAndMinimize(graph);
-  graph = WithLoops(graph);
+  graph = WithLoops(graph, hmms_.is_ctc());
   graph.words = lexicon_.words().names();
   graph.pdfs = hmms_.pdfs();
   return graph;
@@ -192,13 +212,13 @@ Graph GraphBuilder::SpellOut(const Graph& words) const {
   for (int state = 0; state < words.size(); ++state) {
     phones.states[state].final_cost = words.states[state].final_cost;
     if (options_.optional_silence)
-      AddChain(phones, state, silence, {kEpsilon, kPause, kPauseCost, state});
+      AddChain(phones, state, silence, {kEpsilon, kPause, hmms_.is_ctc() ? 0 : kPauseCost, state});
     for (const Arc& arc : words.states[state].arcs) {
       const Arc mark{kEpsilon, arc.output, arc.cost, arc.next};
       if (arc.output == kEpsilon) phones.AddArc(state, mark);
       if (arc.output == kPause) AddChain(phones, state, silence, mark);
       for (const Lexicon::Pronunciation& spoken : lexicon_.Pronunciations(arc.output))
-        AddChain(phones, state, spoken, mark);
+        AddChain(phones, state, spoken, mark, /*blanks=*/hmms_.is_ctc());
     }
   }
   return phones;

@@ -22,10 +22,7 @@ struct GraphOptions {
 class GraphBuilder {
  public:
   GraphBuilder(std::string_view hmms_rxfilename, std::string_view lexicon_rxfilename,
-               const GraphOptions& options)
-      : hmms_(HmmSet::Read(hmms_rxfilename)),
-        lexicon_(lexicon_rxfilename, &hmms_.phones()),
-        options_(options) {}
+               const GraphOptions& options);
 
   const HmmSet& hmms() const { return hmms_; }
   const Lexicon& lexicon() const { return lexicon_; }

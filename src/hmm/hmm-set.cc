@@ -23,15 +23,18 @@ void CheckHead(Fields fields) {
           "the format's version is {}, but this doppio reads {}", fields[1], kVersion);
 }
 
-/// `states N phones NAME...`
+/// `states N phones NAME...` or `ctc phones NAME...`
 HmmSet ParsePhones(Fields fields) {
-  Require(fields.size() > 3 && fields[0] == "states" && fields[2] == "phones",
-          "expected 'states N phones NAME...'");
+  const bool is_ctc = fields[0] == "ctc";
+  const size_t head = is_ctc ? 2 : 3;
+  Require(fields.size() > head && (is_ctc || fields[0] == "states") && fields[head - 1] == "phones",
+          "expected 'states N phones NAME...' or 'ctc phones NAME...'");
   SymbolTable phones;
-  for (const std::string_view phone : fields.subspan(3)) {
+  for (const std::string_view phone : fields.subspan(head)) {
     Require(!phones.Find(phone), "the phone {} occurs twice", Quoted(phone));
     phones.Add(phone);
   }
+  if (is_ctc) return HmmSet::ForCtc(std::move(phones));
   return {std::move(phones), ParseNumber<int>(fields[1])};
 }
 
@@ -56,10 +59,29 @@ bool Question::Holds(Neighbours neighbours) const {
   return std::ranges::binary_search(phones, is_left ? neighbours.left : neighbours.right);
 }
 
-HmmSet::HmmSet(SymbolTable phones, int states) : phones_(std::move(phones)), states_(states) {
+HmmSet::HmmSet(SymbolTable phones, int states) {
   // With one state, an alignment would not show where a phone follows itself.
   Require(states >= 2 && states <= kMostStates, "a phone needs 2 to {} states, not {}", kMostStates,
           states);
+  AddPhones(std::move(phones), states);
+}
+
+HmmSet HmmSet::ForCtc(SymbolTable phones) {
+  HmmSet hmms;
+  hmms.AddPhones(std::move(phones), 1);
+  return hmms;
+}
+
+HmmSet HmmSet::ReadCtc(std::string_view rxfilename) {
+  HmmSet hmms = Read(rxfilename);
+  Require(hmms.is_ctc(), "{} has HMMs of {} states; those for CTC come from hmm-init --ctc",
+          rxfilename, hmms.states());
+  return hmms;
+}
+
+void HmmSet::AddPhones(SymbolTable phones, int states) {
+  phones_ = std::move(phones);
+  states_ = states;
   for (int phone = 0; phone < phones_.size(); ++phone) {
     for (int state = 0; state < states; ++state) owners_.push_back({phone, state});
   }
@@ -97,7 +119,8 @@ void HmmSet::Write(std::string_view wxfilename) const {
     }
   }
   Output output(wxfilename);
-  output.Write(fmt::format("{} {}\nstates {} phones", kMagic, kVersion, states_));
+  output.Write(fmt::format("{} {}\n{} phones", kMagic, kVersion,
+                           is_ctc() ? "ctc" : fmt::format("states {}", states_)));
   for (const std::string& phone : phones_.names()) output.Write(" " + phone);
   output.Write("\n");
   for (const std::string& line : splits) output.Write(line);
@@ -125,6 +148,7 @@ PhoneState HmmSet::OwnerOf(int pdf) const {
 }
 
 int HmmSet::Split(int pdf, Question question) {
+  Require(!is_ctc(), "CTC's phones don't depend on their neighbours");
   const int fresh = pdfs();
   owners_.push_back(OwnerOf(pdf));
   branches_[pdf].push_back({std::move(question), fresh});
@@ -133,6 +157,7 @@ int HmmSet::Split(int pdf, Question question) {
 }
 
 std::vector<StateInContext> StatesInContext(const HmmSet& hmms, std::span<const int> alignment) {
+  Require(!hmms.is_ctc(), "HMMs for CTC have no states to tie");
   const int last_state = hmms.states() - 1;
   std::vector<StateInContext> frames;
   PhoneState last{kSilence, last_state};

@@ -42,13 +42,19 @@ class HmmSet {
 
   /// Without trees: state s of phone p has the pdf p x states + s.
   HmmSet(SymbolTable phones, int states);
+  /// For a network that was trained by CTC. Phone p has one state with the pdf p, and silence is
+  /// the blank, which may stand between any two phones and must between two that are equal.
+  static HmmSet ForCtc(SymbolTable phones);
 
   static HmmSet Read(std::string_view rxfilename);
+  /// Throws unless they are for CTC.
+  static HmmSet ReadCtc(std::string_view rxfilename);
   void Write(std::string_view wxfilename) const;
 
   const SymbolTable& phones() const { return phones_; }
   int states() const { return states_; }
   int pdfs() const { return static_cast<int>(owners_.size()); }
+  bool is_ctc() const { return states_ == 1; }
   bool has_context() const { return pdfs() > phones_.size() * states_; }
 
   int PdfOf(PhoneState state, Neighbours neighbours) const;
@@ -67,8 +73,11 @@ class HmmSet {
     int pdf;
   };
 
+  HmmSet() = default;
+  void AddPhones(SymbolTable phones, int states);
+
   SymbolTable phones_;
-  int states_;
+  int states_ = 0;
   std::vector<PhoneState> owners_;             // of each pdf
   std::vector<std::vector<Branch>> branches_;  // of each pdf, the oldest first
 };

@@ -31,9 +31,10 @@ class Posterior {
 
   int frames() const { return static_cast<int>(ends_.size()); }
 
+  /// Where a frame starts in entries().
+  int FirstEntry(int t) const { return t == 0 ? 0 : ends_[t - 1]; }
   std::span<const PosteriorEntry> Frame(int t) const {
-    const int begin = t == 0 ? 0 : ends_[t - 1];
-    return std::span(entries_).subspan(begin, ends_[t] - begin);
+    return std::span(entries_).subspan(FirstEntry(t), ends_[t] - FirstEntry(t));
   }
 
   /// Those of all frames, in order.

@@ -36,7 +36,8 @@ MatrixView BatchRunner::Chunk::RowsOf(const Window& window, MatrixView batch) co
 BatchRunner::BatchRunner(Device& device, const Nnet& transform, const Nnet& model, Options options)
     : device_(device),
       options_(std::move(options)),
-      split_(SplitModel(transform, model, /*in_chunks=*/options_.chunk_size > 0)),
+      split_(SplitModel(transform, model, /*in_chunks=*/options_.chunk_size > 0,
+                        /*subsamples=*/options_.subsampling > 1)),
       output_dim_((model.empty() ? transform : model).output_dim()),
       host_features_(device),
       host_pieces_(device),
@@ -69,7 +70,8 @@ std::vector<Matrix> BatchRunner::Run(std::span<const ConstMatrixView> utterances
   // The rows are appended, since filling a matrix with zeros first would take as long again.
   const int cols = output_dim_ > 0 ? output_dim_ : utterances.front().cols();
   std::vector<Vector> values(utterances.size());
-  for (size_t s = 0; s < values.size(); ++s) values[s].reserve(size_t(utterances[s].rows()) * cols);
+  for (size_t s = 0; s < values.size(); ++s)
+    values[s].reserve(size_t(OutputRows(utterances[s].rows())) * cols);
   for (int begin = 0; begin < utterances.front().rows();) {
     const Chunk chunk = Cut(utterances, begin);
     const MatrixView batch = RunFront(chunk, UploadFeatures(chunk));
@@ -77,19 +79,29 @@ std::vector<Matrix> BatchRunner::Run(std::span<const ConstMatrixView> utterances
     options_.finish(output);
     const MatrixView on_host = Download(output);
     device_.WaitForHost(kPackingRow, [&] {
-      for (size_t s = 0; s < chunk.windows.size(); ++s) {
-        const ConstMatrixView rows = chunk.RowsOf(chunk.windows[s], on_host);
-        for (int r = 0; r < rows.rows(); ++r)
-          values[s].insert(values[s].end(), rows.Row(r).begin(), rows.Row(r).end());
-      }
+      for (size_t s = 0; s < chunk.windows.size(); ++s)
+        AppendOutput(chunk.windows[s], chunk.RowsOf(chunk.windows[s], on_host), values[s]);
     });
-    begin += chunk.windows.front().length;
+    begin += chunk.windows.front().frames;
   }
   std::vector<Matrix> outputs;
   outputs.reserve(values.size());
   for (size_t s = 0; s < values.size(); ++s)
-    outputs.emplace_back(utterances[s].rows(), cols, std::move(values[s]));
+    outputs.emplace_back(OutputRows(utterances[s].rows()), cols, std::move(values[s]));
   return outputs;
+}
+
+int BatchRunner::OutputRows(int frames) const {
+  return options_.repeats ? frames : CeilDiv(frames, options_.subsampling);
+}
+
+void BatchRunner::AppendOutput(const Window& window, ConstMatrixView rows, Vector& values) const {
+  const int repeats = options_.repeats ? options_.subsampling : 1;
+  for (int t = 0; t < OutputRows(window.frames); ++t) {
+    const ConstVectorView row =
+        rows.Row(std::min((t + (repeats - 1) / 2) / repeats, rows.rows() - 1));
+    values.insert(values.end(), row.begin(), row.end());
+  }
 }
 
 BatchRunner::Chunk BatchRunner::Cut(std::span<const ConstMatrixView> utterances, int begin) const {
@@ -105,9 +117,10 @@ BatchRunner::Chunk BatchRunner::Cut(std::span<const ConstMatrixView> utterances,
     const int after = static_cast<int>(std::min<int64_t>(split_.right, remaining - length));
     windows.push_back({.features = features.RowRange(begin - before, before + length + after),
                        .context = before,
-                       .length = length,
+                       .frames = length,
+                       .length = CeilDiv(length, options_.subsampling),
                        .first_row = pads() ? static_cast<int>(windows.size()) : frames});
-    frames += length;
+    frames += windows.back().length;
   }
   const int streams = static_cast<int>(windows.size());
   const int rows = pads() ? streams * windows.front().length : frames;
@@ -149,10 +162,11 @@ Sequences BatchRunner::UploadSequences(const Chunk& chunk) {
 
 MatrixView BatchRunner::RunFront(const Chunk& chunk, MatrixView features) {
   const auto run = [&](const Window& window, int first) {
-    return RunStages(front_, features.RowRange(first, window.features.rows()), {})
-        .RowRange(window.context, window.length);
+    const MatrixView all = RunStages(front_, features.RowRange(first, window.features.rows()), {});
+    return MatrixView(&all(window.context, 0), window.length, all.cols(),
+                      options_.subsampling * all.stride());
   };
-  if (chunk.windows.size() == 1) return run(chunk.windows.front(), 0);
+  if (chunk.windows.size() == 1 && options_.subsampling == 1) return run(chunk.windows.front(), 0);
 
   const int cols =
       front_.empty() ? features.cols() : front_.back().components().back()->output_dim();

@@ -2,8 +2,10 @@
 //
 //   windows of features, end to end   one copy to the device
 //   the front, on each window         its output loses the context, and becomes part of the batch
-//   the back, on the batch            interleaved (see Sequences) if it has context, else end to
-//   end the batch's output                one copy to the host, which takes it apart
+//   the back, on the batch            interleaved (see Sequences) if it has context
+//   the batch's output                one copy to the host, which takes it apart
+//
+// Subsampling thins the front's output.
 #pragma once
 
 #include <functional>
@@ -19,7 +21,9 @@ namespace doppio {
 class BatchRunner {
  public:
   struct Options {
-    int chunk_size;  // 0 for whole utterances
+    int chunk_size;        // 0 for whole utterances
+    int subsampling = 1;   // only with those
+    bool repeats = false;  // the output, for the frames that subsampling drops
     bool fuse;
     std::function<void(MatrixView)> finish;  // ops to run on the output, before it leaves
   };
@@ -40,7 +44,8 @@ class BatchRunner {
   struct Window {
     ConstMatrixView features;  // on the host, with the front's context on both sides
     int context;               // rows in front of the chunk's own
-    int length;                // the chunk's own rows
+    int frames;                // the chunk's own rows
+    int length;                // what subsampling leaves of those
     int first_row;             // in the batch
   };
 
@@ -62,6 +67,8 @@ class BatchRunner {
   Sequences UploadSequences(const Chunk& chunk);
   MatrixView RunFront(const Chunk& chunk, MatrixView features);
   MatrixView Download(ConstMatrixView output);
+  void AppendOutput(const Window& window, ConstMatrixView rows, Vector& values) const;
+  int OutputRows(int frames) const;
 
   Device& device_;
   Options options_;

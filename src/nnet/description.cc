@@ -36,6 +36,10 @@ class PrototypeBuilder {
     }
     if (kind == "lstm" || kind == "blstm") return AddLstm(kind == "lstm" ? 1 : 2, argument);
     if (kind == "embed") return AddEmbedding(argument);
+    if (kind == "layernorm") {
+      Require(argument.empty(), "a layernorm takes no size");
+      return AddActivation("LayerNorm");
+    }
     if (kind == "dropout") {
       return AddLine("Dropout", dim_,
                      fmt::format("<DropoutRate> {}", ParseNumber<float>(argument)));
@@ -63,7 +67,7 @@ class PrototypeBuilder {
     } else {
       const std::vector<std::string> kinds = {"sigmoid", "tanh",    "relu",   "linear",
                                               "softmax", "dropout", "splice", "delay",
-                                              "lstm",    "blstm",   "embed"};
+                                              "lstm",    "blstm",   "embed",  "layernorm"};
       Fail("unknown layer {}{}", Quoted(kind), Suggestion(kind, kinds));
     }
   }
@@ -139,8 +143,10 @@ void AddItem(PrototypeBuilder& builder, std::string_view item) {
     item = Trim(item.substr(star + 1));
   }
   const size_t colon = item.find(':');
-  Require(colon != std::string_view::npos, "expected kind:size, such as sigmoid:256");
-  for (int i = 0; i < count; ++i) builder.Add(item.substr(0, colon), item.substr(colon + 1));
+  const bool has_argument = colon != std::string_view::npos;
+  Require(has_argument || item == "layernorm", "expected kind:size, such as sigmoid:256");
+  for (int i = 0; i < count; ++i)
+    builder.Add(item.substr(0, colon), has_argument ? item.substr(colon + 1) : "");
 }
 
 std::string Expand(std::string_view description) {

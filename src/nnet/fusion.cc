@@ -49,7 +49,7 @@ FusedInput FuseChain(ComponentList transform, int output_dim) {
 int PropagateFused(Device& device, ComponentList components, std::span<const MixedView> signals) {
   auto* affine = At<AffineTransform>(components, 0);
   const auto* activation = At<ActivationComponent>(components, 1);
-  if (affine == nullptr || activation == nullptr) return 0;
+  if (affine == nullptr || activation == nullptr || !activation->is_fixed_curve()) return 0;
   // Neither backward pass reads the signal between the two.
   AddMatMat product = affine->Product(signals[0], signals[2]);
   if (auto* next = At<AffineTransform>(components, 2)) product.next = next->weights();
@@ -60,7 +60,7 @@ int PropagateFused(Device& device, ComponentList components, std::span<const Mix
 bool BackpropagateFused(ComponentList components, const Pass& last, const Pass& before_last) {
   auto* affine = FromEnd<AffineTransform>(components, 0);
   const auto* activation = FromEnd<ActivationComponent>(components, 1);
-  if (affine == nullptr || activation == nullptr) return false;
+  if (affine == nullptr || activation == nullptr || !activation->is_fixed_curve()) return false;
   const AddMatMat product = affine->BackwardProduct(last.out_diff, last.in_diff.values());
   // As two ops, they would only hold the affine transform's update back.
   if (!FusesProduct(last.device, product)) return false;

@@ -16,6 +16,7 @@
 #include "nnet/batch-runner.h"
 #include "nnet/feature-queue.h"
 #include "nnet/feature-transform.h"
+#include "nnet/subsampling.h"
 
 namespace doppio {
 namespace {
@@ -47,6 +48,9 @@ Vector ReadLogPriors(const InferenceOptions& options, int classes) {
 Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
   Require(options.num_streams >= 0, "--num-streams can't be negative");
   Require(options.chunk_size >= 0, "--chunk-size can't be negative");
+  CheckSubsampling(options.frame_subsampling_factor);
+  Require(options.frame_subsampling_factor == 1 || options.chunk_size == 0,
+          "--chunk-size and --{} can't be used together", kSubsamplingFlag);
   Require(!options.no_softmax || !options.apply_log,
           "--no-softmax and --apply-log can't be used together");
   if (options.no_softmax && !nnet.RemoveFinalSoftmax()) {
@@ -78,6 +82,11 @@ void InferenceOptions::Register(CommandLine& command_line) {
   command_line.Add("chunk-size", &chunk_size,
                    "Run a one-directional model this many frames at a time, which bounds the "
                    "device's memory; 0 means whole utterances");
+  command_line.Add(kSubsamplingFlag, &frame_subsampling_factor,
+                   "The model sees one in so many frames, as in training, and has an output for "
+                   "each of those");
+  command_line.Add("repeat-frames", &repeat_frames,
+                   "Give the frames in between the nearest output too, as HMMs need it");
 }
 
 class Inference::Pipeline {
@@ -90,6 +99,8 @@ class Inference::Pipeline {
         check_(transform_, model_),
         runner_(device, transform_, model_,
                 {.chunk_size = options.chunk_size,
+                 .subsampling = options.frame_subsampling_factor,
+                 .repeats = options.repeat_frames,
                  .fuse = options.fuse,
                  .finish = [this](MatrixView output) { ApplyLogAndPriors(output); }}) {
     if (!options.class_frame_counts.empty()) {

@@ -23,6 +23,8 @@ struct InferenceOptions {
   bool fuse = true;
   int num_streams = 0;  // the most utterances in a batch; 0 means 64 on a GPU and 1 on the CPU
   int chunk_size = 0;   // the most frames of an utterance to run at a time; 0 means all
+  int frame_subsampling_factor = 1;  // the model sees one in so many frames
+  bool repeat_frames = false;        // and the others get the nearest one's output
 
   void Register(CommandLine& command_line);
 };
@@ -39,8 +41,8 @@ class Inference {
   Inference(Device& device, Nnet nnet, const InferenceOptions& options = {});
   ~Inference();
 
-  /// One row of output for each frame. Throws if the input is of the wrong width, or if it or
-  /// the output holds NaN or infinity.
+  /// One row of output for each frame, or for each that subsampling keeps. Throws if the input is
+  /// of the wrong width, or if it or the output holds NaN or infinity.
   Matrix Run(ConstMatrixView features);
 
   /// The same for a table, in batches; the outputs keep the order. None waits for input that a

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cumatrix/cu-matrix.h"
+#include "cumatrix/ops/ctc.h"
 #include "cumatrix/pinned-vector.h"
 #include "nnet/objective.h"
 
@@ -18,10 +19,14 @@ class Loss {
 
   /// Makes room for batches of `rows` frames, and keeps the sums.
   void Reserve(int rows);
+  /// After that, for CTC: makes room for so many labels in each stream. Returns whether recorded
+  /// steps are now invalid.
+  bool ReserveLabels(int streams, int labels);
   void Reset();
 
   /// Adds a batch to the sums and writes its derivative. Plain cross-entropy takes an empty `diff`.
-  void Evaluate(ConstMatrixView output, const BatchTargets& targets, const MixedView& diff);
+  void Evaluate(ConstMatrixView output, const BatchTargets& targets, const Sequences& sequences,
+                const MixedView& diff);
   /// The same for the cross-entropy of softmax(logits + bias). With a bias, `diff` is for an affine
   /// layer, which reads its rounded copy alone if it has one.
   void EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const BatchTargets& targets,
@@ -35,6 +40,9 @@ class Loss {
   std::vector<LossSums> Totals(const PinnedVector<LossSums>& rows) const;
 
  private:
+  BatchTargets Smoothed(BatchTargets targets) const;
+  void EvaluateCtc(ConstMatrixView output, const BatchTargets& targets, const Sequences& sequences,
+                   const MixedView& diff);
   void EvaluateTask(int task, int first_id, ConstMatrixView output, const BatchTargets& targets,
                     const MixedView& diff);
 
@@ -44,6 +52,9 @@ class Loss {
   CuArray<LossSums> sums_;  // for each task, one for each row of a batch
   CuArray<int> best_;
   CuArray<FrameTarget> selected_;  // for one task of several
+  CuMatrix from_start_;            // these three are CTC's
+  CuMatrix from_end_;
+  BasicCuMatrix<LabelLink> links_;
 };
 
 }  // namespace doppio

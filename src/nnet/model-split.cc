@@ -22,7 +22,7 @@ void RequireFitForChunks(const Component& component, const std::string& place) {
 
 }  // namespace
 
-ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks) {
+ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, bool subsamples) {
   ModelSplit split;
   int position = 0;  // in the chain, from 1
   for (const Nnet* nnet : {&transform, &model}) {
@@ -31,7 +31,9 @@ ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks) 
       const Component& component = *nnet->components()[i];
       ++position;
       const auto* splice = dynamic_cast<const SpliceComponent*>(&component);
-      if (splice != nullptr && !split.back_has_context && (is_transform || in_chunks)) {
+      if (subsamples && is_transform) {
+        split.front_size = position;
+      } else if (splice != nullptr && !split.back_has_context && (is_transform || in_chunks)) {
         const auto [least, most] = std::ranges::minmax(splice->host_offsets());
         split.front_size = position;
         split.left += std::max(-least, 0);

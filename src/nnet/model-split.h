@@ -8,7 +8,7 @@
 namespace doppio {
 
 /// The feature transform and the model as one chain, cut in two. The *front* runs on each
-/// utterance alone, and ends with a Splice unless it is empty. The *back* runs on the batch.
+/// utterance alone. The *back* runs on the batch.
 struct ModelSplit {
   int front_size = 0;  // in components
   int64_t left = 0;    // frames that the front reads before the one that it computes
@@ -18,6 +18,7 @@ struct ModelSplit {
 
 /// The front takes the transform's Splices up to the first LSTM. With `in_chunks` it takes the
 /// model's too, because only the front sees beyond a chunk; this throws if the back would need to.
-ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks);
+/// Subsampling comes between the two, so with `subsamples` the front is the whole transform.
+ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, bool subsamples);
 
 }  // namespace doppio

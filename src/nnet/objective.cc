@@ -10,7 +10,8 @@ namespace {
 
 LossKind ParseKind(std::string_view word) {
   Require(word == "xent" || word == "mse",
-          "expected xent, mse or multitask,<loss>,<width>,<scale>,... but found {}", Quoted(word));
+          "expected xent, mse, ctc or multitask,<xent|mse>,<width>,<scale>,... but found {}",
+          Quoted(word));
   return word == "xent" ? LossKind::kXent : LossKind::kMse;
 }
 
@@ -35,6 +36,7 @@ std::string DescribeTask(const Task& task, const LossSums& sums, std::string_vie
     return fmt::format("AvgLoss: {:g} (Mse), [RMS {:g}, frames {:g}]{}", loss,
                        std::sqrt(loss / task.width), sums.frames, progress);
   }
+  if (task.kind == LossKind::kCtc) return fmt::format("AvgLoss: {:g} (Ctc){}", loss, progress);
   const auto mean = [&](double sum) { return sums.frames == 0 ? 0 : sum / sums.frames; };
   return fmt::format(
       "AvgLoss: {:g} (Xent), [AvgXent: {:g}, AvgTargetEnt: {:g}]{}\n"
@@ -44,15 +46,24 @@ std::string DescribeTask(const Task& task, const LossSums& sums, std::string_vie
 
 }  // namespace
 
-Objective Objective::Parse(std::string_view text, int dim) {
-  return InContext("--objective-function", [&]() -> Objective {
+Objective Objective::Parse(std::string_view text, int dim, float label_smoothing) {
+  Objective objective;
+  InContext("--objective-function", [&] {
     const std::vector<std::string_view> words = Split(text, ",:");
-    if (words.empty() || words[0] != "multitask") return {ParseKind(text), dim};
-    Objective objective;
-    objective.tasks_ = ParseTasks(std::span(words).subspan(1), dim);
-    objective.is_multitask_ = true;
-    return objective;
+    objective.is_multitask_ = !words.empty() && words[0] == "multitask";
+    if (objective.is_multitask_) {
+      objective.tasks_ = ParseTasks(std::span(words).subspan(1), dim);
+    } else {
+      objective.tasks_.push_back({text == kCtcName ? LossKind::kCtc : ParseKind(text), dim});
+    }
   });
+  Require(label_smoothing >= 0 && label_smoothing < 1,
+          "--label-smoothing must be in [0, 1) but is {}", label_smoothing);
+  Require(label_smoothing == 0 ||
+              std::ranges::count(objective.tasks_, LossKind::kXent, &Task::kind) > 0,
+          "--label-smoothing is for cross-entropy, not {}", text);
+  objective.label_smoothing_ = label_smoothing;
+  return objective;
 }
 
 LossSums Objective::Combine(std::span<const LossSums> sums) const {

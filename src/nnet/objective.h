@@ -10,7 +10,8 @@
 
 namespace doppio {
 
-enum class LossKind { kXent, kMse };
+enum class LossKind { kXent, kMse, kCtc };
+inline constexpr std::string_view kCtcName = "ctc";
 
 /// A loss on some columns of the output.
 struct Task {
@@ -24,9 +25,10 @@ class Objective {
  public:
   Objective(LossKind kind, int dim) : tasks_{{kind, dim}} {}
   /// From the value of --objective-function, for an output of `dim` columns.
-  static Objective Parse(std::string_view text, int dim);
+  static Objective Parse(std::string_view text, int dim, float label_smoothing = 0);
 
   std::span<const Task> tasks() const { return tasks_; }
+  float label_smoothing() const { return label_smoothing_; }
   bool is_multitask() const { return is_multitask_; }
   bool Is(LossKind kind) const { return !is_multitask_ && tasks_[0].kind == kind; }
 
@@ -41,6 +43,7 @@ class Objective {
 
   std::vector<Task> tasks_;
   bool is_multitask_ = false;
+  float label_smoothing_ = 0;
 };
 
 /// The mean for a frame. Cross-entropy comes less the targets' own entropy, so its best is 0.

@@ -5,54 +5,105 @@
 #include "cumatrix/ops/sums.h"
 
 namespace doppio {
+namespace {
 
-void SgdOptions::Register(CommandLine& command_line) {
-  command_line.Add("learn-rate", &learn_rate, "Step size, for gradients summed over a batch");
-  command_line.Add("momentum", &momentum, "Share of the last step that is kept");
-  command_line.Add("l1-penalty", &l1_penalty, "L1 penalty on affine weights, for each frame");
-  command_line.Add("l2-penalty", &l2_penalty, "L2 penalty on affine weights, for each frame");
-}
+// Each gradient starts on a line of the cache, and SumSquares takes them all in rows of this size.
+constexpr int kGradientAlignment = 32;
+constexpr int kStretch = 4096;
 
-void SgdOptions::Check() const {
-  Require(learn_rate >= 0, "--learn-rate: expected 0 or more but found {}", learn_rate);
-  Require(momentum >= 0 && momentum < 1, "--momentum must be in [0, 1) but is {}", momentum);
-  Require(l1_penalty >= 0 && l2_penalty >= 0, "--l1-penalty and --l2-penalty can't be negative");
-}
+}  // namespace
 
 Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
-                     const SgdOptions& options, bool fuse)
-    : device_(device), options_(options), fuse_(fuse), rates_(device, Vector{0, 1}) {
+                     const OptimizerOptions& options, bool fuse)
+    : device_(device),
+      options_(options),
+      fuse_(fuse),
+      plan_(device, 1),
+      scalars_(device, std::vector<StepScalars>(1)) {
   for (const Parameter* parameter : parameters) {
     if (!parameter->is_trainable()) continue;
     State& state = states_[parameter];
-    if (parameter->learning().is_sparse) continue;
-    state.gradient = CuMatrix(device, parameter->rows(), parameter->cols());
-    if (options.momentum != 0 && parameter->learning().has_momentum) {
+    const bool uses_adam = UsesAdam(*parameter);
+    if (uses_adam) state.squares = CuMatrix(device, parameter->rows(), parameter->cols());
+    if (uses_adam || (options.momentum != 0 && parameter->learning().has_momentum)) {
       state.velocity = CuMatrix(device, parameter->rows(), parameter->cols());
     }
   }
-  Restart(options.learn_rate);
+  AllocateGradients(parameters);
+  BeginIteration({.peak = options.learn_rate});
 }
 
-void Optimizer::Restart(float learn_rate) {
-  device_.Run(Set{.value = learn_rate, .y = AsRow(rates_.view().first(1))});
+// A rate of its own was chosen for SGD.
+bool Optimizer::UsesAdam(const Parameter& parameter) const {
+  return options_.is_adam() && parameter.learning().fixed_rate == 0;
+}
+
+void Optimizer::AllocateGradients(std::span<Parameter* const> parameters) {
+  std::vector<std::pair<const Parameter*, int64_t>> starts;
+  int64_t size = 0;
+  for (const Parameter* parameter : parameters) {
+    const bool goes_by_rows = parameter->learning().is_sparse && !UsesAdam(*parameter) && !defers();
+    if (!parameter->is_trainable() || goes_by_rows) continue;
+    starts.emplace_back(parameter, size);
+    const int64_t own = int64_t{parameter->rows()} * PaddedStride(device_, parameter->cols());
+    size += int64_t{CeilDiv(own, kGradientAlignment)} * kGradientAlignment;
+  }
+  squares_ = CuVector(device_, CeilDiv(size, kStretch));
+  gradients_ = CuVector(device_, squares_.size() * kStretch);
+  for (const auto& [parameter, start] : starts) {
+    states_[parameter].gradient = {gradients_.data() + start, parameter->rows(), parameter->cols(),
+                                   PaddedStride(device_, parameter->cols())};
+  }
+}
+
+void Optimizer::BeginIteration(const RatePlan& plan) {
+  Require(options_.has_moving_rate || (plan.warmup_steps == 0 && plan.phase_per_step == 0),
+          "this optimiser was made for a steady rate");
+  device_.Run(CopyH2D{.from = std::span(&plan, 1), .to = plan_});
+  device_.Run(Set{.value = plan.peak, .y = MatrixView(&scalars_.data()->rate, 1, 1, 1)});
+  if (!options_.is_adam()) ClearStates();
+}
+
+void Optimizer::Reset() {
+  device_.Run(SetZero{std::span(&scalars_.data()->steps, 1)});
+  ClearStates();
+}
+
+void Optimizer::ClearStates() {
   for (auto& [parameter, state] : states_) {
     if (state.velocity.rows() > 0) device_.Run(SetZero{state.velocity});
+    if (state.squares.rows() > 0) device_.Run(SetZero{state.squares});
   }
+}
+
+void Optimizer::BeginStep() {
+  if (!options_.is_adam() && !options_.has_moving_rate) return;
+  device_.Run(AdvanceRate{plan_.data(), options_.adam.beta1, options_.adam.beta2, scalars_.data()});
+}
+
+void Optimizer::EndStep(int rows) {
+  if (!defers()) return;
+  device_.Join();
+  const int stretches = static_cast<int>(squares_.size());
+  device_.Run(SumSquares{{gradients_.data(), stretches, kStretch, kStretch}, squares_});
+  device_.Run(ClipNorm{squares_, options_.clip_norm * rows, &scalars_.data()->gradient_scale});
+  for (const auto& update : std::exchange(deferred_, {}))
+    device_.Beside([&] { UpdateFromStored(*update.first, update.second); });
 }
 
 void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff,
                                  const MixedView& in) {
   if (!parameter.is_trainable()) return;
   if (in.rows() == 0) return Step(parameter, 0, [&](MatrixView sum) { device_.Run(SetZero{sum}); });
-  const auto [product, update] = ProductUpdate(parameter, out_diff, in);
-  MultiplyThen(device_, product, update, fuse_);
+  const FusedProduct<Update> update = ProductUpdate(parameter, out_diff, in);
+  if (defers()) return Step(parameter, in.rows(), [&](MatrixView) { device_.Run(update.product); });
+  MultiplyThen(device_, update.product, update.then, fuse_);
   LimitNorms(parameter);
 }
 
 void Optimizer::StepAffine(Parameter& weights, Parameter& bias, const MixedView& out_diff,
                            const MixedView& in) {
-  if (fuse_ && weights.is_trainable() && bias.is_trainable()) {
+  if (fuse_ && !defers() && weights.is_trainable() && bias.is_trainable()) {
     const FusedProduct<Update> update = ProductUpdate(weights, out_diff, in);
     if (FusesProduct(device_, update.product, update.then)) {
       device_.Run(AffineUpdate{update, {.x = out_diff, .target = Target(bias, in.rows())}});
@@ -64,26 +115,42 @@ void Optimizer::StepAffine(Parameter& weights, Parameter& bias, const MixedView&
 }
 
 void Optimizer::StepAlongRowSum(Parameter& parameter, const MixedView& diff) {
-  if (fuse_ && parameter.is_trainable()) {
+  if (fuse_ && !defers() && parameter.is_trainable()) {
     return device_.Run(RowSumUpdate{.x = diff, .target = Target(parameter, diff.rows())});
   }
-  Step(parameter, diff.rows(),
-       [&](MatrixView gradient) { device_.Run(AddRowSumMat{.x = diff, .sum = gradient.Row(0)}); });
+  Step(parameter, diff.rows(), [&](MatrixView gradient) {
+    if (fuse_ && diff.has_rounded())
+      return device_.Run(SumRoundedRows{.x = diff.rounded(), .sum = gradient.Row(0)});
+    device_.Run(AddRowSumMat{.x = diff, .sum = gradient.Row(0)});
+  });
 }
 
 void Optimizer::StepAlongRows(Parameter& parameter, const RowIds& ids, ConstMatrixView diff,
                               const RowSums& scratch) {
   if (!parameter.is_trainable()) return;
-  device_.Run(UpdateRows{
-      .ids = ids, .diff = diff, .scratch = scratch, .target = Target(parameter, diff.rows())});
+  const auto update = [&](const UpdateTarget& target) {
+    device_.Run(UpdateRows{.ids = ids, .diff = diff, .scratch = scratch, .target = target});
+  };
+  if (states_.at(&parameter).gradient.empty()) return update(Target(parameter, diff.rows()));
+  // A step from zero at a rate of -1 ends at the gradient.
+  Step(parameter, diff.rows(), [&](MatrixView gradient) {
+    device_.Run(SetZero{gradient});
+    update({.rule = {.learn_rate = &scalars_.data()->one, .rate_coef = -1}, .value = gradient});
+  });
 }
 
 void Optimizer::Step(Parameter& parameter, int rows,
                      const std::function<void(MatrixView gradient)>& store) {
   if (!parameter.is_trainable()) return;
-  CuMatrix& gradient = states_.at(&parameter).gradient;
-  store(gradient);
-  device_.Run(Update{.gradient = gradient, .target = Target(parameter, rows)});
+  store(states_.at(&parameter).gradient);
+  if (!defers()) return UpdateFromStored(parameter, rows);
+  deferred_.emplace_back(&parameter, rows);
+}
+
+void Optimizer::UpdateFromStored(Parameter& parameter, int rows) {
+  device_.Run(Update{.gradient = states_.at(&parameter).gradient,
+                     .target = Target(parameter, rows),
+                     .scale = defers() ? &scalars_.data()->gradient_scale : nullptr});
   LimitNorms(parameter);
 }
 
@@ -105,14 +172,22 @@ UpdateTarget Optimizer::Target(Parameter& parameter, int rows) {
   float penalised_rows = learning.is_penalised ? rows : 0;
   if (learning.penalties_ignore_coef) penalised_rows /= learning.rate_coef;
   const bool is_fixed = learning.fixed_rate > 0;
-  return {.rule = {.learn_rate = rates_.data() + (is_fixed ? 1 : 0),
-                   .rate_coef = learning.rate_coef * (is_fixed ? learning.fixed_rate : 1),
-                   .momentum = learning.has_momentum ? options_.momentum : 0,
-                   .l1 = options_.l1_penalty * penalised_rows,
-                   .l2 = options_.l2_penalty * penalised_rows,
-                   .clip = learning.clip},
-          .value = parameter.value(),
-          .velocity = states_.at(&parameter).velocity};
+  const StepScalars* scalars = scalars_.data();
+  UpdateRule rule{.learn_rate = is_fixed ? &scalars->one : &scalars->rate,
+                  .rate_coef = learning.rate_coef * (is_fixed ? learning.fixed_rate : 1),
+                  .momentum = learning.has_momentum ? options_.momentum : 0,
+                  .l1 = options_.l1_penalty * penalised_rows,
+                  .l2 = options_.l2_penalty * penalised_rows,
+                  .clip = learning.clip};
+  if (UsesAdam(parameter)) {
+    rule.momentum = options_.adam.beta1;
+    rule.l2 = parameter.is_vector() ? 0 : options_.adam.weight_decay;
+    rule.beta2 = options_.adam.beta2;
+    rule.epsilon = options_.adam.epsilon;
+    rule.adam_gains = &scalars->adam_gains;
+  }
+  State& state = states_.at(&parameter);
+  return {rule, parameter.value(), state.velocity, state.squares};
 }
 
 }  // namespace doppio

@@ -4,37 +4,37 @@
 #include <functional>
 #include <map>
 #include <span>
+#include <utility>
+#include <vector>
 
-#include "base/command-line.h"
 #include "cumatrix/cu-matrix.h"
 #include "cumatrix/ops/fused-product.h"
+#include "cumatrix/ops/step-scalars.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
+#include "nnet/optimizer-options.h"
 #include "nnet/parameter.h"
 
 namespace doppio {
 
-struct SgdOptions {
-  float learn_rate = 0.008F;
-  float momentum = 0;
-  float l1_penalty = 0;
-  float l2_penalty = 0;
-
-  void Register(CommandLine& command_line);
-  void Check() const;
-};
-
-/// Kaldi's SGD. A component says what a gradient is made of; whether it is stored or folded into
-/// the update is decided here. A parameter that is not trainable costs nothing.
+/// Kaldi's SGD, or AdamW. A component says what a gradient is made of; whether it is stored or
+/// folded into the update is decided here. A parameter that is not trainable costs nothing.
 class Optimizer {
  public:
   /// The parameters must be on the device. `fuse` must be the pass's: a fused one may write only
   /// the rounded copy of a derivative, and the unfused update of a bias reads its floats.
-  Optimizer(Device& device, std::span<Parameter* const> parameters, const SgdOptions& options,
+  Optimizer(Device& device, std::span<Parameter* const> parameters, const OptimizerOptions& options,
             bool fuse);
 
-  /// Sets the rate and forgets the momentum, as Kaldi does between iterations.
-  void Restart(float learn_rate);
+  /// Sets the rate. SGD also forgets its momentum, as Kaldi's does between iterations. A rate
+  /// that moves within the iteration needs `has_moving_rate` in the options.
+  void BeginIteration(const RatePlan& plan);
+  /// Forgets all earlier steps, after the model has been set back.
+  void Reset();
+
+  /// These two stand around the calls below, for a batch of `rows` rows.
+  void BeginStep();
+  void EndStep(int rows);
 
   /// The gradient is out_diff^T * in.
   void StepAlongProduct(Parameter& parameter, const MixedView& out_diff, const MixedView& in);
@@ -51,20 +51,31 @@ class Optimizer {
 
  private:
   struct State {
-    CuMatrix gradient;  // empty for a sparse parameter
-    CuMatrix velocity;  // empty without momentum
+    MatrixView gradient;  // in gradients_; empty if its rows are changed one by one
+    CuMatrix velocity;    // empty without momentum
+    CuMatrix squares;     // empty without Adam
   };
 
+  /// Clipping needs all gradients before the first update.
+  bool defers() const { return options_.clip_norm > 0; }
+  bool UsesAdam(const Parameter& parameter) const;
+  void AllocateGradients(std::span<Parameter* const> parameters);
+  void ClearStates();
   FusedProduct<Update> ProductUpdate(Parameter& parameter, const MixedView& out_diff,
                                      const MixedView& in);
   UpdateTarget Target(Parameter& parameter, int rows);
+  void UpdateFromStored(Parameter& parameter, int rows);
   void LimitNorms(Parameter& parameter);
 
   Device& device_;
-  SgdOptions options_;
+  OptimizerOptions options_;
   bool fuse_;
-  CuVector rates_;  // the learning rate, and a 1 for parameters that have their own
+  CuArray<RatePlan> plan_;
+  CuArray<StepScalars> scalars_;
+  CuVector gradients_;  // all of them, end to end, with zeros in between
+  CuVector squares_;    // the sums of stretches of that
   std::map<const Parameter*, State> states_;
+  std::vector<std::pair<Parameter*, int>> deferred_;  // with their gradients' rows
 };
 
 }  // namespace doppio

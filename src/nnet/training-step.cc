@@ -4,6 +4,7 @@ namespace doppio {
 namespace {
 
 constexpr std::string_view kLossLayer = "loss";
+constexpr std::string_view kOptimizerLayer = "optimiser";
 
 ForwardOptions ForLearning(ForwardOptions options) {
   options.learns = true;
@@ -13,7 +14,7 @@ ForwardOptions ForLearning(ForwardOptions options) {
 }  // namespace
 
 TrainingStep::TrainingStep(Device& device, Nnet& nnet, const Objective& objective,
-                           const SgdOptions& sgd, const ForwardOptions& options)
+                           const OptimizerOptions& optimizer, const ForwardOptions& options)
     : forward_(device, nnet.components(), nnet.input_dim(), ForLearning(options)),
       fused_output_(options.fuse && objective.Is(LossKind::kXent) ? nnet.components()
                                                                   : ComponentList()),
@@ -21,7 +22,7 @@ TrainingStep::TrainingStep(Device& device, Nnet& nnet, const Objective& objectiv
       // place.
       backward_(forward_, ScoredSignal(), /*top_is_in_place=*/fused_output_.size() == 2),
       loss_(device, objective),
-      optimizer_(device, nnet.Parameters(), sgd, options.fuse) {
+      optimizer_(device, nnet.Parameters(), optimizer, options.fuse) {
   if (fused_output_.size() > 0) forward_.DropOutput();
 }
 
@@ -33,10 +34,14 @@ bool TrainingStep::Reserve(int rows, int streams) {
 }
 
 void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {
+  if (!batch.is_training) return PropagateAndScore(targets, batch);
+  const int rows = static_cast<int>(targets.frames.size());
+  optimizer_.BeginStep();
   PropagateAndScore(targets, batch);
-  if (!batch.is_training) return;
-  backward_.Run(static_cast<int>(targets.frames.size()), batch, optimizer_);
+  backward_.Run(rows, batch, optimizer_);
   forward_.EndTrainingStep();
+  const InLayer layer(forward_.device(), kOptimizerLayer, Phase::kUpdate);
+  optimizer_.EndStep(rows);
 }
 
 int TrainingStep::ScoredSignal() const {
@@ -50,7 +55,7 @@ void TrainingStep::PropagateAndScore(const BatchTargets& targets, const BatchCon
   const MixedView diff = needs_diff ? backward_.Diff(ScoredSignal(), rows) : MixedView();
   if (fused_output_.size() == 0) {
     const InLayer layer(forward_.device(), kLossLayer, Phase::kForward);
-    return loss_.Evaluate(last, targets, diff);
+    return loss_.Evaluate(last, targets, batch.sequences, diff);
   }
 
   const MixedView logits = forward_.Signal(ScoredSignal(), rows);

@@ -12,8 +12,8 @@ namespace doppio {
 class TrainingStep final : public Step {
  public:
   /// Moves the model, which must not be empty, to the device. It must outlive this.
-  TrainingStep(Device& device, Nnet& nnet, const Objective& objective, const SgdOptions& sgd,
-               const ForwardOptions& options);
+  TrainingStep(Device& device, Nnet& nnet, const Objective& objective,
+               const OptimizerOptions& optimizer, const ForwardOptions& options);
 
   Loss& loss() override { return loss_; }
   Optimizer& optimizer() { return optimizer_; }

@@ -6,7 +6,9 @@ namespace doppio {
 
 void Chunk::Clear() {
   frames.Resize(0);
-  utterance_ends.clear();
+  rows = 0;
+  utterances.Resize(0);
+  most_labels = 0;
   unpacked.clear();
   entries.Resize(0);
   examples.Resize(0);
@@ -15,23 +17,27 @@ void Chunk::Clear() {
 }
 
 int Chunk::AddUtterance(const Utterance& utterance) {
-  const int first_row = rows();
-  const int last_row = first_row + utterance.frames - 1;
-  utterance_ends.push_back(last_row + 1);
+  const int first_row = rows;
+  rows += utterance.rows;
+  utterances.Append({first_row, utterance.rows, utterance.random});
   unpacked.push_back(utterance.features);
 
-  int first_entry = static_cast<int>(entries.size());
-  entries.Append(utterance.targets.entries());
+  const Posterior& targets = utterance.targets;
+  const int first_entry = static_cast<int>(entries.size());
+  entries.Append(targets.entries());
+  if (utterance.has_labels) most_labels = std::max(most_labels, targets.frames());
   const size_t first_example = examples.size();
   examples.Resize(first_example + utterance.frames);
   const std::span<Example> added = examples.view().subspan(first_example);
   for (int t = 0; t < utterance.frames; ++t) {
-    const int count = static_cast<int>(utterance.targets.Frame(t).size());
-    added[t] = {.row = first_row + t,
-                .first_row = first_row,
-                .last_row = last_row,
-                .target = {first_entry, count, utterance.weights[t]}};
-    first_entry += count;
+    const int row = utterance.RowOf(t);
+    FrameTarget target{first_entry, targets.frames(), utterance.weights[row]};
+    if (!utterance.has_labels) {
+      target.first += targets.FirstEntry(row);
+      target.count = static_cast<int>(targets.Frame(row).size());
+    }
+    added[t] = {
+        .row = first_row + row, .first_row = first_row, .last_row = rows - 1, .target = target};
   }
   return static_cast<int>(first_example);
 }
@@ -40,12 +46,12 @@ int Chunk::AddUtterance(const Utterance& utterance) {
 void Chunk::Pack(int threads) {
   if (unpacked.empty()) return;
   const size_t dim = unpacked.front()->cols();
-  frames.Resize(rows() * dim);
+  frames.Resize(rows * dim);
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
   for (size_t i = 0; i < unpacked.size(); ++i) {
-    const int first = i == 0 ? 0 : utterance_ends[i - 1];
-    std::copy_n(unpacked[i]->values().data(), (utterance_ends[i] - first) * dim,
-                &frames.view()[first * dim]);
+    const UtteranceRows place = utterances.view()[i];
+    std::copy_n(unpacked[i]->values().data(), place.rows * dim,
+                &frames.view()[place.first_row * dim]);
   }
   unpacked.clear();
 }

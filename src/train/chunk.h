@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cumatrix/ops/frames.h"
+#include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/pinned-vector.h"
 #include "train/utterance-reader.h"
 
@@ -31,7 +32,7 @@ inline constexpr int kChunkFrames = 32768;
 /// and then works through it without the host.
 struct Chunk {
   explicit Chunk(Device& device)
-      : frames(device), entries(device), examples(device), pieces(device) {}
+      : frames(device), utterances(device), entries(device), examples(device), pieces(device) {}
 
   void Clear();
 
@@ -40,12 +41,12 @@ struct Chunk {
   /// Copies the frames of all the utterances into `frames`.
   void Pack(int threads);
 
-  int rows() const { return utterance_ends.empty() ? 0 : utterance_ends.back(); }
-
-  PinnedVector<float> frames;  // rows() x the features' width
-  std::vector<int> utterance_ends;
+  int rows = 0;
+  PinnedVector<float> frames;  // rows x the features' width
+  PinnedVector<UtteranceRows> utterances;
   std::vector<std::shared_ptr<const Matrix>> unpacked;
   PinnedVector<PosteriorEntry> entries;
+  int most_labels = 0;  // of one utterance, under CTC
 
   /// A batch of frames takes the next examples, and a batch of sequences the next pieces.
   PinnedVector<Example> examples;

@@ -5,9 +5,11 @@
 
 namespace doppio {
 
-FramePool::FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options)
+FramePool::FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options,
+                     const AugmentationOptions& augmentation)
     : device_(device),
       dim_(dim),
+      augmentation_(augmentation),
       transform_(device, transform.components(), dim,
                  {.fuse = options.fuse,
                   .may_round = false,
@@ -21,7 +23,14 @@ FramePool::FramePool(Device& device, const Nnet& transform, int dim, const Forwa
       cursor_(device, 1) {}
 
 bool FramePool::Load(const Chunk& chunk, bool is_training) {
-  Upload(chunk.frames, unfused_ == 0 ? frames_ : raw_frames_);
+  CuVector& raw = unfused_ == 0 ? frames_ : raw_frames_;
+  Upload(chunk.frames, raw);
+  if (is_training && augmentation_.has_masks()) {
+    Upload(chunk.utterances, utterances_);
+    device_.Run(SpecAugment{.utterances = utterances_.view().first(chunk.utterances.size()),
+                            .masks = augmentation_.masks,
+                            .y = {raw.data(), chunk.rows, dim_, dim_}});
+  }
   Upload(chunk.entries, entries_);
   Upload(chunk.examples, examples_);
   if (chunk.pieces.size() > 0) Upload(chunk.pieces, pieces_);
@@ -78,15 +87,13 @@ void FramePool::Upload(const PinnedVector<T>& from, CuArray<T>& to) {
 }
 
 void FramePool::TransformUtterances(const Chunk& chunk, bool is_training) {
-  const ConstMatrixView raw(raw_frames_.data(), chunk.rows(), dim_, dim_);
-  const MatrixView pool(Reserve(frames_, size_t(chunk.rows()) * pool_dim_).data(), chunk.rows(),
+  const ConstMatrixView raw(raw_frames_.data(), chunk.rows, dim_, dim_);
+  const MatrixView pool(Reserve(frames_, size_t(chunk.rows) * pool_dim_).data(), chunk.rows,
                         pool_dim_, pool_dim_);
-  int first = 0;
-  for (const int end : chunk.utterance_ends) {
+  for (const auto [first, rows, key] : chunk.utterances.view()) {
     const MixedView out =
-        transform_.Run(unfused_, raw.RowRange(first, end - first), {.is_training = is_training});
-    device_.Run(CopyD2D{.from = out, .to = pool.RowRange(first, end - first)});
-    first = end;
+        transform_.Run(unfused_, raw.RowRange(first, rows), {.is_training = is_training});
+    device_.Run(CopyD2D{.from = out, .to = pool.RowRange(first, rows)});
   }
 }
 

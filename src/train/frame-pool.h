@@ -4,16 +4,18 @@
 #include "nnet/forward-pass.h"
 #include "nnet/fusion.h"
 #include "nnet/nnet.h"
+#include "train/augmentation.h"
 #include "train/chunk.h"
 
 namespace doppio {
 
 /// The end of the feature transform runs inside Gather() where it can. The rest runs in Load(), on
-/// one utterance at a time, in fp32.
+/// one utterance at a time, in fp32. SpecAugment comes before both.
 class FramePool {
  public:
   /// Moves the transform to the device; it must outlive this. `dim` is the features' width.
-  FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options);
+  FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options,
+            const AugmentationOptions& augmentation = {});
 
   /// Starts the copies, so the chunk must stay as it is until a later Fence is passed. Returns
   /// whether memory moved, which leaves recorded steps invalid.
@@ -36,6 +38,7 @@ class FramePool {
 
   Device& device_;
   int dim_;
+  AugmentationOptions augmentation_;
   ForwardPass transform_;
   FusedInput fused_;
   int unfused_;   // components of the transform that Load() runs
@@ -44,6 +47,7 @@ class FramePool {
 
   CuVector raw_frames_;  // only if there are such components
   CuVector frames_;
+  CuArray<UtteranceRows> utterances_;
   CuArray<PosteriorEntry> entries_;
   CuArray<Example> examples_;
   CuArray<StreamPiece> pieces_;

@@ -29,7 +29,7 @@ void FrameShuffler::Fill(Chunk& chunk) {
 }
 
 void FrameShuffler::Add(Chunk& chunk, Recent recent) {
-  const std::span weights = std::span(recent.utterance.weights).first(recent.utterance.frames);
+  const std::span weights = std::span(recent.utterance.weights).first(recent.utterance.rows);
   if (std::ranges::all_of(weights, [](float weight) { return weight == 0; })) return;
 
   recent.first_example = chunk.AddUtterance(recent.utterance);

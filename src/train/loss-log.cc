@@ -8,7 +8,8 @@ namespace {
 // The floor under probabilities keeps the cross-entropy below 46, so it never becomes infinite.
 // Guessing scores ln(classes).
 double HopelessLoss(const Objective& objective) {
-  return objective.Is(LossKind::kXent) ? 10 + 2 * std::log(objective.tasks()[0].width) : INFINITY;
+  const bool has_floor = objective.Is(LossKind::kXent) || objective.Is(LossKind::kCtc);
+  return has_floor ? 10 + 2 * std::log(objective.tasks()[0].width) : INFINITY;
 }
 
 LossSums Since(const LossSums& earlier, const LossSums& now) {

@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "nnet/components/activation.h"
+#include "nnet/components/embedding.h"
 #include "nnet/components/parallel.h"
 #include "nnet/components/softmax.h"
-#include "nnet/objective.h"
 
 namespace doppio {
 namespace {
@@ -45,6 +45,8 @@ void CheckBlock(const OutputBlock& block, const Task& task, int first) {
           "cross-entropy needs probabilities, but the model ends in {}. Add a <Softmax>, or use "
           "--objective-function=mse",
           block.maker->type());
+  Require(task.kind != LossKind::kCtc || (IsOutputSoftmax(*block.maker) && block.end == task.width),
+          "CTC needs a model that ends in one <Softmax>, and not in {}", block.maker->type());
   if (!IsOutputSoftmax(*block.maker)) return;
   Require(block.first >= first && block.end <= first + task.width,
           "outputs {} to {} are one softmax, but belong to several tasks. End the model in a "
@@ -58,12 +60,16 @@ void CheckBlock(const OutputBlock& block, const Task& task, int first) {
 
 }  // namespace
 
+Objective ObjectiveFor(const TrainerOptions& options, const Nnet& nnet) {
+  return Objective::Parse(options.objective_function, nnet.output_dim(), options.label_smoothing);
+}
+
 void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
   Require(!nnet.empty(), "the model has no components");
   const ComponentList components = nnet.components();
   Require(options.cross_validate || std::ranges::any_of(components, &Component::is_trainable),
           "the model has nothing to train");
-  const Objective objective = Objective::Parse(options.objective_function, nnet.output_dim());
+  const Objective objective = ObjectiveFor(options, nnet);
   std::vector<OutputBlock> blocks;
   AppendOutputBlocks(*components.back(), blocks);
   int first = 0;
@@ -73,6 +79,10 @@ void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
     }
     first += task.width;
   }
+  Require(options.label_smoothing == 0 || objective.is_multitask() || blocks.size() == 1,
+          "--label-smoothing of several softmaxes needs --objective-function=multitask,...");
+  Require(!options.augmentation.has_masks() || components.front()->type() != Embedding::kType,
+          "SpecAugment's masks would spoil the ids of an {}", Embedding::kType);
 
   if (std::ranges::any_of(components.first(components.size() - 1),
                           [](const auto& inner) { return IsOutputSoftmax(*inner); })) {

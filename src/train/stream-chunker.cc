@@ -11,9 +11,8 @@ void StreamChunker::Fill(Chunk& chunk) {
   for (Stream& stream : streams_) {
     if (stream.left() > 0) stream.first_example = chunk.AddUtterance(stream.utterance);
   }
-  const int64_t enough_rows =
-      chunk.rows() + std::max<int64_t>(kChunkFrames, 2 * int64_t{chunk.rows()});
-  while (chunk.rows() < enough_rows && RefillStreams(chunk)) {
+  const int64_t enough_rows = chunk.rows + std::max<int64_t>(kChunkFrames, 2 * int64_t{chunk.rows});
+  while (chunk.rows < enough_rows && RefillStreams(chunk)) {
     const int streams = static_cast<int>(streams_.size());
     Batch& batch = chunk.batches.emplace_back(Batch{
         .shape = {.rows = options_.steps * streams, .streams = streams, .carries_state = true}});

@@ -1,18 +1,8 @@
 #include "train/trainer-options.h"
 
-namespace doppio {
+#include "nnet/objective.h"
 
-void ScheduleOptions::Register(CommandLine& command_line) {
-  command_line.Add("max-iters", &max_iters,
-                   "Passes over the data; 0 means one, or up to 20 with --cv-features");
-  command_line.Add("cv-features", &cv.features,
-                   "Held-out features. With them the rate follows the newbob schedule, and the "
-                   "best model is written");
-  command_line.Add("cv-targets", &cv.targets, "Targets for --cv-features");
-  command_line.Add("cv-frame-weights", &cv.frame_weights, "Frame weights for --cv-features");
-  command_line.Add("cv-utt-weights", &cv.utt_weights, "Utterance weights for --cv-features");
-  newbob.Register(command_line);
-}
+namespace doppio {
 
 TrainerOptions TrainerOptions::KaldiDefaults(const std::string& batching) {
   return {.reader = {.max_skipped = 0.5F},
@@ -22,8 +12,9 @@ TrainerOptions TrainerOptions::KaldiDefaults(const std::string& batching) {
 void TrainerOptions::Register(CommandLine& command_line) {
   command_line.Add("cross-validate", &cross_validate, "Only score the model; write none");
   command_line.Add("objective-function", &objective_function,
-                   "xent, mse, or tasks side by side, as in multitask,xent,2456,1.0,mse,440,0.001");
-  sgd.Register(command_line);
+                   "xent, mse, ctc, or tasks side by side, as in "
+                   "multitask,xent,2456,1.0,mse,440,0.001");
+  optimizer.Register(command_line);
   command_line.Add("frame-weights", &frame_weights, "A table with a weight for each frame");
   command_line.Add("utt-weights", &utt_weights, "A table with a weight for each utterance");
   reader.Register(command_line);
@@ -44,21 +35,35 @@ void TrainerOptions::RegisterCommon(CommandLine& command_line) {
   profile.Register(command_line);
 }
 
+void TrainerOptions::RegisterOwn(CommandLine& command_line) {
+  schedule.Register(command_line);
+  optimizer.RegisterOwn(command_line);
+  command_line.Add("label-smoothing", &label_smoothing,
+                   "The share of each target that is spread over all outputs");
+  augmentation.Register(command_line);
+}
+
+TrainerOptions TrainerOptions::Resolved() const {
+  TrainerOptions resolved = *this;
+  resolved.optimizer.has_moving_rate = schedule.has_moving_rate();
+  if (objective_function == kCtcName) resolved.batching.batching = "utterances";
+  return resolved;
+}
+
 void TrainerOptions::Check() const {
-  sgd.Check();
-  schedule.newbob.Check();
+  optimizer.Check();
+  schedule.Check();
+  augmentation.Check();
+  if (objective_function == kCtcName) {
+    Require(batching.batching == "auto" || batching.batching == "utterances",
+            "CTC needs batches of whole utterances, not of {}", batching.batching);
+    Require(frame_weights.empty() && schedule.cv.frame_weights.empty(),
+            "CTC scores whole utterances, so it takes --utt-weights but no --frame-weights");
+  }
   Require(reader.max_skipped >= 0 && reader.max_skipped <= 1,
           "--max-skipped is a share from 0 to 1, but is {}", reader.max_skipped);
   Require(reader.length_tolerance >= 0 && reader.max_frames > 0,
           "--length-tolerance can't be negative, and --max-frames must be positive");
-  Require(schedule.max_iters >= 0, "--max-iters: expected 0 or more but found {}",
-          schedule.max_iters);
-  Require(schedule.cv.features.empty() == schedule.cv.targets.empty(),
-          "--cv-features and --cv-targets must be given together");
-  Require(
-      schedule.has_cv() || (schedule.newbob == NewbobOptions() &&
-                            schedule.cv.frame_weights.empty() && schedule.cv.utt_weights.empty()),
-      "the newbob schedule's flags and --cv-*-weights need --cv-features and --cv-targets");
   Require(!cross_validate || (schedule.iterations() == 1 && !schedule.has_cv()),
           "--cross-validate makes one pass, so it takes neither --max-iters nor --cv-features");
 }

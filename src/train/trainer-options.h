@@ -6,23 +6,13 @@
 #include "base/command-line.h"
 #include "cumatrix/device-options.h"
 #include "cumatrix/profile-output.h"
-#include "nnet/optimizer.h"
+#include "nnet/optimizer-options.h"
+#include "train/augmentation.h"
 #include "train/batching.h"
-#include "train/newbob.h"
+#include "train/schedule.h"
 #include "train/utterance-reader.h"
 
 namespace doppio {
-
-/// Several iterations in one run.
-struct ScheduleOptions {
-  int max_iters = 0;  // 0: one, or 20 under newbob
-  DataSet cv;
-  NewbobOptions newbob;
-
-  void Register(CommandLine& command_line);
-  bool has_cv() const { return !cv.features.empty(); }
-  int iterations() const { return max_iters > 0 ? max_iters : has_cv() ? 20 : 1; }
-};
 
 struct TrainerOptions {
   bool binary = true;
@@ -31,24 +21,30 @@ struct TrainerOptions {
   std::string frame_weights;
   std::string utt_weights;
   std::string objective_function = "xent";
+  float label_smoothing = 0;
   int loss_report_frames = 1800000;
   bool fuse = true;
   int seed = 777;
 
   DeviceOptions device;
   ProfileOptions profile;
-  SgdOptions sgd;
+  OptimizerOptions optimizer;
   ReaderOptions reader;
   BatchingOptions batching;
+  AugmentationOptions augmentation;
   ScheduleOptions schedule;
 
   /// For the programs with Kaldi's names, whose scripts expect more to be skipped.
   static TrainerOptions KaldiDefaults(const std::string& batching);
 
-  /// Adds all but the schedule's flags, which Kaldi's programs lack.
+  /// Adds the flags of the programs with Kaldi's names.
   void Register(CommandLine& command_line);
   /// Those of them that need no targets.
   void RegisterCommon(CommandLine& command_line);
+  /// The flags that nnet-train alone has.
+  void RegisterOwn(CommandLine& command_line);
+  /// Fills in what follows from other flags.
+  TrainerOptions Resolved() const;
   /// Throws on a value out of range, or flags that contradict each other.
   void Check() const;
 };

@@ -56,8 +56,10 @@ Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& trans
       batching_(options.batching.ResolvedFor(nnet)),
       limits_{.check_features = FeatureCheck(transform, nnet),
               .classes = nnet.output_dim(),
-              .targets_are_probabilities = step.loss().objective().Is(LossKind::kXent)},
-      pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_}),
+              .targets_are_probabilities = step.loss().objective().Is(LossKind::kXent),
+              .targets_are_labels = step.loss().objective().Is(LossKind::kCtc)},
+      pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_},
+            options.augmentation),
       step_(step) {
   for (int i = 0; i < (device.is_gpu() ? kQueuedChunks : 1); ++i) readings_.emplace_back(device);
   while (ring_.size() < readings_.size() + 2) ring_.emplace_back(device);
@@ -75,11 +77,15 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
   step_.loss().Reset();
   device_.TakeProfile();  // what came before is no part of this pass
 
-  UtteranceReader reader(data, options_.reader, limits_, InputThreads(device_));
+  const uint64_t seed = uint64_t(seed_) << 32 | uint32_t(iteration);
+  const Sampling sampling{.factor = options_.augmentation.frame_subsampling_factor,
+                          .is_random = is_training,
+                          .seed = ~seed};
+  UtteranceReader reader(data, options_.reader, limits_, InputThreads(device_), sampling);
   BatchSourceSettings settings{.batching = batching_,
                                .max_frames = options_.reader.max_frames,
                                .wants_few_shapes = device_.is_gpu(),
-                               .seed = uint64_t(seed_) << 32 | uint32_t(iteration)};
+                               .seed = seed};
   settings.batching.randomize = batching_.randomize && is_training;
   const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
   ChunkPrefetcher prefetcher(reader, *source, ring_, InputThreads(device_), device_.timeline());
@@ -138,7 +144,7 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
   if (batching_.batching != "frames") report.padding = 1 - static_cast<double>(frames) / rows;
   report.loss = losses.average();
   return {reader.tally().Summary(), objective.Describe(totals, losses.by_stretch()),
-          std::move(report)};
+          std::move(report), steps};
 }
 
 void Trainer::StartReading(Reading& reading, int64_t steps) {
@@ -154,8 +160,10 @@ void Trainer::Load(const Chunk& chunk, bool is_training) {
     largest.streams = std::max(largest.streams, batch.shape.streams);
   }
   const bool step_moved = step_.Reserve(largest.rows, std::max(largest.streams, 1));
+  const bool loss_moved = step_.loss().ReserveLabels(largest.streams, chunk.most_labels);
   const bool pool_moved = pool_.Load(chunk, is_training);
-  if (step_moved || pool_moved || recorded_steps_.size() > kMostRecordings) recorded_steps_.clear();
+  if (step_moved || loss_moved || pool_moved || recorded_steps_.size() > kMostRecordings)
+    recorded_steps_.clear();
 }
 
 size_t Trainer::CountAlike(std::span<const Batch> batches) const {

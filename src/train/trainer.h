@@ -19,6 +19,7 @@ struct IterationResult {
   std::string summary;  // of what became of the utterances
   std::string losses;   // as Kaldi's scripts parse them
   Report report;        // with the loss
+  int64_t steps;
 
   void Log() const;
 };

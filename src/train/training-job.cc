@@ -1,6 +1,6 @@
 #include "train/training-job.h"
 
-#include <algorithm>
+#include <deque>
 #include <limits>
 #include <optional>
 
@@ -9,6 +9,7 @@
 #include "train/device-rule.h"
 #include "train/loss-log.h"
 #include "train/model-check.h"
+#include "train/snapshot.h"
 #include "train/trainer.h"
 
 namespace doppio {
@@ -37,9 +38,9 @@ class TrainingJob {
         device_(DeviceOptionsFor(options, nnet_)),
         profiles_(device_, options.profile, AdviceFor(options, nnet_)),
         seed_(SeedFor(options.seed, nnet_)),
-        step_(device_, nnet_, Objective::Parse(options.objective_function, nnet_.output_dim()),
-              options.sgd, {.fuse = options.fuse, .seed = seed_}),
-        trainer_(device_, step_, nnet_, transform_, options, seed_) {}
+        step_(device_, nnet_, ObjectiveFor(options, nnet_), options.optimizer,
+              {.fuse = options.fuse, .seed = seed_}),
+        trainer_(device_, step_, nnet_, transform_, options_, seed_) {}
 
   void Validate() {
     const IterationResult result = trainer_.Validate(data_);
@@ -49,28 +50,43 @@ class TrainingJob {
     profiles_.WriteJson(report);
   }
 
-  void TrainAtFixedRate() {
-    for (int iteration = 1; iteration <= options_.schedule.iterations(); ++iteration) {
-      profiles_.WriteJson(Train(iteration, options_.sgd.learn_rate));
+  void Train() {
+    options_.schedule.kind() == ScheduleOptions::Kind::kNewbob ? TrainByNewbob() : TrainByPlan();
+    if (kept_.size() < 2) return;
+    Restore(MeanOf(kept_), nnet_);
+    Log("The model is the mean of those after the last {} iterations that were kept", kept_.size());
+    if (options_.schedule.has_cv()) ValidationLoss();
+  }
+
+  void WriteModel(const std::string& wxfilename) { nnet_.Write(wxfilename, options_.binary); }
+  void CloseProfiles() { profiles_.Close(); }
+
+ private:
+  void TrainByPlan() {
+    const ScheduleOptions& schedule = options_.schedule;
+    for (int i = 1; i <= schedule.iterations(); ++i) {
+      RunIteration(i, options_.optimizer.learn_rate);
+      if (schedule.average_last > 1 && i + schedule.average_last > schedule.iterations()) Keep();
     }
   }
 
   /// Leaves the model as it was after the last iteration that was accepted.
   void TrainByNewbob() {
     const double initial_loss = ValidationLoss();
-    Newbob newbob(options_.schedule.newbob, options_.sgd.learn_rate, initial_loss);
-    std::vector<Matrix> best = Snapshot();
+    Newbob newbob(options_.schedule.newbob, options_.optimizer.learn_rate, initial_loss);
+    const Snapshot initial = TakeSnapshot(nnet_);
     int best_iteration = 0;
     for (int i = 1; i <= options_.schedule.iterations() && !newbob.is_finished(); ++i) {
-      const double loss = TrainAndValidate(i, newbob.learn_rate());
+      const double loss = TryIteration(i, newbob.learn_rate());
       const bool is_accepted = newbob.Judge(loss);
       Log("Iteration {} is {}, with a validation loss of {:g}", i,
           is_accepted ? "accepted" : "rejected", loss);
       if (is_accepted) {
-        best = Snapshot();
+        Keep();
         best_iteration = i;
       } else {
-        Restore(best);
+        Restore(kept_.empty() ? initial : kept_.back(), nnet_);
+        step_.optimizer().Reset();
       }
     }
     Require(newbob.loss() < initial_loss,
@@ -80,18 +96,30 @@ class TrainingJob {
         newbob.loss());
   }
 
-  void WriteModel(const std::string& wxfilename) { nnet_.Write(wxfilename, options_.binary); }
-  void CloseProfiles() { profiles_.Close(); }
-
- private:
-  Report Train(int iteration, float learn_rate) {
-    Log("Iteration {}: training at a rate of {:g}", iteration, learn_rate);
-    step_.optimizer().Restart(learn_rate);
+  /// Returns the validation loss, if there is a held-out set.
+  std::optional<double> RunIteration(int iteration, float learn_rate) {
+    const RatePlan plan = options_.schedule.PlanFor(iteration, learn_rate, last_steps_);
+    Log("Iteration {}: training at a rate of {:g}{}", iteration, plan.Rate(),
+        plan.phase_per_step > 0 ? " and falling" : "");
+    step_.optimizer().BeginIteration(plan);
     const IterationResult result = trainer_.Train(data_, iteration);
+    last_steps_ = result.steps;
     result.Log();
     Report report = profiles_.Complete(result.report);
     profiles_.PrintTable(report);
-    return report;
+    if (options_.schedule.has_cv()) report.cv_loss = ValidationLoss();
+    profiles_.WriteJson(report);
+    return report.cv_loss;
+  }
+
+  /// Under newbob, divergence costs one iteration and not the whole run.
+  double TryIteration(int iteration, float learn_rate) {
+    try {
+      return RunIteration(iteration, learn_rate).value_or(0);
+    } catch (const Divergence& error) {
+      Warn("Iteration {}: {}", iteration, error.what());
+      return std::numeric_limits<double>::infinity();
+    }
   }
 
   double ValidationLoss() {
@@ -101,32 +129,12 @@ class TrainingJob {
     return result.report.loss.value_or(0);
   }
 
-  /// Under a schedule, divergence costs one iteration and not the whole run.
-  double TrainAndValidate(int iteration, float learn_rate) {
-    try {
-      Report report = Train(iteration, learn_rate);
-      const double loss = ValidationLoss();
-      report.cv_loss = loss;
-      profiles_.WriteJson(report);
-      return loss;
-    } catch (const Divergence& error) {
-      Warn("Iteration {}: {}", iteration, error.what());
-      return std::numeric_limits<double>::infinity();
-    }
+  void Keep() {
+    if (std::ssize(kept_) == options_.schedule.average_last) kept_.pop_front();
+    kept_.push_back(TakeSnapshot(nnet_));
   }
 
-  std::vector<Matrix> Snapshot() const {
-    std::vector<Matrix> values;
-    for (const Parameter* parameter : nnet_.Parameters()) values.push_back(parameter->ToHost());
-    return values;
-  }
-
-  void Restore(const std::vector<Matrix>& values) {
-    auto value = values.begin();
-    for (Parameter* parameter : nnet_.Parameters()) parameter->Assign(*value++);
-  }
-
-  const TrainerOptions& options_;
+  TrainerOptions options_;
   DataSet data_;
   Nnet nnet_;
   Nnet transform_;
@@ -135,6 +143,8 @@ class TrainingJob {
   int seed_;
   TrainingStep step_;
   Trainer trainer_;
+  int64_t last_steps_ = 0;     // of the last iteration
+  std::deque<Snapshot> kept_;  // the models to average, the latest last
 };
 
 }  // namespace
@@ -157,12 +167,8 @@ void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> 
   }
   if (!options.cross_validate) CheckWritable(arguments[3]);
 
-  TrainingJob job(options, data, arguments[2]);
-  if (options.cross_validate) {
-    job.Validate();
-  } else {
-    options.schedule.has_cv() ? job.TrainByNewbob() : job.TrainAtFixedRate();
-  }
+  TrainingJob job(options.Resolved(), data, arguments[2]);
+  options.cross_validate ? job.Validate() : job.Train();
   job.CloseProfiles();  // first, so that a run that fails has not replaced the model
   if (!options.cross_validate) job.WriteModel(arguments[3]);
 }

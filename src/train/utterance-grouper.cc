@@ -16,7 +16,7 @@ constexpr size_t kExactLengths = 8;
 }  // namespace
 
 void UtteranceGrouper::Fill(Chunk& chunk) {
-  while (chunk.rows() < kChunkFrames) {
+  while (chunk.rows < kChunkFrames) {
     while ((pool_.empty() || !IsGoodEnough(Gather())) && ReadMore()) continue;
     if (pool_.empty()) return;
     AddBatch(Gather(), chunk);

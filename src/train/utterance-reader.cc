@@ -4,6 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "base/integers.h"
+#include "cumatrix/ops/ctc.h"
+
 namespace doppio {
 namespace {
 
@@ -20,6 +23,21 @@ void CheckTargets(const Posterior& targets, int frames, const DataLimits& limits
               "frame {} has the value {} for label {}", t, weight, id);
     }
   }
+}
+
+/// Returns the frames that they need: one each, and a blank between two that are equal.
+int CheckLabels(const Targets& targets, const DataLimits& limits) {
+  Require(targets.form != Targets::Form::kPosterior,
+          "CTC takes a list of labels for each utterance, and no posteriors");
+  int frames = 0;
+  int last = kBlank;
+  for (const auto& [id, weight] : targets.posterior.entries()) {
+    Require(id > kBlank && id < limits.classes,
+            "there is the label {}, but CTC's go from 1 to {} for this model, and 0 is the blank{}",
+            id, limits.classes - 1, id == kBlank ? ". Is this an alignment?" : "");
+    frames += std::exchange(last, id) == id ? 2 : 1;
+  }
+  return frames;
 }
 
 /// Where a frame repeats an id the last value counts, as in Kaldi.
@@ -77,8 +95,12 @@ void ReaderOptions::Register(CommandLine& command_line) {
 }
 
 UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& options,
-                                 const DataLimits& limits, int threads)
-    : options_(options), limits_(limits), features_(data.features, limits.check_features, threads) {
+                                 const DataLimits& limits, int threads, const Sampling& sampling)
+    : options_(options),
+      limits_(limits),
+      sampling_(sampling),
+      random_(sampling.seed),
+      features_(data.features, limits.check_features, threads) {
   if (!data.targets.empty()) targets_name_ = targets_.emplace(data.targets).name();
   if (!data.frame_weights.empty()) frame_weights_.emplace(data.frame_weights);
   if (!data.utt_weights.empty()) utt_weights_.emplace(data.utt_weights);
@@ -115,7 +137,7 @@ std::optional<Targets> UtteranceReader::ReadTargets(const FeatureStream::Entry& 
 // Targets that may be either form wait until an entry shows which form the table holds.
 std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
   const auto must_wait = [&](const Entry& entry) {
-    return entry.targets && form_ == Targets::Form::kEither;
+    return !limits_.targets_are_labels && entry.targets && form_ == Targets::Form::kEither;
   };
   while (!features_ended_ && (waiting_.empty() || must_wait(waiting_.front()))) {
     std::optional<FeatureStream::Entry> features = features_.Next();
@@ -149,17 +171,37 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   if (rows > options_.max_frames) return skip(Outcome::kTooLong, fmt::format("{} frames", rows));
 
   Posterior& targets = entry.targets->posterior;
-  const auto [frames, longest] = std::minmax({rows, targets.frames(), int(weights->size())});
-  if (longest > frames && (longest - frames >= options_.length_tolerance || frames == 0)) {
+  const bool has_labels = limits_.targets_are_labels;
+  const auto [used, longest] =
+      std::minmax({rows, has_labels ? rows : targets.frames(), int(weights->size())});
+  if (longest > used && (longest - used >= options_.length_tolerance || used == 0)) {
     return skip(Outcome::kOtherLength,
                 fmt::format("{} frames, {} targets{}", rows, targets.frames(),
                             frame_weights_ ? fmt::format(", {} weights", weights->size()) : ""));
   }
-  InContext(UtterancePlace(targets_name_, key),
-            [&, count = frames] { CheckTargets(targets, count, limits_); });
-  tally_.Count(longest > frames ? Outcome::kTrimmed : Outcome::kWhole, key);
-  return Utterance{frames, std::make_shared<Matrix>(std::move(entry.features)),
-                   WithDistinctIds(std::move(targets)), std::move(*weights), entry.progress};
+  const int frames = CeilDiv(used, sampling_.factor);
+  const std::string place = UtterancePlace(targets_name_, key);
+  if (has_labels) {
+    const int needed = InContext(place, [&] { return CheckLabels(*entry.targets, limits_); });
+    if (needed > frames) {
+      return skip(Outcome::kOtherLength,
+                  fmt::format("its labels need {} frames, but the model gets {}", needed, frames));
+    }
+  } else {
+    InContext(place, [&, count = used] { CheckTargets(targets, count, limits_); });
+  }
+  tally_.Count(longest > used ? Outcome::kTrimmed : Outcome::kWhole, key);
+  return Utterance{
+      .frames = frames,
+      .rows = used,
+      .first_row = sampling_.is_random ? static_cast<int>(random_() % sampling_.factor) : 0,
+      .row_step = sampling_.factor,
+      .features = std::make_shared<Matrix>(std::move(entry.features)),
+      .targets = WithDistinctIds(std::move(targets)),
+      .has_labels = has_labels,
+      .weights = std::move(*weights),
+      .random = random_(),
+      .progress = entry.progress};
 }
 
 std::optional<Vector> UtteranceReader::ReadWeights(const std::string& key, int frames) {

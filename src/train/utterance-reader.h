@@ -1,9 +1,11 @@
 // Joins features with their targets and weights, checks them, and counts what is left out.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -41,22 +43,36 @@ struct DataLimits {
   FeatureCheck check_features;
   int classes;
   bool targets_are_probabilities;
+  bool targets_are_labels = false;  // CTC's, without times
 };
 
-/// The first `frames` rows of the features, the targets and the weights count.
+/// Which frames of an utterance the model gets.
+struct Sampling {
+  int factor = 1;          // one in so many,
+  bool is_random = false;  // from a random one of the first few on
+  uint64_t seed = 0;
+};
+
 struct Utterance {
-  int frames = 0;
+  int frames = 0;  // that the model gets
+  int rows = 0;    // of the features, targets and weights; any more don't count
+  int first_row = 0;
+  int row_step = 1;
   std::shared_ptr<const Matrix> features;
-  Posterior targets;  // ids are in range, and distinct within a frame
+  Posterior targets;        // ids are in range, and distinct within a frame
+  bool has_labels = false;  // then the targets have a row for each label, and not for each frame
   Vector weights;
+  uint64_t random = 0;             // differs between utterances and between iterations
   std::optional<double> progress;  // the share of the features up to here, if that is known
+
+  int RowOf(int frame) const { return std::min(first_row + frame * row_step, rows - 1); }
 };
 
 /// Other threads work ahead: some read and check the features, and one joins them with the rest.
 class UtteranceReader {
  public:
   UtteranceReader(const DataSet& data, const ReaderOptions& options, const DataLimits& limits,
-                  int threads = 1);
+                  int threads = 1, const Sampling& sampling = {});
   ~UtteranceReader() { Cancel(); }
 
   /// The next usable utterance. At the end, closes the tables and throws if too many were not.
@@ -84,6 +100,8 @@ class UtteranceReader {
 
   ReaderOptions options_;
   DataLimits limits_;
+  Sampling sampling_;
+  std::mt19937_64 random_;
   FeatureStream features_;
   std::string targets_name_ = "no targets";
   std::optional<RandomAccessReader<Targets>> targets_;  // without, every frame has an empty one

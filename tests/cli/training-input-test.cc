@@ -123,7 +123,8 @@ TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
   ExpectRefused("--cross-validate ark:feats ark:ali", "--cross-validate", "three arguments");
   ExpectRefused("--minibatch-size=-1 ark:feats ark:ali", "--minibatch-size", "positive");
   ExpectRefused("--profile=off --profile-json=j ark:feats ark:ali", "--profile-json", "off");
-  ExpectRefused("--objective-function=ctx ark:feats ark:ali", "xent, mse or multitask", "'ctx'");
+  ExpectRefused("--objective-function=ctx ark:feats ark:ali", "xent, mse, ctc or multitask",
+                "'ctx'");
 }
 
 TEST_F(TrainingInputTest, ModelsThatWouldTrainWronglyAreRefused) {

@@ -197,7 +197,7 @@ TEST_P(CpuProductTest, AnEpilogueDoesWhatItsOpDoesAfterwards) {
     return DiffSigmoid{.y = y, .y_diff = c, .x_diff = x_diff};
   });
   expect_same([&](MatrixView c, const MixedView& value, MatrixView velocity) {
-    const SgdRule rule{rate.data(), 1, /*momentum=*/0.9F, /*l1=*/0.5F, /*l2=*/0.1F, /*clip=*/3};
+    const UpdateRule rule{rate.data(), 1, /*momentum=*/0.9F, /*l1=*/0.5F, /*l2=*/0.1F, /*clip=*/3};
     return Update{.gradient = c, .target = {rule, value.values(), velocity}};
   });
 }

@@ -163,11 +163,18 @@ TEST_P(ProductTest, AnEpilogueDoesWhatItsOpDoesAfterwards) {
     ExpectFusedAsApart(x, shape, margin, [&](MatrixView c, const MixedView& x_diff, MatrixView y) {
       return DiffSigmoid{.y = y, .y_diff = c, .x_diff = x_diff};
     });
+    ExpectFusedAsApart(x, shape, margin, [&](MatrixView c, const MixedView& y, MatrixView) {
+      return Relu{.x = c, .bias = bias.view().Row(0), .y = y};
+    });
+    ExpectFusedAsApart(x, shape, margin, [&](MatrixView c, const MixedView& x_diff, MatrixView y) {
+      return DiffRelu{.y = y, .y_diff = c, .x_diff = x_diff};
+    });
   }
 }
 
 TEST_P(ProductTest, UpdatesDoWhatTheirOpsDoAfterwards) {
   const CuVector rate(device(), std::vector<float>{0.1F});
+  const CuArray<AdamGains> gains(device(), std::vector<AdamGains>{{2, 5}});
   const CuArray<RbmControl> control(device(),
                                     std::vector<RbmControl>{{.rate = 0.3F, .momentum = 0.5F}});
   for (const Shape shape : shapes()) {
@@ -181,9 +188,16 @@ TEST_P(ProductTest, UpdatesDoWhatTheirOpsDoAfterwards) {
       weights.Assign(start);
       const Framed velocity(device(), start, false);
       const Framed bias(device(), Matrix(1, shape.rows), false);
-      for (const float momentum : {0.0F, 0.9F}) {
-        const SgdRule rule{rate.data(), 1, momentum, /*l1=*/0, /*l2=*/0.1F, /*clip=*/3};
-        const Update update{c, {rule, weights.view(), velocity.view()}};
+      const Framed squares(device(), Matrix(shape.rows, shape.cols), false);
+      for (const float momentum : {0.0F, 0.9F, 0.5F}) {
+        const UpdateRule rule{rate.data(),    1,
+                              momentum,
+                              /*l1=*/0,
+                              /*l2=*/0.1F,
+                              /*clip=*/3,
+                              /*beta2=*/0.8F,
+                              /*epsilon=*/1,  momentum == 0.5F ? gains.data() : nullptr};
+        const Update update{c, {rule, weights.view(), velocity.view(), squares.view()}};
         const RowSumUpdate of_bias{x.stored_a(), {{rate.data()}, bias.view().values()}};
         if (fuses) {
           device().Run(AffineUpdate{{x.Into(c), update}, of_bias});
@@ -195,11 +209,11 @@ TEST_P(ProductTest, UpdatesDoWhatTheirOpsDoAfterwards) {
       MultiplyThen(device(), x.Into(c),
                    RbmUpdate{c, shape.depth, 0.1F, control.data(), weights.view(), velocity.view()},
                    fuses);
-      return std::array{weights.ToHost(), velocity.Values(), bias.Values()};
+      return std::array{weights.ToHost(), velocity.Values(), bias.Values(), squares.Values()};
     };
-    const std::array<Matrix, 3> fused = run(true);
-    const std::array<Matrix, 3> apart = run(false);
-    for (int i = 0; i < 3; ++i) EXPECT_LT(RelativeError(fused[i], apart[i]), 1e-5) << i;
+    const std::array<Matrix, 4> fused = run(true);
+    const std::array<Matrix, 4> apart = run(false);
+    for (int i = 0; i < 4; ++i) EXPECT_LT(RelativeError(fused[i], apart[i]), 1e-5) << i;
   }
 }
 

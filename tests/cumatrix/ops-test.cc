@@ -7,6 +7,8 @@
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/dropout.h"
 #include "cumatrix/ops/frames.h"
+#include "cumatrix/ops/layer-norm.h"
+#include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/update.h"
 #include "cumatrix/weights-matrix.h"
@@ -380,7 +382,7 @@ TEST_P(OpsTest, DropoutKeepsTheMeanAndDependsOnKeyAndStepAlone) {
 
 TEST_P(OpsTest, UpdateWithMomentumAndL2OnAlignedAndUnalignedMatrices) {
   const CuVector rate(device(), Vector{0.1F});
-  const SgdRule rule{.learn_rate = rate.data(), .rate_coef = 2, .momentum = 0.9F, .l2 = 0.5F};
+  const UpdateRule rule{.learn_rate = rate.data(), .rate_coef = 2, .momentum = 0.9F, .l2 = 0.5F};
   for (const auto& shape : kShapes) {
     const int rows = shape.first;
     const int cols = shape.second;
@@ -403,6 +405,66 @@ TEST_P(OpsTest, UpdateWithMomentumAndL2OnAlignedAndUnalignedMatrices) {
     device().Run(Update{Put(g), {rule, unaligned, Put(v)}});
     EXPECT_THAT(Get(unaligned), MatrixNear(expected, kTolerance));
   }
+}
+
+TEST_P(OpsTest, LayerNormOfRowsThatAreFarFromZero) {
+  for (const auto& [rows, cols] : kShapes) {
+    Matrix x = RandomMatrix(rows, cols, 1);
+    for (float& value : x.values()) value += 30;
+    const Matrix gain = RandomMatrix(1, cols, 2);
+    const Matrix bias = RandomMatrix(1, cols, 3);
+    Matrix expected(rows, cols);
+    for (int r = 0; r < rows; ++r) {
+      const double mean = Sum(cols, [&](int c) { return x(r, c); }) / cols;
+      const double variance = Sum(cols, [&](int c) { return std::pow(x(r, c) - mean, 2); }) / cols;
+      for (int c = 0; c < cols; ++c)
+        expected(r, c) = gain(0, c) * (x(r, c) - mean) / std::sqrt(variance + 0.01) + bias(0, c);
+    }
+    CuArray<RowMoments> moments(device(), rows);
+    const MatrixView y = Blank(rows, cols);
+    device().Run(LayerNorm{Put(x), PutRow(gain), PutRow(bias), 0.01F, moments, y});
+    EXPECT_THAT(Get(y), MatrixNear(expected, 10 * kTolerance));  // the mean is a float near 30
+  }
+}
+
+TEST_P(OpsTest, SpecAugmentHidesWholeBandsAndStretchesBehindTheMean) {
+  constexpr int kUtterances = 200;
+  constexpr int kRows = 50;
+  constexpr int kCols = 23;
+  const Matrix x = RandomMatrix(kUtterances * kRows, kCols, 1);
+  std::mt19937_64 keys(1);
+  std::vector<UtteranceRows> places(kUtterances);
+  for (int u = 0; u < kUtterances; ++u) places[u] = {u * kRows, kRows, keys()};
+  const CuArray<UtteranceRows> utterances(device(), places);
+  const auto hidden_share = [&](const Masks& masks) {
+    const MatrixView masked = Put(x);
+    device().Run(SpecAugment{utterances, masks, masked});
+    const Matrix y = Get(masked);
+    double hidden = 0;
+    for (int r = 0; r < x.rows(); ++r) {
+      const int first = r / kRows * kRows;
+      for (int c = 0; c < kCols; ++c) {
+        const bool at_edge = masks.freq_masks > 0 ? y(first, c) != x(first, c) : y(r, 0) != x(r, 0);
+        EXPECT_EQ(y(r, c) != x(r, c), at_edge);
+        if (!at_edge) continue;
+        ++hidden;
+        EXPECT_NEAR(y(r, c), Sum(kRows, [&](int t) { return x(first + t, c); }) / kRows,
+                    kTolerance);
+      }
+    }
+    return hidden / x.values().size();
+  };
+  // Three standard errors.
+  EXPECT_NEAR(hidden_share({.freq_masks = 1, .freq_width = 6}), 3.0 / kCols, 0.02);
+  EXPECT_NEAR(hidden_share({.time_masks = 1.5, .time_width = 8}), 0.015 * 4, 0.013);
+}
+
+TEST(LogarithmTest, IsWithinItsBoundOverAllExponents) {
+  for (int i = -8700; i < 8800; ++i) {
+    const float x = std::exp(0.01F * i);
+    ASSERT_NEAR(Logarithm(x), std::log(double{x}), 2e-7 + 2.4e-7 * std::abs(0.01 * i)) << x;
+  }
+  EXPECT_TRUE(std::isnan(Logarithm(NAN)));
 }
 
 TEST(HalvesTest, GiveBackEveryBitAndTheNearestBfloat16) {

@@ -140,6 +140,28 @@ TEST_F(SearchTest, FindsTheBestOfAllSentences) {
   }
 }
 
+TEST_F(SearchTest, ACtcGraphHasJustThePathsThatSayItsWords) {
+  const std::string lexicon = WriteFile("lexicon", "a A\nan A B\nbb B B\n");
+  Succeed("hmm-init --ctc lexicon hmm");
+  const GraphBuilder builder(Path("hmm"), lexicon, {});
+  // The same phone twice within a word, and across two.
+  for (const Words& words : {Words{"an", "a"}, Words{"a", "an"}, Words{"a", "bb"}, Words{}}) {
+    const std::vector<int> phones = PhonesOf(words, builder.lexicon());
+    const Graph sentence = WordGraphOf(words, builder.lexicon());
+    BeamSearch search(words.empty() ? builder.BuildPlain(sentence)
+                                    : builder.BuildCompact(sentence));
+    for (int code = 0; code < 3 * 3 * 3 * 3 * 3 * 3; ++code) {
+      std::vector<int> path;
+      for (int rest = code; path.size() < 6; rest /= 3) path.push_back(rest % 3);
+      const auto found = search.Run(ScoresFor(path, 3), {});
+      const bool is_in_graph = found.is_complete && PdfsOf(found) == path;
+      path.erase(std::ranges::unique(path).begin(), path.end());
+      std::erase(path, kSilence);
+      ASSERT_EQ(is_in_graph, path == phones) << code;
+    }
+  }
+}
+
 TEST_F(SearchTest, ANarrowBeamFollowsALongRecording) {
   const GraphBuilder builder = MakeBuilder(0);
   BeamSearch search(

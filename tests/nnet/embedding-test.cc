@@ -71,7 +71,7 @@ class EmbeddingTest : public DeviceTest {
   }
 
   /// One training step on three streams of up to four ids. Returns the summed loss.
-  double Train(Nnet& nnet, const SgdOptions& sgd) {
+  double Train(Nnet& nnet, const OptimizerOptions& sgd) {
     // Id 0 is in the padding alone, and id 4 nowhere.
     const Matrix ids = MakeMatrix({{1}, {2}, {1}, {3}, {0}, {1}, {5}, {0}, {2}, {1}, {0}, {0}});
     const std::vector<StreamPiece> pieces = {{.length = 4}, {.length = 1}, {.length = 3}};

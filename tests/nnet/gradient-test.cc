@@ -29,6 +29,7 @@ class GradientTest : public DeviceTest {
       }
 
       for (size_t p = 0; p < parameters.size(); ++p) {
+        if (!parameters[p]->is_trainable()) continue;
         const auto loss_at = [&](const Matrix& values) {
           parameters[p]->Assign(values);
           return Step(nnet, objective, fuse, 0);
@@ -95,6 +96,16 @@ TEST_P(GradientTest, ShiftScaleReluAndDropoutUnderALoneSoftmax) {
            <Splice> <InputDim> 5 <OutputDim> 10 <ReadVector> [ 0 0 ]
            <Rescale> <InputDim> 10 <OutputDim> 10 <InitParam> 0.9
            <Softmax> <InputDim> 10 <OutputDim> 10)",
+        LossKind::kXent);
+}
+
+TEST_P(GradientTest, PlainReluAndLayerNorm) {
+  Check(R"(<AffineTransform> <InputDim> 5 <OutputDim> 9 <ParamStddev> 0.5 <BiasMean> 0
+           <LayerNorm> <InputDim> 9 <OutputDim> 9
+           <AffineTransform> <InputDim> 9 <OutputDim> 7 <ParamStddev> 0.5 <BiasMean> 0
+           <ParametricRelu> <InputDim> 7 <OutputDim> 7
+           <AffineTransform> <InputDim> 7 <OutputDim> 4 <ParamStddev> 0.5
+           <Softmax> <InputDim> 4 <OutputDim> 4)",
         LossKind::kXent);
 }
 

@@ -109,8 +109,10 @@ void FusedProduct<Then>::RunCpu() const {
 
 template void FusedProduct<Sigmoid>::RunCpu() const;
 template void FusedProduct<Tanh>::RunCpu() const;
+template void FusedProduct<Relu>::RunCpu() const;
 template void FusedProduct<DiffSigmoid>::RunCpu() const;
 template void FusedProduct<DiffTanh>::RunCpu() const;
+template void FusedProduct<DiffRelu>::RunCpu() const;
 template void FusedProduct<RbmUpdate>::RunCpu() const;
 template void FusedProduct<Update>::RunCpu() const;
 

@@ -3,13 +3,17 @@
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/convolution.h"
+#include "cumatrix/ops/ctc.h"
 #include "cumatrix/ops/frames.h"
+#include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/over-time.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/softmax.h"
+#include "cumatrix/ops/spec-augment.h"
+#include "cumatrix/ops/step-scalars.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
@@ -27,8 +31,10 @@ void DiffActivate<Curve>::RunCpu() const {
 }
 template void Activate<SigmoidCurve>::RunCpu() const;
 template void Activate<TanhCurve>::RunCpu() const;
+template void Activate<ReluCurve>::RunCpu() const;
 template void DiffActivate<SigmoidCurve>::RunCpu() const;
 template void DiffActivate<TanhCurve>::RunCpu() const;
+template void DiffActivate<ReluCurve>::RunCpu() const;
 void ParametricRelu::RunCpu() const { ForEachElement(x, *this); }
 
 // arithmetic.h
@@ -48,6 +54,13 @@ void Reshape::RunCpu() const { ForEachRow(y, *this); }
 void Pool::RunCpu() const { ForEachElement(y, *this); }
 void DiffPool::RunCpu() const { ForEachElement(x, *this); }
 
+// ctc.h
+void CtcPaths::RunCpu() const {
+  ParallelFor(*this, shape().rows(), Cost().flops,
+              [](const CtcPaths& op, int job) { op.Row(CpuTeam(), job); });
+}
+void DiffCtc::RunCpu() const { ForEachRow(from_start, *this); }
+
 // frames.h
 void Splice::RunCpu() const { ForEachRow(y, *this); }
 void DiffSplice::RunCpu() const { ForEachElement(x_diff, *this); }
@@ -62,6 +75,11 @@ void Randomize::RunCpu() const {
     op.Row(CpuTeam(), r);
   });
 }
+
+// layer-norm.h
+void LayerNorm::RunCpu() const { ForEachRow(x, *this); }
+void DiffLayerNorm::RunCpu() const { ForEachRow(x, *this); }
+void LayerNormGradient::RunCpu() const { SumEachColumn(x, *this); }
 
 // losses.h
 void SelectTargets::RunCpu() const { ForEachElement(shape(), *this); }
@@ -99,8 +117,17 @@ void DiffSoftmax::RunCpu() const { ForEachRow(y, *this); }
 void DiffBlockSoftmax::RunCpu() const { ForEachRow(y_diff, *this); }
 void FindRowMaxId::RunCpu() const { ForEachRow(x, *this); }
 
+// spec-augment.h
+void SpecAugment::RunCpu() const { ForEachRow(shape(), *this); }
+
+// step-scalars.h
+void AdvanceRate::RunCpu() const { ForEachElement({nullptr, 1, 1, 1}, *this); }
+void SumSquares::RunCpu() const { ForEachRow(x, *this); }
+void ClipNorm::RunCpu() const { ForEachRow(AsRow(squares), *this); }
+
 // sums.h
 void AddRowSumMat::RunCpu() const { SumEachColumn(x, *this); }
+void SumRoundedRows::RunCpu() const { SumEachColumn(shape(), *this); }
 void AddColSumMat::RunCpu() const { ForEachRow(x, *this); }
 void DiagMatMat::RunCpu() const { SumEachColumn(a, *this); }
 

@@ -53,8 +53,10 @@ void DiffActivate<Curve>::RunCuda(CudaStream& stream) const {
 }
 template void Sigmoid::RunCuda(CudaStream&) const;
 template void Tanh::RunCuda(CudaStream&) const;
+template void Relu::RunCuda(CudaStream&) const;
 template void DiffSigmoid::RunCuda(CudaStream&) const;
 template void DiffTanh::RunCuda(CudaStream&) const;
+template void DiffRelu::RunCuda(CudaStream&) const;
 
 void RoundToBf16::RunCuda(CudaStream& stream) const { ForEachFour(stream, y, *this); }
 void Update::RunCuda(CudaStream& stream) const { ForEachFour(stream, gradient, *this); }

@@ -74,59 +74,79 @@ struct FourWide<DiffActivate<Curve>> {
   }
 };
 
-/// What an update loads for a row.
-template <bool kHasVelocity>
+/// What an update loads for a row: the weights, and so many matrices of its rule's state.
+template <int kStates>
 struct UpdateRow {
   FourWeights weights;
-  FourFloats velocity;
+  FourFloats states[kStates];  // the velocity, and Adam's squares
 };
 
 template <>
-struct UpdateRow<false> {
+struct UpdateRow<0> {
   FourWeights weights;
 };
 
-/// What the compiler may know of an update. See Update::is_plain(); and without momentum, a row
-/// takes half the registers.
-enum class UpdateKind { kAny, kPlain, kPlainWithMomentum };
+/// What the compiler may know of an update. See Update::is_plain(); and each matrix of state takes
+/// as many registers as the weights. The plain kinds have 0, 1 and 2 of those.
+enum class UpdateKind { kPlain, kPlainWithMomentum, kPlainAdam, kAny };
 
 template <UpdateKind kKind>
 struct FourWideUpdate {
   static constexpr bool kIsPlain = kKind != UpdateKind::kAny;
-  static constexpr bool kMayHaveMomentum = kKind != UpdateKind::kPlain;
+  static constexpr int kStates = kIsPlain ? static_cast<int>(kKind) : 2;
 
   using Op = Update;
-  using Row = UpdateRow<kMayHaveMomentum>;
+  using Row = UpdateRow<kStates>;
   float rate;
+  float scale;
+  AdamGains gains;
 
   static bool IsAligned(const Op& op) {
-    return HasAlignedFours(op.target.value) && HasAlignedFours(op.target.velocity);
+    return HasAlignedFours(op.target.value) && HasAlignedFours(op.target.velocity) &&
+           HasAlignedFours(op.target.squares);
   }
 
-  __device__ void Start(const Op& op, Columns /*at*/) { rate = op.target.rule.rate(); }
+  __device__ void Start(const Op& op, Columns /*at*/) {
+    rate = op.target.rule.rate();
+    scale = kIsPlain || op.scale == nullptr ? 1 : *op.scale;
+    if (IsAdam(op)) gains = *op.target.rule.adam_gains;
+  }
   __device__ Row Load(const Op& op, int r, Columns at) const {
     Row row{{op.target.value, IsSplit(op), r, at}};
-    if constexpr (kMayHaveMomentum) {
-      if (HasMomentum(op)) row.velocity = at.Load(op.target.velocity, r);
+    if constexpr (kStates > 0) {
+      if (HasMomentum(op)) row.states[0] = at.Load(op.target.velocity, r);
+    }
+    if constexpr (kStates > 1) {
+      if (IsAdam(op)) row.states[1] = at.Load(op.target.squares, r);
     }
     return row;
   }
-  __device__ void Take(const Op& op, int r, Columns at, Row row, FourFloats gradient) const {
-    SgdRule rule = op.target.rule;
+  __device__ void Take(const Op& op, int r, Columns at, Row row, FourFloats sums) const {
+    UpdateRule rule = op.target.rule;
     if (kIsPlain) rule.l1 = 0;
     FourFloats value = row.weights.Values(IsSplit(op));
     FourFloats velocity = {};
-    if constexpr (kMayHaveMomentum) velocity = row.velocity;
+    FourFloats squares = {};
+    if constexpr (kStates > 0) velocity = row.states[0];
+    if constexpr (kStates > 1) squares = row.states[1];
 #pragma unroll
-    for (int i = 0; i < 4; ++i) rule.Apply(rate, gradient[i], value[i], velocity[i]);
+    for (int i = 0; i < 4; ++i) {
+      const float gradient = kIsPlain ? sums[i] : scale * sums[i];
+      IsAdam(op) ? rule.ApplyAdam(rate, gains, gradient, value[i], velocity[i], squares[i])
+                 : rule.ApplySgd(rate, gradient, value[i], velocity[i]);
+    }
     FourWeights::Store(op.target.value, IsSplit(op), r, at, value);
     if (HasMomentum(op)) at.Store(&op.target.velocity(r, 0), velocity);
+    if (IsAdam(op)) at.Store(&op.target.squares(r, 0), squares);
   }
 
  private:
   __device__ static bool IsSplit(const Op& op) { return kIsPlain || op.target.value.is_split(); }
   __device__ static bool HasMomentum(const Op& op) {
-    return kIsPlain ? kKind == UpdateKind::kPlainWithMomentum : op.target.rule.momentum != 0;
+    return kIsPlain ? kStates > 0 : op.target.rule.momentum != 0;
+  }
+  __device__ static bool IsAdam(const Op& op) {
+    return kIsPlain ? kStates > 1 : op.target.rule.is_adam();
   }
 };
 
@@ -136,7 +156,7 @@ struct FourWide<Update> : FourWideUpdate<UpdateKind::kAny> {};
 template <>
 struct FourWide<RbmUpdate> {
   using Op = RbmUpdate;
-  using Row = UpdateRow</*kHasVelocity=*/true>;
+  using Row = UpdateRow</*kStates=*/1>;
   RbmControl control;
 
   static bool IsAligned(const Op& op) {
@@ -145,14 +165,14 @@ struct FourWide<RbmUpdate> {
 
   __device__ void Start(const Op& op, Columns /*at*/) { control = *op.control; }
   __device__ Row Load(const Op& op, int r, Columns at) const {
-    return {{op.value, op.value.is_split(), r, at}, at.Load(op.velocity, r)};
+    return {{op.value, op.value.is_split(), r, at}, {at.Load(op.velocity, r)}};
   }
   __device__ void Take(const Op& op, int r, Columns at, Row row, FourFloats sums) const {
     FourFloats value = row.weights.Values(op.value.is_split());
 #pragma unroll
-    for (int i = 0; i < 4; ++i) op.Apply(control, sums[i], value[i], row.velocity[i]);
+    for (int i = 0; i < 4; ++i) op.Apply(control, sums[i], value[i], row.states[0][i]);
     FourWeights::Store(op.value, op.value.is_split(), r, at, value);
-    at.Store(&op.velocity(r, 0), row.velocity);
+    at.Store(&op.velocity(r, 0), row.states[0]);
   }
 };
 

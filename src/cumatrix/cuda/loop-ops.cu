@@ -4,12 +4,15 @@
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/frames.h"
+#include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/over-time.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/softmax.h"
+#include "cumatrix/ops/spec-augment.h"
+#include "cumatrix/ops/step-scalars.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
@@ -41,6 +44,11 @@ void DiffPool::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *th
 void Splice::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void DiffSplice::RunCuda(CudaStream& stream) const { ForEachElement(stream, x_diff, *this); }
 void Randomize::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+
+// layer-norm.h
+void LayerNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void DiffLayerNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void LayerNormGradient::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
 
 // losses.h
 void SelectTargets::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
@@ -80,8 +88,19 @@ void DiffSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *thi
 void DiffBlockSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, y_diff, *this); }
 void FindRowMaxId::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 
+// spec-augment.h
+void SpecAugment::RunCuda(CudaStream& stream) const { ForEachRow(stream, shape(), *this); }
+
+// step-scalars.h
+void AdvanceRate::RunCuda(CudaStream& stream) const {
+  ForEachElement(stream, {nullptr, 1, 1, 1}, *this);
+}
+void SumSquares::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void ClipNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, AsRow(squares), *this); }
+
 // sums.h
 void AddRowSumMat::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
+void SumRoundedRows::RunCuda(CudaStream& stream) const { SumEachColumn(stream, shape(), *this); }
 void AddColSumMat::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiagMatMat::RunCuda(CudaStream& stream) const { SumEachColumn(stream, a, *this); }
 

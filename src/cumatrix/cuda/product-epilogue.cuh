@@ -31,8 +31,10 @@ class TileEpilogue {
 
   /// Brings what the op will load from memory to L2, if that may be large.
   __device__ void Prefetch() const {
-    if constexpr (std::is_base_of_v<Update, Op>)
+    if constexpr (std::is_base_of_v<Update, Op>) {
       PrefetchWeights(op_.target.value, op_.target.velocity);
+      if constexpr (FourWide<Op>::kStates > 1) PrefetchLines(op_.target.squares);
+    }
     if constexpr (std::is_same_v<Op, RbmUpdate>) PrefetchWeights(op_.value, op_.velocity);
   }
 

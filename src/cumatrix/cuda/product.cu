@@ -151,6 +151,8 @@ bool MultiplyInto(CudaStream& stream, const AddMatMat& product, bool is_fused, c
                   const RowSumUpdate& bias = {}) {
   if (!op.is_plain()) return false;
   using enum UpdateKind;
+  if (op.target.rule.is_adam())
+    return MultiplyInto(stream, product, is_fused, UpdateWithBias<kPlainAdam>{op, bias});
   return op.target.rule.momentum == 0
              ? MultiplyInto(stream, product, is_fused, UpdateWithBias<kPlain>{op, bias})
              : MultiplyInto(stream, product, is_fused,
@@ -175,8 +177,10 @@ void FusedProduct<Then>::RunCuda(CudaStream& stream) const {
 
 template void FusedProduct<Sigmoid>::RunCuda(CudaStream&) const;
 template void FusedProduct<Tanh>::RunCuda(CudaStream&) const;
+template void FusedProduct<Relu>::RunCuda(CudaStream&) const;
 template void FusedProduct<DiffSigmoid>::RunCuda(CudaStream&) const;
 template void FusedProduct<DiffTanh>::RunCuda(CudaStream&) const;
+template void FusedProduct<DiffRelu>::RunCuda(CudaStream&) const;
 template void FusedProduct<RbmUpdate>::RunCuda(CudaStream&) const;
 template void FusedProduct<Update>::RunCuda(CudaStream&) const;
 

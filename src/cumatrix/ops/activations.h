@@ -12,6 +12,7 @@ struct SigmoidCurve {
   static constexpr std::string_view kDiffName = "DiffSigmoid";
   static constexpr std::string_view kFusedName = "AddMatMat+AddVecToRows+Sigmoid";
   static constexpr std::string_view kFusedDiffName = "AddMatMat+DiffSigmoid";
+  static constexpr int kFlops = 3;  // of either function
 
   DOPPIO_HOST_DEVICE static float Value(float x) { return Logistic(x); }
   DOPPIO_HOST_DEVICE static float Slope(float y) { return y * (1 - y); }
@@ -23,9 +24,22 @@ struct TanhCurve {
   static constexpr std::string_view kDiffName = "DiffTanh";
   static constexpr std::string_view kFusedName = "AddMatMat+AddVecToRows+Tanh";
   static constexpr std::string_view kFusedDiffName = "AddMatMat+DiffTanh";
+  static constexpr int kFlops = 3;
 
   DOPPIO_HOST_DEVICE static float Value(float x) { return HyperbolicTangent(x); }
   DOPPIO_HOST_DEVICE static float Slope(float y) { return 1 - y * y; }
+};
+
+struct ReluCurve {
+  static constexpr std::string_view kName = "Relu";
+  static constexpr std::string_view kBiasedName = "AddVecToRows+Relu";
+  static constexpr std::string_view kDiffName = "DiffRelu";
+  static constexpr std::string_view kFusedName = "AddMatMat+AddVecToRows+Relu";
+  static constexpr std::string_view kFusedDiffName = "AddMatMat+DiffRelu";
+  static constexpr int kFlops = 1;
+
+  DOPPIO_HOST_DEVICE static float Value(float x) { return x < 0 ? 0 : x; }  // NaN stays NaN
+  DOPPIO_HOST_DEVICE static float Slope(float y) { return y > 0 ? 1 : 0; }
 };
 
 /// y = curve(x + bias), where the bias is optional. x may be y.
@@ -42,7 +56,9 @@ struct Activate {
     RequireSameShape("x", x, "y", y);
     if (!bias.empty()) RequireOnePerColumn("bias", bias.size(), "y", y);
   }
-  OpCost Cost() const { return {.flops = 4 * y.size(), .bytes = x.bytes() + y.stored_bytes()}; }
+  OpCost Cost() const {
+    return {.flops = (Curve::kFlops + 1) * y.size(), .bytes = x.bytes() + y.stored_bytes()};
+  }
   ConstMatrixView input() const { return x; }
   DOPPIO_HOST_DEVICE void Take(int r, int c, float value) const {
     y.Store(r, c, Curve::Value(bias.empty() ? value : value + bias[c]));
@@ -69,7 +85,7 @@ struct DiffActivate {
     RequireSameShape("y", y, "x_diff", x_diff);
   }
   OpCost Cost() const {
-    return {.flops = 3 * y.size(),
+    return {.flops = Curve::kFlops * y.size(),
             .bytes = 2 * y.bytes() +
                      (spares_floats() ? x_diff.rounded().bytes() : x_diff.stored_bytes())};
   }
@@ -86,6 +102,8 @@ using Sigmoid = Activate<SigmoidCurve>;
 using DiffSigmoid = DiffActivate<SigmoidCurve>;
 using Tanh = Activate<TanhCurve>;
 using DiffTanh = DiffActivate<TanhCurve>;
+using Relu = Activate<ReluCurve>;
+using DiffRelu = DiffActivate<ReluCurve>;
 
 /// out = in * (x >= 0 ? alpha : beta), with slopes for each column. With in = x this is the
 /// function, and with in = the output's derivative it is the input's.

@@ -22,6 +22,9 @@ struct FrameTarget {
 struct BatchTargets {
   std::span<const FrameTarget> frames;  // one for each row
   std::span<const PosteriorEntry> entries;
+  /// Cross-entropy's derivative spreads this share of a target evenly over all outputs. The loss
+  /// stays that of the target itself.
+  float smoothing = 0;
 
   DOPPIO_HOST_DEVICE std::span<const PosteriorEntry> Entries(int r) const {
     return {entries.data() + frames[r].first, static_cast<size_t>(frames[r].count)};
@@ -100,10 +103,11 @@ DOPPIO_HOST_DEVICE void XentRow(Team team, int r, const Output& y, int best,
   });
   if (diff.empty()) return;
   const float weight = frame.weight;
-  team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, weight * y(c)); });
+  const float spread = targets.smoothing * frame.mass / diff.cols();
+  team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, weight * (y(c) - spread)); });
   team.ForEach(static_cast<int>(entries.size()), [&](int i) {
     const int c = entries[i].id - first_id;
-    diff.Store(r, c, diff(r, c) - weight * entries[i].weight);
+    diff.Store(r, c, diff(r, c) - weight * (1 - targets.smoothing) * entries[i].weight);
   });
 }
 

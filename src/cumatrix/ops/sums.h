@@ -23,6 +23,21 @@ struct AddRowSumMat {
   void RunCuda(CudaStream& stream) const;
 };
 
+/// sum[c] = x(0, c) + x(1, c) + ..., for a matrix of which only the rounded copy was written.
+struct SumRoundedRows {
+  Bf16View x;
+  VectorView sum;
+
+  std::string_view name() const { return "AddRowSumMat"; }
+  void Check() const { RequireOnePerColumn("sum", sum.size(), "x", shape()); }
+  OpCost Cost() const { return {.flops = x.size(), .bytes = x.bytes()}; }
+  ConstMatrixView shape() const { return {nullptr, x.rows(), x.cols(), 0}; }
+  DOPPIO_HOST_DEVICE float Term(int r, int c) const { return ToFloat(x(r, c)); }
+  DOPPIO_HOST_DEVICE void Finish(int c, float total) const { sum[c] = total; }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
 /// sum[r] = alpha * (x(r, 0) + x(r, 1) + ...) + beta * sum[r].
 struct AddColSumMat {
   float alpha = 1;

@@ -9,19 +9,31 @@
 
 namespace doppio {
 
-/// Kaldi's SGD for one element. Gradients are sums over a batch, so penalties are too.
-struct SgdRule {
+/// What Adam's two running means are multiplied by, to make up for having started at zero.
+struct AdamGains {
+  float mean;
+  float square;
+};
+
+/// How one element follows its gradient: by Kaldi's SGD, or with `adam_gains` by AdamW (Loshchilov
+/// and Hutter, 2019). Gradients are sums over a batch, so SGD's penalties are too.
+struct UpdateRule {
   const float* learn_rate;  // on the device, so that it can change between replays
   float rate_coef = 1;
-  float momentum = 0;
-  float l1 = 0;  // the penalty times the batch's rows
-  float l2 = 0;
-  float clip = 0;  // of the velocity
+  float momentum = 0;  // Adam's beta1
+  float l1 = 0;        // the penalty times the batch's rows; SGD alone has it
+  float l2 = 0;        // likewise, or Adam's weight decay
+  float clip = 0;      // of SGD's velocity, or Adam's gradient
+  float beta2 = 0;
+  float epsilon = 0;
+  const AdamGains* adam_gains = nullptr;  // on the device
 
+  DOPPIO_HOST_DEVICE bool is_adam() const { return adam_gains != nullptr; }
   DOPPIO_HOST_DEVICE float rate() const { return *learn_rate * rate_coef; }
 
   /// Without momentum, pass any zero as the velocity.
-  DOPPIO_HOST_DEVICE void Apply(float step, float gradient, float& value, float& velocity) const {
+  DOPPIO_HOST_DEVICE void ApplySgd(float step, float gradient, float& value,
+                                   float& velocity) const {
     velocity = Clip(momentum * velocity + gradient, clip);
     value -= step * l2 * value;
     if (l1 != 0) {
@@ -33,27 +45,46 @@ struct SgdRule {
     }
     value -= step * velocity;
   }
+
+  DOPPIO_HOST_DEVICE void ApplyAdam(float step, AdamGains gains, float gradient, float& value,
+                                    float& mean, float& square) const {
+    gradient = Clip(gradient, clip);
+    mean = momentum * mean + (1 - momentum) * gradient;
+    square = beta2 * square + (1 - beta2) * gradient * gradient;
+    value -= step * l2 * value;
+    value -= Quotient(step * gains.mean * mean, SquareRoot(gains.square * square) + epsilon);
+  }
 };
 
 /// A parameter with its rule and its state.
 struct UpdateTarget {
-  SgdRule rule;
+  UpdateRule rule;
   WeightsView value;
-  MatrixView velocity;  // empty without momentum
+  MatrixView velocity;  // or Adam's mean gradient; empty without momentum
+  MatrixView squares;   // Adam's mean squared gradient; empty for SGD
 
   void Check() const {
     if (rule.momentum != 0) RequireSameShape("value", value, "velocity", velocity);
+    if (!rule.is_adam()) return;
+    RequireSameShape("value", value, "squares", squares);
+    Require(rule.momentum != 0 && rule.l1 == 0, "Adam needs momentum, and has no L1 penalty");
   }
   OpCost Cost() const {
-    return {.flops = (rule.momentum == 0 ? 2 : 4) * value.size(),
-            .bytes = 2 * value.bytes() + 2 * velocity.bytes()};
+    const int of_sgd = rule.momentum == 0 ? 2 : 4;
+    return {.flops = (rule.is_adam() ? 14 : of_sgd) * value.size(),
+            .bytes = 2 * (value.bytes() + velocity.bytes() + squares.bytes())};
   }
   DOPPIO_HOST_DEVICE void Step(int r, int c, float gradient) const {
     float new_value = value(r, c);
-    float new_velocity = rule.momentum == 0 ? 0 : velocity(r, c);
-    rule.Apply(rule.rate(), gradient, new_value, new_velocity);
+    if (rule.is_adam()) {
+      const AdamGains gains{rule.adam_gains->mean, rule.adam_gains->square};
+      rule.ApplyAdam(rule.rate(), gains, gradient, new_value, velocity(r, c), squares(r, c));
+    } else {
+      float new_velocity = rule.momentum == 0 ? 0 : velocity(r, c);
+      rule.ApplySgd(rule.rate(), gradient, new_value, new_velocity);
+      if (rule.momentum != 0) velocity(r, c) = new_velocity;
+    }
     value.Store(r, c, new_value);
-    if (rule.momentum != 0) velocity(r, c) = new_velocity;
   }
 };
 
@@ -63,6 +94,7 @@ struct Update {
 
   ConstMatrixView gradient;
   UpdateTarget target;
+  const float* scale = nullptr;  // of the gradient; optional, and on the device
 
   std::string_view name() const { return "Update"; }
   void Check() const {
@@ -70,10 +102,15 @@ struct Update {
     target.Check();
   }
   OpCost Cost() const { return target.Cost() + OpCost{.bytes = gradient.bytes()}; }
-  /// Of split weights, and without the rare L1 penalty. It takes a fraction of the instructions.
-  bool is_plain() const { return target.value.is_split() && target.rule.l1 == 0; }
+  /// Of split weights, unscaled, and without the rare L1 penalty. It takes a fraction of the
+  /// instructions.
+  bool is_plain() const {
+    return target.value.is_split() && scale == nullptr && target.rule.l1 == 0;
+  }
   ConstMatrixView input() const { return gradient; }
-  DOPPIO_HOST_DEVICE void Take(int r, int c, float value) const { target.Step(r, c, value); }
+  DOPPIO_HOST_DEVICE void Take(int r, int c, float value) const {
+    target.Step(r, c, scale == nullptr ? value : value * *scale);
+  }
   DOPPIO_HOST_DEVICE void Element(int r, int c) const { Take(r, c, gradient(r, c)); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

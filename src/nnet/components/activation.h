@@ -9,6 +9,8 @@ namespace doppio {
 /// A fixed curve, applied to each element.
 class ActivationComponent : public Component {
  public:
+  /// Whether the next two may be called, once it is on a device.
+  virtual bool is_fixed_curve() const { return true; }
   /// out = curve(product + bias), where the product's c is `out`.
   virtual void PropagateAfter(Device& device, const AddMatMat& product, ConstVectorView bias,
                               const MixedView& out) const = 0;
@@ -28,7 +30,7 @@ class CurveComponent : public ActivationComponent {
     RequireEqualDims();
   }
 
-  void Propagate(const Pass& pass) final {
+  void Propagate(const Pass& pass) override {
     pass.device.Run(Activate<Curve>{.x = pass.in, .y = pass.out});
   }
   void PropagateAfter(Device& device, const AddMatMat& product, ConstVectorView bias,
@@ -36,7 +38,7 @@ class CurveComponent : public ActivationComponent {
     MultiplyThen(device, product, Activate<Curve>{.x = out, .bias = bias, .y = out});
   }
 
-  void Backpropagate(const Pass& pass) final { pass.device.Run(DiffOp(pass)); }
+  void Backpropagate(const Pass& pass) override { pass.device.Run(DiffOp(pass)); }
   void BackpropagateAfter(const AddMatMat& product, const Pass& pass,
                           bool needs_floats) const final {
     MultiplyThen(pass.device, product, DiffOp(pass, needs_floats));

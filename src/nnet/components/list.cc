@@ -11,6 +11,7 @@
 #include "nnet/components/embedding.h"
 #include "nnet/components/frame-pooling.h"
 #include "nnet/components/kl-hmm.h"
+#include "nnet/components/layer-norm.h"
 #include "nnet/components/length-norm.h"
 #include "nnet/components/linear-transform.h"
 #include "nnet/components/lstm.h"
@@ -53,6 +54,7 @@ constexpr std::array kEntries = {
     EntryFor<FramePooling>(),
     EntryFor<HiddenSoftmax>(),
     EntryFor<KlHmm>(),
+    EntryFor<LayerNormComponent>(),
     EntryFor<LengthNorm>(),
     EntryFor<LinearTransform>(),
     EntryFor<LstmProjected>("<LstmProjectedStreams>"),

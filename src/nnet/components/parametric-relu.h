@@ -1,21 +1,22 @@
 #pragma once
 
-#include "cumatrix/ops/activations.h"
+#include <algorithm>
+
 #include "cumatrix/ops/sums.h"
-#include "nnet/component.h"
+#include "nnet/components/activation.h"
 
 namespace doppio {
 
-/// out = alpha * in where in >= 0, and beta * in elsewhere. By default a plain, fixed ReLU.
-class ParametricReluComponent final : public Component {
+/// out = alpha * in where in >= 0, and beta * in elsewhere. By default a plain, fixed ReLU,
+/// which runs as the other curves do.
+class ParametricReluComponent final : public CurveComponent<ReluCurve> {
  public:
   static constexpr std::string_view kType = "<ParametricRelu>";
 
   explicit ParametricReluComponent(Dims dims)
-      : Component(kType, dims),
+      : CurveComponent(kType, dims),
         alpha_(Parameter::OfVector("alpha", dims.input, {.rate_coef = 0})),
         beta_(Parameter::OfVector("beta", dims.input, {.rate_coef = 0})) {
-    RequireEqualDims();
     Declare({{"<AlphaLearnRateCoef>", &alpha_.learning().rate_coef},
              {"<BetaLearnRateCoef>", &beta_.learning().rate_coef}});
     Declare(alpha_);
@@ -30,10 +31,19 @@ class ParametricReluComponent final : public Component {
     InitialValues::Constant(beta_, beta);
   }
 
-  void Propagate(const Pass& pass) override { ScaleBySlopes(pass, pass.in, pass.out); }
+  void MoveTo(Device& device, const Setting& setting) override {
+    is_plain_ = !is_trainable() && IsAll(alpha_.ToHost(), 1) && IsAll(beta_.ToHost(), 0);
+    Component::MoveTo(device, setting);
+  }
+  bool is_fixed_curve() const override { return is_plain_; }
+
+  void Propagate(const Pass& pass) override {
+    is_plain_ ? CurveComponent::Propagate(pass) : ScaleBySlopes(pass, pass.in, pass.out);
+  }
 
   void Backpropagate(const Pass& pass) override {
-    ScaleBySlopes(pass, pass.out_diff, pass.in_diff);
+    is_plain_ ? CurveComponent::Backpropagate(pass)
+              : ScaleBySlopes(pass, pass.out_diff, pass.in_diff);
   }
 
   void Gradient(const Pass& pass, Optimizer& optimizer) override {
@@ -48,6 +58,10 @@ class ParametricReluComponent final : public Component {
   }
 
  private:
+  static bool IsAll(const Matrix& slopes, float slope) {
+    return std::ranges::all_of(slopes.values(), [&](float value) { return value == slope; });
+  }
+
   void ScaleBySlopes(const Pass& pass, ConstMatrixView from, const MixedView& to) const {
     pass.device.Run(ParametricRelu{
         .x = pass.in, .alpha = alpha_.vector(), .beta = beta_.vector(), .in = from, .out = to});
@@ -55,6 +69,7 @@ class ParametricReluComponent final : public Component {
 
   Parameter alpha_;
   Parameter beta_;
+  bool is_plain_ = false;
 };
 
 }  // namespace doppio

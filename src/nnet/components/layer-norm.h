@@ -1,0 +1,77 @@
+#pragma once
+
+#include "cumatrix/ops/layer-norm.h"
+#include "nnet/component.h"
+
+namespace doppio {
+
+/// Gives each row zero mean and unit variance, and then each column a gain and a bias. Kaldi lacks
+/// it.
+class LayerNormComponent final : public Component {
+ public:
+  static constexpr std::string_view kType = "<LayerNorm>";
+
+  explicit LayerNormComponent(Dims dims)
+      : Component(kType, dims),
+        gain_(Parameter::OfVector("gain", dims.input)),
+        bias_(Parameter::OfVector("bias", dims.input)) {
+    RequireEqualDims();
+    Declare({{"<Version>", &version_},
+             {"<Epsilon>", &epsilon_},
+             {"<LearnRateCoef>", &gain_.learning().rate_coef},
+             {"<BiasLearnRateCoef>", &bias_.learning().rate_coef}});
+    Declare(gain_);
+    Declare(bias_);
+  }
+
+  void Initialize(PrototypeLine& line, InitialValues& values) override {
+    Component::Initialize(line, values);
+    CheckOptions();
+    InitialValues::Constant(gain_, 1);
+    InitialValues::Constant(bias_, 0);
+  }
+
+  void Read(ModelReader& reader) override {
+    reader.ReadOptions(options());
+    CheckOptions();
+    for (Parameter* parameter : parameters()) reader.ReadParameter(*parameter);
+  }
+
+  void Reserve(Device& device, const Capacity& capacity) override {
+    moments_ = CuArray<RowMoments>(device, capacity.rows);
+  }
+
+  void Propagate(const Pass& pass) override {
+    pass.device.Run(
+        LayerNorm{pass.in, gain_.vector(), bias_.vector(), epsilon_, MomentsOf(pass), pass.out});
+  }
+
+  void Backpropagate(const Pass& pass) override {
+    pass.device.Run(
+        DiffLayerNorm{pass.in, gain_.vector(), MomentsOf(pass), pass.out_diff, pass.in_diff});
+  }
+
+  void Gradient(const Pass& pass, Optimizer& optimizer) override {
+    optimizer.Step(gain_, pass.in.rows(), [&](MatrixView gradient) {
+      pass.device.Run(LayerNormGradient{pass.in, MomentsOf(pass), pass.out_diff, gradient.Row(0)});
+    });
+    optimizer.StepAlongRowSum(bias_, pass.out_diff);
+  }
+
+ private:
+  void CheckOptions() const {
+    Require(version_ == 1, "this doppio reads <Version> 1, not {}", version_);
+    Require(epsilon_ > 0, "<Epsilon> must be positive but is {}", epsilon_);
+  }
+  std::span<RowMoments> MomentsOf(const Pass& pass) {
+    return moments_.view().first(pass.in.rows());
+  }
+
+  int version_ = 1;
+  float epsilon_ = 1e-5F;
+  Parameter gain_;
+  Parameter bias_;
+  CuArray<RowMoments> moments_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,40 @@
+// The flags that say how gradients change a model.
+#pragma once
+
+#include <string>
+
+#include "base/command-line.h"
+
+namespace doppio {
+
+struct AdamOptions {
+  float beta1 = 0.9F;
+  float beta2 = 0.999F;
+  float epsilon = 1e-8F;
+  float weight_decay = 0.01F;
+
+  bool operator==(const AdamOptions&) const = default;
+};
+
+struct OptimizerOptions {
+  static constexpr float kUsualAdamRate = 0.001F;
+
+  float learn_rate = 0.008F;
+  float momentum = 0;
+  float l1_penalty = 0;
+  float l2_penalty = 0;
+
+  std::string rule = "sgd";  // or adamw
+  AdamOptions adam;
+  float clip_norm = 0;
+  bool has_moving_rate = false;  // from step to step, which costs each one more op
+
+  bool is_adam() const { return rule == "adamw"; }
+
+  /// The flags of Kaldi's trainers, and the others.
+  void Register(CommandLine& command_line);
+  void RegisterOwn(CommandLine& command_line);
+  void Check() const;
+};
+
+}  // namespace doppio

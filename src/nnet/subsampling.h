@@ -1,0 +1,18 @@
+// A model may run at a lower rate than its features: step n stands for frame n x factor.
+#pragma once
+
+#include <string_view>
+
+#include "base/error.h"
+
+namespace doppio {
+
+inline constexpr std::string_view kSubsamplingFlag = "frame-subsampling-factor";
+
+inline void CheckSubsampling(int factor) {
+  constexpr int kLargest = 100;
+  Require(factor >= 1 && factor <= kLargest, "--{} must be from 1 to {} but is {}",
+          kSubsamplingFlag, kLargest, factor);
+}
+
+}  // namespace doppio

@@ -1,0 +1,30 @@
+#include "train/snapshot.h"
+
+#include "nnet/parameter.h"
+
+namespace doppio {
+
+Snapshot TakeSnapshot(const Nnet& nnet) {
+  Snapshot snapshot;
+  for (const Parameter* parameter : nnet.Parameters()) snapshot.push_back(parameter->ToHost());
+  return snapshot;
+}
+
+void Restore(const Snapshot& snapshot, Nnet& nnet) {
+  auto values = snapshot.begin();
+  for (Parameter* parameter : nnet.Parameters()) parameter->Assign(*values++);
+}
+
+Snapshot MeanOf(const std::deque<Snapshot>& snapshots) {
+  Snapshot mean = snapshots.front();
+  for (size_t p = 0; p < mean.size(); ++p) {
+    for (size_t i = 0; i < mean[p].values().size(); ++i) {
+      double sum = 0;
+      for (const Snapshot& snapshot : snapshots) sum += snapshot[p].values()[i];
+      mean[p].values()[i] = static_cast<float>(sum / snapshots.size());
+    }
+  }
+  return mean;
+}
+
+}  // namespace doppio
