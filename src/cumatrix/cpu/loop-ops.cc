@@ -3,7 +3,6 @@
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/convolution.h"
-#include "cumatrix/ops/ctc.h"
 #include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
@@ -53,13 +52,6 @@ void DiffUnfold::RunCpu() const { ForEachElement(x_diff, *this); }
 void Reshape::RunCpu() const { ForEachRow(y, *this); }
 void Pool::RunCpu() const { ForEachElement(y, *this); }
 void DiffPool::RunCpu() const { ForEachElement(x, *this); }
-
-// ctc.h
-void CtcPaths::RunCpu() const {
-  ParallelFor(*this, shape().rows(), Cost().flops,
-              [](const CtcPaths& op, int job) { op.Row(CpuTeam(), job); });
-}
-void DiffCtc::RunCpu() const { ForEachRow(from_start, *this); }
 
 // frames.h
 void Splice::RunCpu() const { ForEachRow(y, *this); }

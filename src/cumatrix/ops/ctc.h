@@ -87,6 +87,7 @@ struct CtcPaths : CtcBatch {
   /// A row for each stream and direction.
   ConstMatrixView shape() const { return {nullptr, 2 * sequences.streams(), from_start.cols(), 0}; }
 
+  /// The plain form. Both back ends have a faster one, the GPU's for up to 511 labels.
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int job) const {
     const CtcTrellis trellis = Trellis(job / 2, job % 2 == 1);
@@ -124,7 +125,8 @@ struct CtcPaths : CtcBatch {
 };
 
 /// After CtcPaths. diff = weight * (y - each label's share of the paths through that frame), which
-/// is the derivative of -ln(probability) at the softmax's input. Adds to `sums`.
+/// is the derivative of -ln(probability) at the softmax's input. Adds to `sums`, and uses
+/// from_start and from_end up.
 struct DiffCtc : CtcBatch {
   MixedView diff;
   std::span<LossSums> sums;
@@ -146,10 +148,14 @@ struct DiffCtc : CtcBatch {
       return team.ForEach(y.cols(), [&](int c) { diff.Store(r, c, 0); });
     }
     const CtcTrellis trellis = Trellis(r % sequences.streams());
-    // The paths through a state take the place of from_start, which nothing needs any more.
+    // The paths through a state take the place of from_start.
     const auto through = [&](int i) -> float& { return from_start(r, i); };
-    team.ForEach(trellis.states(),
-                 [&](int i) { through(i) += from_end(r, i) - Score(y(r, trellis.Label(i))); });
+    team.ForEach(trellis.states(), [&](int i) {
+      through(i) += from_end(r, i);
+      from_end(r, i) = y(r, trellis.Label(i));
+    });
+    // Both sums hold this frame. The gather above stands apart, since a CPU can't vectorise it.
+    team.ForEach(trellis.states(), [&](int i) { through(i) -= Score(from_end(r, i)); });
     // Every frame's paths add up to the same. Dividing by its own sum cancels most of the rounding.
     const float top = team.ArgMax(trellis.states(), through).value;
     const auto paths = [&](int i) { return Exp(through(i) - top); };
