@@ -20,12 +20,15 @@ unscored=pau
 graph_options=(--optional-silence=false)
 speeds=1
 pdfs=700
-scales='0.25 0.35 0.5'
+scales='0.25 0.4 0.6 0.9'
 penalties='-1 0'
+[[ $model != ctc ]] || scales='1 2 4 8'
+# Its utterances are three times as long as most.
+[[ $model != blstm && $model != ctc ]] || train_options+=(--num-streams=4)
+[[ $model != dnn ]] || input_options=(--context 8)
 if $quick; then
   data_options=(--quick)
   pdfs=300
-  [[ $model != dnn ]] || train_options+=(--keep-lr-iters=13 --max-iters=18)
 fi
 
 download() { "$steps/download-packages.sh" --instead=--corpus "$1" festvox-ru; }

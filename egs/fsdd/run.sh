@@ -20,6 +20,30 @@ pdfs=120
 scales=0.1
 penalties=0
 
+# Four speakers can't teach a deep network what new ones sound like, so these are wide and shallow.
+# The first layernorm takes the recordings' very different levels out.
+train_options=(--optimizer=adamw --weight-decay=0.3 --lr-schedule=cosine --warmup-steps=200
+  --max-iters=6 --learn-rate=0.003 --num-streams=16)
+case $model in
+  dnn)
+    input_options=(--context 12 --stride 2)
+    layers=layernorm,relu:1024,dropout:0.1
+    train_options+=(--learn-rate=0.001 --num-streams=0 --randomizer-size=1000000)
+    ;;
+  lstm)
+    input_options=(--context 8 --stride 2)
+    layers=layernorm,lstm:192,layernorm,dropout:0.1
+    ;;
+  blstm | ctc)
+    input_options=(--context 8 --stride 2)
+    layers=layernorm,blstm:96,layernorm,dropout:0.1
+    ;;
+esac
+if [[ $model == ctc ]]; then
+  train_options+=(--max-iters=15 --clip-norm=1)
+  scales=1
+fi
+
 download() {
   local home=https://github.com/Jakobovski/free-spoken-digit-dataset
   "$steps/download-archive.sh" "$home/archive/26eb9aaf76e81b692f806f9140c2d2777410d7a1.tar.gz" "$1"

@@ -15,8 +15,8 @@ source "$steps/jobs.sh"
 # align PART MODEL LEXICON DATA OPTION...
 align() {
   write_scores "$2" "$4" "$1.list" ark:- |
-    align-words --max-skipped=1 --ctm="$1.ctm" --frame-shift="$(frame_seconds "$4")" "${@:5}" \
-      "$2/final.hmm" "$3" "ark:$4/text" ark:- "ark,t:$1.ali"
+    align-words --max-skipped=1 --ctm="$1.ctm" --frame-shift="$(score_seconds "$2" "$4")" \
+      "${@:5}" "$2/final.hmm" "$3" "ark:$4/text" ark:- "ark,t:$1.ali"
 }
 
 list=

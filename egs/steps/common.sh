@@ -136,18 +136,38 @@ make_transform() {
   echo "$width"
 }
 
-# frame_seconds FOLDER
-# Prints the step from frame to frame that the folder's fbank.conf sets, or else the default.
-frame_seconds() {
-  local config=$1/fbank.conf
+# config_value FILE FLAG DEFAULT
+# Prints what a --config file, which need not exist, gives the flag.
+config_value() {
+  local config=$1
   [[ -e $config ]] || config=/dev/null
-  awk -F = '$1 ~ /^--frame[-_]shift$/ { ms = $2 } END { print (ms ? ms : 10) / 1000 }' <"$config"
+  awk -F = -v flag="--$2" -v value="$3" '
+    { gsub(/_/, "-", $1) } $1 == flag { value = $2 } END { print value }' <"$config"
+}
+
+# score_seconds MODEL DATA
+# Prints the time from one of write_scores's rows to the next.
+score_seconds() {
+  local factor=1
+  [[ $(config_value "$1/forward.conf" repeat-frames false) == true ]] ||
+    factor=$(config_value "$1/forward.conf" frame-subsampling-factor 1)
+  awk -v ms="$(config_value "$2/fbank.conf" frame-shift 10)" "BEGIN { print $factor * ms / 1000 }"
+}
+
+# run_model MODEL OPTION... FEATURES OUTPUT
+# Runs the network of a folder from train-nnet.sh.
+run_model() {
+  local config=()
+  [[ ! -e $1/forward.conf ]] || config=(--config="$1/forward.conf")
+  nnet-forward "${config[@]}" --feature-transform="$1/final.feature_transform" "${@:2:$#-3}" \
+    "$1/final.nnet" "${@: -2}"
 }
 
 # write_scores MODEL DATA SCP WSPECIFIER
-# What a search needs for the features that SCP lists: log posteriors less log priors.
+# What a search needs for the features that SCP lists: log posteriors, less the log priors that all
+# models but CTC's have.
 write_scores() {
-  nnet-forward --no-softmax=true --class-frame-counts="$1/final.counts" \
-    --feature-transform="$1/final.feature_transform" "$1/final.nnet" \
-    "$(normalised_feats "$2" "$3")" "$4"
+  local priors=(--class-frame-counts="$1/final.counts")
+  [[ $(sed -n '2s/ .*//p' "$1/final.hmm") != ctc ]] || priors=()
+  run_model "$1" --no-softmax=true "${priors[@]}" "$(normalised_feats "$2" "$3")" "$4"
 }

@@ -20,7 +20,7 @@ decode() {
   write_scores "$2" "$4" "$1.list" "ark:$1.scores"
   for config in "${@:5}"; do
     decode-words --config="$config" --ctm="$1.${config##*/}.ctm" \
-      --frame-shift="$(frame_seconds "$4")" "$3" "ark:$1.scores" "ark,t:$1.${config##*/}.text"
+      --frame-shift="$(score_seconds "$2" "$4")" "$3" "ark:$1.scores" "ark,t:$1.${config##*/}.text"
   done
   rm "$1.scores"
 }

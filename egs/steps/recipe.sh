@@ -19,30 +19,46 @@ data_options=()                    # for prepare_data
 fbank_options=(--num-mel-bins=40)  # for compute-fbank-feats
 speeds='0.9 1 1.1'                 # of the copies of train
 silence_phone=SIL                  # the lexicon need not use it
-graph_options=()                   # for make-graph and the aligners
+graph_options=()                   # for make-graph and the aligners, except under ctc
 pdfs=500                           # the most tied states
 scales='0.07 0.1 0.15 0.22'        # dev chooses among these weights of the scores,
 penalties='0 2 4'                  # and these costs of a word
 unscored=                          # words that are no errors
 unit=Word                          # what the error rate counts
 
+# repeat COUNT LAYERS
+repeat() {
+  local i list=$2
+  for ((i = 1; i < $1; ++i)); do list+=,$2; done
+  echo "$list"
+}
+
 # Sets the network's input, layers and training for --model.
 choose_model() {
+  train_options=(--optimizer=adamw --weight-decay=0.1 --lr-schedule=cosine --warmup-steps=200)
   case $model in
     dnn)
       input_options=(--context 5)
-      layers='relu:384,dropout:0.2,relu:384,dropout:0.2,relu:384,dropout:0.2'
-      train_options=(--learn-rate=0.001 --randomizer-size=1000000 --keep-lr-iters=6)
+      layers=$(repeat 3 relu:384,layernorm,dropout:0.2)
+      train_options+=(--learn-rate=0.002 --max-iters=12 --randomizer-size=1000000)
       ;;
     lstm)
-      input_options=(--context 2 --delay 3)
-      layers='lstm:256/128,dropout:0.2,lstm:256/128,dropout:0.2'
-      train_options=(--learn-rate=0.0004 --momentum=0.9 --num-streams=10 --keep-lr-iters=6)
+      input_options=(--context 2 --delay 4 --stride 2)
+      layers=$(repeat 2 lstm:256/128,layernorm,dropout:0.2)
+      train_options+=(--learn-rate=0.002 --max-iters=25 --num-streams=20)
       ;;
     blstm)
-      input_options=(--context 1)
-      layers='blstm:128/64,dropout:0.2,blstm:128/64,dropout:0.2'
-      train_options=(--learn-rate=0.0002 --momentum=0.9 --num-streams=2 --keep-lr-iters=8)
+      input_options=(--context 1 --stride 2)
+      layers=$(repeat 3 blstm:192/96,layernorm,dropout:0.2)
+      train_options+=(--learn-rate=0.003 --max-iters=40 --num-streams=8 --freq-masks=1
+        --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
+      ;;
+    ctc)
+      input_options=(--context 2 --stride 3)
+      layers=$(repeat 3 blstm:128/64,layernorm,dropout:0.2)
+      train_options+=(--learn-rate=0.003 --max-iters=40 --num-streams=8 --clip-norm=1 --freq-masks=1
+        --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
+      scales='0.5 1 2'
       ;;
     *) die "unknown model '$model'; --help lists the models" ;;
   esac
@@ -54,7 +70,7 @@ print_help() {
   --work DIR     where everything is written (default: work, beside this script)
   --stage N      redo stage N and the later ones, even if they are finished
   --fresh        redo everything but the download
-  --model NAME   dnn (the default), lstm or blstm
+  --model NAME   dnn (the default), lstm, blstm, or ctc: a BLSTM that needs no alignments
   --jobs N       for features, alignment and decoding (default: the number of cores)
   --cmd COMMAND  starts those jobs, as Kaldi's run.pl or slurm.pl does (default: run them here)
   --threads N    for training on the CPU; no more than the free cores (default: all)
@@ -64,7 +80,7 @@ print_help() {
 
 Run it again to resume: finished stages are skipped.
 Stages: 0 download, 1 data, 2 lexicon, 3 features, 4 flat start, 5 tied states, 6 training,
-7 graph, 8 decoding
+7 graph, 8 decoding. For ctc, stage 5 makes the labels, and there is no stage 4.
 END
 }
 
@@ -104,31 +120,31 @@ make_features() {
   for set in dev test; do "$steps/make-fbank.sh" "data/$set" "data-fbank/$set" "${@:2}"; done
 }
 
-# make_graph OPTION...
+# make_graph UNITS OUT OPTION...
 make_graph() {
-  begin_log graph/make-graph.log
-  make-graph "$@" exp/tied/final.hmm data/lexicon.txt data/lm.arpa graph/graph.fst
+  begin_log "$2/make-graph.log"
+  make-graph "${@:3}" "$1/final.hmm" data/lexicon.txt data/lm.arpa "$2/graph.fst"
   end_log
 }
 
-# decode_sets MODEL SCALES PENALTIES UNSCORED
+# decode_sets MODEL UNITS GRAPH SCALES PENALTIES UNSCORED
 decode_sets() {
   local out=recogniser/$1
-  cp "exp/$1"/final.{nnet,feature_transform} exp/tied/final.{hmm,counts} graph/graph.fst \
+  cp "exp/$1"/{final.nnet,final.feature_transform,forward.conf} "$2"/final.* "$3/graph.fst" \
     data-fbank/train/fbank.conf "$out"
   compute-cmvn-stats --binary=false scp:data-fbank/train/feats.scp "$out/train.cmvn" 2>"$out/cmvn.log"
-  "$steps/decode.sh" --scales "$2" --penalties "$3" --ignore "$4" \
+  "$steps/decode.sh" --scales "$4" --penalties "$5" --ignore "$6" \
     "$out" "$out/graph.fst" data-fbank/dev "$out/dev"
   cp "$out/dev/decode.conf" "$out"
-  "$steps/decode.sh" --config "$out/decode.conf" --ignore "$4" \
+  "$steps/decode.sh" --config "$out/decode.conf" --ignore "$6" \
     "$out" "$out/graph.fst" data-fbank/test "$out/test"
-  "$steps/score-frames.sh" "$out" data-fbank/test exp/tied/test.ali "$out/test/frames"
+  [[ $1 == ctc ]] || "$steps/score-frames.sh" "$out" data-fbank/test "$2/test.ali" "$out/test/frames"
 }
 
 print_results() {
   local out=recogniser/$model
   echo "To recognise a file: $steps/transcribe.sh $(printf %q "$PWD/$out") FILE"
-  echo "test: $(<"$out/test/frames")"
+  [[ $model == ctc ]] || echo "test: $(<"$out/test/frames")"
   echo
   # The first three utterances, cut to the width of a terminal between two words.
   awk 'NR <= 9 { while (length > 100 && sub(/ +[^ ]*$/, "")); print }' "$out/test/errors.txt"
@@ -165,19 +181,27 @@ run_recipe() {
   mapfile -t audio < <(list_audio data/{train,dev,test}/wav.scp)
   run_stage 3 "features" data-fbank data "${audio[@]}" -- \
     make_features "$speeds" "${fbank_options[@]}"
-  run_stage 4 "flat start" exp/mono lang data-fbank -- "$steps/flat-start.sh" --seed "$seed" \
-    lang data-fbank/train exp/mono "${graph_options[@]}"
-  run_stage 5 "tied states" exp/tied exp/mono -- "$steps/tie-states.sh" --pdfs "$pdfs" \
-    exp/mono lang/lexicon.txt data-fbank exp/tied "${graph_options[@]}"
 
-  local outputs
-  outputs=$(hmm-to-dim --print-args=false exp/tied/final.hmm)
-  run_stage 6 "training" "exp/$model" exp/tied -- \
+  local units=exp/tied targets=ali graph=graph outputs
+  if [[ $model == ctc ]]; then
+    units=exp/labels targets=labels graph=graph-ctc graph_options=()
+    input_options+=(--ctc)
+    run_stage 5 "labels" $units lang data-fbank -- \
+      "$steps/make-labels.sh" lang/lexicon.txt data-fbank $units
+  else
+    run_stage 4 "flat start" exp/mono lang data-fbank -- "$steps/flat-start.sh" --seed "$seed" \
+      lang data-fbank/train exp/mono "${graph_options[@]}"
+    run_stage 5 "tied states" $units exp/mono -- "$steps/tie-states.sh" --pdfs "$pdfs" \
+      exp/mono lang/lexicon.txt data-fbank $units "${graph_options[@]}"
+  fi
+
+  outputs=$(hmm-to-dim --print-args=false $units/final.hmm)
+  run_stage 6 "training" "exp/$model" $units -- \
     "$steps/train-nnet.sh" "${input_options[@]}" --seed "$seed" "$layers,softmax:$outputs" \
-    data-fbank/train exp/tied/train.ali data-fbank/dev exp/tied/dev.ali "exp/$model" \
+    data-fbank/train $units/train.$targets data-fbank/dev $units/dev.$targets "exp/$model" \
     "${train_options[@]}" "${device_options[@]}"
-  run_stage 7 "graph" graph data exp/tied -- make_graph "${graph_options[@]}"
-  run_stage 8 "decoding" "recogniser/$model" "exp/$model" graph/graph.fst -- \
-    decode_sets "$model" "$scales" "$penalties" "$unscored"
+  run_stage 7 "graph" $graph data $units -- make_graph $units $graph "${graph_options[@]}"
+  run_stage 8 "decoding" "recogniser/$model" "exp/$model" $graph/graph.fst -- \
+    decode_sets "$model" $units $graph "$scales" "$penalties" "$unscored"
   print_results
 }

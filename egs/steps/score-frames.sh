@@ -13,6 +13,5 @@ take_arguments model data ali out
 
 mkdir -p "$(dirname "$out")"
 begin_log "$out.log"
-nnet-forward --feature-transform="$model/final.feature_transform" "${arguments[@]}" \
-  "$model/final.nnet" "$(normalised_feats "$data")" ark:- |
+run_model "$model" "${arguments[@]}" "$(normalised_feats "$data")" ark:- |
   compute-frame-accuracy ark:- "ark:$ali" >"$out"

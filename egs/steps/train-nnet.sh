@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Trains a network on the features of two data directories and their alignments.
+# Trains a network on the features of two data directories and their targets.
 #
-# Usage: train-nnet.sh [options] LAYERS TRAIN TRAIN_ALI DEV DEV_ALI OUT [nnet-train option...]
+# Usage: train-nnet.sh [options] LAYERS TRAIN TRAIN_TARGETS DEV DEV_TARGETS OUT [nnet-train option...]
 #   LAYERS       what follows the input, for nnet-initialize: '3*sigmoid:256,softmax:153'
-#   OUT          gets final.feature_transform, final.nnet, train.log and profile.jsonl
+#   OUT          gets final.feature_transform, final.nnet, forward.conf, train.log and profile.jsonl
 #   --context N  the network sees N frames on either side (default: 5)
 #   --delay N    and sees them N frames early, which lets an LSTM look ahead (default: 0)
+#   --stride N   and runs on one frame in N (default: 1)
+#   --ctc        the targets are CTC's labels, and not alignments
 #   --seed N     for the first weights and the order of the data (default: 777)
 
 # shellcheck source=common.sh
@@ -13,10 +15,12 @@ source "$(dirname "$0")/common.sh"
 
 context=5
 delay=0
+stride=1
+ctc=false
 seed=777
-declare layers train train_ali dev dev_ali out
-parse_options "context delay seed" "$@"
-take_arguments layers train train_ali dev dev_ali out
+declare layers train train_targets dev dev_targets out
+parse_options "context delay stride ctc seed" "$@"
+take_arguments layers train train_targets dev dev_targets out
 
 mkdir -p "$out"
 begin_log "$out/prepare.log"
@@ -30,8 +34,14 @@ width=$(make_transform "$train_feats" $((delay - context)) $((delay + context)) 
   "$out/final.feature_transform")
 nnet-initialize --seed="$seed" "net:$width,$layers" "$out/init.nnet"
 
+# HMMs need a score for every frame, since each of their states takes one.
+objective=xent repeats=true
+if $ctc; then objective=ctc repeats=false; fi
+printf '%s\n' --frame-subsampling-factor="$stride" --repeat-frames=$repeats >"$out/forward.conf"
+
 end_log
 nnet-train --feature-transform="$out/final.feature_transform" --seed="$seed" \
-  --cv-features="$dev_feats" --cv-targets="ark:$dev_ali" \
+  --objective-function=$objective --frame-subsampling-factor="$stride" \
+  --cv-features="$dev_feats" --cv-targets="ark:$dev_targets" \
   --profile-json="$out/profile.jsonl" --log-file="$out/train.log" "${arguments[@]}" \
-  "$train_feats" "ark:$train_ali" "$out/init.nnet" "$out/final.nnet"
+  "$train_feats" "ark:$train_targets" "$out/init.nnet" "$out/final.nnet"

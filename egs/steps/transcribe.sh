@@ -52,7 +52,8 @@ done
     echo "speaker $data/cmvn" >"$data/cmvn.scp" &&
     write_scores "$recogniser" "$data" "$data/feats.scp" ark:- |
     decode-words --config="$recogniser/decode.conf" --ctm="$ctm" \
-      --frame-shift="$(frame_seconds "$recogniser")" "$recogniser/graph.fst" ark:- "ark,t:$data/text"
+      --frame-shift="$(score_seconds "$recogniser" "$recogniser")" \
+      "$recogniser/graph.fst" ark:- "ark,t:$data/text"
 } 2>"$data/log" || {
   grep -A 2 ': error: ' "$data/log" >&2
   die "could not transcribe; the utterances are the files, numbered from 1"
