@@ -99,6 +99,23 @@ TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
               AllOf(HasSubstr("Stage 2: lexicon (already done)"), HasSubstr("the tape.wav")));
 }
 
+TEST_F(WordsRecipeTest, LearnsWordsByCtcWithoutAlignments) {
+  WriteCorpus(50);
+  // A copy of the template with a small network, as the docs describe.
+  Succeed(R"(cp -r "$SOURCE/egs" . && sed -i '$i layers=blstm:24 speeds=1
+      $i train_options+=(--learn-rate=0.01 --warmup-steps=0 --num-streams=2 --max-iters=20)
+      ' egs/template/run.sh)");
+  EXPECT_THAT(Succeed("SOURCE=. && " + Recipe("--model ctc")).out,
+              HasSubstr("Word error rate on test: 0.00% [ 0 / 45,"));
+  EXPECT_FALSE(Exists("my work/exp/mono"));
+
+  WriteFile("new", WavFormat{.rate = kRate}.File(Say("db cad ab bc bc db ab cad", kRate, 99)));
+  EXPECT_EQ(Succeed(R"(egs/steps/transcribe.sh --ctm ctm my\ work/recogniser/ctc new)").out,
+            "db cad ab bc bc db ab cad\n");
+  // The network runs on one frame in three, but the times are still seconds.
+  EXPECT_GT(ParseNumber<float>(Succeed("awk 'END { printf $3 }' ctm").out), 1.5);
+}
+
 TEST_F(WordsRecipeTest, NamesWhatIsWrongWithTheCorpus) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"sed -i 3d text", "text lacks utterances of segments: 1 in all, the first being 'u02'"},
