@@ -19,6 +19,7 @@ fbank_options=(--sample-frequency=8000 --num-mel-bins=23)
 pdfs=120
 scales=0.1
 penalties=0
+adapt_rounds=5
 
 # Four speakers can't teach a deep network what new ones sound like, so these are wide and shallow.
 # The first layernorm takes the recordings' very different levels out.

@@ -163,11 +163,14 @@ run_model() {
     "$1/final.nnet" "${@: -2}"
 }
 
+# is_ctc MODEL
+is_ctc() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == ctc ]]; }
+
 # write_scores MODEL DATA SCP WSPECIFIER
 # What a search needs for the features that SCP lists: log posteriors, less the log priors that all
 # models but CTC's have.
 write_scores() {
   local priors=(--class-frame-counts="$1/final.counts")
-  [[ $(sed -n '2s/ .*//p' "$1/final.hmm") != ctc ]] || priors=()
+  ! is_ctc "$1" || priors=()
   run_model "$1" --no-softmax=true "${priors[@]}" "$(normalised_feats "$2" "$3")" "$4"
 }

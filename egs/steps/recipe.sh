@@ -23,6 +23,7 @@ graph_options=()                   # for make-graph and the aligners, except und
 pdfs=500                           # the most tied states
 scales='0.07 0.1 0.15 0.22'        # dev chooses among these weights of the scores,
 penalties='0 2 4'                  # and these costs of a word
+adapt_rounds=0                     # on each speaker of dev and test, unless --adapt says
 unscored=                          # words that are no errors
 unit=Word                          # what the error rate counts
 
@@ -71,6 +72,7 @@ print_help() {
   --stage N      redo stage N and the later ones, even if they are finished
   --fresh        redo everything but the download
   --model NAME   dnn (the default), lstm, blstm, or ctc: a BLSTM that needs no alignments
+  --adapt N      then adapt the network to each speaker of dev and test, in N rounds; 0 for none
   --jobs N       for features, alignment and decoding (default: the number of cores)
   --cmd COMMAND  starts those jobs, as Kaldi's run.pl or slurm.pl does (default: run them here)
   --threads N    for training on the CPU; no more than the free cores (default: all)
@@ -80,7 +82,7 @@ print_help() {
 
 Run it again to resume: finished stages are skipped.
 Stages: 0 download, 1 data, 2 lexicon, 3 features, 4 flat start, 5 tied states, 6 training,
-7 graph, 8 decoding. For ctc, stage 5 makes the labels, and there is no stage 4.
+7 graph, 8 decoding, 9 adapting. For ctc, stage 5 makes the labels, and there is no stage 4.
 END
 }
 
@@ -89,10 +91,11 @@ END
 parse_recipe_options() {
   corpus='' work=$(dirname "$(realpath "$0")")/work stage='' fresh=false model=dnn
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
-  seed=777 threads=${OMP_NUM_THREADS:-}
-  parse_options "$1 corpus work stage fresh model jobs cmd threads use-gpu precision seed" "${@:2}"
+  seed=777 adapt='' threads=${OMP_NUM_THREADS:-}
+  parse_options "$1 corpus work stage fresh model adapt jobs cmd threads use-gpu precision seed" "${@:2}"
   no_more_arguments
-  [[ $stage =~ ^[0-8]?$ ]] || die "--stage must be 0 to 8, not '$stage'"
+  [[ $stage =~ ^[0-9]?$ ]] || die "--stage must be 0 to 9, not '$stage'"
+  [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
   [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
   [[ $threads =~ ^([1-9][0-9]{0,3})?$ ]] || die "--threads must be 1 to 9999, not '$threads'"
   [[ -x $DOPPIO_BIN/nnet-train ]] || die "$DOPPIO_BIN has no nnet-train; run make, or set DOPPIO_BIN"
@@ -141,6 +144,22 @@ decode_sets() {
   [[ $1 == ctc ]] || "$steps/score-frames.sh" "$out" data-fbank/test "$2/test.ali" "$out/test/frames"
 }
 
+# adapt_sets MODEL ROUNDS UNSCORED SEED OPTION...
+adapt_sets() {
+  for set in dev test; do
+    "$steps/adapt.sh" --rounds "$2" --ignore "$3" --seed "$4" \
+      "recogniser/$1" lang/lexicon.txt "data-fbank/$set" "adapted/$1/$set" "${@:5}"
+  done
+}
+
+# print_rates FOLDER PHRASE
+print_rates() {
+  for set in dev test; do
+    echo "$unit error rate on $set$2: $(sed -n '1s/^%WER \([^ ]*\)/\1%/p' "$1/$set/result")," \
+      "$(sed -n 3p "$1/$set/result")"
+  done
+}
+
 print_results() {
   local out=recogniser/$model
   echo "To recognise a file: $steps/transcribe.sh $(printf %q "$PWD/$out") FILE"
@@ -149,10 +168,8 @@ print_results() {
   # The first three utterances, cut to the width of a terminal between two words.
   awk 'NR <= 9 { while (length > 100 && sub(/ +[^ ]*$/, "")); print }' "$out/test/errors.txt"
   echo
-  for set in dev test; do
-    echo "$unit error rate on $set: $(sed -n '1s/^%WER \([^ ]*\)/\1%/p' "$out/$set/result")," \
-      "$(sed -n 3p "$out/$set/result")"
-  done
+  print_rates "$out" ""
+  ((adapt == 0)) || print_rates "adapted/$model" ", adapted"
 }
 
 run_recipe() {
@@ -203,5 +220,10 @@ run_recipe() {
   run_stage 7 "graph" $graph data $units -- make_graph $units $graph "${graph_options[@]}"
   run_stage 8 "decoding" "recogniser/$model" "exp/$model" $graph/graph.fst -- \
     decode_sets "$model" $units $graph "$scales" "$penalties" "$unscored"
+  adapt=${adapt:-$adapt_rounds}
+  if ((adapt > 0)); then
+    run_stage 9 "adapting" "adapted/$model" "recogniser/$model" -- \
+      adapt_sets "$model" "$adapt" "$unscored" "$seed" "${graph_options[@]}"
+  fi
   print_results
 }

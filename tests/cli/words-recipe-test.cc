@@ -76,7 +76,9 @@ TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
   EXPECT_THAT(result.err, HasSubstr("1 of the 450 spoken words are not in data/lexicon.txt"));
   EXPECT_EQ(ReadFile("my work/lang/missing-words.txt"), "1 dab\n");
   EXPECT_THAT(ReadFile("my work/launched"), testing::StartsWith("1\n2\n"));
-  EXPECT_THAT(Succeed(Recipe("--jobs 1")).err, HasSubstr("Stage 8: decoding (already done)"));
+  const CommandResult again = Succeed(Recipe("--jobs 1 --adapt 1"));
+  EXPECT_THAT(again.err, HasSubstr("Stage 8: decoding (already done)"));
+  EXPECT_THAT(again.out, HasSubstr("on test, adapted: 0.00% [ 0 / 45,"));
 
   WriteFile("new |", WavFormat{.rate = 22050}.File(Say("db cad ab bc bc db ab cad", 22050, 99)));
   const std::string transcribe =
@@ -105,8 +107,8 @@ TEST_F(WordsRecipeTest, LearnsWordsByCtcWithoutAlignments) {
   Succeed(R"(cp -r "$SOURCE/egs" . && sed -i '$i layers=blstm:24 speeds=1
       $i train_options+=(--learn-rate=0.01 --warmup-steps=0 --num-streams=2 --max-iters=20)
       ' egs/template/run.sh)");
-  EXPECT_THAT(Succeed("SOURCE=. && " + Recipe("--model ctc")).out,
-              HasSubstr("Word error rate on test: 0.00% [ 0 / 45,"));
+  EXPECT_THAT(Succeed("SOURCE=. && " + Recipe("--model ctc --adapt 1")).out,
+              AllOf(HasSubstr("on test: 0.00% [ 0 / 45,"), HasSubstr("on test, adapted: 0.00%")));
   EXPECT_FALSE(Exists("my work/exp/mono"));
 
   WriteFile("new", WavFormat{.rate = kRate}.File(Say("db cad ab bc bc db ab cad", kRate, 99)));
