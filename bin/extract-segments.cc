@@ -1,10 +1,10 @@
 #include <cmath>
-#include <unordered_set>
 
 #include "base/command-line.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "feat/wave.h"
+#include "io/key-index.h"
 #include "io/lines.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
@@ -57,7 +57,7 @@ int main(int argc, char** argv) {
 
     RandomAccessReader<Wave> recordings(input);
     TableWriter<Wave> writer(output);
-    std::unordered_set<std::string> keys;
+    KeyIndex keys;
     int64_t skipped = 0;
     std::string last_name;
     const Wave* recording = nullptr;  // of that name: neighbouring lines mostly share one
@@ -65,7 +65,8 @@ int main(int argc, char** argv) {
       Require(fields.size() == 4 || fields.size() == 5,
               "expected 'utterance recording start end [channel]' but found {} fields",
               fields.size());
-      Require(keys.emplace(fields[0]).second, "the utterance {} occurs twice", fields[0]);
+      if (const std::optional<size_t> first = keys.Add(fields[0]))
+        Fail("the utterance {} occurs twice, here and as segment {}", fields[0], *first + 1);
       if (fields[1] != last_name) recording = recordings.Find(last_name = fields[1]);
       if (recording == nullptr) Fail("{} has no recording {}", recordings.name(), fields[1]);
       const Wave piece = Cut(*recording, fields, max_overshoot);

@@ -1,8 +1,8 @@
 #include "base/command-line.h"
+#include "base/file-clash.h"
 #include "bench/load-report.h"
 #include "bench/overlap.h"
 #include "bench/sweep-report.h"
-#include "io/file-clash.h"
 #include "io/output.h"
 
 using namespace doppio;

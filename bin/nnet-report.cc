@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/command-line.h"
-#include "io/file-clash.h"
+#include "base/file-clash.h"
 #include "io/output.h"
 #include "report/comparison.h"
 #include "report/page.h"

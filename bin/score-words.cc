@@ -3,10 +3,10 @@
 #include <map>
 
 #include "base/command-line.h"
+#include "base/file-clash.h"
 #include "base/text.h"
 #include "hmm/lexicon.h"
 #include "hmm/word-errors.h"
-#include "io/file-clash.h"
 #include "io/table-reader.h"
 
 using namespace doppio;

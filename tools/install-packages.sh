@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the missing packages on Debian and Ubuntu, and lists them on other systems.
 #
-# Usage: tools/install-packages.sh GROUP...     (groups: build, demo, test, browser, lint)
+# Usage: tools/install-packages.sh GROUP...     (groups: build, demo, test, browser, lint, fuzz)
 set -euo pipefail
 
 die() {
@@ -16,22 +16,23 @@ os_field() {
 }
 
 packages_of() {
+  # Debian 12's default LLVM is too old to parse CUDA 13.
+  local llvm=
+  [[ $(os_field VERSION_CODENAME) != bookworm ]] || llvm=-22
   case $1 in
     build)
       echo g++ pkg-config libopenblas-openmp-dev libfmt-dev libboost-program-options-dev \
-        libsndfile1-dev libkissfft-dev libfst-dev nlohmann-json3-dev
+        libsndfile1-dev libkissfft-dev libfst-dev nlohmann-json3-dev libxxhash-dev
       ;;
     demo) echo mawk ;;
     test) echo libgtest-dev libgmock-dev python3 mawk flac ;;
     browser) echo chromium ;;
     lint)
-      # Debian 12's default LLVM is too old to parse CUDA 13.
-      local llvm=
-      [[ $(os_field VERSION_CODENAME) != bookworm ]] || llvm=-22
       echo "clang$llvm clang-format$llvm clang-tidy$llvm libomp$llvm-dev" \
         shellcheck flake8 mypy python3
       ;;
-    *) die "unknown group '$1'; the groups are build, demo, test, browser and lint" ;;
+    fuzz) echo "clang$llvm libclang-rt$llvm-dev" ;;
+    *) die "unknown group '$1'; the groups are build, demo, test, browser, lint and fuzz" ;;
   esac
 }
 

@@ -13,7 +13,9 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/file-clash.h"
 #include "base/log.h"
+#include "base/stop-signal.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -61,6 +63,27 @@ void Convert(const std::string& text, float* value) {
 
 void Convert(const std::string& text, std::string* value) { *value = text; }
 
+void DieOf(int signal) {
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+/// A config file's text.
+std::string ReadConfig(const std::string& path) {
+  constexpr size_t kLargest = 1 << 20;
+  std::ifstream file(path);
+  std::string text(kLargest + 1, '\0');
+  text.resize(file.read(text.data(), std::ssize(text)).gcount());
+  Require(text.size() <= kLargest, "{}: a config file can have at most {} bytes", path, kLargest);
+  Require(file.eof(), "can't read the config file {}: {}", path, std::strerror(errno));
+  const std::string wrapping = ExplainWrapping(text, path);
+  Require(wrapping.empty(), "{}: {}; a config file must be plain UTF-8", path,
+          wrapping.substr(0, wrapping.find(';')));
+  Require(text.find('\r') == std::string::npos || text.find('\n') != std::string::npos, "{}: {}",
+          path, kLoneReturnMessage);
+  return text;
+}
+
 }  // namespace
 
 // Boost holds the options, finds them and lays out the help. Words are split here, because
@@ -79,6 +102,9 @@ class CommandLine::Parser {
   template <typename T>
   void Add(std::string_view name, T* value, std::string_view help) {
     Add(own_, name, value, help);
+    values_.emplace_back([name = std::string(name), value, usual = fmt::format("{}", *value)] {
+      return OptionValue{name, fmt::format("{}", *value), usual};
+    });
   }
 
   std::vector<std::string> Parse(const std::vector<std::string>& words, int least, int most) {
@@ -105,9 +131,8 @@ class CommandLine::Parser {
       throw ExitRequest{help_ ? 0 : 1};
     }
     if (!log_file_.empty()) {
-      Require(std::ranges::count(arguments, log_file_) == 0,
-              "--log-file={} would overwrite one of the arguments", log_file_);
-      CopyLogTo(log_file_);
+      RequireNoClash("log-file", log_file_, FilesOf(settings), arguments);
+      CopyLogTo(log_file_, WasGiven(appends_with_));
     }
     if (print_args_) LogWords(words);
     if (!ended_by_dashes) RefuseLateOptions(arguments);
@@ -117,7 +142,24 @@ class CommandLine::Parser {
 
   bool WasGiven(std::string_view name) const { return given_.contains(std::string(name)); }
 
+  std::vector<OptionValue> ListValues() const {
+    std::vector<OptionValue> values;
+    for (const auto& value : values_) values.push_back(value());
+    return values;
+  }
+
+  void AppendToLogWith(std::string_view name) { appends_with_ = name; }
+
  private:
+  /// The values that might name a file, apart from the log.
+  static std::vector<std::string> FilesOf(const std::vector<Setting>& settings) {
+    std::vector<std::string> files;
+    for (const auto& [name, value] : settings) {
+      if (value && name != "log-file") files.push_back(*value);
+    }
+    return files;
+  }
+
   template <typename T>
   static void Add(po::options_description& group, std::string_view name, T* value,
                   std::string_view help) {
@@ -150,7 +192,7 @@ class CommandLine::Parser {
   }
 
   void ApplyConfig(const std::string& path) {
-    std::ifstream file(path);
+    std::istringstream file(ReadConfig(path));
     std::string line;
     for (int number = 1; std::getline(file, line); ++number) {
       const std::string_view text = WithoutByteOrderMark(line);
@@ -162,7 +204,6 @@ class CommandLine::Parser {
         Apply(setting);
       });
     }
-    Require(file.eof(), "can't read the config file {}: {}", path, std::strerror(errno));
   }
 
   void PrintHelp() const {
@@ -207,7 +248,9 @@ class CommandLine::Parser {
   std::string usage_;
   po::options_description own_{"Options", kHelpWidth, kHelpTextWidth};
   po::options_description standard_{"Standard options", kHelpWidth, kHelpTextWidth};
+  std::vector<std::function<OptionValue()>> values_;
   std::set<std::string> given_;
+  std::string appends_with_;
   std::string config_;
   std::string log_file_;
   bool help_ = false;
@@ -243,6 +286,10 @@ std::vector<std::string> CommandLine::Parse(int argc, const char* const* argv, i
 
 bool CommandLine::WasGiven(std::string_view name) const { return parser_->WasGiven(name); }
 
+std::vector<OptionValue> CommandLine::ListValues() const { return parser_->ListValues(); }
+
+void CommandLine::AppendToLogWith(std::string_view name) { parser_->AppendToLogWith(name); }
+
 int RunMain(std::string_view program, const std::function<void()>& body) {
   SetProgramName(program);
   std::signal(SIGPIPE, SIG_IGN);  // a failed write must unwind, so that temporary files go
@@ -256,8 +303,9 @@ int RunMain(std::string_view program, const std::function<void()>& body) {
   } catch (const ExitRequest& request) {
     return request.status;
   } catch (const BrokenPipe&) {
-    std::signal(SIGPIPE, SIG_DFL);
-    std::raise(SIGPIPE);
+    DieOf(SIGPIPE);
+  } catch (const Stopped& stop) {
+    DieOf(stop.signal);
   } catch (const std::bad_alloc&) {
     report("out of memory");
   } catch (const std::exception& error) {

@@ -11,6 +11,13 @@
 
 namespace doppio {
 
+/// One of a program's own options, as text.
+struct OptionValue {
+  std::string name;
+  std::string value;
+  std::string usual;  // the default
+};
+
 /// Parses `--name=value ... argument ...`. Options stand before the arguments, names ignore case
 /// and take `_` for `-`, and the last occurrence wins. Every program gets --help, --version,
 /// --config, --log-file, --verbose and --print-args.
@@ -39,6 +46,12 @@ class CommandLine {
 
   /// Whether the user set the option, on the command line or in a config file.
   bool WasGiven(std::string_view name) const;
+
+  /// The options that were added, with what their variables hold now.
+  std::vector<OptionValue> ListValues() const;
+
+  /// If this option is given, --log-file keeps what earlier runs wrote.
+  void AppendToLogWith(std::string_view name);
 
  private:
   class Parser;

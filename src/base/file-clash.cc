@@ -1,4 +1,4 @@
-#include "io/file-clash.h"
+#include "base/file-clash.h"
 
 #include <filesystem>
 #include <vector>

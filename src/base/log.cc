@@ -36,15 +36,17 @@ size_t TerminalWidth() {
 
 }  // namespace
 
+const std::string& ProgramName() { return program_name; }
+
 void SetProgramName(std::string_view name) { program_name = name; }
 
 int Verbosity() { return verbosity; }
 
 void SetVerbosity(int level) { verbosity = level; }
 
-void CopyLogTo(const std::string& path) {
+void CopyLogTo(const std::string& path, bool appends) {
   const std::scoped_lock lock(log_mutex);
-  log_copy = std::ofstream(path);
+  log_copy = std::ofstream(path, appends ? std::ios::app : std::ios::trunc);
   Require(log_copy.is_open(), "can't write the log {}: {}", path, std::strerror(errno));
 }
 

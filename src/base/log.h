@@ -9,14 +9,15 @@
 
 namespace doppio {
 
+const std::string& ProgramName();
 void SetProgramName(std::string_view name);
 
 /// The value of --verbose.
 int Verbosity();
 void SetVerbosity(int level);
 
-/// From now on, also writes everything but the status line to a new file at `path`.
-void CopyLogTo(const std::string& path);
+/// From now on, also writes everything but the status line to the file at `path`.
+void CopyLogTo(const std::string& path, bool appends = false);
 
 /// Writes "LEVEL (program[doppio-version]) message". Kaldi's scripts count on there being two
 /// fields in front of the message.

@@ -11,12 +11,22 @@ namespace doppio {
 
 inline constexpr std::string_view kWhiteSpace = " \t\n\r\f\v";
 
+/// In bytes, of a line that is read whole: in a script, transcript, lexicon or prototype.
+inline constexpr size_t kLongestLine = 16 << 20;
+
+inline constexpr std::string_view kLoneReturnMessage =
+    "a line ends in a carriage return alone; convert the file with tr '\\r' '\\n'";
+
 constexpr bool IsSpace(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 std::string_view Trim(std::string_view text);
 
 /// `text` without a leading UTF-8 byte order mark.
 std::string_view WithoutByteOrderMark(std::string_view text);
+
+/// Why bytes that start like `start` are neither UTF-8 text nor Kaldi's binary, with the cure for a
+/// file of this name. Empty if nothing shows that.
+std::string ExplainWrapping(std::string_view start, std::string_view file);
 
 /// The non-empty fields between any of the `separators`.
 std::vector<std::string_view> Split(std::string_view text,
@@ -40,8 +50,8 @@ std::string Grouped(int64_t count);
 /// "1:3:5" or "1,3,5". Throws an Error that shows any other word.
 std::vector<int> ParsePositiveList(std::string_view text);
 
-/// Reads the whole of `text` as an int, int64_t, float or double, or throws an Error that shows
-/// it. Reals may be "inf" or "nan".
+/// Reads the whole of `text` as an int, int64_t, uint64_t, float or double, or throws an Error that
+/// shows it. Reals may be "inf" or "nan".
 template <typename Number>
 Number ParseNumber(std::string_view text);
 

@@ -99,6 +99,14 @@ void Device::WaitForHost(std::string_view name, const std::function<void()>& bod
   EndOp();
 }
 
+void Device::PauseFor(std::string_view name, const std::function<void()>& body) {
+  Synchronize();
+  BeginOp(name, {});
+  const NvtxRange range(name);
+  WithoutProfile(body);
+  EndOp();
+}
+
 void Device::Synchronize() { backend_->Synchronize(); }
 
 void Device::SettleRecordings(bool only_dropped) {

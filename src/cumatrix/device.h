@@ -114,6 +114,9 @@ class Device {
   /// The same for other work of the host's, which gets a row called `name`.
   void WaitForHost(std::string_view name, const std::function<void()>& body);
 
+  /// Waits for all ops and runs `body`. Its time, with that of its ops, gets a row called `name`.
+  void PauseFor(std::string_view name, const std::function<void()>& body);
+
   /// Waits for all ops.
   void Synchronize();
 

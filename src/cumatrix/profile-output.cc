@@ -4,11 +4,11 @@
 #include <array>
 #include <utility>
 
+#include "base/file-clash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cumatrix/card-monitor.h"
 #include "cumatrix/peaks.h"
-#include "io/file-clash.h"
 #include "profile/timeline.h"
 
 namespace doppio {

@@ -8,8 +8,8 @@
 
 #include "base/command-line.h"
 #include "base/error.h"
+#include "base/file-clash.h"
 #include "hmm/beam-search.h"
-#include "io/file-clash.h"
 #include "io/output.h"
 
 namespace doppio {

@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view kFstMagic = "\xd6\xfd\xb2\x7e";
 
 std::string ReadFstBytes(Input& input) {
-  RejectGzip(input);
+  RejectWrapped(input);
   Require(input.Lookahead(kFstMagic.size()).starts_with(kFstMagic),
           "this is no binary FST; make-graph writes one, and fstcompile makes one of text");
   std::string bytes;

@@ -32,16 +32,17 @@ std::optional<untyped::Entry> ArchiveReader::Next() {
 }
 
 std::string ArchiveReader::ReadKey() {
-  constexpr size_t kLongestKey = 4096;
   // Files that were joined with cat may each bring a byte order mark.
   input_.SkipWhiteSpace();
   input_.SkipByteOrderMark();
   input_.SkipWhiteSpace();
-  RejectGzip(input_);
+  RejectWrapped(input_);
   if (input_.Peek() == Input::kEnd) return "";
 
   std::string key;
-  while (input_.Peek() > ' ' && key.size() < kLongestKey) key += static_cast<char>(input_.Get());
+  while (input_.Peek() > ' ' && key.size() <= KeyIndex::kLongestKey)
+    key += static_cast<char>(input_.Get());
+  CheckKeyLength(key);
   const int after = input_.Peek();
   if (after != Input::kEnd && !IsSpace(after)) {
     const std::string found = key + std::string(input_.Lookahead(1).substr(0, 16));
@@ -57,10 +58,12 @@ std::string ArchiveReader::ReadKey() {
 }
 
 void ArchiveReader::Remember(const std::string& key, int64_t offset) {
-  const Place place{.entry = std::ssize(places_) + 1, .offset = offset};
-  const auto [first, is_new] = places_.try_emplace(key, place);
-  Require(is_new, "{}: the key {} occurs twice, in entry {} (offset {}) and entry {} (offset {})",
-          input_.name(), key, first->second.entry, first->second.offset, place.entry, place.offset);
+  if (const std::optional<size_t> first = keys_.Add(key)) {
+    throw BadEntry(
+        fmt::format("{}: the key {} occurs twice, in entry {} (offset {}) and entry {} (offset {})",
+                    input_.name(), key, *first + 1, offsets_[*first], keys_.size() + 1, offset));
+  }
+  offsets_.push_back(offset);
   last_key_ = key;
 }
 
@@ -71,7 +74,7 @@ std::string ArchiveReader::Describe(const Error& error, const std::string& key) 
   } else if (!last_key_.empty()) {
     place += ", after utterance " + last_key_;
   }
-  const bool is_script = places_.empty() && input_.name().ends_with(".scp");
+  const bool is_script = offsets_.empty() && input_.name().ends_with(".scp");
   return input_.Diagnose(place, error) +
          (is_script ? "; a script needs 'scp:' and not 'ark:'" : "");
 }
@@ -79,7 +82,7 @@ std::string ArchiveReader::Describe(const Error& error, const std::string& key) 
 untyped::Value ArchiveReader::Reread(const std::string& key) {
   const int64_t frontier = input_.position();
   try {
-    input_.Seek(places_.at(key).offset);
+    input_.Seek(offsets_.at(keys_.Find(key).value_or(offsets_.size())));
     untyped::Value value = decode_(input_, "");
     input_.Seek(frontier);
     return value;

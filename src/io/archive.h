@@ -2,12 +2,13 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "io/codec.h"
 #include "io/input.h"
+#include "io/key-index.h"
 #include "io/specifier.h"
 #include "io/table-reader.h"
 
@@ -25,7 +26,7 @@ class ArchiveReader {
   std::optional<untyped::Entry> Next();
 
   /// Whether Next() has returned this key.
-  bool HasPassed(const std::string& key) const { return places_.contains(key); }
+  bool HasPassed(const std::string& key) const { return keys_.Find(key).has_value(); }
 
   /// Whether Reread() works, as it does in a regular file.
   bool can_reread() const { return input_.size().has_value(); }
@@ -33,11 +34,6 @@ class ArchiveReader {
   untyped::Value Reread(const std::string& key);
 
  private:
-  struct Place {
-    int64_t entry;   // from 1
-    int64_t offset;  // of the object
-  };
-
   /// Empty at the end.
   std::string ReadKey();
   void Remember(const std::string& key, int64_t offset);
@@ -49,7 +45,8 @@ class ArchiveReader {
   const std::atomic<bool>* cancelled_;
   bool ended_ = false;
   std::string last_key_;
-  std::unordered_map<std::string, Place> places_;
+  KeyIndex keys_;
+  std::deque<int64_t> offsets_;  // of their objects
 };
 
 }  // namespace doppio

@@ -10,7 +10,8 @@ namespace {
 // The forms that input and output share: `-`, `path` and `path:123`.
 Filename ParsePlainName(std::string_view name) {
   if (name.empty() || name == "-") return {.kind = Filename::Kind::kStandardStream};
-  Require(!IsTableSpecifier(name), "expected a file name but found the table specifier {}",
+  Require(!IsTableSpecifier(name),
+          "expected a file name but found the table specifier {}; check the order of the arguments",
           Quoted(name));
   Require(Trim(name) == name, "the file name {} starts or ends with a blank", Quoted(name));
   Require(name.find('|') == std::string_view::npos,

@@ -53,7 +53,7 @@ std::endian GuessSphinxOrder(uint32_t little, const Input& input) {
 }  // namespace
 
 HtkFeatures Codec<HtkFeatures>::Read(Input& input) {
-  RejectGzip(input);
+  RejectWrapped(input);
   HtkHeader header{};
   input.Read(&header, sizeof(header));
   const int kind = bswap_16(header.kind);

@@ -75,7 +75,7 @@ class Input::Source {
   void GiveCommandTimeToFail() {
     if (!command_) return;
     using Clock = std::chrono::steady_clock;
-    const auto deadline = Clock::now() + std::chrono::seconds(1);
+    const auto deadline = Clock::now() + std::chrono::milliseconds(500);
     std::vector<char> discarded(kMostReadAhead);
     while (!stream_ended_ && !is_cancelled() && Clock::now() < deadline) {
       if (IsReadable(kPollMs))
@@ -215,13 +215,15 @@ bool Input::ReadLine(std::string& line) {
   for (std::string_view ahead = Lookahead(1); !ahead.empty(); ahead = Lookahead(1)) {
     const std::string_view part = ahead.substr(0, ahead.find('\n'));
     line += part;
+    Require(line.size() <= kLongestLine, "a line can have at most {} bytes", kLongestLine);
     Skip(part.size());
     if (part.size() < ahead.size()) {
       Skip(1);
       break;
     }
   }
-  if (line.ends_with('\r')) line.pop_back();
+  while (line.ends_with('\r')) line.pop_back();
+  Require(Trim(line).find('\r') == std::string::npos, "{}", kLoneReturnMessage);
   return true;
 }
 
@@ -245,11 +247,12 @@ void Input::Release() {
   next_ = end_;
 }
 
-void RejectGzip(Input& input) {
-  if (input.Peek() == 0x1F && input.Lookahead(2).starts_with("\x1F\x8B")) {
-    Fail("the data are compressed with gzip; read them through 'gunzip -c {} |'",
-         input.size() ? ShellQuoted(input.name()) : "FILE");
-  }
+void RejectWrapped(Input& input) {
+  // No text starts with these bytes, so a pipe is then worth waiting for.
+  const int first = input.Peek();
+  const std::string cause = ExplainWrapping(input.Lookahead(first == 0x1F || first > 0xFD ? 2 : 1),
+                                            input.size() ? std::string_view(input.name()) : "FILE");
+  if (!cause.empty()) throw Error(cause);
 }
 
 bool CanReadTwice(std::string_view rxfilename) {

@@ -63,10 +63,11 @@ class Input {
   void RequireRemaining(size_t bytes) const;
 
   /// Reads a line without its LF or CRLF and without a byte order mark; false at the end.
+  /// Throws if it is longer than kLongestLine.
   bool ReadLine(std::string& line);
 
   /// The message for an error that reading met at `place`. Garbage often comes from a command that
-  /// is about to fail, so one gets a second to do that, and is then named as the cause instead.
+  /// is about to fail, so one gets half a second to do that, and is then named as the cause.
   /// Reading can't go on afterwards.
   std::string Diagnose(std::string_view place, const std::exception& error);
 
@@ -111,8 +112,8 @@ std::vector<T> Input::ReadArray(size_t count) {
   return values;
 }
 
-/// Throws, with the cure, if what comes next is the output of gzip.
-void RejectGzip(Input& input);
+/// Throws, with the cure, if what comes next is compressed or in UTF-16.
+void RejectWrapped(Input& input);
 
 /// Whether opening `rxfilename` again gives its bytes again; stdin and FIFOs don't.
 bool CanReadTwice(std::string_view rxfilename);

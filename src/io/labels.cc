@@ -103,7 +103,10 @@ Posterior ReadPosterior(ObjectReader& reader) {
 }
 
 int PeekInLine(Input& input) {
-  while (input.Peek() != '\n' && IsSpace(input.Peek())) input.Skip(1);
+  bool has_return = false;
+  while (input.Peek() != '\n' && IsSpace(input.Peek())) has_return |= input.Get() == '\r';
+  Require(!has_return || input.Peek() == '\n' || input.Peek() == Input::kEnd, "{}",
+          kLoneReturnMessage);
   return input.Peek() == Input::kEnd ? '\n' : input.Peek();
 }
 

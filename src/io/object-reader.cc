@@ -11,6 +11,7 @@ namespace {
 
 // No token or number is this long, so garbage is not read to its end.
 constexpr size_t kLongestWord = 512;
+constexpr size_t kMostElements = std::numeric_limits<int>::max();
 
 // What comes next, for a message.
 std::string Upcoming(Input& input) {
@@ -86,6 +87,8 @@ int ReadTextRow(Input& input, std::vector<Number>& values) {
     if (IsSpace(c)) {
       input.Skip(1);
     } else {
+      Require(values.size() < kMostElements, "a matrix can have at most {} elements",
+              kMostElements);
       values.push_back(ReadTextNumber<Number>(input));
     }
   }
@@ -155,7 +158,7 @@ BasicMatrix<Real> ReadAnyMatrix(ObjectReader& reader) {
 
 ObjectReader::ObjectReader(Input& input) : input_(input) {
   if (input_.Peek() != 0) {
-    RejectGzip(input_);
+    RejectWrapped(input_);
     input_.SkipByteOrderMark();
     return;
   }
@@ -229,11 +232,11 @@ Matrix ObjectReader::ReadMatrix() { return ReadAnyMatrix<float>(*this); }
 DoubleMatrix ObjectReader::ReadDoubleMatrix() { return ReadAnyMatrix<double>(*this); }
 
 size_t CheckedMatrixSize(int rows, int cols) {
-  constexpr int64_t kLimit = std::numeric_limits<int>::max();
   Require(rows >= 0 && cols >= 0, "the header claims a matrix of {} x {}", rows, cols);
-  const int64_t size = int64_t{rows} * cols;
-  Require(size <= kLimit, "the header claims a matrix of {} x {}, but the limit is {} elements",
-          rows, cols, kLimit);
+  const size_t size = size_t(rows) * cols;
+  Require(size <= kMostElements,
+          "the header claims a matrix of {} x {}, but the limit is {} elements", rows, cols,
+          kMostElements);
   return size;
 }
 

@@ -68,6 +68,8 @@ class Output::Sink {
     }
   }
 
+  explicit Sink(std::string* memory) : memory_(memory), descriptor_(-1) {}
+
   bool is_stream() const { return !file_; }
 
   bool is_pipe() const {
@@ -78,6 +80,7 @@ class Output::Sink {
 
   void Write(std::string_view bytes) {
     Require(!finished_, "it is closed");
+    if (memory_ != nullptr) *memory_ += std::exchange(bytes, {});
     while (!bytes.empty() && !command_had_enough_) {
       const ssize_t count = write(descriptor_, bytes.data(), bytes.size());
       if (count >= 0) {
@@ -128,6 +131,7 @@ class Output::Sink {
     }
   }
 
+  std::string* memory_ = nullptr;
   // At most one of these three owns descriptor_; an inherited one has no owner.
   std::optional<StagedFile> file_;
   std::optional<Command> command_;
@@ -143,6 +147,8 @@ Output::Output(std::string_view wxfilename) {
   name_ = filename.kind == Filename::Kind::kStandardStream ? "standard output" : wxfilename;
   Writing(name_, [&] { sink_ = std::make_unique<Sink>(filename); });
 }
+
+Output::Output(std::string* bytes) : name_("memory"), sink_(std::make_unique<Sink>(bytes)) {}
 
 Output::~Output() = default;
 

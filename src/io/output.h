@@ -15,6 +15,8 @@ namespace doppio {
 class Output {
  public:
   explicit Output(std::string_view wxfilename);
+  /// Appends to `*bytes`, which must outlive this.
+  explicit Output(std::string* bytes);
   /// Without Close(), discards a temporary file or ends a command.
   ~Output();
 

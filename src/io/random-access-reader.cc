@@ -1,5 +1,5 @@
+#include <deque>
 #include <map>
-#include <unordered_map>
 
 #include "base/error.h"
 #include "io/archive.h"
@@ -49,32 +49,35 @@ class CachingReader : public RandomAccessReader {
 // Reads all the lines at once, and each object when it is asked for.
 class ScriptLookup final : public CachingReader {
  public:
-  ScriptLookup(const ReadSpecifier& specifier, Decoder decode) {
-    ScriptReader script(specifier.rxfilename);
-    name_ = script.input().name();
-    loader_ = std::make_unique<ScriptLoader>(name_, decode, specifier.permissive, cancelled());
+  ScriptLookup(const ReadSpecifier& specifier, Decoder decode)
+      : script_(specifier.rxfilename), loader_(name(), decode, specifier.permissive, cancelled()) {
     std::string previous;
-    while (std::optional<ScriptLine> line = script.Next()) {
-      if (specifier.sorted) RequireSorted(name_, previous, line->key);
+    while (std::optional<ScriptLine> line = script_.Next()) {
+      if (specifier.sorted) RequireSorted(name(), previous, line->key);
       previous = line->key;
-      lines_.emplace(previous, std::move(*line));
+      locations_.insert(locations_.end(), line->location.begin(), line->location.end());
+      starts_.push_back(std::ssize(locations_));
     }
   }
 
-  const std::string& name() const override { return name_; }
+  const std::string& name() const override { return script_.input().name(); }
 
   // The script was read to its end at the start, and each object's pipe when it was loaded.
   void Close() override {}
 
  private:
   Value Load(const std::string& key) override {
-    const auto line = lines_.find(key);
-    return line == lines_.end() ? nullptr : loader_->Load(line->second);
+    const std::optional<size_t> i = script_.keys().Find(key);
+    if (!i) return nullptr;
+    return loader_.Load({script_.LineOf(*i),
+                         key,
+                         {locations_.begin() + starts_[*i], locations_.begin() + starts_[*i + 1]}});
   }
 
-  std::string name_;
-  std::unique_ptr<ScriptLoader> loader_;
-  std::unordered_map<std::string, ScriptLine> lines_;
+  ScriptReader script_;
+  ScriptLoader loader_;
+  std::deque<char> locations_;  // end to end, since a string for each would take twice the memory
+  std::deque<int64_t> starts_ = {0};
 };
 
 // Reads forward as far as each lookup needs. What it has passed is read again from a regular file,

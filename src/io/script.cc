@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "io/filename.h"
+#include "io/table-reader.h"
 
 namespace doppio {
 
@@ -12,13 +13,19 @@ std::optional<ScriptLine> ScriptReader::Next() {
     std::string line;
     do {
       ++line_number_;
-      RejectGzip(input_);
+      RejectWrapped(input_);
       if (!input_.ReadLine(line)) return std::nullopt;
     } while (Trim(line).empty());
     return Parse(Trim(line));
+  } catch (const BadEntry& error) {
+    throw BadEntry(fmt::format("{}: {}", Place(), error.what()));
   } catch (const Error& error) {
-    throw Error(input_.Diagnose(fmt::format("{}, line {}", input_.name(), line_number_), error));
+    throw Error(input_.Diagnose(Place(), error));
   }
+}
+
+std::string ScriptReader::Place() const {
+  return fmt::format("{}, line {}", input_.name(), line_number_);
 }
 
 ScriptLine ScriptReader::Parse(std::string_view line) {
@@ -27,11 +34,17 @@ ScriptLine ScriptReader::Parse(std::string_view line) {
   const bool is_archive =
       line.find('\0') != std::string_view::npos || location == "[" || location.starts_with("[ ");
   if (location.empty() || is_archive) {
-    Fail("expected a key and a file name but found {}{}", Quoted(line),
-         is_archive ? "; an archive needs 'ark:' and not 'scp:'" : "");
+    const std::string message =
+        fmt::format("expected a key and a file name but found {}", Quoted(line));
+    if (!is_archive && input_.size()) throw BadEntry(message);  // a pipe may have failed
+    Fail("{}{}", message, is_archive ? "; an archive needs 'ark:' and not 'scp:'" : "");
   }
-  const auto [first, is_new] = line_of_key_.try_emplace(key, line_number_);
-  Require(is_new, "the key {} occurs twice, on lines {} and {}", key, first->second, line_number_);
+  CheckKeyLength(key);
+  if (const std::optional<size_t> first = keys_.Add(key)) {
+    throw BadEntry(fmt::format("the key {} occurs twice, on lines {} and {}", key, lines_[*first],
+                               line_number_));
+  }
+  lines_.push_back(line_number_);
   return {.number = line_number_, .key = key, .location = std::string(location)};
 }
 
@@ -41,7 +54,7 @@ untyped::Value ScriptLoader::Load(const ScriptLine& line) {
   } catch (const Error& error) {
     const std::string message = fmt::format("{}, line {}, utterance {}: {}", script_name_,
                                             line.number, line.key, error.what());
-    if (!permissive_ || *cancelled_) throw Error(message);
+    if (!permissive_ || *cancelled_) throw BadEntry(message);
     Warn("{}; skipping it, as the flag 'p' allows", message);
     return nullptr;
   }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "io/codec.h"
 #include "io/input.h"
+#include "io/key-index.h"
 
 namespace doppio {
 
@@ -28,12 +29,18 @@ class ScriptReader {
 
   std::optional<ScriptLine> Next();
 
+  /// Of the lines that Next() has returned: their keys, and the line number of each.
+  const KeyIndex& keys() const { return keys_; }
+  int64_t LineOf(size_t key) const { return lines_[key]; }
+
  private:
   ScriptLine Parse(std::string_view line);
+  std::string Place() const;
 
   Input input_;
   int64_t line_number_ = 0;
-  std::unordered_map<std::string, int64_t> line_of_key_;
+  KeyIndex keys_;
+  std::deque<int64_t> lines_;
 };
 
 /// Reads the objects that a script's lines point at. Neighbouring lines mostly point into the same

@@ -12,6 +12,12 @@
 
 namespace doppio {
 
+/// One entry can't be used, but a SequentialReader can go on to the next.
+class BadEntry : public Error {
+ public:
+  using Error::Error;
+};
+
 template <typename T>
 struct TableEntry {
   std::string key;

@@ -26,20 +26,47 @@ bool IsBinaryPosterior(Input& input) {
   return true;
 }
 
+bool HasOneLabelEach(const Posterior& posterior) {
+  for (int t = 0; t < posterior.frames(); ++t) {
+    if (posterior.Frame(t).size() != 1 || posterior.Frame(t)[0].weight != 1) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+Targets::Targets(Form form, std::vector<int> labels) : form_(form), labels_(std::move(labels)) {
+  labels_.shrink_to_fit();
+}
+
+Targets::Targets(Posterior posterior) : form_(Form::kPosterior) {
+  if (HasOneLabelEach(posterior)) {
+    labels_.resize(posterior.frames());
+    std::ranges::transform(posterior.entries(), labels_.begin(), &PosteriorEntry::id);
+  } else {
+    posterior_ = std::move(posterior);
+  }
+}
+
+Posterior Targets::ToPosterior() const& {
+  return labels_.empty() ? posterior_ : Posterior::OfAlignment(labels_);
+}
+
+Posterior Targets::ToPosterior() && {
+  return labels_.empty() ? std::move(posterior_) : Posterior::OfAlignment(labels_);
+}
 
 Targets Codec<Targets>::Read(Input& input) {
   Require(input.Peek() != Input::kEnd, "expected targets but found the end of the input");
   ObjectReader reader(input);
   if (reader.binary() ? IsBinaryPosterior(input) : PeekInLine(input) == '[') {
-    return {.form = Targets::Form::kPosterior, .posterior = ReadPosterior(reader)};
+    return Targets(ReadPosterior(reader));
   }
 
-  const std::vector<int> labels = ReadAlignment(reader);
+  std::vector<int> labels = ReadAlignment(reader);
   const bool all_zero = std::ranges::all_of(labels, [](int label) { return label == 0; });
   const bool is_ambiguous = reader.binary() ? all_zero : labels.empty();
-  return {.form = is_ambiguous ? Targets::Form::kEither : Targets::Form::kAlignment,
-          .posterior = Posterior::OfAlignment(labels)};
+  return {is_ambiguous ? Targets::Form::kEither : Targets::Form::kAlignment, std::move(labels)};
 }
 
 }  // namespace doppio

@@ -40,6 +40,9 @@ class Posterior {
   /// Those of all frames, in order.
   std::span<const PosteriorEntry> entries() const { return entries_; }
 
+  /// Where each frame ends among them.
+  std::span<const int> ends() const { return ends_; }
+
   void Reserve(int frames, int entries) {
     ends_.reserve(frames);
     entries_.reserve(entries);

@@ -21,6 +21,8 @@
 
 namespace doppio {
 
+class StateExchange;
+
 struct Dims {
   int input;
   int output;
@@ -106,6 +108,9 @@ class Component {
   /// These two must come before any pass. Reserve() keeps a carried state unless streams are added.
   virtual void MoveTo(Device& device, const Setting& setting);
   virtual void Reserve(Device& /*device*/, const Capacity& /*capacity*/) {}
+
+  /// What one batch leaves for the next, for a checkpoint.
+  virtual void ExchangeCarried(Device& /*device*/, const StateExchange& /*state*/) {}
 
   /// How much of Pass::scratch it needs, after Reserve().
   virtual size_t ScratchSize(int /*rows*/) const { return 0; }

@@ -171,7 +171,10 @@ std::string LoadPrototype(std::string_view source) {
           "there is no file {}; a description starts with '{}'", Quoted(source), kPrefix);
   Input input(source);
   std::string text;
-  for (std::string line; input.ReadLine(line);) text += line + '\n';
+  InContext(input.name(), [&] {
+    RejectWrapped(input);
+    for (std::string line; input.ReadLine(line);) text += line + '\n';
+  });
   input.Close();
   return text;
 }

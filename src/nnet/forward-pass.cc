@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cumatrix/ops/arithmetic.h"
+#include "nnet/device-state.h"
 #include "nnet/fusion.h"
 
 namespace doppio {
@@ -92,6 +93,17 @@ void ForwardPass::EndTrainingStep() {
   if (std::ranges::any_of(components_, &Component::is_random)) {
     device_.Run(AdvanceCounter{step_.data()});
   }
+}
+
+void ForwardPass::SetTrainingSteps(int64_t count) {
+  const auto wrapped = static_cast<int>(count);
+  device_.Run(CopyH2D{.from = std::span(&wrapped, 1), .to = step_});
+}
+
+void ForwardPass::Exchange(const StateExchange& state) {
+  ExchangeValue(device_, step_, [&](int& step) { state("count", step); });
+  for (int i = 0; i < size(); ++i)
+    components_[i]->ExchangeCarried(device_, state.Part("carried").Part(std::to_string(i)));
 }
 
 }  // namespace doppio

@@ -42,6 +42,7 @@ class ForwardPass {
   /// leaves recorded steps invalid.
   bool Reserve(int rows, int streams);
   int capacity() const { return capacity_; }
+  int streams() const { return streams_; }
 
   MixedView Signal(int i, int rows) { return signals_[i].view().RowRange(0, rows); }
 
@@ -56,6 +57,11 @@ class ForwardPass {
 
   /// Gives the next training batch other random choices.
   void EndTrainingStep();
+  /// As if that had been called so often.
+  void SetTrainingSteps(int64_t count);
+
+  /// That count, and what the components carry from batch to batch. After Reserve().
+  void Exchange(const StateExchange& state);
 
  private:
   Device& device_;

@@ -103,14 +103,8 @@ void Loss::Fetch(PinnedVector<LossSums>& rows) {
 
 std::vector<LossSums> Loss::Totals(const PinnedVector<LossSums>& rows) const {
   std::vector<LossSums> totals(objective_.tasks().size());
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const LossSums& row = rows.view()[i];
-    LossSums& total = totals[i * totals.size() / rows.size()];
-    total.loss += row.loss;
-    total.target_entropy += row.target_entropy;
-    total.correct += row.correct;
-    total.frames += row.frames;
-  }
+  for (size_t i = 0; i < rows.size(); ++i)
+    totals[i * totals.size() / rows.size()] += rows.view()[i];
   return totals;
 }
 

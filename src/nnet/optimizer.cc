@@ -3,6 +3,7 @@
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/sums.h"
+#include "nnet/device-state.h"
 
 namespace doppio {
 namespace {
@@ -18,6 +19,7 @@ Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
     : device_(device),
       options_(options),
       fuse_(fuse),
+      parameters_(parameters.begin(), parameters.end()),
       plan_(device, 1),
       scalars_(device, std::vector<StepScalars>(1)) {
   for (const Parameter* parameter : parameters) {
@@ -67,6 +69,25 @@ void Optimizer::BeginIteration(const RatePlan& plan) {
 void Optimizer::Reset() {
   device_.Run(SetZero{std::span(&scalars_.data()->steps, 1)});
   ClearStates();
+}
+
+void Optimizer::Exchange(const StateExchange& state) {
+  ExchangeValue(device_, plan_, [&](RatePlan& plan) {
+    state("peak-rate", plan.peak);
+    state("warmup-steps", plan.warmup_steps);
+    state("phase", plan.phase);
+    state("phase-per-step", plan.phase_per_step);
+  });
+  ExchangeValue(device_, scalars_, [&](StepScalars& scalars) {
+    state("rate", scalars.rate);
+    state("steps", scalars.steps);
+  });
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    if (!parameters_[i]->is_trainable()) continue;
+    State& own = states_.at(parameters_[i]);
+    ExchangeMatrix(state.Part("velocity"), std::to_string(i), device_, own.velocity);
+    ExchangeMatrix(state.Part("squares"), std::to_string(i), device_, own.squares);
+  }
 }
 
 void Optimizer::ClearStates() {

@@ -12,6 +12,7 @@
 #include "cumatrix/ops/step-scalars.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
+#include "io/state-exchange.h"
 #include "nnet/optimizer-options.h"
 #include "nnet/parameter.h"
 
@@ -31,6 +32,7 @@ class Optimizer {
   void BeginIteration(const RatePlan& plan);
   /// Forgets all earlier steps, after the model has been set back.
   void Reset();
+  void Exchange(const StateExchange& state);
 
   /// These two stand around the calls below, for a batch of `rows` rows.
   void BeginStep();
@@ -70,6 +72,7 @@ class Optimizer {
   Device& device_;
   OptimizerOptions options_;
   bool fuse_;
+  std::vector<Parameter*> parameters_;
   CuArray<RatePlan> plan_;
   CuArray<StepScalars> scalars_;
   CuVector gradients_;  // all of them, end to end, with zeros in between

@@ -4,6 +4,7 @@
 
 #include "cumatrix/ops/fused-product.h"
 #include "cumatrix/ops/sums.h"
+#include "nnet/device-state.h"
 
 namespace doppio {
 namespace {
@@ -105,6 +106,22 @@ void RbmStep::Run(const BatchTargets& targets, const BatchContext& /*batch*/) {
 
 RbmUpdate RbmStep::UpdateOf(Parameter& parameter, State& state, int rows, float l2) {
   return {state.statistics, rows, l2, control_.data(), parameter.value(), state.velocity};
+}
+
+void RbmStep::Exchange(const StateExchange& state) {
+  state("frames", frames_);
+  state("stage", stage_);
+  ExchangeValue(device_, step_, [&](int& step) { state("count", step); });
+  ExchangeValue(device_, control_, [&](RbmControl& control) {
+    state("rate", control.rate);
+    state("momentum", control.momentum);
+    state("shrink", control.shrink);
+    state("shrinks", control.shrinks);
+  });
+  const StateExchange velocity = state.Part("velocity");
+  ExchangeMatrix(velocity, "weights", device_, of_weights_.velocity);
+  ExchangeMatrix(velocity, "visible-bias", device_, of_visible_bias_.velocity);
+  ExchangeMatrix(velocity, "hidden-bias", device_, of_hidden_bias_.velocity);
 }
 
 void RbmStep::AfterBatch(int frames) {

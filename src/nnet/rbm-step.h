@@ -32,6 +32,7 @@ class RbmStep final : public Step {
   bool Reserve(int rows, int streams) override;
   MixedView Input(int rows) override { return visible_.view().RowRange(0, rows); }
   void Run(const BatchTargets& targets, const BatchContext& batch) override;
+  void Exchange(const StateExchange& state) override;
   bool has_schedule() const override { return true; }
   void AfterBatch(int frames) override;
 

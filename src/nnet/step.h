@@ -1,6 +1,7 @@
 // What the training loop does with each batch.
 #pragma once
 
+#include "io/state-exchange.h"
 #include "nnet/forward-pass.h"
 #include "nnet/loss.h"
 
@@ -21,6 +22,9 @@ class Step {
 
   /// Adds the batch to the loss and, in training, learns from it.
   virtual void Run(const BatchTargets& targets, const BatchContext& batch) = 0;
+
+  /// All that later steps depend on, but for the model's parameters and the loss's sums.
+  virtual void Exchange(const StateExchange& state) = 0;
 
   /// Whether AfterBatch() must come before the next batch runs. If not, a GPU runs several first.
   virtual bool has_schedule() const { return false; }

@@ -26,6 +26,11 @@ TrainingStep::TrainingStep(Device& device, Nnet& nnet, const Objective& objectiv
   if (fused_output_.size() > 0) forward_.DropOutput();
 }
 
+void TrainingStep::BeginIteration(const RatePlan& plan, int64_t earlier_steps) {
+  optimizer_.BeginIteration(plan);
+  forward_.SetTrainingSteps(earlier_steps);
+}
+
 bool TrainingStep::Reserve(int rows, int streams) {
   if (!forward_.Reserve(rows, streams)) return false;
   loss_.Reserve(forward_.capacity());
@@ -42,6 +47,17 @@ void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {
   forward_.EndTrainingStep();
   const InLayer layer(forward_.device(), kOptimizerLayer, Phase::kUpdate);
   optimizer_.EndStep(rows);
+}
+
+// The room for batches counts too: it decides between kernels, which round differently.
+void TrainingStep::Exchange(const StateExchange& state) {
+  int rows = forward_.capacity();
+  int streams = forward_.streams();
+  state("rows", rows);
+  state("streams", streams);
+  Reserve(rows, streams);
+  forward_.Exchange(state);
+  optimizer_.Exchange(state.Part("optimizer"));
 }
 
 int TrainingStep::ScoredSignal() const {

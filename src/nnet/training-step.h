@@ -18,9 +18,13 @@ class TrainingStep final : public Step {
   Loss& loss() override { return loss_; }
   Optimizer& optimizer() { return optimizer_; }
 
+  /// `earlier_steps` chooses the dropout's masks.
+  void BeginIteration(const RatePlan& plan, int64_t earlier_steps);
+
   bool Reserve(int rows, int streams) override;
   MixedView Input(int rows) override { return forward_.Signal(0, rows); }
   void Run(const BatchTargets& targets, const BatchContext& batch) override;
+  void Exchange(const StateExchange& state) override;
 
  private:
   /// The signal whose derivative the loss writes: the output, or a fused softmax's input.

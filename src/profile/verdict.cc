@@ -43,6 +43,8 @@ std::vector<Waste> FindWastes(const Report& report) {
            "of the time; only narrower outputs, or several jobs at once, will help.");
   consider(ShareOf(profile, kRecordingRow), "recording", "Recording steps took",
            "of the time, which is paid once for each shape of batch; a longer run will be faster.");
+  consider(ShareOf(profile, kCheckpointRow), "checkpoints", "Saving checkpoints took",
+           "of the time; raise --checkpoint-seconds, or choose a faster disk.");
   consider(profile.preempted_s / profile.wall_s, "shared",
            "The processor is shared: we waited for a core for",
            report.advice.has_threads

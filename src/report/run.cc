@@ -72,7 +72,7 @@ std::vector<Report> WithValidationFolded(std::vector<Report> reports) {
 
 Run ReadRun(std::string_view rxfilename) {
   Input input(rxfilename);
-  RejectGzip(input);
+  RejectWrapped(input);
   Run run{.name = input.name()};
   std::string line;
   for (int number = 1; input.ReadLine(line); ++number) {

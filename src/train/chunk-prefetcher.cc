@@ -32,8 +32,9 @@ ChunkPrefetcher::~ChunkPrefetcher() {
   thread_.join();
 }
 
-bool ChunkPrefetcher::IsReady() {
-  const std::scoped_lock lock(mutex_);
+bool ChunkPrefetcher::IsReady(std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  if (patience.count() > 0) changed_.wait_for(lock, patience, [&] { return IsReadyLocked(); });
   return IsReadyLocked();
 }
 
@@ -58,6 +59,7 @@ bool ChunkPrefetcher::Fill(Chunk& chunk) {
   const TimelineScope part(timeline_, "reader", "packing it");
   chunk.Pack(threads_);
   chunk.progress = reader_.Progress();
+  chunk.data = reader_.digest();
   return true;
 }
 

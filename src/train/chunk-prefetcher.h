@@ -1,6 +1,7 @@
 // Reads on a thread of its own, while the device trains.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -21,8 +22,8 @@ class ChunkPrefetcher {
                   Timeline* timeline);
   ~ChunkPrefetcher();
 
-  /// Whether Take() would return at once.
-  bool IsReady();
+  /// Whether Take() would return at once, after waiting so long for that.
+  bool IsReady(std::chrono::milliseconds patience = {});
   /// The next chunk, or null at the end. Throws what the reader threw.
   Chunk* Take();
   /// Lets the reader fill the oldest chunk that was taken again.

@@ -17,6 +17,8 @@ struct BatchShape {
   int streams = 0;  // 0 for shuffled frames
   bool carries_state = false;
 
+  /// The examples or pieces that it takes.
+  int width() const { return streams > 0 ? streams : rows; }
   auto operator<=>(const BatchShape&) const = default;
 };
 
@@ -53,6 +55,7 @@ struct Chunk {
   PinnedVector<StreamPiece> pieces;
   std::vector<Batch> batches;
   std::optional<double> progress;  // the share of the data that was read when this was full
+  DataDigest data;                 // of those data
 };
 
 /// One way of cutting utterances into batches.

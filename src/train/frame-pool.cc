@@ -20,7 +20,8 @@ FramePool::FramePool(Device& device, const Nnet& transform, int dim, const Forwa
                             transform.empty() ? dim : transform.output_dim())),
       unfused_(transform.size() - fused_.size),
       pool_dim_(unfused_ == 0 ? dim : transform.components()[unfused_ - 1]->output_dim()),
-      cursor_(device, 1) {}
+      cursor_(device, 1),
+      zero_(device, 1) {}
 
 bool FramePool::Load(const Chunk& chunk, bool is_training) {
   CuVector& raw = unfused_ == 0 ? frames_ : raw_frames_;
@@ -41,6 +42,12 @@ bool FramePool::Load(const Chunk& chunk, bool is_training) {
   }
   device_.Run(SetZero{cursor_});
   return std::exchange(has_moved_, false);
+}
+
+void FramePool::Skip(std::span<const Batch> batches) {
+  int count = 0;
+  for (const Batch& batch : batches) count += batch.shape.width();
+  device_.Run(AdvanceCounter{cursor_.data(), count});
 }
 
 FramePool::Gathered FramePool::Gather(const BatchShape& shape, const MixedView& input) {
@@ -64,9 +71,7 @@ FramePool::Gathered FramePool::Gather(const BatchShape& shape, const MixedView& 
     first_input += group.input_dim;
     first_output += group.output_dim();
   }
-  device_.Beside([&] {
-    device_.Run(AdvanceCounter{cursor_.data(), shape.streams > 0 ? shape.streams : shape.rows});
-  });
+  device_.Beside([&] { device_.Run(AdvanceCounter{cursor_.data(), shape.width()}); });
   return {.targets = {targets, entries_}, .sequences = {pieces, shape.carries_state}};
 }
 
@@ -91,8 +96,10 @@ void FramePool::TransformUtterances(const Chunk& chunk, bool is_training) {
   const MatrixView pool(Reserve(frames_, size_t(chunk.rows) * pool_dim_).data(), chunk.rows,
                         pool_dim_, pool_dim_);
   for (const auto [first, rows, key] : chunk.utterances.view()) {
-    const MixedView out =
-        transform_.Run(unfused_, raw.RowRange(first, rows), {.is_training = is_training});
+    // Its dropout follows from the utterance, and not from how many came before in this process.
+    const BatchContext batch{
+        .is_training = is_training, .outer_step = zero_.data(), .outer_key = key};
+    const MixedView out = transform_.Run(unfused_, raw.RowRange(first, rows), batch);
     device_.Run(CopyD2D{.from = out, .to = pool.RowRange(first, rows)});
   }
 }

@@ -21,6 +21,9 @@ class FramePool {
   /// whether memory moved, which leaves recorded steps invalid.
   bool Load(const Chunk& chunk, bool is_training);
 
+  /// After that: leaves out the chunk's first batches.
+  void Skip(std::span<const Batch> batches);
+
   struct Gathered {
     BatchTargets targets;
     Sequences sequences;
@@ -52,6 +55,7 @@ class FramePool {
   CuArray<Example> examples_;
   CuArray<StreamPiece> pieces_;
   CuArray<int> cursor_;
+  CuArray<int> zero_;
   CuArray<FrameTarget> batch_targets_;
   CuArray<StreamPiece> batch_pieces_;
 };

@@ -20,32 +20,49 @@ LossSums Since(const LossSums& earlier, const LossSums& now) {
 
 }  // namespace
 
-LossLog::LossLog(int stretch_frames, const Objective& objective, bool is_training)
-    : stretch_frames_(stretch_frames),
+void ExchangeSums(const StateExchange& state, LossSums& sums) {
+  state("loss", sums.loss);
+  state("target-entropy", sums.target_entropy);
+  state("correct", sums.correct);
+  state("frames", sums.frames);
+}
+
+void LossHistory::Exchange(const StateExchange& state) {
+  state("steps", steps);
+  ExchangeSums(state.Part("sums"), sums);
+  ExchangeSums(state.Part("before-stretch"), before_stretch);
+  state.ForEach("stretches", by_stretch,
+                [](const StateExchange& part, double& loss) { part("loss", loss); });
+}
+
+LossLog::LossLog(LossHistory& history, int stretch_frames, const Objective& objective,
+                 bool is_training)
+    : history_(history),
+      stretch_frames_(stretch_frames),
       hopeless_loss_(HopelessLoss(objective)),
       is_training_(is_training) {}
 
 void LossLog::Add(const LossSums& sums, int64_t steps) {
-  const LossSums lately = Since(sums_, sums);
+  const LossSums lately = Since(history_.sums, sums);
   if (!std::isfinite(sums.loss) || (is_training_ && AverageLoss(lately) > hopeless_loss_)) {
     throw Divergence(fmt::format(
         "{}the loss became {:g} between steps {} and {}{}",
         is_training_ ? "training diverged: " : "", std::abs(lately.loss / lately.frames),
-        steps_ + 1, steps,
+        history_.steps + 1, steps,
         is_training_ ? ". Try a lower --learn-rate, and check that the features are normalised"
                      : ""));
   }
-  steps_ = steps;
-  sums_ = sums;
-  const LossSums stretch = Since(before_stretch_, sums);
+  history_.steps = steps;
+  history_.sums = sums;
+  const LossSums stretch = Since(history_.before_stretch, sums);
   if (stretch_frames_ > 0 && stretch.frames > stretch_frames_) {
-    by_stretch_.push_back(AverageLoss(stretch));
-    before_stretch_ = sums;
+    history_.by_stretch.push_back(AverageLoss(stretch));
+    history_.before_stretch = sums;
   }
 }
 
 std::optional<double> LossLog::average() const {
-  return sums_.frames > 0 ? std::optional(AverageLoss(sums_)) : std::nullopt;
+  return history_.sums.frames > 0 ? std::optional(AverageLoss(history_.sums)) : std::nullopt;
 }
 
 }  // namespace doppio

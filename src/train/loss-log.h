@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "io/state-exchange.h"
 #include "nnet/objective.h"
 
 namespace doppio {
@@ -15,26 +16,34 @@ class Divergence : public Error {
   using Error::Error;
 };
 
+void ExchangeSums(const StateExchange& state, LossSums& sums);
+
+/// What the readings so far have shown.
+struct LossHistory {
+  int64_t steps = 0;
+  LossSums sums{};
+  LossSums before_stretch{};
+  std::vector<double> by_stretch;
+
+  void Exchange(const StateExchange& state);
+};
+
 class LossLog {
  public:
-  /// A stretch ends with the first reading that is more than `stretch_frames` after its start.
-  LossLog(int stretch_frames, const Objective& objective, bool is_training);
+  /// Adds to `history`. A stretch ends with the first reading that is more than `stretch_frames`
+  /// after its start.
+  LossLog(LossHistory& history, int stretch_frames, const Objective& objective, bool is_training);
 
   /// Takes the sums over the first `steps` batches, and throws Divergence if they show it.
   void Add(const LossSums& sums, int64_t steps);
 
-  const LossSums& sums() const { return sums_; }
   std::optional<double> average() const;
-  const std::vector<double>& by_stretch() const { return by_stretch_; }
 
  private:
+  LossHistory& history_;
   int stretch_frames_;
   double hopeless_loss_;
   bool is_training_;
-  int64_t steps_ = 0;
-  LossSums sums_{};
-  LossSums before_stretch_{};
-  std::vector<double> by_stretch_;
 };
 
 }  // namespace doppio

@@ -47,4 +47,12 @@ bool Newbob::Judge(double loss) {
   return is_accepted;
 }
 
+void Newbob::Exchange(const StateExchange& state) {
+  state("rate", learn_rate_);
+  state("loss", loss_);
+  state("iteration", iteration_);
+  state("is-halving", is_halving_);
+  state("is-finished", is_finished_);
+}
+
 }  // namespace doppio

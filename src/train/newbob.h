@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/command-line.h"
+#include "io/state-exchange.h"
 
 namespace doppio {
 
@@ -31,6 +32,8 @@ class Newbob {
   /// Takes an iteration's validation loss, and returns whether to keep its model. One that
   /// diverged has an infinite loss, is never kept, and lowers the rate at once.
   bool Judge(double loss);
+
+  void Exchange(const StateExchange& state);
 
  private:
   NewbobOptions options_;

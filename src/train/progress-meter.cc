@@ -46,6 +46,11 @@ ProgressMeter::ProgressMeter(std::string title, int64_t total_frames)
 
 ProgressMeter::~ProgressMeter() { ShowStatusLine(""); }
 
+void ProgressMeter::StartFrom(int64_t frames) {
+  first_frame_ = frames;
+  last_shown_ = start_ = Clock::now();
+}
+
 void ProgressMeter::Expect(int64_t frames, std::optional<double> share) {
   if (!total_is_known_ && share && *share > 0) total_frames_ = frames / *share;
 }
@@ -54,8 +59,10 @@ void ProgressMeter::Update(int64_t frames, std::optional<double> loss) {
   const Clock::time_point now = Clock::now();
   if (now - last_shown_ < (on_terminal_ ? kRedrawPeriod : kLogPeriod)) return;
   last_shown_ = now;
+  // As if all frames had gone at the present speed.
+  const double stretch = static_cast<double>(frames) / std::max<int64_t>(frames - first_frame_, 1);
   Progress progress{.frames = frames,
-                    .seconds = std::chrono::duration<double>(now - start_).count(),
+                    .seconds = stretch * std::chrono::duration<double>(now - start_).count(),
                     .loss = loss};
   if (total_frames_ > 0) progress.share = frames / total_frames_;
   const std::string line = FormatProgress(title_, progress, on_terminal_);

@@ -24,6 +24,9 @@ class ProgressMeter {
   ProgressMeter(std::string title, int64_t total_frames);
   ~ProgressMeter();
 
+  /// Leaves out of the speed so many frames, which an earlier run did.
+  void StartFrom(int64_t frames);
+
   /// Improves the guess at an unknown total: `frames` came from this `share` of the input.
   void Expect(int64_t frames, std::optional<double> share);
 
@@ -37,6 +40,7 @@ class ProgressMeter {
   bool total_is_known_;
   double total_frames_;
   bool on_terminal_;
+  int64_t first_frame_ = 0;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_shown_ = start_;
 };

@@ -1,16 +1,54 @@
 #include "train/rbm-job.h"
 
 #include "base/log.h"
-#include "train/device-rule.h"
-#include "train/trainer.h"
+#include "train/job.h"
 
 namespace doppio {
+namespace {
+
+Nnet ReadRbm(const std::string& rxfilename) {
+  Nnet nnet = Nnet::Read(rxfilename);
+  InContext(rxfilename, [&] { Rbm::TheOneIn(nnet.components()); });
+  return nnet;
+}
+
+class RbmJob final : public Job {
+ public:
+  RbmJob(const RbmJobOptions& options, DataSet data, const std::string& model)
+      : Job(options.trainer, std::move(data), ReadRbm(model)),
+        iterations_(options.iterations),
+        step_(device(), Rbm::TheOneIn(nnet().components()), options.rbm, forward_options()) {
+    Use(step_);
+  }
+
+ private:
+  void RunIterations() override {
+    for (; iteration() <= iterations_; NextIteration()) {
+      RunIteration();
+      if (const int now = step_.CountShrinks(); now > shrinks_) {
+        Warn("The rebuilt data ran away {} time(s), and the model shrank. Try a lower --learn-rate",
+             now - std::exchange(shrinks_, now));
+      }
+    }
+  }
+
+  void BeginIteration() override { Log("Iteration {} of {}", iteration(), iterations_); }
+  void Exchange(const StateExchange& state) override { state("shrinks", shrinks_); }
+
+  int iterations_;
+  RbmStep step_;
+  int shrinks_ = 0;  // that the user was told of
+};
+
+}  // namespace
 
 void RbmJobOptions::Register(CommandLine& command_line) {
   rbm.Register(command_line);
   command_line.Add("num-iters", &iterations,
                    "Passes over the data; the schedule runs through them");
   command_line.Add("max-frames", &trainer.reader.max_frames, "Longer utterances are skipped");
+  command_line.Add(TrainerOptions::kTransformFlag, &trainer.feature_transform,
+                   TrainerOptions::kTransformHelp);
   trainer.RegisterCommon(command_line);
 }
 
@@ -25,31 +63,7 @@ void RunRbmJob(const RbmJobOptions& options, std::span<const std::string, 3> arg
   if (options.iterations > 1) data.RequireRereadable();
   CheckWritable(arguments[2]);
 
-  const Nnet nnet = Nnet::Read(arguments[0]);
-  Rbm& rbm = InContext(arguments[0], [&]() -> Rbm& { return Rbm::TheOneIn(nnet.components()); });
-  const Nnet transform = ReadFeatureTransform(common.feature_transform, nnet);
-  Device device(DeviceOptionsFor(common, nnet));
-  ProfileOutput profiles(device, common.profile,
-                         {.batch_flag = "--minibatch-size", .is_fused = common.fuse});
-  const int seed = SeedFor(common.seed, nnet);
-  RbmStep step(device, rbm, options.rbm, {.fuse = common.fuse, .seed = seed});
-  Trainer trainer(device, step, nnet, transform, common, seed);
-
-  int shrinks = 0;
-  for (int iteration = 1; iteration <= options.iterations; ++iteration) {
-    Log("Iteration {} of {}", iteration, options.iterations);
-    const IterationResult result = trainer.Train(data, iteration);
-    result.Log();
-    if (const int now = step.CountShrinks(); now > shrinks) {
-      Warn("The rebuilt data ran away {} time(s), and the model shrank. Try a lower --learn-rate",
-           now - std::exchange(shrinks, now));
-    }
-    const Report report = profiles.Complete(result.report);
-    profiles.PrintTable(report);
-    profiles.WriteJson(report);
-  }
-  profiles.Close();
-  nnet.Write(arguments[2], common.binary);
+  RbmJob(options, data, arguments[0]).Train(arguments[2]);
 }
 
 }  // namespace doppio

@@ -6,8 +6,8 @@
 
 #include "base/command-line.h"
 #include "cumatrix/ops/step-scalars.h"
+#include "train/data-set.h"
 #include "train/newbob.h"
-#include "train/utterance-reader.h"
 
 namespace doppio {
 

@@ -11,8 +11,20 @@ Snapshot TakeSnapshot(const Nnet& nnet) {
 }
 
 void Restore(const Snapshot& snapshot, Nnet& nnet) {
+  Require(snapshot.size() == nnet.Parameters().size(), "expected {} parameters but found {}",
+          nnet.Parameters().size(), snapshot.size());
   auto values = snapshot.begin();
   for (Parameter* parameter : nnet.Parameters()) parameter->Assign(*values++);
+}
+
+bool IsFinite(const Snapshot& snapshot) {
+  return std::ranges::none_of(
+      snapshot, [](const Matrix& values) { return FindNonFinite(values).has_value(); });
+}
+
+void ExchangeSnapshot(const StateExchange& state, Snapshot& snapshot) {
+  state.ForEach("parameters", snapshot,
+                [](const StateExchange& part, Matrix& values) { part("values", values); });
 }
 
 Snapshot MeanOf(const std::deque<Snapshot>& snapshots) {

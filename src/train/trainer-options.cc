@@ -11,26 +11,36 @@ TrainerOptions TrainerOptions::KaldiDefaults(const std::string& batching) {
 
 void TrainerOptions::Register(CommandLine& command_line) {
   command_line.Add("cross-validate", &cross_validate, "Only score the model; write none");
+  RegisterData(command_line);
+  command_line.Add("max-skipped", &reader.max_skipped,
+                   "Fail if a larger share of the utterances lacks targets or weights, or differs "
+                   "from them in length");
+  optimizer.Register(command_line);
+  RegisterCommon(command_line);
+}
+
+void TrainerOptions::RegisterData(CommandLine& command_line) {
+  command_line.Add(kTransformFlag, &feature_transform, kTransformHelp);
   command_line.Add("objective-function", &objective_function,
                    "xent, mse, ctc, or tasks side by side, as in "
                    "multitask,xent,2456,1.0,mse,440,0.001");
-  optimizer.Register(command_line);
   command_line.Add("frame-weights", &frame_weights, "A table with a weight for each frame");
   command_line.Add("utt-weights", &utt_weights, "A table with a weight for each utterance");
-  reader.Register(command_line);
-  RegisterCommon(command_line);
+  command_line.Add("length-tolerance", &reader.length_tolerance,
+                   "Features and targets whose lengths differ by less are cut to the shorter");
+  command_line.Add("max-frames", &reader.max_frames,
+                   "Longer utterances are skipped. It also limits a batch of whole utterances");
 }
 
 void TrainerOptions::RegisterCommon(CommandLine& command_line) {
   command_line.Add("binary", &binary, "Write the model in binary");
-  command_line.Add("feature-transform", &feature_transform,
-                   "A model that is run on the features first, and not trained");
   batching.Register(command_line);
   command_line.Add("loss-report-frames", &loss_report_frames,
                    "Frames in each stretch of the closing 'progress' list; 0 for none");
   command_line.Add("seed", &seed, "Seed for shuffling and all other random choices");
   command_line.Add("randomizer-seed", &seed, "The same as --seed");
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
+  checkpoints.Register(command_line);
   device.Register(command_line);
   profile.Register(command_line);
 }
@@ -54,6 +64,9 @@ void TrainerOptions::Check() const {
   optimizer.Check();
   schedule.Check();
   augmentation.Check();
+  checkpoints.Check();
+  Require(!cross_validate || !checkpoints.has_folder(),
+          "--cross-validate changes nothing, so it takes no --checkpoint-dir");
   if (objective_function == kCtcName) {
     Require(batching.batching == "auto" || batching.batching == "utterances",
             "CTC needs batches of whole utterances, not of {}", batching.batching);

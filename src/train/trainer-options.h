@@ -9,12 +9,17 @@
 #include "nnet/optimizer-options.h"
 #include "train/augmentation.h"
 #include "train/batching.h"
+#include "train/checkpoint-options.h"
+#include "train/data-set.h"
 #include "train/schedule.h"
-#include "train/utterance-reader.h"
 
 namespace doppio {
 
 struct TrainerOptions {
+  static constexpr std::string_view kTransformFlag = "feature-transform";
+  static constexpr std::string_view kTransformHelp =
+      "A model that is run on the features first, and not trained";
+
   bool binary = true;
   bool cross_validate = false;
   std::string feature_transform;
@@ -33,13 +38,16 @@ struct TrainerOptions {
   BatchingOptions batching;
   AugmentationOptions augmentation;
   ScheduleOptions schedule;
+  CheckpointOptions checkpoints;
 
   /// For the programs with Kaldi's names, whose scripts expect more to be skipped.
   static TrainerOptions KaldiDefaults(const std::string& batching);
 
   /// Adds the flags of the programs with Kaldi's names.
   void Register(CommandLine& command_line);
-  /// Those of them that need no targets.
+  /// Those of them that say what the data must be like.
+  void RegisterData(CommandLine& command_line);
+  /// Those that need no targets, apart from --feature-transform.
   void RegisterCommon(CommandLine& command_line);
   /// The flags that nnet-train alone has.
   void RegisterOwn(CommandLine& command_line);

@@ -1,16 +1,11 @@
-// The training loop: one pass of a model over a data set.
+// Passes of a model over data sets, and what lasts from one to the next.
 #pragma once
 
-#include <deque>
 #include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "nnet/step.h"
-#include "profile/report.h"
-#include "train/chunk.h"
-#include "train/frame-pool.h"
+#include "train/epoch.h"
 #include "train/trainer-options.h"
 
 namespace doppio {
@@ -19,7 +14,6 @@ struct IterationResult {
   std::string summary;  // of what became of the utterances
   std::string losses;   // as Kaldi's scripts parse them
   Report report;        // with the loss
-  int64_t steps;
 
   void Log() const;
 };
@@ -32,40 +26,43 @@ class Trainer {
  public:
   /// `step` runs `nnet`. Moves the transform to the device. All arguments must outlive this.
   Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& transform,
-          const TrainerOptions& options, int seed);
+          const TrainerOptions& options, int seed, Supervisor& supervisor);
 
-  /// `iteration` counts from 1, and gives each pass another order of frames.
+  /// `iteration` counts from 1, and gives each pass another order of frames. A pass that was
+  /// restored goes on where it was.
   IterationResult Train(const DataSet& data, int iteration);
   IterationResult Validate(const DataSet& data);
 
+  /// Those of the passes of training that were finished, of the last one, and of the present one.
+  int64_t earlier_steps() const { return earlier_steps_; }
+  int64_t last_steps() const { return last_steps_; }
+  int64_t present_steps() const { return place_.steps; }
+
+  void Exchange(const StateExchange& state);
+  /// Reads the sets that a restored run had read whole, and throws if they have changed.
+  void CheckData(const DataSet& training, const DataSet& validation);
+
  private:
-  /// The loss after some steps, on its way to the host.
-  struct Reading {
-    explicit Reading(Device& device) : sums(device), arrived(device) {}
-
-    PinnedVector<LossSums> sums;
-    Fence arrived;
-    int64_t steps = 0;
-  };
-
-  void StartReading(Reading& reading, int64_t steps);
-  IterationResult Run(const DataSet& data, int iteration, bool is_training);
-  void Load(const Chunk& chunk, bool is_training);
-  /// How many of the first batches the device may get at once.
-  size_t CountAlike(std::span<const Batch> batches) const;
-  void RunSteps(const BatchShape& shape, int count, bool is_training);
+  IterationResult Run(const DataSet& data, int iteration, bool is_training, Place& place);
 
   Device& device_;
+  Step& step_;
   const TrainerOptions& options_;
   int seed_;
+  Supervisor& supervisor_;
   BatchingOptions batching_;
   DataLimits limits_;
   FramePool pool_;
-  Step& step_;
+  StepRunner runner_;
+  LossMonitor monitor_;
   std::vector<Chunk> ring_;
-  std::deque<Reading> readings_;  // one for each chunk that may be queued on the device
-  std::map<std::pair<BatchShape, bool>, Recording> recorded_steps_;  // by shape and is_training
   std::map<std::string, int64_t> frames_in_;  // of each table of features that was read before
+
+  Place place_;  // in training
+  int64_t earlier_steps_ = 0;
+  int64_t last_steps_ = 0;
+  DataDigest training_data_;  // both are empty until a pass has ended
+  DataDigest validation_data_;
 };
 
 }  // namespace doppio

@@ -9,48 +9,21 @@
 #include <string>
 #include <vector>
 
-#include "base/command-line.h"
 #include "io/table-reader.h"
 #include "io/targets.h"
-#include "nnet/feature-transform.h"
+#include "train/data-digest.h"
+#include "train/data-set.h"
 #include "train/feature-stream.h"
 #include "train/read-ahead.h"
-#include "train/utterance-tally.h"
 
 namespace doppio {
-
-/// Four rspecifiers, of which all but the first may be empty.
-struct DataSet {
-  std::string features;
-  std::string targets;
-  std::string frame_weights;
-  std::string utt_weights;
-
-  /// Throws if one of them can be read only once.
-  void RequireRereadable() const;
-};
-
-struct ReaderOptions {
-  int length_tolerance = 5;
-  int max_frames = 360000;
-  float max_skipped = 0.1F;
-
-  void Register(CommandLine& command_line);
-};
-
-/// What the model and its loss can take.
-struct DataLimits {
-  FeatureCheck check_features;
-  int classes;
-  bool targets_are_probabilities;
-  bool targets_are_labels = false;  // CTC's, without times
-};
 
 /// Which frames of an utterance the model gets.
 struct Sampling {
   int factor = 1;          // one in so many,
   bool is_random = false;  // from a random one of the first few on
   uint64_t seed = 0;
+  bool digests = false;  // whether to keep a DataDigest, which takes time
 };
 
 struct Utterance {
@@ -64,6 +37,7 @@ struct Utterance {
   Vector weights;
   uint64_t random = 0;             // differs between utterances and between iterations
   std::optional<double> progress;  // the share of the features up to here, if that is known
+  DataDigest digest;               // of the data up to here
 
   int RowOf(int frame) const { return std::min(first_row + frame * row_step, rows - 1); }
 };
@@ -78,8 +52,9 @@ class UtteranceReader {
   /// The next usable utterance. At the end, closes the tables and throws if too many were not.
   std::optional<Utterance> Next();
 
-  /// That of the last utterance from Next().
+  /// Those of the last utterance from Next().
   std::optional<double> Progress() const { return progress_; }
+  const DataDigest& digest() const { return digest_; }
   /// Only once Next() has given nothing.
   const UtteranceTally& tally() const { return tally_; }
 
@@ -112,7 +87,10 @@ class UtteranceReader {
   std::deque<Entry> waiting_;
   bool features_ended_ = false;
   UtteranceTally tally_;
-  std::optional<double> progress_;
+  DataDigest digest_ahead_;
+
+  std::optional<double> progress_;  // these two are the taker's
+  DataDigest digest_;
 
   // Last, so that its thread ends before the rest goes.
   std::unique_ptr<ReadAhead<Utterance>> utterances_;

@@ -18,14 +18,17 @@ constexpr int kKeysShown = 3;
 
 }  // namespace
 
+std::string_view UtteranceTally::Describe(Outcome outcome) {
+  return kPhrases[static_cast<int>(outcome)];
+}
+
 void UtteranceTally::Count(Outcome outcome, const std::string& key, const std::string& detail) {
   Group& group = groups_[static_cast<int>(outcome)];
   ++total_;
   if (++group.count <= kKeysShown) group.first_keys.push_back(key);
   const bool is_skipped = outcome != Outcome::kWhole && outcome != Outcome::kTrimmed;
   if (is_skipped && (group.count <= kKeysShown || Verbosity() > 0)) {
-    Warn("Utterance {} is {}{}", key, kPhrases[static_cast<int>(outcome)],
-         detail.empty() ? "" : ": " + detail);
+    Warn("Utterance {} is {}{}", key, Describe(outcome), detail.empty() ? "" : ": " + detail);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace doppio {
@@ -19,6 +20,9 @@ class UtteranceTally {
     kEmpty,
     kTooLong,
   };
+
+  /// As in "skipped without targets".
+  static std::string_view Describe(Outcome outcome);
 
   /// Warns about the first few that are skipped for each reason, and all with --verbose=1.
   void Count(Outcome outcome, const std::string& key, const std::string& detail = "");

@@ -10,6 +10,13 @@ namespace {
 
 using testing::HasSubstr;
 
+// A sanitizer reserves terabytes of addresses.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr std::string_view kMemoryCap;
+#else
+constexpr std::string_view kMemoryCap = "ulimit -v 1000000; ";
+#endif
+
 class TrainingInputTest : public SandboxTest {
  protected:
   TrainingInputTest() {
@@ -140,6 +147,76 @@ TEST_F(TrainingInputTest, SideOutputsNeverCostTheModel) {
   ExpectRefused("'--profile-json=| cat >/dev/null; exit 3' ark:feats ark:ali", "cat", "3");
   ExpectRefused("--profile-json=out ark:feats ark:ali", "--profile-json", "overwrite");
   ExpectRefused("--log-file=out ark:feats ark:ali", "--log-file", "overwrite");
+}
+
+TEST_F(TrainingInputTest, CommonSlipsGetTheirCure) {
+  ExpectRefused("feats ark:ali", "put 'ark:' in front");
+  ExpectRefused("ark:ali ark:feats", "ali, utterance a", "expected a matrix");
+  EXPECT_THAT(Failure("nnet-train init ark:feats ark:ali out"), HasSubstr("swapped"));
+  EXPECT_THAT(Failure("nnet-forward ark:feats init ark:out"), HasSubstr("order of the arguments"));
+  Succeed("gzip -k ali && iconv -t UTF-16 ali >wide && tr '\\n' '\\r' <ali >mac");
+  ExpectRefused("ark:feats ark:ali.gz", "'gunzip -c ali.gz |'");
+  ExpectRefused("ark:feats ark:wide", "UTF-16", "iconv");
+  ExpectRefused("ark:feats ark:mac", "mac, utterance a", "carriage return");
+  ExpectRefused("--log-file=ali ark:feats ark:ali", "--log-file", "overwrite");
+}
+
+TEST_F(TrainingInputTest, PathsMayHaveSpacesAndKeysAnyLetters) {
+  const std::string expected = Trained("ark:feats ark:ali");
+  Succeed(
+      "mkdir 'my data' && sed 's/^a/žluť/; s/^b/語/' ali >'my data/a li' && "
+      "sed 's/^a/žluť/; s/^b/語/' feats | copy-feats ark:- 'ark,scp:my data/x.ark,my data/x.scp'");
+  EXPECT_EQ(Trained("'--checkpoint-dir=my data/ž' 'scp:my data/x.scp' 'ark:my data/a li'"),
+            expected);
+}
+
+TEST_F(TrainingInputTest, InputPastALimitIsRefusedInLittleMemory) {
+  const auto expect_refused = [&](const std::string& command, const std::string& limit) {
+    WriteFile("out", "old");
+    EXPECT_THAT(Failure(std::string(kMemoryCap) + command), HasSubstr(limit));
+    EXPECT_EQ(ReadFile("out"), "old");
+  };
+  const std::string endless = "yes | tr -d '\\n' |";
+  expect_refused(fmt::format("copy-feats \"ark:{}\" ark:out", endless), "at most 4096 bytes");
+  expect_refused(fmt::format("copy-feats \"scp:{}\" ark:out", endless), "at most 16777216 bytes");
+  expect_refused(fmt::format("hmm-init \"{}\" out", endless), "at most 16777216 bytes");
+  expect_refused("copy-feats --config=/dev/zero ark:feats ark:out", "at most 1048576 bytes");
+  expect_refused("printf '%05000d feats' 0 | copy-feats scp:- ark:out", "at most 4096 bytes");
+  expect_refused(R"(printf 'a \0BFM \4\0\0\1\0\4\0\0\1\0' | copy-feats ark:- ark:out)",
+                 "2147483647");
+  expect_refused(R"(printf 'a \0BFM \4\0\200\0\0\4\0\200\0\0' | copy-feats ark:- ark:out)",
+                 "cut short");
+  expect_refused(
+      "yes '<ParallelComponent> 1 1 <NestedNnetCount> 1 <NestedNnet> 1' | nnet-copy - out",
+      "at most 32 deep");
+}
+
+TEST_F(TrainingInputTest, TheCheckListsEveryProblemAndGoesOn) {
+  EXPECT_EQ(Succeed("nnet-check ark:feats ark:ali init").out, "");
+  WriteFile("feats", ReadFile("feats") + "c [ 1 nan ]\nd [ 1 ]\ne [ 1 1 ]\nf [ 1 1 ]\ng [ 1 1 ]\n");
+  WriteFile("ali", "a 0\nb 2 7 0\nc 0\nc 1\nd 0\nf 0 0 0 0 0 0 0\ng 1\nz 1\n");
+  Succeed(
+      "copy-feats ark:- ark,scp:x.ark,x.scp <<<'g [ 1 1 ]' && "
+      "awk '/^[a-f]/ { f = $1 \".mat\"; print $1, f; $1 = \"\" } /^g/ { exit } { print >f }' feats "
+      ">scp && "
+      "printf 'h absent\\ni\\n' | cat - x.scp >>scp");
+  const CommandResult result = Shell("nnet-check scp:scp ark:ali init");
+  EXPECT_EQ(result.status, 255);
+  EXPECT_THAT(result.err,
+              testing::AllOf(HasSubstr("2 utterances with 2 frames"), HasSubstr("8 problem")));
+  EXPECT_THAT(
+      Split(result.out, "\n"),
+      testing::ElementsAre(
+          HasSubstr("problem: ali: the key c occurs twice"),
+          HasSubstr("note: scp, utterance a: it would be trimmed"),
+          HasSubstr("ali, utterance b: frame 1 has the label 7"),
+          HasSubstr("scp, utterance c: frame 0, column 1 is nan"),
+          HasSubstr("utterance d: frames have 1 values"),
+          HasSubstr("utterance e: it would be skipped without targets"),
+          HasSubstr("utterance f: it would be skipped for a difference in length: 1 frames, 7"),
+          HasSubstr("scp, line 7, utterance h: can't open absent"),
+          HasSubstr("scp, line 8: expected a key and a file name"),
+          HasSubstr("note: ali: 1 utterance(s) have targets but no features, such as z")));
 }
 
 TEST_F(TrainingInputTest, HeldOutDataHasItsOwnWeights) {

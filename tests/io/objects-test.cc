@@ -170,18 +170,18 @@ TEST_F(ObjectTest, TargetsTellAlignmentsFromPosteriors) {
   for (const bool binary : {false, true}) {
     for (const std::string& next : {""s, "key "s, "\0B\4"s}) {
       const auto alignment = Parse<Targets>(Bytes(Alignment{1, 4, 0}, binary) + next);
-      EXPECT_EQ(alignment.form, Targets::Form::kAlignment);
-      EXPECT_EQ(alignment.posterior, hard);
+      EXPECT_EQ(alignment.form(), Targets::Form::kAlignment);
+      EXPECT_EQ(alignment.ToPosterior(), hard);
       const auto posterior = Parse<Targets>(Bytes(hard, binary) + next);
-      EXPECT_EQ(posterior.form, Targets::Form::kPosterior);
-      EXPECT_EQ(posterior.posterior, hard);
+      EXPECT_EQ(posterior.form(), Targets::Form::kPosterior);
+      EXPECT_EQ(posterior.ToPosterior(), hard);
     }
   }
-  EXPECT_EQ(Parse<Targets>(Bytes(MakePosterior({{}, {}}), true)).form, Targets::Form::kEither);
-  EXPECT_EQ(Parse<Targets>("0 0\n").form, Targets::Form::kAlignment);
+  EXPECT_EQ(Parse<Targets>(Bytes(MakePosterior({{}, {}}), true)).form(), Targets::Form::kEither);
+  EXPECT_EQ(Parse<Targets>("0 0\n").form(), Targets::Form::kAlignment);
   const std::string double_weight =
       "\0B\4\2\0\0\0\4\1\0\0\0\4\7\0\0\0\x08\0\0\0\0\0\0\0\x40\4\0\0\0\0"s;
-  EXPECT_EQ(Parse<Targets>(double_weight).posterior, MakePosterior({{{7, 2}}, {}}));
+  EXPECT_EQ(Parse<Targets>(double_weight).ToPosterior(), MakePosterior({{{7, 2}}, {}}));
 }
 
 TEST_F(ObjectTest, ReadsHtkAndSphinx) {

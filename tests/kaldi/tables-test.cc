@@ -97,9 +97,9 @@ TEST_F(KaldiTablesTest, TargetsAreTheSameFromAlignmentsAndPosteriors) {
   for (const auto& [key, targets] : SequentialReader<Targets>("ark:" + Path("post"))) {
     const Targets* alignment = alignments.Find(key);
     ASSERT_NE(alignment, nullptr);
-    EXPECT_EQ(alignment->form, Targets::Form::kAlignment);
-    EXPECT_EQ(targets.form, Targets::Form::kPosterior);
-    EXPECT_EQ(alignment->posterior, targets.posterior);
+    EXPECT_EQ(alignment->form(), Targets::Form::kAlignment);
+    EXPECT_EQ(targets.form(), Targets::Form::kPosterior);
+    EXPECT_EQ(alignment->ToPosterior(), targets.ToPosterior());
     ++count;
   }
   EXPECT_EQ(count, 2);

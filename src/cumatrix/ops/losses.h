@@ -37,6 +37,14 @@ struct LossSums {
   double target_entropy;
   double correct;
   double frames;
+
+  LossSums& operator+=(const LossSums& other) {
+    loss += other.loss;
+    target_entropy += other.target_entropy;
+    correct += other.correct;
+    frames += other.frames;
+    return *this;
+  }
 };
 
 /// Narrows each frame's target to the ids from first_id up to end_id; one that has none of those

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "io/state-exchange.h"
 #include "nnet/components/embedding.h"
 #include "nnet/description.h"
 
@@ -80,6 +81,10 @@ void Container::MoveTo(Device& device, const Setting& setting) {
 
 void Container::Reserve(Device& /*device*/, const Capacity& capacity) {
   for (NestedModel& model : nested_) model.Reserve(capacity);
+}
+
+void Container::ExchangeCarried(Device& /*device*/, const StateExchange& state) {
+  for (size_t i = 0; i < nested_.size(); ++i) nested_[i].Exchange(state.Part(std::to_string(i)));
 }
 
 void Container::Gradient(const Pass& pass, Optimizer& optimizer) {

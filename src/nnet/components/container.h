@@ -26,6 +26,7 @@ class NestedModel {
 
   void MoveTo(Device& device, ForwardOptions options);
   void Reserve(const Capacity& capacity);
+  void Exchange(const StateExchange& state) { forward().Exchange(state); }
 
   /// Each takes the container's pass. The results last until the next batch.
   MatrixView Propagate(const Pass& pass, ConstMatrixView in);
@@ -66,6 +67,7 @@ class Container : public Component {
   bool is_random() const override;
   void MoveTo(Device& device, const Setting& setting) override;
   void Reserve(Device& device, const Capacity& capacity) override;
+  void ExchangeCarried(Device& device, const StateExchange& state) override;
   void Gradient(const Pass& pass, Optimizer& optimizer) override;
 
  protected:

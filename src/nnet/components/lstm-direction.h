@@ -47,6 +47,7 @@ class LstmDirection {
   void AddToForgetBias(float offset);
 
   void Reserve(Device& device, const Capacity& capacity, bool may_fold);
+  MatrixView saved_state() { return saved_state_; }
 
   /// A forward pass is Start, then RunSteps or an LstmSequence on Operands, then Finish.
   void Start(const LstmPass& x);

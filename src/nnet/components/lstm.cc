@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include "nnet/device-state.h"
 
 namespace doppio {
 namespace {
@@ -113,6 +114,10 @@ void Lstm::Reserve(Device& device, const Capacity& capacity) {
     }
     exchange_ = CuArray<std::byte>(device, bytes);
   }
+}
+
+void Lstm::ExchangeCarried(Device& device, const StateExchange& state) {
+  if (direction_count_ == 1) ExchangeMatrix(state, "state", device, directions_[0].saved_state());
 }
 
 size_t Lstm::ExchangeBytes(const LstmPlan& plan, bool with_backward) const {

@@ -22,6 +22,7 @@ class Lstm : public Component {
   }
   bool multiplies() const final { return true; }
   void Reserve(Device& device, const Capacity& capacity) final;
+  void ExchangeCarried(Device& device, const StateExchange& state) final;
   size_t ScratchSize(int rows) const final;
 
   void Propagate(const Pass& pass) final;

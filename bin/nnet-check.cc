@@ -1,0 +1,39 @@
+#include "base/log.h"
+#include "io/output.h"
+#include "nnet/subsampling.h"
+#include "train/data-check.h"
+#include "train/model-check.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage =
+    R"(Read what nnet-train would read, and list every problem with its place. Trains nothing.
+The status is 0 only if training would use every utterance. The options are nnet-train's.
+Usage:   nnet-check [options] <features> <targets> <model>
+Example: nnet-check --feature-transform=final.feature_transform scp:train.scp ark:train.ali init.nnet)";
+
+int main(int argc, char** argv) {
+  return RunMain("nnet-check", [&] {
+    TrainerOptions options;
+    int& factor = options.augmentation.frame_subsampling_factor;
+    CommandLine command_line(kUsage);
+    options.RegisterData(command_line);
+    command_line.Add(kSubsamplingFlag, &factor, "CTC's labels must fit one in so many frames");
+    const auto [features, targets, model] = command_line.Parse<3>(argc, argv);
+    options.Check();
+    RequireTables(features, targets, model);
+
+    const Nnet nnet = Nnet::Read(model);
+    InContext(model, [&] { CheckModel(nnet, options); });
+    const Nnet transform = ReadFeatureTransform(options.feature_transform, nnet);
+    Output output("-");
+    const Findings found =
+        CheckData({features, targets, options.frame_weights, options.utt_weights}, options.reader,
+                  DataLimits::Of(transform, nnet, ObjectiveFor(options, nnet)), factor,
+                  [&](const std::string& line) { output.Write(line + '\n'); });
+    output.Close();
+    Log("{} utterances with {} frames are usable; {} note(s)", found.utterances, found.frames,
+        found.notes);
+    Require(found.problems == 0, "found {} problem(s)", found.problems);
+  });
+}

@@ -1,0 +1,23 @@
+// Lets a program save its work when it is told to stop.
+#pragma once
+
+#include <exception>
+
+namespace doppio {
+
+/// RunMain cleans up and then dies of the signal, so that the caller sees what ended the program.
+struct Stopped : std::exception {
+  explicit Stopped(int number) : signal(number) {}
+  const char* what() const noexcept override { return "stopped by a signal"; }
+
+  int signal;
+};
+
+/// From now on SIGTERM and SIGINT are only noted, unless they are ignored. One that comes over two
+/// seconds after the first ends the program at once.
+void CatchStopSignals();
+
+/// The first signal that was noted, or 0.
+int StopSignal();
+
+}  // namespace doppio

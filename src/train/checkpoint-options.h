@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "base/command-line.h"
+#include "base/error.h"
+
+namespace doppio {
+
+struct CheckpointOptions {
+  static constexpr float kUsualSeconds = 300;
+
+  std::string folder;
+  float seconds = kUsualSeconds;
+  bool checks_data = true;
+  /// A checkpoint records all of its options. Register() sets this.
+  const CommandLine* command_line = nullptr;
+
+  bool has_folder() const { return !folder.empty(); }
+
+  void Register(CommandLine& line) {
+    command_line = &line;
+    line.Add("checkpoint-dir", &folder,
+             "Save the run here now and then, and on SIGTERM or SIGINT. The same command resumes");
+    line.Add("checkpoint-seconds", &seconds, "Between two checkpoints");
+    line.Add("checkpoint-checks-data", &checks_data,
+             "Resume only on the same data. Turn this off for data that are made anew at random");
+    line.AppendToLogWith("checkpoint-dir");
+  }
+
+  void Check() const {
+    Require(seconds >= 0, "--checkpoint-seconds: expected 0 or more but found {}", seconds);
+    Require(has_folder() || (seconds == kUsualSeconds && checks_data),
+            "--checkpoint-seconds and --checkpoint-checks-data need --checkpoint-dir");
+  }
+};
+
+}  // namespace doppio

@@ -1,0 +1,172 @@
+#include "train/job.h"
+
+#include <utility>
+
+#include "base/log.h"
+#include "io/filename.h"
+#include "train/device-rule.h"
+
+namespace doppio {
+namespace {
+
+Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet) {
+  const std::string_view batching = options.batching.KindFor(nnet);
+  return {.batch_flag = batching == "frames" ? "--minibatch-size" : "--num-streams",
+          .is_fused = options.fuse,
+          .carries_state = batching == "chunks"};
+}
+
+void ExchangeReport(const StateExchange& state, Report& report) {
+  std::string json = state.restores() ? "" : FormatJson(report);
+  state("json", json);
+  if (state.restores()) report = ParseJson(json);
+}
+
+bool IsPlainFile(const std::string& wxfilename) {
+  return ParseWxfilename(wxfilename).kind == Filename::Kind::kFile &&
+         !wxfilename.starts_with("/dev/") && CanReadTwice(wxfilename);
+}
+
+}  // namespace
+
+Job::Job(const TrainerOptions& options, DataSet data, Nnet nnet)
+    : options_(options),
+      data_(std::move(data)),
+      nnet_(std::move(nnet)),
+      transform_(ReadFeatureTransform(options.feature_transform, nnet_)),
+      device_(DeviceOptionsFor(options, nnet_)),
+      profiles_(device_, options.profile, AdviceFor(options, nnet_)),
+      seed_(SeedFor(options.seed, nnet_)),
+      last_good_(device_, nnet_) {
+  if (!options.checkpoints.has_folder()) return;
+  checkpoints_ = std::make_unique<Checkpointer>(
+      device_, options.checkpoints,
+      RunIdentity(*options.checkpoints.command_line, nnet_, transform_, device_, options.fuse),
+      [this](const StateExchange& state) { ExchangeAll(state); });
+}
+
+void Job::Use(Step& step) {
+  step_ = &step;
+  Supervisor& supervisor = *this;
+  trainer_ =
+      std::make_unique<Trainer>(device_, step, nnet_, transform_, options_, seed_, supervisor);
+}
+
+void Job::Train(const std::string& wxfilename) {
+  if (checkpoints_) Resume();
+  if (!is_finished_) {
+    try {
+      RunIterations();
+    } catch (const Divergence& error) {
+      Fail("{}. {}", error.what(), KeepLastGoodModel(wxfilename));
+    }
+    is_finished_ = true;
+    if (checkpoints_) checkpoints_->Save();  // in case the model can't be written
+  }
+  profiles_.Close();  // first, so that a run that fails has not replaced the model
+  nnet_.Write(wxfilename, options_.binary);
+}
+
+void Job::Validate() {
+  const IterationResult result = trainer_->Validate(data_);
+  result.Log();
+  const Report report = profiles_.Complete(result.report);
+  profiles_.PrintTable(report);
+  profiles_.WriteJson(report);
+  profiles_.Close();
+}
+
+std::optional<double> Job::RunIteration() {
+  if (!is_trained_) {
+    if (trainer_->present_steps() == 0) BeginIteration();
+    const IterationResult result = trainer_->Train(data_, iteration_);
+    is_trained_ = true;
+    result.Log();
+    // A run may resume after the last step.
+    if (result.report.frames > 0 && device_.profile_mode() != ProfileMode::kOff) {
+      waiting_ = {profiles_.Complete(result.report)};
+      profiles_.PrintTable(waiting_.front());
+    }
+  }
+  std::optional<double> cv_loss;
+  if (options_.schedule.has_cv()) cv_loss = ValidationLoss();
+  for (Report& report : std::exchange(waiting_, {})) {
+    report.cv_loss = cv_loss;
+    profiles_.WriteJson(report);
+    if (checkpoints_) reports_.push_back(std::move(report));
+  }
+  return cv_loss;
+}
+
+void Job::NextIteration() {
+  ++iteration_;
+  is_trained_ = false;
+  waiting_.clear();
+}
+
+double Job::ValidationLoss() {
+  Log("Validating");
+  const IterationResult result = trainer_->Validate(options_.schedule.cv);
+  result.Log();
+  return result.report.loss.value_or(0);
+}
+
+bool Job::WantsPause() const {
+  return last_good_.IsDue() || (checkpoints_ && checkpoints_->IsDue());
+}
+
+void Job::Pause() {
+  if (checkpoints_ && checkpoints_->IsDue()) checkpoints_->Save();
+  last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
+}
+
+void Job::Rescue() {
+  if (checkpoints_ && trainer_->earlier_steps() + trainer_->present_steps() > 0)
+    checkpoints_->Save();
+}
+
+void Job::NoteSoundLoss(int64_t steps) { last_good_.Confirm(trainer_->earlier_steps() + steps); }
+
+void Job::ExchangeAll(const StateExchange& state) {
+  state("iteration", iteration_);
+  state("is-trained", is_trained_);
+  state("is-finished", is_finished_);
+  state.ForEach("reports", reports_, ExchangeReport);
+  state.ForEach("waiting-reports", waiting_, ExchangeReport);
+  Snapshot model = state.restores() ? Snapshot() : TakeSnapshot(nnet_);
+  ExchangeSnapshot(state.Part("model"), model);
+  if (state.restores()) Restore(model, nnet_);
+  step_->Exchange(state.Part("step"));
+  trainer_->Exchange(state.Part("trainer"));
+  Exchange(state.Part("schedule"));
+}
+
+void Job::Resume() {
+  const std::optional<std::string> name = checkpoints_->Resume();
+  if (!name) return;
+  Log("Resuming from {}: {}", *name,
+      is_finished_ ? "training has ended"
+      : is_trained_
+          ? fmt::format("iteration {} is trained", iteration_)
+          : fmt::format("iteration {}, step {}", iteration_, trainer_->present_steps() + 1));
+  if (options_.checkpoints.checks_data) trainer_->CheckData(data_, options_.schedule.cv);
+  for (const Report& report : reports_) profiles_.WriteJson(report);
+  last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
+}
+
+std::string Job::KeepLastGoodModel(const std::string& wxfilename) {
+  const std::optional<LastGoodModel::Copy>& good = last_good_.good();
+  if (!good) return "No model later than the first is known to be good";
+  if (!IsPlainFile(wxfilename)) return "With a file for the output, the last good model is kept";
+  Restore(good->values, nnet_);
+  const std::string name = wxfilename + ".last-good";
+  try {
+    nnet_.Write(name, options_.binary);
+  } catch (const Error& error) {
+    return fmt::format("The last good model is lost: {}", error.what());
+  }
+  return fmt::format("The last good model, from after {} steps in all, is in {}", good->steps,
+                     name);
+}
+
+}  // namespace doppio

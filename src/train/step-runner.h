@@ -1,0 +1,36 @@
+// Runs the batches of a chunk as recorded steps.
+#pragma once
+
+#include <map>
+#include <span>
+#include <utility>
+
+#include "nnet/step.h"
+#include "train/chunk.h"
+#include "train/frame-pool.h"
+
+namespace doppio {
+
+class StepRunner {
+ public:
+  /// All three must outlive this.
+  StepRunner(Device& device, Step& step, FramePool& pool)
+      : device_(device), step_(step), pool_(pool) {}
+
+  /// Starts the chunk's copies (see FramePool), and makes batch `first` the next.
+  void Load(const Chunk& chunk, size_t first, bool is_training);
+
+  /// `batches` start with the next one. Runs as many as the device may get at once, and returns
+  /// those.
+  std::span<const Batch> RunSome(std::span<const Batch> batches, bool is_training);
+
+ private:
+  size_t CountAlike(std::span<const Batch> batches) const;
+
+  Device& device_;
+  Step& step_;
+  FramePool& pool_;
+  std::map<std::pair<BatchShape, bool>, Recording> recordings_;  // by shape and is_training
+};
+
+}  // namespace doppio
