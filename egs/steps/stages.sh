@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Stages that can be resumed. A recipe sources this after common.sh.
 #
-# Each stage owns one folder, with a file .stage in it. That file is empty until the stage has
-# finished, and then says how the folder was made. A stage is skipped while this still holds.
+# Each stage owns one folder, with a file .stage in it. That file says how the folder is made, and
+# whether it is finished. A finished stage is skipped while this still holds. One that was cut off
+# starts again, but keeps its folder `checkpoints` and its `train.log`.
 
 first_stage_to_redo=
 
@@ -20,20 +21,23 @@ describe_files() {
     xargs -0 sh -c 'find -L "$@" -type f -printf "%p %s %T@\n"' sh | sort | cksum
 }
 
-# Leaves the folder with only an empty .stage, but never clears one that no stage made.
+# reset_stage_folder FOLDER KEPT...
+# Leaves an empty .stage and the entries KEPT, but never clears a folder that no stage made.
 reset_stage_folder() {
   mkdir -p "$1"
   [[ -e $1/.stage || -z $(ls -A "$1") ]] ||
     die "$(realpath "$1") was not made by this recipe; move it, or choose another work folder"
   : >"$1/.stage"
-  find "$1/" -mindepth 1 -maxdepth 1 ! -name .stage -exec rm -rf {} +
+  local name others=()
+  for name in .stage "${@:2}"; do others+=(! -name "$name"); done
+  find "$1/" -mindepth 1 -maxdepth 1 "${others[@]}" -exec rm -rf {} +
 }
 
 # run_stage NUMBER TITLE FOLDER [INPUT...] -- COMMAND...
 # Runs the command to fill the folder from the input files and folders. The stage's settings are
 # the command's words and, if it is a function, its body: pass every variable as an argument.
 run_stage() {
-  local number=$1 title=$2 folder=$3 inputs=() record
+  local number=$1 title=$2 folder=$3 inputs=() record kept=()
   shift 3
   while [[ $1 != -- ]]; do
     inputs+=("$1")
@@ -46,13 +50,19 @@ run_stage() {
     describe_files "${inputs[@]}"
   )
 
-  [[ -e $folder/.stage && $(<"$folder/.stage") == "$record" ]] || redo_from_stage "$number"
-  if [[ -z $first_stage_to_redo ]] || ((number < first_stage_to_redo)); then
-    echo "Stage $number: $title (already done)" >&2
-    return
+  if [[ -e $folder/.stage ]] && ((number < ${first_stage_to_redo:-number + 1})); then
+    case $(<"$folder/.stage") in
+      "$record")
+        echo "Stage $number: $title (already done)" >&2
+        return
+        ;;
+      "unfinished: $record") kept=(checkpoints train.log) ;;
+    esac
   fi
+  redo_from_stage "$number"
   echo "Stage $number: $title" >&2
-  reset_stage_folder "$folder"
+  reset_stage_folder "$folder" "${kept[@]}"
+  echo "unfinished: $record" >"$folder/.stage"
   "$@"
   echo "$record" >"$folder/.stage"
 }

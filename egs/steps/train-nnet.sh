@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Trains a network on the features of two data directories and their targets.
+# Trains a network on the features of two data directories and their targets. If it is cut off, the
+# same command resumes from OUT/checkpoints.
 #
 # Usage: train-nnet.sh [options] LAYERS TRAIN TRAIN_TARGETS DEV DEV_TARGETS OUT [nnet-train option...]
 #   LAYERS       what follows the input, for nnet-initialize: '3*sigmoid:256,softmax:153'
@@ -40,8 +41,11 @@ if $ctc; then objective=ctc repeats=false; fi
 printf '%s\n' --frame-subsampling-factor="$stride" --repeat-frames=$repeats >"$out/forward.conf"
 
 end_log
-nnet-train --feature-transform="$out/final.feature_transform" --seed="$seed" \
+[[ -d $out/checkpoints ]] || rm -f "$out/train.log"
+nnet-train --checkpoint-dir="$out/checkpoints" \
+  --feature-transform="$out/final.feature_transform" --seed="$seed" \
   --objective-function=$objective --frame-subsampling-factor="$stride" \
   --cv-features="$dev_feats" --cv-targets="ark:$dev_targets" \
   --profile-json="$out/profile.jsonl" --log-file="$out/train.log" "${arguments[@]}" \
   "$train_feats" "ark:$train_targets" "$out/init.nnet" "$out/final.nnet"
+rm -r "$out/checkpoints"

@@ -67,10 +67,11 @@ END
   shuffle_lines "$2" <data/train.scp >exp/train.scp
   # In the same order, so that the first batch need not wait until all targets are read.
   shuffle_lines "$2" <data/train.ali >exp/train.ali
-  nnet-train --num-streams=40 --momentum=0.9 --seed="$2" \
+  nnet-train --num-streams=40 --momentum=0.9 --seed="$2" --checkpoint-dir=exp/checkpoints \
     --cv-features=scp:data/dev.scp --cv-targets=ark:data/dev.ali \
     --profile-json=exp/profile.jsonl --log-file=exp/train.log "${@:3}" \
     scp:exp/train.scp ark:exp/train.ali exp/init.nnet exp/final.nnet
+  rm -r exp/checkpoints
 }
 
 # score [nnet-forward option...]

@@ -227,6 +227,20 @@ TEST_F(RecipeTest, RedoesAStageThatDidNotFinish) {
   EXPECT_THAT(StagesRun(), ElementsAre(4, 5));
 }
 
+TEST_F(RecipeTest, TrainingThatWasCutOffResumes) {
+  WriteCorpus(10);
+  // Its nnet-train fails once, when all but the model is written.
+  Succeed("mkdir bin && ln -s \"$DOPPIO_BIN\"/* bin && rm bin/nnet-train");
+  WriteFile("bin/nnet-train", Succeed("echo '#!/bin/bash'; echo \"$DOPPIO_BIN\"/nnet-train "
+                                      "'\"$@\" && ! mkdir failed'")
+                                  .out);
+  const std::string command = "chmod +x bin/nnet-train; export DOPPIO_BIN=$PWD/bin; " + Command();
+  Failure(command);
+  EXPECT_THAT(Succeed(command).err, HasSubstr("Resuming from"));
+  EXPECT_THAT(ReadFile("the work/exp/dnn/train.log"), HasSubstr("Profile of iteration 1"));
+  EXPECT_FALSE(Exists("the work/exp/dnn/checkpoints"));
+}
+
 TEST_F(RecipeTest, ShowsTheErrorOfAStepThatWritesToALog) {
   WriteCorpus(10);
   WriteFile("the corpus/voice/wav/ru_0002.wav", "no audio");
