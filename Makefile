@@ -16,6 +16,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 include tools/toolchain.mk
 include tools/build.mk
+include tools/sanitize.mk
 
 .PHONY: all tests demo test run-tests lint bench clean
 

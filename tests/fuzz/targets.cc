@@ -1,0 +1,239 @@
+#include "fuzz/targets.h"
+
+#include <algorithm>
+#include <fstream>
+#include <iterator>
+
+#include "hmm/hmm-set.h"
+#include "hmm/lexicon.h"
+#include "hmm/ngram-model.h"
+#include "io/compressed-matrix.h"
+#include "io/filename.h"
+#include "io/state-exchange.h"
+#include "io/table-reader.h"
+#include "io/targets.h"
+#include "nnet/chain.h"
+#include "nnet/description.h"
+#include "nnet/nnet.h"
+
+namespace doppio {
+namespace {
+
+using Seeds = std::vector<std::string>;
+
+constexpr const char* kInput = "input";
+
+void WriteFile(const std::string& name, std::string_view bytes) {
+  std::ofstream(name, std::ios::binary) << bytes;
+}
+
+template <typename Write>
+std::string Written(const Write& write) {
+  std::string bytes;
+  Output output(&bytes);
+  write(output);
+  output.Close();
+  return bytes;
+}
+
+Matrix SmallMatrix() { return {3, 2, {1, -2, 0.5F, 4, 1e-3F, 6}}; }
+
+/// Scripts and prototypes may name commands and files, and random ones must stay in our folder.
+void RequireHarmless(std::string_view bytes) {
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    const bool closes_token = i > 0 && bytes[i - 1] == '<';  // no folder's name ends so
+    Require(bytes[i] != '|' && (bytes[i] != '/' || closes_token), "it might reach outside");
+  }
+}
+
+// Tables
+
+template <typename T>
+void AddArchives(Seeds& seeds, const T& value) {
+  for (const bool binary : {false, true}) {
+    const std::string object = Written([&](Output& out) { Codec<T>::Write(out, value, binary); });
+    seeds.push_back(fmt::format("a {0}b {0}", object));
+  }
+}
+
+Seeds TableSeeds() {
+  Seeds seeds;
+  AddArchives(seeds, SmallMatrix());
+  AddArchives(seeds, DoubleMatrix(2, 2));
+  AddArchives(seeds, CompressedMatrix(SmallMatrix()));
+  AddArchives(seeds, CompressedMatrix(Matrix(9, 2, Vector(18, 1))));
+  AddArchives(seeds, Vector{1, 2});
+  AddArchives(seeds, std::vector{0, 3, 3});
+  AddArchives(seeds, Posterior::OfAlignment(std::vector{1, 2}));
+  AddArchives(seeds, 0.5F);
+  return seeds;
+}
+
+template <typename T>
+bool ReadsAs(const std::string& rspecifier) {
+  try {
+    for (SequentialReader<T> table(rspecifier); table.Next();) continue;
+    RandomAccessReader<T> table(rspecifier);
+    for (const char* key : {"b", "a", "c"}) table.Find(key);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void ParseTable(std::string_view /*bytes*/) {
+  const std::string table = "ark:input";
+  const std::array reads = {ReadsAs<Matrix>(table), ReadsAs<Vector>(table), ReadsAs<Targets>(table),
+                            ReadsAs<float>(table), ReadsAs<Posterior>(table)};
+  ReadsAs<std::vector<std::string>>(table);
+  Require(std::ranges::count(reads, true) > 0, "it is no table");
+}
+
+Seeds ScriptSeeds() {
+  WriteFile("x.ark", TableSeeds()[1]);
+  return {"a x.ark:2\n\nb x.ark:2[0:1]\r\nc x.ark:2[:,1:1]"};
+}
+
+void ParseScript(std::string_view bytes) {
+  RequireHarmless(bytes);
+  Require(ReadsAs<Matrix>("scp:input"), "it is no script");
+}
+
+void ParseSpecifier(std::string_view bytes) {
+  if (bytes.starts_with('w')) {
+    ParseWxfilename(ParseWriteSpecifier(bytes.substr(1)).archive.value_or(""));
+    return;
+  }
+  const std::string name = ParseReadSpecifier(bytes).rxfilename;
+  const auto [rxfilename, range] = ParseLocation(name);
+  ParseRxfilename(rxfilename);
+  if (!range.empty()) SelectRange(SmallMatrix(), range);
+}
+
+// Models
+
+Seeds PrototypeSeeds() {
+  WriteFile("inner", "<Tanh> <InputDim> 2 <OutputDim> 2\n");
+  Seeds seeds = {"net:2,splice:1,2*sigmoid:3,relu:2,layernorm,dropout:0.1,softmax:2",
+                 "net:2,lstm:2,blstm:2,tanh:2"};
+  for (const char* line :
+       {"<LstmProjected> <InputDim> 2 <OutputDim> 2 <CellDim> 3",
+        "<BlstmProjected> <InputDim> 2 <OutputDim> 2 <CellDim> 2",
+        "<RecurrentComponent> <InputDim> 2 <OutputDim> 2",
+        "<Rbm> <InputDim> 2 <OutputDim> 2 <VisibleType> gauss <HiddenType> bern",
+        "<BlockSoftmax> <InputDim> 3 <OutputDim> 3 <BlockDims> 1:2",
+        "<ConvolutionalComponent> <InputDim> 4 <OutputDim> 6 <PatchDim> 2 <PatchStep> 1 "
+        "<PatchStride> 4",
+        "<MaxPoolingComponent> <InputDim> 4 <OutputDim> 2 <PoolSize> 2 <PoolStep> 2 <PoolStride> 1",
+        "<AddShift> <InputDim> 2 <OutputDim> 2\n<LinearTransform> <InputDim> 2 <OutputDim> 1",
+        "<ParallelComponent> <InputDim> 4 <OutputDim> 4 <NestedNnetProto> inner inner "
+        "</NestedNnetProto>"})
+    seeds.emplace_back(line);
+  return seeds;
+}
+
+Nnet FromPrototype(std::string_view bytes) {
+  WriteFile(kInput, bytes);
+  return Nnet::FromPrototype(LoadPrototype(bytes.starts_with("net:") ? bytes : kInput), 1);
+}
+
+// A prototype may ask for a model of any size, and gets it.
+void ParsePrototype(std::string_view bytes) {
+  if (!bytes.starts_with("net:")) RequireHarmless(bytes);
+  const auto is_digit = [](char c, bool) { return c >= '0' && c <= '9'; };
+  Require(std::ranges::search_n(bytes, 3, true, is_digit).empty(), "it might be large");
+  FromPrototype(bytes);
+}
+
+Seeds ModelSeeds() {
+  Seeds seeds;
+  for (const std::string& prototype : PrototypeSeeds()) {
+    const Nnet nnet = FromPrototype(prototype);
+    for (const bool binary : {false, true}) {
+      seeds.push_back(Written([&](Output& output) {
+        ObjectWriter writer(output, binary);
+        WriteComponents(writer, nnet.components());
+      }));
+    }
+  }
+  return seeds;
+}
+
+// Checkpoints
+
+void Exchange(const StateExchange& state) {
+  std::vector<Matrix> list(2, SmallMatrix());
+  state.ForEach("list", list, [](const StateExchange& part, Matrix& matrix) { part("m", matrix); });
+  double number = 0.1;
+  state("number", number);
+}
+
+Seeds CheckpointSeeds() {
+  SavedState state;
+  Exchange(StateExchange::SavingTo(state));
+  return {Written([&](Output& output) { WriteState(output, state); })};
+}
+
+void ParseCheckpoint(std::string_view /*bytes*/) {
+  Input input(kInput);
+  const SavedState state = ReadState(input);
+  Exchange(StateExchange::RestoringFrom(state));
+}
+
+// Words
+
+Seeds ArpaSeeds() {
+  return {
+      "\\data\\\nngram 1=3\nngram 2=2\n\n\\1-grams:\n-99 <s> -0.3\n-0.5 </s>\n-0.3 a -0.1\n\n"
+      "\\2-grams:\n-0.1 <s> a\n-0.2 a </s>\n\n\\end\\\n"};
+}
+
+Seeds LexiconSeeds() {
+  const std::string lexicon = "yes Y EH S\nno N OW\nno N AO\n";
+  WriteFile(kInput, lexicon);
+  HmmSet hmms(Lexicon(kInput).phones(), 2);
+  hmms.Split(3, {.is_left = true, .phones = {0, 2}});
+  hmms.Write(kInput);
+  std::ifstream file(kInput);
+  return {lexicon, {std::istreambuf_iterator(file), {}}};
+}
+
+void ParseLexicon(std::string_view bytes) {
+  if (!bytes.starts_with("doppio")) {
+    const Lexicon lexicon(kInput);
+    return;
+  }
+  const HmmSet hmms = HmmSet::Read(kInput);
+  for (int pdf = 0; pdf < hmms.pdfs(); ++pdf) hmms.PdfOf(hmms.OwnerOf(pdf), {0, 0});
+}
+
+}  // namespace
+
+const std::vector<FuzzTarget>& FuzzTargets() {
+  static const std::vector<FuzzTarget> targets = {
+      {"table", TableSeeds, ParseTable},
+      {"script", ScriptSeeds, ParseScript},
+      {"specifier",
+       [] {
+         return Seeds{"ark,s,cs:cat a |", "scp,p:a.ark:17[0:1,1:1]", "wark,scp,t:a.ark,a.scp"};
+       },
+       ParseSpecifier},
+      {"prototype", PrototypeSeeds, ParsePrototype},
+      {"model", ModelSeeds, [](std::string_view) { Nnet::Read(kInput).Describe(); }},
+      {"checkpoint", CheckpointSeeds, ParseCheckpoint},
+      {"arpa", ArpaSeeds, [](std::string_view) { NgramModel::ReadArpa(kInput); }},
+      {"lexicon", LexiconSeeds, ParseLexicon}};
+  return targets;
+}
+
+bool Feed(const FuzzTarget& target, std::string_view bytes) {
+  WriteFile(kInput, bytes);
+  try {
+    target.parse(bytes);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace doppio

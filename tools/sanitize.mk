@@ -1,0 +1,42 @@
+# The tests under sanitizers, and the fuzzer. Each is built in a folder of its own.
+
+FUZZ_SECONDS ?= 300
+FUZZ_CXX ?= $(lastword $(shell ls /usr/bin/clang++* | sort -V))
+MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# Those that read, write or stop on other threads. OpenMP's own threads are hidden from the tool.
+THREADED_TESTS := PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*:*ResumingTest.*
+
+# sanitized FOLDER FLAGS: builds and runs the tests.
+sanitized = $(MAKE) BUILD=$(BUILD)/$(1) CUDA=0 CXXFLAGS='-O1 -g1 $(2)' LDFLAGS='$(2)' tests && \
+  KALDI_BIN=$${KALDI_BIN-$(abspath $(BUILD))/kaldi/bin} $(3) tools/run-tests.sh $(BUILD)/$(1)
+
+.PHONY: sanitize sanitize-memory sanitize-threads fuzz
+sanitize:
+	@tools/install-packages.sh build test
+	@$(MAKE) sanitize-memory
+	@$(MAKE) sanitize-threads
+
+sanitize-memory:
+	@+$(call sanitized,asan,$(MEMORY_CHECKS))
+
+sanitize-threads:
+	@+$(call sanitized,tsan,-fsanitize=thread,OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 \
+	  GTEST_FILTER='$(THREADED_TESTS)')
+
+fuzz:
+	@tools/install-packages.sh build fuzz
+	@$(MAKE) $(BUILD)/fuzz/fuzzer
+	tools/fuzz/run.sh $(BUILD)/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+# libFuzzer needs Clang. No parser runs an op, so the ordinary matrix library will do.
+FUZZED := $(wildcard src/base/*.cc src/io/*.cc src/nnet/*.cc src/nnet/components/*.cc) \
+          $(addprefix src/hmm/,hmm-set.cc lexicon.cc ngram-model.cc) \
+          tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
+
+$(BUILD)/obj/fuzz/%.o: % | $(CONFIG_HEADER)
+	$(call step,FUZZ,$<) $(FUZZ_CXX) -std=c++20 -w $(INCLUDES) -O1 -g1 $(MEMORY_CHECKS) \
+	  -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+$(BUILD)/fuzz/fuzzer: $(FUZZED:%=$(BUILD)/obj/fuzz/%.o) | $(call library_files,cumatrix)
+	$(call step,LINK,$@) $(FUZZ_CXX) $(MEMORY_CHECKS) -fsanitize=fuzzer $^ -L$(BUILD)/lib \
+	  -Wl,-rpath,'$$ORIGIN/../lib' -ldoppio-cumatrix $(core_LIBS) -lfmt -o $@
