@@ -18,9 +18,9 @@ include tools/toolchain.mk
 include tools/build.mk
 include tools/sanitize.mk
 
-.PHONY: all tests demo test run-tests lint bench clean
+.PHONY: all tests demo test run-tests lint run-lint bench clean
 
-all: $(PROGRAMS) $(NNET1_LINKS)
+all: $(PROGRAMS) $(PLUGINS) $(NNET1_LINKS)
 
 tests: all $(EXAMPLES) $(TEST_PROGRAMS)
 
@@ -31,7 +31,7 @@ demo:
 	DOPPIO_BIN=$(BUILD)/bin egs/festvox-ru/run.sh --quick --fresh --work $(BUILD)/demo
 
 test:
-	@tools/install-packages.sh build test
+	@tools/install-packages.sh build mpi test
 	@tools/install-kaldi.sh $(BUILD)/kaldi
 	@$(MAKE) tests
 	@$(MAKE) run-tests
@@ -40,9 +40,11 @@ run-tests:
 	@tools/run-tests.sh $(BUILD)
 
 lint:
-	@tools/install-packages.sh build test lint
-	@$(MAKE) $(CONFIG_HEADER)
-	@CUDA_ROOT='$(CUDA_ROOT)' tools/lint.sh $(BUILD) $(LANGUAGE) $(INCLUDES)
+	@tools/install-packages.sh build mpi test lint
+	@$(MAKE) run-lint
+
+run-lint: $(CONFIG_HEADER)
+	@CUDA_ROOT='$(CUDA_ROOT)' tools/lint.sh $(BUILD) $(LANGUAGE) $(INCLUDES) $(MPI_INCLUDES)
 
 bench: all
 	tools/bench/run.sh $(BUILD)/bin $(BENCH)

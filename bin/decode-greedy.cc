@@ -23,7 +23,7 @@ std::vector<std::string> BestPhones(const Matrix& scores, const HmmSet& hmms) {
   if (const auto bad = FindNonFinite(scores))
     Fail("score {} of frame {} is {}", bad->col, bad->row, scores(bad->row, bad->col));
   std::vector<std::string> phones;
-  int last = kSilence;
+  int last = kSilence;  // which is the blank's number
   for (int t = 0; t < scores.rows(); ++t) {
     const ConstVectorView row = scores.Row(t);
     const int best = static_cast<int>(std::ranges::max_element(row) - row.begin());

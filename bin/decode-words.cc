@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "base/command-line.h"
 #include "base/log.h"
@@ -29,6 +31,11 @@ std::vector<std::string> WordsOf(const Path& path, const Graph& graph) {
     words.push_back(graph.words.empty() ? std::to_string(output.label) : graph.words[output.label]);
   }
   return words;
+}
+
+bool AreProbabilities(const Matrix& scores) {
+  if (scores.empty() || std::ranges::min(scores.values()) < 0) return false;
+  return std::abs(std::reduce(scores.Row(0).begin(), scores.Row(0).end()) - 1) < 1e-3;
 }
 
 }  // namespace
@@ -72,6 +79,8 @@ int main(int argc, char** argv) {
     double cost = 0;
     for (const auto& entry : scores) {
       const std::string place = UtterancePlace(scores.name(), entry.key);
+      if (frames == 0 && AreProbabilities(entry.value))
+        Warn("{}: these look like posteriors; give nnet-forward --no-softmax", place);
       const Path path = InContext(place, [&] { return search.Run(entry.value, options); });
       Require(std::ssize(path.inputs) == entry.value.rows(),
               "{}: no path within the beam lasts through all its frames", place);

@@ -33,7 +33,10 @@ Wave Cut(const Wave& recording, Fields segment, float max_overshoot) {
   const int channels = recording.samples.rows();
   Require(segment.size() == 5 || channels == 1, "the recording has {} channels, so name one",
           channels);
-  const int channel = segment.size() == 5 ? ParseNumber<int>(segment[4]) : 0;
+  const int channel =
+      segment.size() < 5
+          ? 0
+          : InContext("the channel, counted from 0", [&] { return ParseNumber<int>(segment[4]); });
   Require(channel >= 0 && channel < channels, "the recording has the channels 0 to {}, not {}",
           channels - 1, channel);
 

@@ -8,7 +8,7 @@ using namespace doppio;
 
 constexpr std::string_view kUsage =
     R"(Read what nnet-train would read, and list every problem with its place. Trains nothing.
-The status is 0 only if training would use every utterance. The options are nnet-train's.
+The status is 0 only if training would use every utterance. Check a held-out set on its own.
 Usage:   nnet-check [options] <features> <targets> <model>
 Example: nnet-check --feature-transform=final.feature_transform scp:train.scp ark:train.ali init.nnet)";
 

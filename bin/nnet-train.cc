@@ -20,6 +20,8 @@ int main(int argc, char** argv) {
     const std::vector<std::string> arguments = command_line.Parse(argc, argv, 3, 4);
     if (options.optimizer.is_adam() && !command_line.WasGiven("learn-rate"))
       options.optimizer.learn_rate = OptimizerOptions::kUsualAdamRate;
+    Require(options.optimizer.is_adam() || !command_line.WasGiven("weight-decay"),
+            "--weight-decay needs --optimizer=adamw; SGD has --l2-penalty");
     RunTrainingJob(options, arguments);
   });
 }

@@ -2,8 +2,8 @@
 
 LIBRARIES := analysis nnet cumatrix hmm feat core
 
-core_FOLDERS := base io
-core_LIBS := -lboost_program_options
+core_FOLDERS := base io ranks
+core_LIBS := -lboost_program_options -ldl
 feat_FOLDERS := feat
 feat_USES := core
 feat_LIBS := $(FEAT_LIBS)
@@ -18,10 +18,15 @@ nnet_FOLDERS := nnet nnet/components train
 nnet_USES := cumatrix core
 analysis_FOLDERS := report bench
 analysis_USES := nnet cumatrix core
+# No program links this one: the core loads it under a launcher.
+mpi_FOLDERS := ranks/mpi
+mpi_USES := core
+mpi_LIBS := $(MPI_LIBS)
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1:%=%/*.cc) $(1:%=%/*.cu)))
 library_files = $(1:%=$(BUILD)/lib/libdoppio-%.so)
 
+PLUGINS := $(if $(filter 1,$(MPI)),$(call library_files,mpi))
 PROGRAMS := $(patsubst bin/%.cc,$(BUILD)/bin/%,$(wildcard bin/*.cc))
 NNET1_NAMES := nnet-% rbm-% cmvn-to-nnet transf-to-nnet feat-to-post paste-post cuda-gpu-available
 NNET1_LINKS := $(addprefix $(BUILD)/nnet1/,$(filter $(NNET1_NAMES),$(notdir $(PROGRAMS))))
@@ -52,6 +57,7 @@ $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(CONFIG_HEADER)
 	$(call step,CXX,$<) $(COMPILE_CC) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
+$(BUILD)/obj/src/ranks/mpi/%.cc.o: private COMPILE_CC += $(MPI_INCLUDES)
 
 # OpenFst's headers are no valid C++20, and take twice as long to compile at -O3.
 $(BUILD)/obj/src/hmm/openfst.cc.o: private COMPILE_CC += -std=c++17 -O1
@@ -75,7 +81,7 @@ $(TEST_HEADER).gch: $(BUILD)/flags/CC | $(CONFIG_HEADER)
 $(BUILD)/obj/tests/%.cc.o: tests/%.cc $(TEST_HEADER).gch | $(CONFIG_HEADER)
 	$(call step,CXX,$<) $(COMPILE_CC) -O0 -include $(TEST_HEADER) -MMD -MP -c $< -o $@
 
-$(call library_files,$(LIBRARIES)): $(BUILD)/lib/libdoppio-%.so: \
+$(call library_files,$(LIBRARIES) mpi): $(BUILD)/lib/libdoppio-%.so: \
     $$(call objects,$$(addprefix src/,$$($$*_FOLDERS))) | $$(call library_files,$$($$*_USES))
 	$(call step,LINK,$@) $(LINK) -shared -Wl,--no-undefined $^ $($*_USES:%=-ldoppio-%) \
 	  $($*_LIBS) -lfmt -o $@

@@ -7,7 +7,7 @@ MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
 THREADED_TESTS := PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*:*ResumingTest.*
 
 # sanitized FOLDER FLAGS: builds and runs the tests.
-sanitized = $(MAKE) BUILD=$(BUILD)/$(1) CUDA=0 CXXFLAGS='-O1 -g1 $(2)' LDFLAGS='$(2)' tests && \
+sanitized = $(MAKE) BUILD=$(BUILD)/$(1) CUDA=0 MPI=0 CXXFLAGS='-O1 -g1 $(2)' LDFLAGS='$(2)' tests && \
   KALDI_BIN=$${KALDI_BIN-$(abspath $(BUILD))/kaldi/bin} $(3) tools/run-tests.sh $(BUILD)/$(1)
 
 .PHONY: sanitize sanitize-memory sanitize-threads fuzz
@@ -29,7 +29,7 @@ fuzz:
 	tools/fuzz/run.sh $(BUILD)/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 # libFuzzer needs Clang. No parser runs an op, so the ordinary matrix library will do.
-FUZZED := $(wildcard src/base/*.cc src/io/*.cc src/nnet/*.cc src/nnet/components/*.cc) \
+FUZZED := $(wildcard src/base/*.cc src/io/*.cc src/ranks/*.cc src/nnet/*.cc src/nnet/components/*.cc) \
           $(addprefix src/hmm/,hmm-set.cc lexicon.cc ngram-model.cc) \
           tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
 
@@ -39,4 +39,4 @@ $(BUILD)/obj/fuzz/%.o: % | $(CONFIG_HEADER)
 
 $(BUILD)/fuzz/fuzzer: $(FUZZED:%=$(BUILD)/obj/fuzz/%.o) | $(call library_files,cumatrix)
 	$(call step,LINK,$@) $(FUZZ_CXX) $(MEMORY_CHECKS) -fsanitize=fuzzer $^ -L$(BUILD)/lib \
-	  -Wl,-rpath,'$$ORIGIN/../lib' -ldoppio-cumatrix $(core_LIBS) -lfmt -o $@
+	  -Wl,-rpath,'$$ORIGIN/../lib' -ldoppio-cumatrix -l:libgomp.so.1 $(core_LIBS) -lfmt -o $@

@@ -36,6 +36,11 @@ BLAS_LIBS ?= $(if $(BLAS_DIR),-L$(BLAS_DIR) -Wl$(comma)-rpath$(comma)$(BLAS_DIR)
 FEAT_CFLAGS := $(shell pkg-config --cflags kissfft-float sndfile 2>/dev/null)
 FEAT_LIBS := $(shell pkg-config --libs kissfft-float sndfile 2>/dev/null)
 
+MPI_CFLAGS ?= $(shell pkg-config --cflags ompi-c 2>/dev/null)
+MPI_LIBS ?= $(shell pkg-config --libs ompi-c 2>/dev/null)
+MPI ?= $(if $(MPI_LIBS),1,0)
+MPI_INCLUDES := $(patsubst -I%,-isystem %,$(MPI_CFLAGS)) -DOMPI_SKIP_MPICXX
+
 LANGUAGE := -std=c++20 -fopenmp -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 INCLUDES := -Isrc -Itests -I$(BUILD)/include $(patsubst -I%,-isystem %,$(BLAS_CFLAGS) $(FEAT_CFLAGS))
 

@@ -11,6 +11,8 @@
 #   --model NAME   dnn (the default), lstm or blstm
 #   --use-gpu X    auto, yes, no, optional or wait
 #   --precision X  fp32, tf32 or mixed
+#   --ranks N      for training, started by $DOPPIO_MPIRUN (default: mpirun --bind-to none)
+#   --parallel X   how they work together: sync (the default), bmuf or average
 #   --seed N       for the first weights and the order of the data (default: 777)
 #
 # Stages: 0 download, 1 data directories, 2 features, 3 targets, 4 training, 5 scoring
@@ -29,8 +31,10 @@ fresh=false
 model=dnn
 use_gpu=
 precision=${DOPPIO_PRECISION:-}
+ranks=1
+parallel=
 seed=777
-parse_options "quick corpus work stage fresh model use-gpu precision seed" "$@"
+parse_options "quick corpus work stage fresh model use-gpu precision ranks parallel seed" "$@"
 no_more_arguments
 [[ $stage =~ ^[0-5]?$ ]] || die "--stage must be 0 to 5, not '$stage'"
 [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
@@ -107,9 +111,10 @@ run_stage 3 "targets" targets data data-fbank -- make_targets
 
 num_targets=$((3 * $(wc -l <data/phones.txt)))
 run_stage 4 "training" "exp/$model" data-fbank targets -- \
-  "$steps/train-nnet.sh" "${input_options[@]}" --seed "$seed" "$hidden_layers,softmax:$num_targets" \
+  "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" \
+  "$hidden_layers,softmax:$num_targets" \
   data-fbank/train targets/train.ali data-fbank/dev targets/dev.ali "exp/$model" \
-  "${train_options[@]}" "${device_options[@]}"
+  "${train_options[@]}" "${device_options[@]}" ${parallel:+"--parallel=$parallel"}
 
 run_stage 5 "scoring" "scores/$model" "exp/$model" data-fbank targets -- \
   score "$model" "${device_options[@]}"

@@ -1,10 +1,15 @@
 #!/usr/bin/env bash
 # Recognises a data directory again, with a network for each speaker. That network learns from the
-# words that it has itself recognised; the transcripts serve the scoring alone.
+# words that it has itself recognised. This helps with a minute or more of a speaker who is unlike
+# those of training, and can do harm otherwise.
 #
 # Usage: adapt.sh [options] RECOGNISER LEXICON DATA OUT [align-words option...]
 #   RECOGNISER          the folder that a recipe ends with, such as recogniser/dnn
-#   OUT                 gets text, words.ctm, result and errors.txt
+#   LEXICON             the one of its training, such as lang/lexicon.txt; repeat the recipe's
+#                       graph_options at the end
+#   DATA                with features, such as data-fbank/test. If it has a text, that is for scoring
+#   OUT                 gets text, words.ctm and, for the network as it was, unadapted.text; and
+#                       their result, errors.txt and unadapted.result
 #   --rounds N          of learning and recognising (default: 5)
 #   --ignore 'WORD...'  words that are not scored
 #   --seed N            for the order of the data and the masks (default: 777)
@@ -16,7 +21,7 @@ source "$steps/jobs.sh"
 
 # adapt PART RECOGNISER LEXICON DATA ROUNDS SEED ALIGN_OPTION...
 adapt() {
-  local base=$2 lexicon=$3 data=$4 own=$1.model speaker round objective=xent
+  local base=$2 lexicon=$3 data=$4 rounds=$5 seed=$6 own=$1.model speaker round objective=xent
   ! is_ctc "$base" || objective=ctc
   mkdir "$own"
   while read -r -u 3 speaker; do
@@ -29,19 +34,23 @@ adapt() {
       decode-words --config="$base/decode.conf" --ctm="$own/ctm" \
         --frame-shift="$(score_seconds "$own" "$data")" \
         "$base/graph.fst" "ark:$own/scores" "ark,t:$own/text"
-      ((round < $5)) || break
+      ((round > 0)) || cat "$own/text" >>"$1.unadapted"
+      ((round < rounds)) || break
       if [[ $objective == ctc ]]; then
         text-to-labels "$own/final.hmm" "$lexicon" "ark:$own/text" "ark:$own/targets"
       else
-        align-words "${@:7}" "$own/final.hmm" "$lexicon" "ark:$own/text" "ark:$own/scores" "ark:$own/targets"
+        align-words --max-skipped=1 "${@:7}" "$own/final.hmm" "$lexicon" \
+          "ark:$own/text" "ark:$own/scores" "ark:$own/targets"
       fi
+      [[ -s $own/targets ]] || break
       # Without masks the network would mostly learn its own errors by heart.
-      nnet-train --use-gpu=no --profile=off --seed="$6" --objective-function=$objective \
-        --optimizer=adamw --learn-rate=0.0003 --max-iters=2 \
+      nnet-train --use-gpu=no --profile=off --seed="$seed" --objective-function=$objective \
+        --optimizer=adamw --learn-rate=0.0003 --max-iters=2 --max-skipped=1 \
         --freq-masks=1 --freq-mask-width=6 --time-masks=4 --time-mask-width=6 \
         --feature-transform="$own/final.feature_transform" \
         --frame-subsampling-factor="$(config_value "$own/forward.conf" frame-subsampling-factor 1)" \
-        "$(normalised_feats "$data" "$own/feats.scp")" "ark:$own/targets" "$own"/final.nnet{,}
+        "$(normalised_feats "$data" "$own/feats.scp")" "ark:$own/targets" \
+        "$own/final.nnet" "$own/final.nnet"
     done
     cat "$own/text" >>"$1.text"
     cat "$own/ctm" >>"$1.ctm"
@@ -56,6 +65,10 @@ declare recogniser lexicon data out
 parse_options "rounds ignore seed" "$@"
 take_arguments recogniser lexicon data out
 [[ $rounds =~ ^[1-9][0-9]?$ ]] || die "--rounds must be 1 to 99, not '$rounds'"
+[[ -e $recogniser/decode.conf ]] || die "$recogniser is no recogniser: a recipe leaves one in recogniser/dnn"
+[[ -e $data/feats.scp ]] || die "$data has no feats.scp; make-fbank.sh makes features"
+[[ ! $out -ef $data ]] || die "OUT would overwrite the transcripts in DATA"
+! is_ctc "$recogniser" || no_more_arguments
 
 mkdir -p "$out"
 begin_log "$out/adapt.log"
@@ -63,4 +76,7 @@ awk '{ print $2 }' "$data/utt2spk" | sort -u >"$out/speakers"
 run_jobs "$out" "$out/speakers" adapt "$recogniser" "$lexicon" "$data" "$rounds" "$seed" "${arguments[@]}"
 gather "$out" text >"$out/text"
 gather "$out" ctm >"$out/words.ctm"
+gather "$out" unadapted >"$out/unadapted.text"
+[[ -e $data/text ]] || exit 0
+score-words --ignore="$ignore" "ark:$data/text" "ark:$out/unadapted.text" >"$out/unadapted.result"
 score-words --ignore="$ignore" --details="$out/errors.txt" "ark:$data/text" "ark:$out/text" >"$out/result"

@@ -67,6 +67,8 @@ no_more_arguments() {
   ((${#arguments[@]} == 0)) || die "unexpected argument '${arguments[0]}'; see --help"
 }
 
+check_ranks() { [[ $1 =~ ^[1-9][0-9]{0,3}$ ]] || die "--ranks must be 1 to 9999, not '$1'"; }
+
 # begin_log FILE
 # Sends stderr to the file until end_log or the script's end. The user then sees its warnings, or
 # after a failure its last lines.
@@ -99,6 +101,19 @@ quote() {
   local word quoted=()
   for word; do quoted+=("'${word//\'/\'\\\'\'}'"); done
   printf %s "${quoted[*]}"
+}
+
+# read_text FILE...
+# Prints files that people made without byte order marks, CRs, blank lines or outer spaces. Refuses
+# what the programs refuse.
+read_text() {
+  local file
+  for file; do
+    ! grep -qaP '\x00' "$file" || die "$file is not text in UTF-8; is it in UTF-16, or compressed?"
+    ! grep -qaP '\r\s*\S' "$file" ||
+      die "$file: a line ends in a carriage return alone; convert it with tr '\\r' '\\n'"
+    sed 's/^\xef\xbb\xbf//; s/^[[:space:]]*//; s/[[:space:]]*$//; /^$/d' "$file" | awk 1
+  done
 }
 
 # shuffle_lines SEED

@@ -33,6 +33,7 @@ declare model graph data out
 parse_options "scales penalties config ignore" "$@"
 take_arguments model graph data out
 no_more_arguments
+[[ ! $out -ef $data ]] || die "OUT would overwrite the transcripts in DATA"
 [[ -z $config || -z $scales$penalties ]] || die "--config takes the place of --scales and --penalties"
 
 rm -rf "$out/sweep"

@@ -64,6 +64,7 @@ launch_jobs() {
 # Prints the lines of the jobs' PART.SUFFIX, sorted by their first field alone, and removes those.
 gather() {
   local parts=("$1"/jobs/*."$2")
+  ((${#parts[@]} > 0)) || die "no job in $1/jobs has written anything"
   sort --stable --key=1,1 "${parts[@]}"
   rm "${parts[@]}"
 }

@@ -32,11 +32,12 @@ take_arguments data out
 mkdir -p "$out"
 begin_log "$out/make-fbank.log"
 printf '%s\n' "${arguments[@]}" >"$out/fbank.conf"
-list=$data/wav.scp
+list=$out/audio.list
 if [[ -e $data/segments ]]; then
   # By recording, so that each is read once.
-  list=$out/segments.sorted
-  sort --stable --key=2,2 "$data/segments" >"$list"
+  read_text "$data/segments" | sort --stable --key=2,2 >"$list"
+else
+  read_text "$data/wav.scp" >"$list"
 fi
 
 rm -f "$out"/{feats.scp,utt2spk,text}
@@ -45,9 +46,9 @@ for speed in $speeds; do
   [[ $speed != 1 ]] || prefix=
   run_jobs "$out" "$list" compute "$data" "$out/${prefix}feats" "$speed" "$prefix" "$out/fbank.conf"
   gather "$out" scp >>"$out/feats.scp"
-  awk -v prefix="$prefix" 'NF { print prefix $1, prefix $2 }' "$data/utt2spk" >>"$out/utt2spk"
+  read_text "$data/utt2spk" | awk -v prefix="$prefix" '{ print prefix $1, prefix $2 }' >>"$out/utt2spk"
   [[ ! -e $data/text ]] ||
-    awk -v prefix="$prefix" 'NF { $1 = prefix $1; print }' "$data/text" >>"$out/text"
+    read_text "$data/text" | awk -v prefix="$prefix" '{ $1 = prefix $1; print }' >>"$out/text"
 done
 
 awk '{ list[$2] = list[$2] " " $1 } END { for (s in list) print s list[s] }' "$out/utt2spk" |

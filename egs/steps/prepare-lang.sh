@@ -19,7 +19,7 @@ mkdir -p "$out"
 begin_log "$out/prepare-lang.log"
 # The words of a loop are the lexicon's as the programs read it, with <s> and </s>.
 make-grammar --kind=loop "$lexicon" - | awk -F '\t' 'NF > 1 { print $2 }' >"$out/known-words.txt"
-awk 1 "${arguments[@]}" | tr -d '\r' | awk '
+read_text "${arguments[@]}" | awk '
   FNR == NR { known[$1]; next }
   { for (i = 2; i <= NF; ++i) if (!($i in known) && $i != "<sil>") ++count[$i] }
   END { for (word in count) print count[word], word }' "$out/known-words.txt" - |
@@ -43,7 +43,7 @@ end_log
 
 [[ -s $out/missing-words.txt ]] || exit 0
 missing=$(awk '{ sum += $1 } END { print sum }' "$out/missing-words.txt")
-all=$(awk '{ sum += NF - 1 } END { print sum }' "${arguments[@]}")
+all=$(read_text "${arguments[@]}" | awk '{ sum += NF - 1 } END { print sum }')
 report="$missing of the $all spoken words are not in $lexicon, such as"
 report+=" $(awk 'NR <= 5 { printf "%s%s", (NR > 1 ? ", " : ""), $2 }' "$out/missing-words.txt")."
 report+=" $(realpath "$out")/missing-words.txt lists them."

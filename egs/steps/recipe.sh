@@ -26,6 +26,7 @@ penalties='0 2 4'                  # and these costs of a word
 adapt_rounds=0                     # on each speaker of dev and test, unless --adapt says
 unscored=                          # words that are no errors
 unit=Word                          # what the error rate counts
+# choose_model sets three more: layers, input_options for train-nnet.sh, and train_options.
 
 # repeat COUNT LAYERS
 repeat() {
@@ -76,6 +77,8 @@ print_help() {
   --jobs N       for features, alignment and decoding (default: the number of cores)
   --cmd COMMAND  starts those jobs, as Kaldi's run.pl or slurm.pl does (default: run them here)
   --threads N    for training on the CPU; no more than the free cores (default: all)
+  --ranks N      for training, started by \$DOPPIO_MPIRUN (default: mpirun --bind-to none)
+  --parallel X   how they work together: sync (the default), bmuf or average
   --use-gpu X    for training: auto, yes, no, optional or wait
   --precision X  for training: fp32, tf32 or mixed
   --seed N       for the first weights and the order of the data (default: 777)
@@ -91,11 +94,12 @@ END
 parse_recipe_options() {
   corpus='' work=$(dirname "$(realpath "$0")")/work stage='' fresh=false model=dnn
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
-  seed=777 adapt='' threads=${OMP_NUM_THREADS:-}
-  parse_options "$1 corpus work stage fresh model adapt jobs cmd threads use-gpu precision seed" "${@:2}"
+  seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
+  parse_options "$1 corpus work stage fresh model adapt jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
   no_more_arguments
   [[ $stage =~ ^[0-9]?$ ]] || die "--stage must be 0 to 9, not '$stage'"
   [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
+  check_ranks "$ranks"
   [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
   [[ $threads =~ ^([1-9][0-9]{0,3})?$ ]] || die "--threads must be 1 to 9999, not '$threads'"
   [[ -x $DOPPIO_BIN/nnet-train ]] || die "$DOPPIO_BIN has no nnet-train; run make, or set DOPPIO_BIN"
@@ -214,9 +218,10 @@ run_recipe() {
 
   outputs=$(hmm-to-dim --print-args=false $units/final.hmm)
   run_stage 6 "training" "exp/$model" $units -- \
-    "$steps/train-nnet.sh" "${input_options[@]}" --seed "$seed" "$layers,softmax:$outputs" \
+    "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" \
+    "$layers,softmax:$outputs" \
     data-fbank/train $units/train.$targets data-fbank/dev $units/dev.$targets "exp/$model" \
-    "${train_options[@]}" "${device_options[@]}"
+    "${train_options[@]}" "${device_options[@]}" ${parallel:+"--parallel=$parallel"}
   run_stage 7 "graph" $graph data $units -- make_graph $units $graph "${graph_options[@]}"
   run_stage 8 "decoding" "recogniser/$model" "exp/$model" $graph/graph.fst -- \
     decode_sets "$model" $units $graph "$scales" "$penalties" "$unscored"

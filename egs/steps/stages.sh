@@ -21,13 +21,9 @@ describe_files() {
     xargs -0 sh -c 'find -L "$@" -type f -printf "%p %s %T@\n"' sh | sort | cksum
 }
 
-# reset_stage_folder FOLDER KEPT...
-# Leaves an empty .stage and the entries KEPT, but never clears a folder that no stage made.
-reset_stage_folder() {
-  mkdir -p "$1"
-  [[ -e $1/.stage || -z $(ls -A "$1") ]] ||
-    die "$(realpath "$1") was not made by this recipe; move it, or choose another work folder"
-  : >"$1/.stage"
+# clear_stage_folder FOLDER KEPT...
+# Removes all but .stage and the entries KEPT.
+clear_stage_folder() {
   local name others=()
   for name in .stage "${@:2}"; do others+=(! -name "$name"); done
   find "$1/" -mindepth 1 -maxdepth 1 "${others[@]}" -exec rm -rf {} +
@@ -37,7 +33,7 @@ reset_stage_folder() {
 # Runs the command to fill the folder from the input files and folders. The stage's settings are
 # the command's words and, if it is a function, its body: pass every variable as an argument.
 run_stage() {
-  local number=$1 title=$2 folder=$3 inputs=() record kept=()
+  local number=$1 title=$2 folder=$3 inputs=() record found=
   shift 3
   while [[ $1 != -- ]]; do
     inputs+=("$1")
@@ -50,19 +46,24 @@ run_stage() {
     describe_files "${inputs[@]}"
   )
 
-  if [[ -e $folder/.stage ]] && ((number < ${first_stage_to_redo:-number + 1})); then
-    case $(<"$folder/.stage") in
-      "$record")
-        echo "Stage $number: $title (already done)" >&2
-        return
-        ;;
-      "unfinished: $record") kept=(checkpoints train.log) ;;
-    esac
+  [[ ! -e $folder/.stage ]] || found=$(<"$folder/.stage")
+  if [[ $found == "$record" ]] && ((number < ${first_stage_to_redo:-number + 1})); then
+    echo "Stage $number: $title (already done)" >&2
+    return
   fi
   redo_from_stage "$number"
   echo "Stage $number: $title" >&2
-  reset_stage_folder "$folder" "${kept[@]}"
-  echo "unfinished: $record" >"$folder/.stage"
+  mkdir -p "$folder"
+  [[ -e $folder/.stage || -z $(ls -A "$folder") ]] ||
+    die "$(realpath "$folder") was not made by this recipe; move it, or choose another work folder"
+  if [[ $found == "unfinished: $record" ]]; then
+    clear_stage_folder "$folder" checkpoints train.log
+  else
+    [[ ! -d $folder/checkpoints ]] || echo "  Its settings or inputs are new, so its checkpoints go" >&2
+    : >"$folder/.stage"
+    clear_stage_folder "$folder"
+    echo "unfinished: $record" >"$folder/.stage"
+  fi
   "$@"
   echo "$record" >"$folder/.stage"
 }

@@ -9,6 +9,7 @@
 #   --delay N    and sees them N frames early, which lets an LSTM look ahead (default: 0)
 #   --stride N   and runs on one frame in N (default: 1)
 #   --ctc        the targets are CTC's labels, and not alignments
+#   --ranks N    train on N ranks, which $DOPPIO_MPIRUN starts (default: mpirun --bind-to none)
 #   --seed N     for the first weights and the order of the data (default: 777)
 
 # shellcheck source=common.sh
@@ -18,10 +19,14 @@ context=5
 delay=0
 stride=1
 ctc=false
+ranks=1
 seed=777
 declare layers train train_targets dev dev_targets out
-parse_options "context delay stride ctc seed" "$@"
+parse_options "context delay stride ctc ranks seed" "$@"
 take_arguments layers train train_targets dev dev_targets out
+check_ranks "$ranks"
+launcher=()
+((ranks == 1)) || read -ra launcher <<<"${DOPPIO_MPIRUN:-mpirun --bind-to none} -n $ranks"
 
 mkdir -p "$out"
 begin_log "$out/prepare.log"
@@ -42,7 +47,7 @@ printf '%s\n' --frame-subsampling-factor="$stride" --repeat-frames=$repeats >"$o
 
 end_log
 [[ -d $out/checkpoints ]] || rm -f "$out/train.log"
-nnet-train --checkpoint-dir="$out/checkpoints" \
+"${launcher[@]}" "$DOPPIO_BIN/nnet-train" --checkpoint-dir="$out/checkpoints" \
   --feature-transform="$out/final.feature_transform" --seed="$seed" \
   --objective-function=$objective --frame-subsampling-factor="$stride" \
   --cv-features="$dev_feats" --cv-targets="ark:$dev_targets" \

@@ -130,7 +130,9 @@ class CommandLine::Parser {
       PrintHelp();
       throw ExitRequest{help_ ? 0 : 1};
     }
-    if (!log_file_.empty()) {
+    if (mutes_log_ && mutes_log_()) {
+      MuteLog(true);
+    } else if (!log_file_.empty()) {
       RequireNoClash("log-file", log_file_, FilesOf(settings), arguments);
       CopyLogTo(log_file_, WasGiven(appends_with_));
     }
@@ -149,6 +151,7 @@ class CommandLine::Parser {
   }
 
   void AppendToLogWith(std::string_view name) { appends_with_ = name; }
+  void MuteLogIf(std::function<bool()> condition) { mutes_log_ = std::move(condition); }
 
  private:
   /// The values that might name a file, apart from the log.
@@ -251,6 +254,7 @@ class CommandLine::Parser {
   std::vector<std::function<OptionValue()>> values_;
   std::set<std::string> given_;
   std::string appends_with_;
+  std::function<bool()> mutes_log_;
   std::string config_;
   std::string log_file_;
   bool help_ = false;
@@ -290,10 +294,15 @@ std::vector<OptionValue> CommandLine::ListValues() const { return parser_->ListV
 
 void CommandLine::AppendToLogWith(std::string_view name) { parser_->AppendToLogWith(name); }
 
+void CommandLine::MuteLogIf(std::function<bool()> condition) {
+  parser_->MuteLogIf(std::move(condition));
+}
+
 int RunMain(std::string_view program, const std::function<void()>& body) {
   SetProgramName(program);
   std::signal(SIGPIPE, SIG_IGN);  // a failed write must unwind, so that temporary files go
   const auto report = [&](std::string_view message) {
+    MuteLog(false);
     ShowStatusLine("");
     LogText(fmt::format("{}: error: {}\n", program, message));
   };

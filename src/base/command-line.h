@@ -52,6 +52,8 @@ class CommandLine {
 
   /// If this option is given, --log-file keeps what earlier runs wrote.
   void AppendToLogWith(std::string_view name);
+  /// If this holds once the options are set, only errors are logged, and to no file.
+  void MuteLogIf(std::function<bool()> condition);
 
  private:
   class Parser;

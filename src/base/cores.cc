@@ -1,6 +1,7 @@
 #include "base/cores.h"
 
 #include <omp.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <cmath>
@@ -51,6 +52,14 @@ double Quota(const fs::path& root) {
 int UsableCores(const fs::path& root) {
   // A thread too many would stop all the others whenever the quota is used up.
   return static_cast<int>(std::clamp<double>(std::floor(Quota(root)), 1, omp_get_num_procs()));
+}
+
+std::string AffinityMask() {
+  cpu_set_t allowed{};
+  sched_getaffinity(0, sizeof(allowed), &allowed);
+  std::string mask;
+  for (int i = 0; i < CPU_SETSIZE; ++i) mask += CPU_ISSET(i, &allowed) ? '1' : '0';
+  return mask;
 }
 
 }  // namespace doppio

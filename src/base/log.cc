@@ -25,6 +25,7 @@ std::string program_name = "doppio";
 std::string status_line;
 std::ofstream log_copy;
 std::atomic<int> verbosity = 0;
+std::atomic<bool> muted = false;
 
 // One write for each message, so that the stages of a pipe don't mix their lines.
 void Emit(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
@@ -50,11 +51,14 @@ void CopyLogTo(const std::string& path, bool appends) {
   Require(log_copy.is_open(), "can't write the log {}: {}", path, std::strerror(errno));
 }
 
+void MuteLog(bool is_muted) { muted = is_muted; }
+
 void LogLine(std::string_view level, std::string_view message) {
   LogText(fmt::format("{} ({}[doppio-{}]) {}\n", level, program_name, kVersion, message));
 }
 
 void LogText(std::string_view text) {
+  if (muted) return;
   const std::scoped_lock lock(log_mutex);
   Emit(fmt::format("{}{}{}", status_line.empty() ? "" : kEraseLine, text, status_line));
   if (log_copy.is_open() && !(log_copy << text << std::flush)) {
@@ -71,7 +75,7 @@ bool LogIsTerminal() {
 
 void ShowStatusLine(std::string_view line) {
   const std::scoped_lock lock(log_mutex);
-  if (line.empty() && status_line.empty()) return;
+  if (muted || (line.empty() && status_line.empty())) return;
   status_line = line.substr(0, TerminalWidth() - 1);  // a line that wraps can't be erased
   Emit(fmt::format("{}{}", kEraseLine, status_line));
 }

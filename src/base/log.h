@@ -19,6 +19,9 @@ void SetVerbosity(int level);
 /// From now on, also writes everything but the status line to the file at `path`.
 void CopyLogTo(const std::string& path, bool appends = false);
 
+/// While the log is muted, nothing below writes anything.
+void MuteLog(bool is_muted);
+
 /// Writes "LEVEL (program[doppio-version]) message". Kaldi's scripts count on there being two
 /// fields in front of the message.
 void LogLine(std::string_view level, std::string_view message);

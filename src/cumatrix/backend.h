@@ -108,6 +108,7 @@ struct GpuRequest {
   std::optional<Precision> precision;
   bool waits = false;       // tries again while all cards are taken
   std::optional<int> card;  // or else the freest that has room for us
+  int local_rank = -1;      // if it is set, it chooses in place of the freest
   bool has_priority = false;
   MemoryLimit memory_limit;
 };

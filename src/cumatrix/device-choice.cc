@@ -55,6 +55,7 @@ GpuRequest RequestFor(const DeviceOptions& options, UseGpu use_gpu) {
   return {.precision = ParsePrecision(options),
           .waits = use_gpu == UseGpu::kWait,
           .card = options.gpu_id < 0 ? std::nullopt : std::optional(options.gpu_id),
+          .local_rank = options.local_rank,
           .has_priority = priority == Priority::kHigh,
           .memory_limit = {options.gpu_memory_limit, options.memory_flags}};
 }

@@ -37,6 +37,7 @@ struct DeviceOptions {
   std::string gpu_priority = "normal";
   /// No flag itself: those that an error tells the user to lower when the GPU's memory runs out.
   std::string memory_flags = "the batch size";
+  int local_rank = -1;  // no flag: among the ranks of this machine, which take its cards in turn
   DevicePreference preference;  // no flag either: what "auto" follows
 
   void Register(CommandLine& command_line);

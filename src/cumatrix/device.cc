@@ -49,7 +49,7 @@ bool Device::has_fast_bf16() const { return backend_->has_fast_bf16(); }
 
 std::string Device::pci_bus_id() const { return backend_->pci_bus_id(); }
 
-Recording Device::Record(std::function<void()> body) {
+Recording Device::Record(std::function<void()> body, bool in_lockstep) {
   if (!backend_->is_asynchronous()) {
     return Recording([body = std::move(body)](int times) {
       for (int i = 0; i < times; ++i) body();
@@ -57,15 +57,16 @@ Recording Device::Record(std::function<void()> body) {
   }
   // A recording that the caller has dropped stays until its replays are in the profile.
   if (std::ranges::any_of(recordings_, IsDropped)) SettleRecordings(/*only_dropped=*/true);
-  auto step = std::make_shared<RecordedStep>(*backend_, *timer_, [this, body = std::move(body)] {
-    is_capturing_ = true;
-    const ScopeExit leave([&] {
-      is_capturing_ = false;
-      forks_ = 0;
-    });
-    body();
-    Join();
-  });
+  auto step = std::make_shared<RecordedStep>(*backend_, *timer_, in_lockstep,
+                                             [this, body = std::move(body)] {
+                                               is_capturing_ = true;
+                                               const ScopeExit leave([&] {
+                                                 is_capturing_ = false;
+                                                 forks_ = 0;
+                                               });
+                                               body();
+                                               Join();
+                                             });
   recordings_.push_back(step);
   return Recording([step](int times) { step->Replay(times); });
 }

@@ -99,8 +99,8 @@ class Device {
   /// Returns a function that runs `body`'s ops. A GPU replays them as a CUDA graph, and calls
   /// `body` only to record one; the CPU calls it every time. So `body` must do nothing but run ops,
   /// with the same arguments whenever it is called. What it refers to, and the device, must outlive
-  /// the result.
-  Recording Record(std::function<void()> body);
+  /// the result. With `in_lockstep`, which graph runs when depends on no clock: NCCL needs that.
+  Recording Record(std::function<void()> body, bool in_lockstep = false);
 
   /// In a recording on a GPU, `body`'s ops start after those given so far and may run beside
   /// later ones, until Join() or the end of the recording. Elsewhere they simply run in turn.

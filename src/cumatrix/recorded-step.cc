@@ -14,14 +14,17 @@ constexpr int kBunch = 8;
 constexpr int kReplaysBeforeBunches = 512;
 // A capture costs as much as the stamps of dozens of replays, and some shapes of batch are rare.
 constexpr int kReplaysBeforePlainGraph = 64;
+constexpr int64_t kLockstepPeriod = 512;
 // A coarse clock may measure a stamp as nothing.
 constexpr double kLeastStampSeconds = 1e-6;
 
 }  // namespace
 
-RecordedStep::RecordedStep(Backend& backend, OpTimer& timer, std::function<void()> body)
+RecordedStep::RecordedStep(Backend& backend, OpTimer& timer, bool in_lockstep,
+                           std::function<void()> body)
     : timer_(timer),
       cost_(backend.timer_cost()),
+      in_lockstep_(in_lockstep),
       body_(std::move(body)),
       timed_replay_done_(backend.NewEvent()) {}
 
@@ -59,6 +62,9 @@ bool RecordedStep::ShouldTimeThisReplay() {
   if (timer_.mode() == ProfileMode::kOff) return false;
   if (replays_ == 0) return true;
   if (timer_.mode() == ProfileMode::kFull) {
+    timed_replay_done_->Wait();
+  } else if (in_lockstep_) {
+    if (replays_ < last_timed_replay_ + std::min(2 * age_, kLockstepPeriod)) return false;
     timed_replay_done_->Wait();
   } else if (replays_ < last_timed_replay_ + period_ || !timed_replay_done_->Reached()) {
     return false;  // another launch would overwrite stamps that we have not read

@@ -15,7 +15,7 @@ namespace doppio {
 /// replays.
 class RecordedStep {
  public:
-  RecordedStep(Backend& backend, OpTimer& timer, std::function<void()> body);
+  RecordedStep(Backend& backend, OpTimer& timer, bool in_lockstep, std::function<void()> body);
 
   void Replay(int times);
 
@@ -37,6 +37,7 @@ class RecordedStep {
 
   OpTimer& timer_;
   TimerCost cost_;
+  bool in_lockstep_;
   std::function<void()> body_;
   std::unique_ptr<Graph> plain_graph_;
   std::unique_ptr<Graph> bunch_graph_;  // several plain replays, for one launch

@@ -132,6 +132,14 @@ Input::Input(std::string_view rxfilename, const std::atomic<bool>* cancelled)
   if (filename.offset) InContext(name_, [&] { Seek(*filename.offset); });
 }
 
+Input::Input(std::vector<char> bytes)
+    : name_("memory"),
+      buffer_(std::move(bytes)),
+      next_(buffer_.data()),
+      end_(next_ + buffer_.size()),
+      end_position_(std::ssize(buffer_)),
+      read_ahead_(kLeastReadAhead) {}
+
 Input::~Input() { Release(); }
 
 void Input::Seek(int64_t position) {

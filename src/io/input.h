@@ -21,6 +21,8 @@ class Input {
 
   /// Another thread may set `*cancelled` to make a read that waits for a pipe throw.
   explicit Input(std::string_view rxfilename, const std::atomic<bool>* cancelled = nullptr);
+  /// From memory.
+  explicit Input(std::vector<char> bytes);
   /// Ends a command that is still running, without looking at its status.
   ~Input();
 

@@ -86,6 +86,7 @@ int ReadTextRow(Input& input, std::vector<Number>& values) {
     if (c == '\n' || c == ';' || c == ']') return input.Get();
     if (IsSpace(c)) {
       input.Skip(1);
+      Require(c != '\r' || input.Peek() == '\n' || input.Peek() == '\r', "{}", kLoneReturnMessage);
     } else {
       Require(values.size() < kMostElements, "a matrix can have at most {} elements",
               kMostElements);

@@ -1,5 +1,7 @@
 #include "nnet/optimizer.h"
 
+#include <algorithm>
+
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/sums.h"
@@ -12,13 +14,19 @@ namespace {
 constexpr int kGradientAlignment = 32;
 constexpr int kStretch = 4096;
 
+/// Whether its reduction would be all latency.
+bool IsSmall(const Parameter* parameter) {
+  return int64_t{parameter->rows()} * parameter->cols() < 16384;
+}
+
 }  // namespace
 
 Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
-                     const OptimizerOptions& options, bool fuse)
+                     const OptimizerOptions& options, bool fuse, Reducer* reducer)
     : device_(device),
       options_(options),
       fuse_(fuse),
+      reducer_(reducer),
       parameters_(parameters.begin(), parameters.end()),
       plan_(device, 1),
       scalars_(device, std::vector<StepScalars>(1)) {
@@ -43,15 +51,20 @@ bool Optimizer::UsesAdam(const Parameter& parameter) const {
 void Optimizer::AllocateGradients(std::span<Parameter* const> parameters) {
   std::vector<std::pair<const Parameter*, int64_t>> starts;
   int64_t size = 0;
-  for (const Parameter* parameter : parameters) {
+  int64_t size_of_large = 0;
+  std::vector<Parameter*> in_order(parameters.begin(), parameters.end());
+  if (reducer_ != nullptr) std::ranges::stable_partition(in_order, std::not_fn(IsSmall));
+  for (const Parameter* parameter : in_order) {
     const bool goes_by_rows = parameter->learning().is_sparse && !UsesAdam(*parameter) && !defers();
     if (!parameter->is_trainable() || goes_by_rows) continue;
     starts.emplace_back(parameter, size);
     const int64_t own = int64_t{parameter->rows()} * PaddedStride(device_, parameter->cols());
     size += int64_t{CeilDiv(own, kGradientAlignment)} * kGradientAlignment;
+    if (!IsSmall(parameter)) size_of_large = size;
   }
   squares_ = CuVector(device_, CeilDiv(size, kStretch));
   gradients_ = CuVector(device_, squares_.size() * kStretch);
+  small_gradients_ = gradients_.view().subspan(size_of_large, size - size_of_large);
   for (const auto& [parameter, start] : starts) {
     states_[parameter].gradient = {gradients_.data() + start, parameter->rows(), parameter->cols(),
                                    PaddedStride(device_, parameter->cols())};
@@ -97,7 +110,8 @@ void Optimizer::ClearStates() {
   }
 }
 
-void Optimizer::BeginStep() {
+void Optimizer::BeginStep(const BatchShare& share) {
+  share_ = share;
   if (!options_.is_adam() && !options_.has_moving_rate) return;
   device_.Run(AdvanceRate{plan_.data(), options_.adam.beta1, options_.adam.beta2, scalars_.data()});
 }
@@ -105,9 +119,16 @@ void Optimizer::BeginStep() {
 void Optimizer::EndStep(int rows) {
   if (!defers()) return;
   device_.Join();
-  const int stretches = static_cast<int>(squares_.size());
-  device_.Run(SumSquares{{gradients_.data(), stretches, kStretch, kStretch}, squares_});
-  device_.Run(ClipNorm{squares_, options_.clip_norm * rows, &scalars_.data()->gradient_scale});
+  if (reducer_ != nullptr) {
+    reducer_->Start(small_gradients_);
+    reducer_->Finish();
+  }
+  if (options_.clip_norm > 0) {
+    const int stretches = static_cast<int>(squares_.size());
+    const float limit = options_.clip_norm * share_.WholeCount(rows);
+    device_.Run(SumSquares{{gradients_.data(), stretches, kStretch, kStretch}, squares_});
+    device_.Run(ClipNorm{squares_, limit, &scalars_.data()->gradient_scale});
+  }
   for (const auto& update : std::exchange(deferred_, {}))
     device_.Beside([&] { UpdateFromStored(*update.first, update.second); });
 }
@@ -163,15 +184,18 @@ void Optimizer::StepAlongRows(Parameter& parameter, const RowIds& ids, ConstMatr
 void Optimizer::Step(Parameter& parameter, int rows,
                      const std::function<void(MatrixView gradient)>& store) {
   if (!parameter.is_trainable()) return;
-  store(states_.at(&parameter).gradient);
+  const MatrixView gradient = states_.at(&parameter).gradient;
+  store(gradient);
   if (!defers()) return UpdateFromStored(parameter, rows);
-  deferred_.emplace_back(&parameter, rows);
+  deferred_.emplace_back(&parameter, share_.WholeCount(rows));
+  if (reducer_ != nullptr && !IsSmall(&parameter))
+    reducer_->Start({gradient.data(), size_t(gradient.rows()) * gradient.stride()});
 }
 
 void Optimizer::UpdateFromStored(Parameter& parameter, int rows) {
   device_.Run(Update{.gradient = states_.at(&parameter).gradient,
                      .target = Target(parameter, rows),
-                     .scale = defers() ? &scalars_.data()->gradient_scale : nullptr});
+                     .scale = options_.clip_norm > 0 ? &scalars_.data()->gradient_scale : nullptr});
   LimitNorms(parameter);
 }
 

@@ -12,6 +12,7 @@
 #include "cumatrix/ops/step-scalars.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
+#include "cumatrix/reducer.h"
 #include "io/state-exchange.h"
 #include "nnet/optimizer-options.h"
 #include "nnet/parameter.h"
@@ -23,9 +24,10 @@ namespace doppio {
 class Optimizer {
  public:
   /// The parameters must be on the device. `fuse` must be the pass's: a fused one may write only
-  /// the rounded copy of a derivative, and the unfused update of a bias reads its floats.
+  /// the rounded copy of a derivative, and the unfused update of a bias reads its floats. With a
+  /// `reducer`, each gradient is the sum of those of all ranks.
   Optimizer(Device& device, std::span<Parameter* const> parameters, const OptimizerOptions& options,
-            bool fuse);
+            bool fuse, Reducer* reducer = nullptr);
 
   /// Sets the rate. SGD also forgets its momentum, as Kaldi's does between iterations. A rate
   /// that moves within the iteration needs `has_moving_rate` in the options.
@@ -35,7 +37,7 @@ class Optimizer {
   void Exchange(const StateExchange& state);
 
   /// These two stand around the calls below, for a batch of `rows` rows.
-  void BeginStep();
+  void BeginStep(const BatchShare& share = {});
   void EndStep(int rows);
 
   /// The gradient is out_diff^T * in.
@@ -58,8 +60,8 @@ class Optimizer {
     CuMatrix squares;     // empty without Adam
   };
 
-  /// Clipping needs all gradients before the first update.
-  bool defers() const { return options_.clip_norm > 0; }
+  /// Clipping needs all gradients before the first update, and a reduction takes its time.
+  bool defers() const { return options_.clip_norm > 0 || reducer_ != nullptr; }
   bool UsesAdam(const Parameter& parameter) const;
   void AllocateGradients(std::span<Parameter* const> parameters);
   void ClearStates();
@@ -72,11 +74,14 @@ class Optimizer {
   Device& device_;
   OptimizerOptions options_;
   bool fuse_;
+  Reducer* reducer_;
+  BatchShare share_;  // of this step
   std::vector<Parameter*> parameters_;
   CuArray<RatePlan> plan_;
   CuArray<StepScalars> scalars_;
-  CuVector gradients_;  // all of them, end to end, with zeros in between
-  CuVector squares_;    // the sums of stretches of that
+  CuVector gradients_;          // all of them, end to end, with zeros in between
+  VectorView small_gradients_;  // at its end; the ranks reduce them as one
+  CuVector squares_;            // the sums of stretches of that
   std::map<const Parameter*, State> states_;
   std::vector<std::pair<Parameter*, int>> deferred_;  // with their gradients' rows
 };

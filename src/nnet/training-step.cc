@@ -14,7 +14,8 @@ ForwardOptions ForLearning(ForwardOptions options) {
 }  // namespace
 
 TrainingStep::TrainingStep(Device& device, Nnet& nnet, const Objective& objective,
-                           const OptimizerOptions& optimizer, const ForwardOptions& options)
+                           const OptimizerOptions& optimizer, const ForwardOptions& options,
+                           Reducer* reducer)
     : forward_(device, nnet.components(), nnet.input_dim(), ForLearning(options)),
       fused_output_(options.fuse && objective.Is(LossKind::kXent) ? nnet.components()
                                                                   : ComponentList()),
@@ -22,7 +23,7 @@ TrainingStep::TrainingStep(Device& device, Nnet& nnet, const Objective& objectiv
       // place.
       backward_(forward_, ScoredSignal(), /*top_is_in_place=*/fused_output_.size() == 2),
       loss_(device, objective),
-      optimizer_(device, nnet.Parameters(), optimizer, options.fuse) {
+      optimizer_(device, nnet.Parameters(), optimizer, options.fuse, reducer) {
   if (fused_output_.size() > 0) forward_.DropOutput();
 }
 
@@ -41,7 +42,7 @@ bool TrainingStep::Reserve(int rows, int streams) {
 void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {
   if (!batch.is_training) return PropagateAndScore(targets, batch);
   const int rows = static_cast<int>(targets.frames.size());
-  optimizer_.BeginStep();
+  optimizer_.BeginStep(batch.sequences.share);
   PropagateAndScore(targets, batch);
   backward_.Run(rows, batch, optimizer_);
   forward_.EndTrainingStep();

@@ -13,7 +13,8 @@ class TrainingStep final : public Step {
  public:
   /// Moves the model, which must not be empty, to the device. It must outlive this.
   TrainingStep(Device& device, Nnet& nnet, const Objective& objective,
-               const OptimizerOptions& optimizer, const ForwardOptions& options);
+               const OptimizerOptions& optimizer, const ForwardOptions& options,
+               Reducer* reducer = nullptr);
 
   Loss& loss() override { return loss_; }
   Optimizer& optimizer() { return optimizer_; }

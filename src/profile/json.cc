@@ -191,7 +191,9 @@ std::string FormatJson(const Report& report) {
                     {"is_fused", advice.is_fused},
                     {"carries_state", advice.carries_state},
                     {"mixed_is_faster", advice.mixed_is_faster},
-                    {"has_threads", advice.has_threads}}},
+                    {"has_threads", advice.has_threads},
+                    {"ranks", advice.ranks},
+                    {"block_steps", advice.block_steps}}},
                   {"ops", RowsToJson(profile.ops, report)},
                   {"layers", RowsToJson(profile.layers, report)}}) +
          "\n";
@@ -238,6 +240,11 @@ Report ParseJson(std::string_view text) {
   report.advice = {Text(advice, "batch_flag"), Flag(advice, "is_fused"),
                    Flag(advice, "carries_state"), Flag(advice, "mixed_is_faster"),
                    Flag(advice, "has_threads")};
+  for (const auto& [name, value] : {std::pair("ranks", &report.advice.ranks),
+                                    std::pair("block_steps", &report.advice.block_steps)}) {
+    if (Has(advice, name))
+      *value = static_cast<int>(std::min<int64_t>(Count(advice, name), INT32_MAX));
+  }
   return report;
 }
 

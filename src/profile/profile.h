@@ -44,6 +44,8 @@ struct OpRecord {
 inline constexpr std::string_view kDataWaitRow = "(waiting for data)";
 inline constexpr std::string_view kOutputWaitRow = "(writing output)";
 inline constexpr std::string_view kPackingRow = "(packing batches)";
+inline constexpr std::string_view kAllReduceRow = "AllReduce";
+inline constexpr std::string_view kRankWaitRow = "(waiting for other ranks)";
 inline constexpr std::string_view kCheckpointRow = "(saving a checkpoint)";
 inline constexpr std::string_view kRecordingRow = "(recording the step)";
 inline constexpr std::string_view kUploadRow = "CopyFromMatH2D";

@@ -19,6 +19,8 @@ struct Advice {
   bool carries_state = false;    // its sequences are cut into chunks
   bool mixed_is_faster = false;  // on this device
   bool has_threads = false;      // more than one
+  int ranks = 1;
+  int block_steps = 0;  // between the ranks' meetings; 0 if they are synchronous
 };
 
 /// A profile, and the run that it describes.

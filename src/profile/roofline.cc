@@ -33,7 +33,8 @@ std::string_view ToString(Bound bound) {
 }
 
 Standing StandingOf(const OpRecord& row, const Peaks& peaks) {
-  if (row.is_wait() || row.calls == 0 || row.seconds <= 0) return {};
+  // The peaks know nothing of the links between ranks.
+  if (row.is_wait() || row.name == kAllReduceRow || row.calls == 0 || row.seconds <= 0) return {};
   Standing standing = NearestPeak(row, peaks);
   standing.share = std::min(standing.share, 1.0);
   const bool is_mostly_start = row.seconds < 2 * peaks.op_seconds * row.calls;

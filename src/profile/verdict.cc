@@ -14,6 +14,7 @@ namespace {
 // A waste is named from this share of the time on. From kMostOfTheTime on, the ops hardly matter.
 constexpr double kWorthNaming = 0.15;
 constexpr double kMostOfTheTime = 0.6;
+constexpr double kHardlySlower = 0.05;
 // An op is mostly its launch until it takes this many times the fixed cost.
 constexpr double kSmallOp = 5;
 
@@ -50,6 +51,19 @@ std::vector<Waste> FindWastes(const Report& report) {
            report.advice.has_threads
                ? "of the time; lower --num-threads, or move the other work away."
                : "of the time; move the other work away.");
+  // On a GPU, some of the reduction is hidden behind the backward pass.
+  const double reducing =
+      std::max(0.0, ShareOf(profile, kAllReduceRow) -
+                        (report.advice.block_steps > 0 ? 0 : profile.overlap_s / profile.wall_s));
+  if (report.advice.block_steps == 0) {
+    consider(reducing + ShareOf(profile, kRankWaitRow), "ranks", "Keeping the ranks in step took",
+             "of the time; --parallel=bmuf would be faster, since its ranks meet seldom.");
+  } else {
+    consider(reducing, "ranks", "Averaging the ranks' models took",
+             "of the time; raise --sync-steps.");
+    consider(ShareOf(profile, kRankWaitRow), "ranks", "Waiting for other ranks took",
+             "of the time; shuffle the list of features, and see what slows the slowest rank.");
+  }
   if (const std::optional<CardState>& card = report.card) {
     consider(card->shared_s / profile.wall_s, "shared",
              "The GPU is shared: other processes took about",
@@ -151,6 +165,15 @@ std::vector<Finding> Verdict(const Report& report) {
   if (report.peaks && report.profile.busy_share() > 0 && findings.size() < 3 &&
       wasted < kMostOfTheTime && !ops_mislead) {
     findings.push_back(JudgeOps(report, *report.peaks));
+  }
+  const double if_synchronous = ShareOf(report.profile, kAllReduceRow) * report.advice.block_steps;
+  if (report.advice.ranks > 1 && if_synchronous > 0 && if_synchronous < kHardlySlower &&
+      findings.size() < 3) {
+    findings.push_back(
+        {"ranks",
+         fmt::format("Reducing after every step would cost only {} of the time; --parallel=sync, "
+                     "with a batch {} times as large, would be about as fast.",
+                     Percent(if_synchronous), report.advice.ranks)});
   }
   return findings;
 }

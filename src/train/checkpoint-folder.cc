@@ -58,7 +58,7 @@ std::optional<SavedState> CheckpointFolder::ReadNewest() {
       current_ = *number;
       return state;
     } catch (const NewerFormat& error) {
-      Fail("{}: {}", input.name(), error.what());
+      Fail("{}: {}; if it is only damaged, remove it", input.name(), error.what());
     } catch (const Error& error) {
       Warn("{} is damaged, and is passed over: {}", input.name(), error.what());
     }

@@ -23,15 +23,16 @@ struct CheckpointOptions {
     line.Add("checkpoint-dir", &folder,
              "Save the run here now and then, and on SIGTERM or SIGINT. The same command resumes");
     line.Add("checkpoint-seconds", &seconds, "Between two checkpoints");
-    line.Add("checkpoint-checks-data", &checks_data,
-             "Resume only on the same data. Turn this off for data that are made anew at random");
+    line.Add("check-data", &checks_data,
+             "Fail if a pass has more or fewer utterances than the last, or a checkpoint had other "
+             "data. Turn this off for data that are made anew at random");
     line.AppendToLogWith("checkpoint-dir");
   }
 
   void Check() const {
     Require(seconds >= 0, "--checkpoint-seconds: expected 0 or more but found {}", seconds);
-    Require(has_folder() || (seconds == kUsualSeconds && checks_data),
-            "--checkpoint-seconds and --checkpoint-checks-data need --checkpoint-dir");
+    Require(has_folder() || seconds == kUsualSeconds,
+            "--checkpoint-seconds needs --checkpoint-dir");
   }
 };
 

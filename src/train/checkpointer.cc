@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/stop-signal.h"
+#include "ranks/shared-state.h"
 
 namespace doppio {
 namespace {
@@ -15,10 +16,11 @@ void RequireFinite(const SavedState& state) {
 
 }  // namespace
 
-Checkpointer::Checkpointer(Device& device, const CheckpointOptions& options, RunIdentity identity,
-                           Exchange exchange)
+Checkpointer::Checkpointer(Device& device, Ranks& ranks, const CheckpointOptions& options,
+                           RunIdentity identity, Exchange exchange)
     : device_(device),
-      folder_(options.folder),
+      ranks_(ranks),
+      folder_(ranks.is_first() ? std::make_unique<CheckpointFolder>(options.folder) : nullptr),
       period_(options.seconds),
       identity_(std::move(identity)),
       exchange_(std::move(exchange)) {
@@ -26,37 +28,43 @@ Checkpointer::Checkpointer(Device& device, const CheckpointOptions& options, Run
 }
 
 std::optional<std::string> Checkpointer::Resume() {
-  const std::optional<SavedState> saved = folder_.ReadNewest();
-  if (!saved) return std::nullopt;
-  InContext("can't resume from " + folder_.current(), [&] {
-    const StateExchange state = StateExchange::RestoringFrom(*saved);
+  std::optional<SavedState> whole = folder_ ? folder_->ReadNewest() : std::nullopt;
+  std::string name = whole ? folder_->current() : "";
+  ranks_.Broadcast(name);
+  if (name.empty()) return std::nullopt;
+  const SavedState saved = ScatterState(ranks_, std::move(whole).value_or(SavedState()));
+  InContext("can't resume from " + name, [&] {
+    const StateExchange state = StateExchange::RestoringFrom(saved);
     identity_.Exchange(state.Part("run"));
     exchange_(state);
   });
-  return folder_.current();
+  return name;
 }
 
-bool Checkpointer::IsDue() const {
-  return StopSignal() != 0 || Clock::now() - last_saved_ >= period_;
-}
+bool Checkpointer::IsDue() const { return Clock::now() - last_saved_ >= period_; }
 
-void Checkpointer::Save() {
-  const int signal = StopSignal();
+void Checkpointer::Save(int signal) {
   device_.PauseFor(kCheckpointRow, [&] {
     SavedState saved;
     const StateExchange state = StateExchange::SavingTo(saved);
     identity_.Exchange(state.Part("run"));
     exchange_(state);
-    try {
-      RequireFinite(saved);
-      folder_.Write(saved);
-      if (signal != 0) Log("Stopping. The same command resumes from {}", folder_.current());
-    } catch (const Error& error) {
-      Warn("No checkpoint was saved: {}", error.what());
-    }
+    saved = GatherState(ranks_, std::move(saved));
+    if (folder_) Write(saved, signal != 0);
+    ranks_.Barrier();  // a launcher kills all ranks as soon as one has stopped
   });
   last_saved_ = Clock::now();
   if (signal != 0) throw Stopped(signal);
+}
+
+void Checkpointer::Write(const SavedState& saved, bool stops) {
+  try {
+    RequireFinite(saved);
+    folder_->Write(saved);
+    if (stops) Log("Stopping. The same command resumes from {}", folder_->current());
+  } catch (const Error& error) {
+    Warn("No checkpoint was saved: {}", error.what());
+  }
 }
 
 }  // namespace doppio

@@ -16,6 +16,7 @@ struct BatchShape {
   int rows = 0;
   int streams = 0;  // 0 for shuffled frames
   bool carries_state = false;
+  BatchShare share;
 
   /// The examples or pieces that it takes.
   int width() const { return streams > 0 ? streams : rows; }

@@ -1,7 +1,9 @@
 #include "train/data-check.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "io/table-reader.h"
 #include "io/targets.h"
@@ -31,6 +33,11 @@ class Checker {
       : options_(options), limits_(limits), factor_(factor), print_(print) {}
 
   Findings Check(const DataSet& data) {
+    for (const std::string& table : {data.targets, data.frame_weights, data.utt_weights}) {
+      if (table.empty()) continue;
+      const ReadSpecifier specifier = ParseReadSpecifier(table);
+      if (specifier.called_sorted && !specifier.is_script) wants_order_ = table;
+    }
     targets_ = Load<Targets>(data.targets);
     frame_weights_ = Load<Vector>(data.frame_weights);
     utt_weights_ = Load<float>(data.utt_weights);
@@ -42,6 +49,8 @@ class Checker {
     }
     if (findings_.utterances + findings_.problems == 0)
       Problem(features_name_ + ": there are no utterances");
+    if (findings_.utterances > 0 && !has_weight_)
+      Problem("no frame has both a target and a weight above 0");
     return findings_;
   }
 
@@ -72,11 +81,11 @@ class Checker {
   template <typename T, typename Visit>
   bool Read(const std::string& rspecifier, std::string& name, const Visit& visit) {
     ReadSpecifier specifier = ParseReadSpecifier(rspecifier);
-    Require(!specifier.background && !specifier.permissive,
-            "{}: the flags 'bg' and 'p' would hide problems", rspecifier);
+    // Without its flags, some of which would hide problems.
+    const std::string plain = (specifier.is_script ? "scp:" : "ark:") + specifier.rxfilename;
     std::string last_key;
     try {
-      SequentialReader<T> table(rspecifier);
+      SequentialReader<T> table(plain);
       name = table.name();
       while (std::optional<TableEntry<T>> entry = NextGood(table)) {
         if (specifier.sorted && entry->key < last_key) {
@@ -122,10 +131,16 @@ class Checker {
     if (!weights || !weight) return std::nullopt;
     is_sound &= Passes(frame_weights_.name, key, [&] { CheckWeights(*weights); });
     is_sound &= Passes(utt_weights_.name, key, [&] { CheckWeights({&*weight, 1}); });
+    for (float& frame_weight : *weights) frame_weight *= *weight;
     return weights;
   }
 
   void Join(const std::string& key, const Matrix& features) {
+    if (std::exchange(last_key_, key) > key && !wants_order_.empty()) {
+      Problem(fmt::format(
+          "{}: the flag 'cs' promises lookups in sorted order, but in {}, {} is out of order",
+          std::exchange(wants_order_, ""), features_name_, key));
+    }
     const int rows = features.rows();
     bool is_sound =
         rows == 0 || Passes(features_name_, key, [&] { limits_.check_features(features); });
@@ -141,6 +156,9 @@ class Checker {
     if (is_sound && fit.rows > 0) {
       ++findings_.utterances;
       findings_.frames += fit.rows;
+      const auto counts = [](float weight) { return weight > 0; };
+      has_weight_ |= (limits_.targets_are_labels || !posterior.entries().empty()) && weights &&
+                     std::ranges::any_of(*weights, counts);
     }
     if (fit.outcome == Outcome::kWhole || FollowsFromDamage(fit.outcome)) return;
     const std::string text = fmt::format(
@@ -163,6 +181,9 @@ class Checker {
   Table<Targets> targets_;
   Table<Vector> frame_weights_;
   Table<float> utt_weights_;
+  std::string wants_order_;  // a table with the flag 'cs'
+  std::string last_key_;
+  bool has_weight_ = false;
   Findings findings_;
 };
 

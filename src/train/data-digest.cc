@@ -6,7 +6,6 @@ namespace doppio {
 
 void DataDigest::Add(std::string_view key, const Matrix& its_features, const Posterior& its_targets,
                      ConstVectorView its_weights) {
-  ++utterances;
   keys = Checksum(key, keys);
   features = Checksum(BytesOf(its_features.values()), features);
   targets = Checksum(BytesOf(its_targets.entries()), targets);
@@ -18,7 +17,7 @@ void DataDigest::RequireSameAs(const DataDigest& saved) const {
   const auto require = [](bool is_same, const std::string& difference) {
     Require(is_same,
             "the checkpoint was made from other data: {}. Give another --checkpoint-dir, or "
-            "--checkpoint-checks-data=false if that is meant",
+            "--check-data=false if that is meant",
             difference);
   };
   const auto others = [&](std::string_view what) {

@@ -17,6 +17,7 @@ struct DataDigest {
   uint64_t targets = 0;
   uint64_t weights = 0;
 
+  /// To the checksums alone.
   void Add(std::string_view key, const Matrix& its_features, const Posterior& its_targets,
            ConstVectorView its_weights);
 

@@ -43,12 +43,12 @@ int CheckLabels(const Candidate& candidate, const DataLimits& limits) {
 
 }  // namespace
 
-void DataSet::RequireRereadable() const {
+void DataSet::RequireRereadable(std::string_view reader) const {
   for (const std::string& table : {features, targets, frame_weights, utt_weights}) {
     Require(table.empty() || CanReadTableTwice(table),
-            "{} can be read only once, but each iteration needs it. Give a file, or a command as "
+            "{} can be read only once, but each {} needs it. Give a file, or a command as "
             "in 'ark:command |'",
-            table);
+            table, reader);
   }
 }
 

@@ -17,13 +17,19 @@ struct DataSet {
   std::string frame_weights;
   std::string utt_weights;
 
-  /// Throws if one of them can be read only once.
-  void RequireRereadable() const;
+  /// Throws if one of them can be read only once. `reader` is "iteration" or "rank".
+  void RequireRereadable(std::string_view reader = "iteration") const;
 };
 
 /// Throws if a trainer's first three arguments are in another order.
 void RequireTables(const std::string& features, const std::string& targets,
                    const std::string& model);
+
+/// Every `count`-th utterance, from number `first` on.
+struct DataShare {
+  int first = 0;
+  int count = 1;
+};
 
 struct ReaderOptions {
   int length_tolerance = 5;

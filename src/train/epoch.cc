@@ -1,6 +1,9 @@
 #include "train/epoch.h"
 
 #include <algorithm>
+#include <array>
+#include <csignal>
+#include <utility>
 
 #include "base/integers.h"
 #include "base/stop-signal.h"
@@ -23,10 +26,13 @@ Epoch::Epoch(const Parts& parts, const Options& options, Place& place)
       options_(options),
       place_(place),
       losses_(place.losses, options.stretch_frames, options.objective, options.is_training),
-      steps_to_skip_(place.steps) {}
+      steps_to_skip_(place.steps),
+      steps_at_meeting_(place.steps),
+      averager_(options.is_training ? parts.team.averager() : nullptr) {}
 
 Report Epoch::Run(const std::string& title) {
   parts_.monitor.Reset(place_.totals);
+  if (averager_ != nullptr) averager_->Begin();
   parts_.device.TakeProfile();  // what came before is no part of this pass
   while (const Chunk* chunk = TakeChunk()) {
     const size_t first = steps_to_skip_ > 0 ? PassOver(*chunk) : 0;
@@ -39,6 +45,9 @@ Report Epoch::Run(const std::string& title) {
   Require(steps_to_skip_ == 0,
           "the checkpoint was made from other data: it stands at step {}, but these end after {}",
           place_.steps, place_.steps - steps_to_skip_);
+  // A rank whose share has ended still comes to the others' meetings.
+  while (parts_.team.shares_data() && Meet()) continue;
+  if (averager_ != nullptr) averager_->End();
 
   parts_.monitor.Start(place_.steps);
   Report report = parts_.device.TakeReport(title);
@@ -52,15 +61,18 @@ Report Epoch::Run(const std::string& title) {
 // A signal often ends the input's pipe too, which may then look as if it had failed or was whole.
 const Chunk* Epoch::TakeChunk() {
   ChunkPrefetcher& chunks = parts_.chunks;
+  if (!parts_.team.is_alone()) {  // ranks can only pause together, at a meeting
+    const Chunk* chunk = nullptr;
+    parts_.device.WaitForData([&] { chunk = chunks.Take(); });
+    parts_.team.RequireSame(chunk);
+    return chunk;
+  }
   if (!chunks.IsReady()) {
     parts_.device.WaitForData([&] {
       while (!chunks.IsReady(kSignalPeriod) && StopSignal() == 0) continue;
     });
   }
-  if (StopSignal() != 0) {
-    CatchUp();
-    parts_.supervisor.Pause();
-  }
+  PauseFor({.signal = StopSignal()});
   try {
     return chunks.Take();
   } catch (const Error&) {
@@ -89,9 +101,8 @@ void Epoch::RunChunk(const Chunk& chunk, size_t first) {
   const size_t leg = CeilDiv(std::ssize(batches), legs);
   parts_.meter.Expect(place_.frames + FramesOf(batches.subspan(first)), chunk.progress);
   parts_.runner.Load(chunk, first, options_.is_training);
-  held_.push_back(parts_.monitor.started());
+  copies_.emplace_back(parts_.device).Set();
   place_.data = chunk.data;
-  if (first % leg != 0) parts_.monitor.ReadNow();  // for the chunk to be let go
   while (first < batches.size()) {
     if (first % leg == 0) parts_.monitor.Start(place_.steps);
     const size_t count = std::min(leg - first % leg, batches.size() - first);
@@ -99,31 +110,71 @@ void Epoch::RunChunk(const Chunk& chunk, size_t first) {
     first += count;
     if (parts_.monitor.is_full()) FinishReading();
   }
-  for (; !held_.empty() && held_.front() < parts_.monitor.finished(); held_.pop_front())
-    parts_.chunks.Release();
+  if (std::ssize(copies_) < parts_.monitor.capacity()) return;
+  copies_.front().Wait();
+  copies_.pop_front();
+  parts_.chunks.Release();
 }
 
 void Epoch::RunLeg(std::span<const Batch> batches) {
+  const Team& team = parts_.team;
   while (!batches.empty()) {
-    const std::span<const Batch> ran = parts_.runner.RunSome(batches, options_.is_training);
+    const int64_t meeting = team.is_alone() ? INT64_MAX : steps_at_meeting_ + team.meeting_steps();
+    const std::span<const Batch> ran = parts_.runner.RunSome(
+        batches.first(std::min(std::ssize(batches), meeting - place_.steps)), options_.is_training);
     batches = batches.subspan(ran.size());
-    for (const Batch& batch : ran) rows_ += batch.shape.rows;
+    for (const Batch& batch : ran) rows_ += batch.shape.share.WholeCount(batch.shape.rows);
     frames_ += FramesOf(ran);
     place_.frames += FramesOf(ran);
     place_.steps += std::ssize(ran);
     parts_.meter.Update(place_.frames, losses_.average());
-    if (options_.is_training ? parts_.supervisor.WantsPause() : StopSignal() != 0) {
-      CatchUp();
-      parts_.supervisor.Pause();
-    }
+    if (team.is_alone()) PauseFor(WhatIsDue());
+    if (place_.steps == meeting) Meet();
   }
 }
 
+// A validation starts anew when a run resumes, so it only pauses to stop.
+Errands Epoch::WhatIsDue() const {
+  Errands errands = options_.is_training ? parts_.supervisor.WhatIsDue() : Errands();
+  errands.signal = StopSignal();
+  return errands;
+}
+
+void Epoch::PauseFor(const Errands& errands) {
+  if (!errands.any()) return;
+  CatchUp();
+  parts_.supervisor.Pause(errands);
+}
+
+bool Epoch::Meet() {
+  Team& team = parts_.team;
+  if (team.shares_data()) CatchUp();
+  const Errands own = WhatIsDue();
+  std::array<double, 4> votes = {
+      static_cast<double>(place_.steps - std::exchange(steps_at_meeting_, place_.steps)),
+      static_cast<double>(own.checkpoint), static_cast<double>(own.copy),
+      static_cast<double>(own.signal)};
+  team.Sum(votes);
+  const auto [steps, checkpoint, copy, signal] = votes;
+  if (team.shares_data() && steps > 0) {
+    JudgeLoss(place_.steps);
+    if (averager_ != nullptr) averager_->Merge();
+  }
+  PauseFor({checkpoint > 0, copy > 0, signal == 0 ? 0 : own.signal != 0 ? own.signal : SIGTERM});
+  return steps > 0;
+}
+
+// Ranks with shares of the data take their readings at different times, and judge at meetings.
 void Epoch::FinishReading() {
   LossMonitor::Reading reading = parts_.monitor.Finish();
-  losses_.Add(options_.objective.Combine(reading.totals), reading.steps);
-  if (options_.is_training) parts_.supervisor.NoteSoundLoss(reading.steps);
   place_.totals = std::move(reading.totals);
+  if (!parts_.team.shares_data()) JudgeLoss(reading.steps);
+}
+
+void Epoch::JudgeLoss(int64_t steps) {
+  const bool is_steady =
+      losses_.Add(options_.objective.Combine(parts_.team.Sum(place_.totals)), steps);
+  if (options_.is_training && is_steady) parts_.supervisor.NoteSteadyLoss(steps);
 }
 
 // The last reading comes when the clock says, so no decision may rest on it.

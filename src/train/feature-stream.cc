@@ -17,14 +17,18 @@ bool CanBeShared(const std::string& rspecifier) {
 
 }  // namespace
 
-FeatureStream::FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads)
+FeatureStream::FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads,
+                             DataShare share)
     : check_(check) {
+  Require(share.count == 1 || !ParseReadSpecifier(rspecifier).permissive,
+          "{}: with the flag 'p', the ranks could not agree on their shares", rspecifier);
   if (!CanBeShared(rspecifier)) threads = 1;
+  const int stride = threads * share.count;
   for (int i = 0; i < threads; ++i) tables_.emplace_back(rspecifier);
   for (int i = 0; i < threads; ++i) {
     readers_.emplace_back(
-        [this, &table = tables_[i], skipped = i, threads]() mutable {
-          return Read(table, std::exchange(skipped, threads - 1));
+        [this, &table = tables_[i], skipped = share.first + i * share.count, stride]() mutable {
+          return Read(table, std::exchange(skipped, stride - 1));
         },
         [](const Entry& entry) { return entry.features.rows(); });
   }

@@ -7,6 +7,7 @@
 
 #include "io/table-reader.h"
 #include "nnet/feature-transform.h"
+#include "train/data-set.h"
 #include "train/read-ahead.h"
 
 namespace doppio {
@@ -20,7 +21,8 @@ class FeatureStream {
     std::optional<double> progress;  // the share of the table up to here, if that is known
   };
 
-  FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads);
+  FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads,
+                DataShare share = {});
   ~FeatureStream() { Cancel(); }
 
   const std::string& name() const { return tables_.front().name(); }

@@ -72,7 +72,7 @@ FramePool::Gathered FramePool::Gather(const BatchShape& shape, const MixedView& 
     first_output += group.output_dim();
   }
   device_.Beside([&] { device_.Run(AdvanceCounter{cursor_.data(), shape.width()}); });
-  return {.targets = {targets, entries_}, .sequences = {pieces, shape.carries_state}};
+  return {.targets = {targets, entries_}, .sequences = {pieces, shape.carries_state, shape.share}};
 }
 
 template <typename T>

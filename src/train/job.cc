@@ -9,11 +9,13 @@
 namespace doppio {
 namespace {
 
-Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet) {
+Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet, int ranks) {
   const std::string_view batching = options.batching.KindFor(nnet);
   return {.batch_flag = batching == "frames" ? "--minibatch-size" : "--num-streams",
           .is_fused = options.fuse,
-          .carries_state = batching == "chunks"};
+          .carries_state = batching == "chunks",
+          .ranks = ranks,
+          .block_steps = options.parallel.block_steps()};
 }
 
 void ExchangeReport(const StateExchange& state, Report& report) {
@@ -29,27 +31,32 @@ bool IsPlainFile(const std::string& wxfilename) {
 
 }  // namespace
 
-Job::Job(const TrainerOptions& options, DataSet data, Nnet nnet)
+Job::Job(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet nnet)
     : options_(options),
       data_(std::move(data)),
       nnet_(std::move(nnet)),
       transform_(ReadFeatureTransform(options.feature_transform, nnet_)),
-      device_(DeviceOptionsFor(options, nnet_)),
-      profiles_(device_, options.profile, AdviceFor(options, nnet_)),
-      seed_(SeedFor(options.seed, nnet_)),
+      device_(PlacedAmong(ranks, DeviceOptionsFor(options, nnet_))),
+      profiles_(ranks.is_first()
+                    ? std::make_unique<ProfileOutput>(device_, options.profile,
+                                                      AdviceFor(options, nnet_, ranks.size()))
+                    : nullptr),
+      team_(ranks, options.parallel, device_, nnet_),
+      seed_(SeedFor(options.seed ^ team_.data_share().first << 16, nnet_)),
       last_good_(device_, nnet_) {
   if (!options.checkpoints.has_folder()) return;
-  checkpoints_ = std::make_unique<Checkpointer>(
-      device_, options.checkpoints,
-      RunIdentity(*options.checkpoints.command_line, nnet_, transform_, device_, options.fuse),
-      [this](const StateExchange& state) { ExchangeAll(state); });
+  checkpoints_ =
+      std::make_unique<Checkpointer>(device_, ranks, options.checkpoints,
+                                     RunIdentity(*options.checkpoints.command_line, nnet_,
+                                                 transform_, device_, options.fuse, ranks.size()),
+                                     [this](const StateExchange& state) { ExchangeAll(state); });
 }
 
 void Job::Use(Step& step) {
   step_ = &step;
   Supervisor& supervisor = *this;
-  trainer_ =
-      std::make_unique<Trainer>(device_, step, nnet_, transform_, options_, seed_, supervisor);
+  trainer_ = std::make_unique<Trainer>(device_, step, nnet_, transform_, options_, seed_,
+                                       supervisor, team_);
 }
 
 void Job::Train(const std::string& wxfilename) {
@@ -63,17 +70,19 @@ void Job::Train(const std::string& wxfilename) {
     is_finished_ = true;
     if (checkpoints_) checkpoints_->Save();  // in case the model can't be written
   }
-  profiles_.Close();  // first, so that a run that fails has not replaced the model
+  if (!team_.ranks().is_first()) return;
+  profiles_->Close();  // first, so that a run that fails has not replaced the model
   nnet_.Write(wxfilename, options_.binary);
 }
 
 void Job::Validate() {
   const IterationResult result = trainer_->Validate(data_);
   result.Log();
-  const Report report = profiles_.Complete(result.report);
-  profiles_.PrintTable(report);
-  profiles_.WriteJson(report);
-  profiles_.Close();
+  if (!profiles_) return;
+  const Report report = profiles_->Complete(result.report);
+  profiles_->PrintTable(report);
+  profiles_->WriteJson(report);
+  profiles_->Close();
 }
 
 std::optional<double> Job::RunIteration() {
@@ -83,16 +92,16 @@ std::optional<double> Job::RunIteration() {
     is_trained_ = true;
     result.Log();
     // A run may resume after the last step.
-    if (result.report.frames > 0 && device_.profile_mode() != ProfileMode::kOff) {
-      waiting_ = {profiles_.Complete(result.report)};
-      profiles_.PrintTable(waiting_.front());
+    if (profiles_ && result.report.frames > 0 && device_.profile_mode() != ProfileMode::kOff) {
+      waiting_ = {profiles_->Complete(result.report)};
+      profiles_->PrintTable(waiting_.front());
     }
   }
   std::optional<double> cv_loss;
   if (options_.schedule.has_cv()) cv_loss = ValidationLoss();
   for (Report& report : std::exchange(waiting_, {})) {
     report.cv_loss = cv_loss;
-    profiles_.WriteJson(report);
+    profiles_->WriteJson(report);
     if (checkpoints_) reports_.push_back(std::move(report));
   }
   return cv_loss;
@@ -111,13 +120,15 @@ double Job::ValidationLoss() {
   return result.report.loss.value_or(0);
 }
 
-bool Job::WantsPause() const {
-  return last_good_.IsDue() || (checkpoints_ && checkpoints_->IsDue());
+Errands Job::WhatIsDue() const {
+  return {.checkpoint = checkpoints_ && checkpoints_->IsDue(),
+          .copy = team_.ranks().is_first() && last_good_.IsDue()};
 }
 
-void Job::Pause() {
-  if (checkpoints_ && checkpoints_->IsDue()) checkpoints_->Save();
-  last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
+void Job::Pause(const Errands& errands) {
+  if (errands.checkpoint || errands.signal != 0) checkpoints_->Save(errands.signal);
+  if (team_.ranks().is_first())
+    last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
 }
 
 void Job::Rescue() {
@@ -125,7 +136,7 @@ void Job::Rescue() {
     checkpoints_->Save();
 }
 
-void Job::NoteSoundLoss(int64_t steps) { last_good_.Confirm(trainer_->earlier_steps() + steps); }
+void Job::NoteSteadyLoss(int64_t steps) { last_good_.Confirm(trainer_->earlier_steps() + steps); }
 
 void Job::ExchangeAll(const StateExchange& state) {
   state("iteration", iteration_);
@@ -136,6 +147,7 @@ void Job::ExchangeAll(const StateExchange& state) {
   Snapshot model = state.restores() ? Snapshot() : TakeSnapshot(nnet_);
   ExchangeSnapshot(state.Part("model"), model);
   if (state.restores()) Restore(model, nnet_);
+  last_good_.Exchange(state.Part("last-good"));
   step_->Exchange(state.Part("step"));
   trainer_->Exchange(state.Part("trainer"));
   Exchange(state.Part("schedule"));
@@ -150,11 +162,12 @@ void Job::Resume() {
           ? fmt::format("iteration {} is trained", iteration_)
           : fmt::format("iteration {}, step {}", iteration_, trainer_->present_steps() + 1));
   if (options_.checkpoints.checks_data) trainer_->CheckData(data_, options_.schedule.cv);
-  for (const Report& report : reports_) profiles_.WriteJson(report);
+  for (const Report& report : reports_) profiles_->WriteJson(report);
   last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
 }
 
 std::string Job::KeepLastGoodModel(const std::string& wxfilename) {
+  if (!team_.ranks().is_first()) return "Rank 0 keeps the last good model";
   const std::optional<LastGoodModel::Copy>& good = last_good_.good();
   if (!good) return "No model later than the first is known to be good";
   if (!IsPlainFile(wxfilename)) return "With a file for the output, the last good model is kept";

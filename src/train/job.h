@@ -22,7 +22,8 @@ class Job : private Supervisor {
   void Validate();
 
  protected:
-  Job(const TrainerOptions& options, DataSet data, Nnet nnet);
+  /// `ranks` must outlive this.
+  Job(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet nnet);
 
   /// To be called by the subclass's constructor. `step` must last as long as the job.
   void Use(Step& step);
@@ -42,13 +43,14 @@ class Job : private Supervisor {
   Nnet& nnet() { return nnet_; }
   Device& device() { return device_; }
   ForwardOptions forward_options() const { return {.fuse = options_.fuse, .seed = seed_}; }
+  const Team& team() const { return team_; }
   const Trainer& trainer() const { return *trainer_; }
 
  private:
-  bool WantsPause() const override;
-  void Pause() override;
+  Errands WhatIsDue() const override;
+  void Pause(const Errands& errands) override;
   void Rescue() override;
-  void NoteSoundLoss(int64_t steps) override;
+  void NoteSteadyLoss(int64_t steps) override;
 
   void ExchangeAll(const StateExchange& state);
   void Resume();
@@ -60,7 +62,8 @@ class Job : private Supervisor {
   Nnet nnet_;
   Nnet transform_;
   Device device_;
-  ProfileOutput profiles_;
+  std::unique_ptr<ProfileOutput> profiles_;  // on the first rank
+  Team team_;
   int seed_;
   Step* step_ = nullptr;
   std::unique_ptr<Trainer> trainer_;

@@ -37,4 +37,11 @@ void LastGoodModel::Confirm(int64_t steps) {
   if (newest_ && newest_->steps < steps) good_ = std::exchange(newest_, std::nullopt);
 }
 
+void LastGoodModel::Exchange(const StateExchange& state) {
+  Copy copy = good_.value_or(Copy{});
+  ExchangeSnapshot(state, copy.values);
+  state("steps", copy.steps);
+  if (!copy.values.empty()) good_ = std::move(copy);
+}
+
 }  // namespace doppio

@@ -10,7 +10,8 @@
 
 namespace doppio {
 
-/// A copy counts as good once later steps have had a sound loss. Steps count through the whole run.
+/// A copy counts as good once later steps have had a steady loss. Steps count through the whole
+/// run.
 class LastGoodModel {
  public:
   struct Copy {
@@ -25,8 +26,11 @@ class LastGoodModel {
   bool IsDue() const { return !newest_ && Clock::now() - last_taken_ >= period_; }
   /// Copies the model as it is after `steps` steps, unless the last copy is still unproven.
   void Take(int64_t steps);
-  /// The loss was sound up to this step.
+  /// The loss was steady up to this step.
   void Confirm(int64_t steps);
+
+  /// The good copy.
+  void Exchange(const StateExchange& state);
 
   const std::optional<Copy>& good() const { return good_; }
 

@@ -42,7 +42,7 @@ LossLog::LossLog(LossHistory& history, int stretch_frames, const Objective& obje
       hopeless_loss_(HopelessLoss(objective)),
       is_training_(is_training) {}
 
-void LossLog::Add(const LossSums& sums, int64_t steps) {
+bool LossLog::Add(const LossSums& sums, int64_t steps) {
   const LossSums lately = Since(history_.sums, sums);
   if (!std::isfinite(sums.loss) || (is_training_ && AverageLoss(lately) > hopeless_loss_)) {
     throw Divergence(fmt::format(
@@ -52,6 +52,9 @@ void LossLog::Add(const LossSums& sums, int64_t steps) {
         is_training_ ? ". Try a lower --learn-rate, and check that the features are normalised"
                      : ""));
   }
+  constexpr double kSuspiciousRise = 1.5;
+  const bool is_steady =
+      lately.frames > 0 && AverageLoss(lately) <= kSuspiciousRise * average().value_or(INFINITY);
   history_.steps = steps;
   history_.sums = sums;
   const LossSums stretch = Since(history_.before_stretch, sums);
@@ -59,6 +62,7 @@ void LossLog::Add(const LossSums& sums, int64_t steps) {
     history_.by_stretch.push_back(AverageLoss(stretch));
     history_.before_stretch = sums;
   }
+  return is_steady;
 }
 
 std::optional<double> LossLog::average() const {

@@ -35,7 +35,8 @@ class LossLog {
   LossLog(LossHistory& history, int stretch_frames, const Objective& objective, bool is_training);
 
   /// Takes the sums over the first `steps` batches, and throws Divergence if they show it.
-  void Add(const LossSums& sums, int64_t steps);
+  /// Returns whether the loss is steady, and not on its way there.
+  bool Add(const LossSums& sums, int64_t steps);
 
   std::optional<double> average() const;
 

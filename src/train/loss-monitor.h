@@ -23,9 +23,7 @@ class LossMonitor {
   /// Forgets the readings under way, and lets the sums start from `totals`, which may be empty.
   void Reset(std::vector<LossSums> totals);
 
-  /// Since Reset().
-  int64_t started() const { return started_; }
-  int64_t finished() const { return finished_; }
+  int capacity() const { return static_cast<int>(slots_.size()); }
   bool is_empty() const { return started_ == finished_; }
   bool is_full() const { return started_ - finished_ == std::ssize(slots_); }
 

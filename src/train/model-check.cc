@@ -84,6 +84,12 @@ void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
   Require(!options.augmentation.has_masks() || components.front()->type() != Embedding::kType,
           "SpecAugment's masks would spoil the ids of an {}", Embedding::kType);
 
+  const bool mixes_frames =
+      options.batching.KindFor(nnet) == "frames" &&
+      std::ranges::count(components, Context::kFrame, &Component::context) < nnet.size();
+  Require(!mixes_frames || !options.parallel.WantedLaunch() || options.parallel.has_blocks(),
+          "the model takes a batch of frames for one sequence, which ranks can't share");
+
   if (std::ranges::any_of(components.first(components.size() - 1),
                           [](const auto& inner) { return IsOutputSoftmax(*inner); })) {
     Warn(

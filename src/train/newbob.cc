@@ -26,7 +26,7 @@ void NewbobOptions::Check() const {
 Newbob::Newbob(const NewbobOptions& options, float learn_rate, double initial_loss)
     : options_(options), learn_rate_(learn_rate), loss_(initial_loss) {}
 
-bool Newbob::Judge(double loss) {
+bool Newbob::Judge(double loss, bool was_warming_up) {
   ++iteration_;
   if (!std::isfinite(loss)) {
     learn_rate_ *= options_.halving_factor;
@@ -37,7 +37,7 @@ bool Newbob::Judge(double loss) {
   const double improvement = is_accepted && loss_ > 0 ? (loss_ - loss) / loss_ : 0;
   if (is_accepted) loss_ = loss;
 
-  if (iteration_ <= options_.keep_lr_iters) return is_accepted;
+  if (iteration_ <= options_.keep_lr_iters || (was_warming_up && is_accepted)) return is_accepted;
   if (is_halving_ && improvement < options_.end_halving_impr) {
     is_finished_ = iteration_ > options_.min_iters;
     return is_accepted;

@@ -30,8 +30,9 @@ class Newbob {
   double loss() const { return loss_; }
 
   /// Takes an iteration's validation loss, and returns whether to keep its model. One that
-  /// diverged has an infinite loss, is never kept, and lowers the rate at once.
-  bool Judge(double loss);
+  /// diverged has an infinite loss, is never kept, and lowers the rate at once. A small gain is no
+  /// plateau if the rate was still warming up.
+  bool Judge(double loss, bool was_warming_up = false);
 
   void Exchange(const StateExchange& state);
 

@@ -14,8 +14,8 @@ Nnet ReadRbm(const std::string& rxfilename) {
 
 class RbmJob final : public Job {
  public:
-  RbmJob(const RbmJobOptions& options, DataSet data, const std::string& model)
-      : Job(options.trainer, std::move(data), ReadRbm(model)),
+  RbmJob(Ranks& alone, const RbmJobOptions& options, DataSet data, const std::string& model)
+      : Job(alone, options.trainer, std::move(data), ReadRbm(model)),
         iterations_(options.iterations),
         step_(device(), Rbm::TheOneIn(nnet().components()), options.rbm, forward_options()) {
     Use(step_);
@@ -56,6 +56,8 @@ void RunRbmJob(const RbmJobOptions& options, std::span<const std::string, 3> arg
   const TrainerOptions& common = options.trainer;
   common.Check();
   options.rbm.Check();
+  Require(!common.parallel.WantedLaunch(),
+          "an RBM trains on one rank; run this without a launcher");
   common.profile.CheckApartFrom({arguments[0], arguments[1], common.feature_transform},
                                 arguments[2]);
   const DataSet data{.features = arguments[1]};
@@ -63,7 +65,8 @@ void RunRbmJob(const RbmJobOptions& options, std::span<const std::string, 3> arg
   if (options.iterations > 1) data.RequireRereadable();
   CheckWritable(arguments[2]);
 
-  RbmJob(options, data, arguments[0]).Train(arguments[2]);
+  Ranks alone;
+  RbmJob(alone, options, data, arguments[0]).Train(arguments[2]);
 }
 
 }  // namespace doppio

@@ -1,7 +1,6 @@
 #include "train/run-identity.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/checksum.h"
 #include "base/log.h"
@@ -10,25 +9,18 @@
 namespace doppio {
 namespace {
 
-// An option counts unless it starts like one of these, so that a new one can't be forgotten.
-constexpr std::array kFreeOptions = {
-    "binary",      "checkpoint-", "feature-transform", "fuse",    "gpu-",  "loss-report-frames",
-    "max-skipped", "num-threads", "precision",         "profile", "trace", "randomizer-seed",
-    "use-gpu",     "warn-"};
+// An option counts unless it is one of these, so that a new one can't be forgotten.
+constexpr std::string_view kFreeOptions =
+    "binary check-data checkpoint-dir checkpoint-seconds feature-transform fuse gpu-id "
+    "gpu-memory-limit gpu-priority loss-report-frames max-skipped num-threads precision profile "
+    "profile-by profile-json profile-kernels randomizer-seed trace use-gpu warn-power "
+    "warn-temperature";
 // Of a table, only that it is given; a DataDigest tells what it holds.
-constexpr std::array kTableOptions = {"cv-", "frame-weights", "utt-weights"};
+constexpr std::string_view kTableOptions =
+    "cv-features cv-targets cv-frame-weights cv-utt-weights frame-weights utt-weights";
 
-bool StartsLikeAny(const std::string& name, std::span<const char* const> starts) {
-  return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); });
-}
-
-uint64_t ChecksumOf(const Nnet& nnet) {
-  std::string bytes;
-  Output output(&bytes);
-  ObjectWriter writer(output, /*binary=*/true);
-  WriteComponents(writer, nnet.components());
-  output.Close();
-  return Checksum(bytes);
+bool IsAmong(std::string_view name, std::string_view names) {
+  return std::ranges::count(Split(names), name) > 0;
 }
 
 /// What the checkpoint has under this name.
@@ -40,16 +32,25 @@ Value Saved(const StateExchange& state, std::string_view name, Value ours) {
 
 }  // namespace
 
+uint64_t ChecksumOf(const Nnet& nnet) {
+  std::string bytes;
+  Output output(&bytes);
+  ObjectWriter writer(output, /*binary=*/true);
+  WriteComponents(writer, nnet.components());
+  output.Close();
+  return Checksum(bytes);
+}
+
 RunIdentity::RunIdentity(const CommandLine& command_line, const Nnet& nnet, const Nnet& transform,
-                         const Device& device, bool fuses)
+                         const Device& device, bool fuses, int ranks)
     : model_(ChecksumOf(nnet)),
       transform_(ChecksumOf(transform)),
+      ranks_(ranks),
       arithmetic_(fmt::format("{} in {}{}", device.name(), ToString(device.precision()),
                               fuses ? "" : ", unfused")) {
   for (OptionValue& option : command_line.ListValues()) {
-    if (StartsLikeAny(option.name, kFreeOptions)) continue;
-    if (StartsLikeAny(option.name, kTableOptions) && !option.value.empty())
-      option.value = "a table";
+    if (IsAmong(option.name, kFreeOptions)) continue;
+    if (IsAmong(option.name, kTableOptions) && !option.value.empty()) option.value = "a table";
     options_.push_back(std::move(option));
   }
 }
@@ -62,6 +63,8 @@ void RunIdentity::Exchange(const StateExchange& state) const {
   if (Saved(state, "model", model_) != model_) differences += "it started from another model; ";
   if (Saved(state, "transform", transform_) != transform_)
     differences += "it had another --feature-transform; ";
+  if (const int saved = Saved(state, "ranks", ranks_); saved != ranks_)
+    differences += fmt::format("it had {} rank(s), and there are now {}; ", saved, ranks_);
   const StateExchange options = state.Part("option");
   for (const auto& [name, value, usual] : options_) {
     // An earlier release may not have had the option.

@@ -11,11 +11,14 @@
 
 namespace doppio {
 
+/// Of all that a model's file holds.
+uint64_t ChecksumOf(const Nnet& nnet);
+
 class RunIdentity {
  public:
   /// The models must be as they were read.
   RunIdentity(const CommandLine& command_line, const Nnet& nnet, const Nnet& transform,
-              const Device& device, bool fuses);
+              const Device& device, bool fuses, int ranks);
 
   /// Restoring changes nothing. It throws with all that differs, and warns of what only changes the
   /// rounding.
@@ -25,6 +28,7 @@ class RunIdentity {
   std::vector<OptionValue> options_;
   uint64_t model_;  // checksums
   uint64_t transform_;
+  int ranks_;
   std::string arithmetic_;
 };
 

@@ -1,5 +1,7 @@
 #include "train/schedule.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace doppio {
@@ -53,7 +55,7 @@ RatePlan ScheduleOptions::PlanFor(int iteration, float learn_rate, int64_t last_
   if (kind() == Kind::kCosine && iteration > 1) {
     const double falling = iterations() - 1;
     plan.phase = (iteration - 2) / falling;
-    plan.phase_per_step = 1 / (falling * last_steps);
+    plan.phase_per_step = 1 / (falling * std::max<int64_t>(last_steps, 1));
   }
   return plan;
 }

@@ -28,17 +28,24 @@ std::span<const Batch> StepRunner::RunSome(std::span<const Batch> batches, bool 
   batches = batches.first(CountAlike(batches));
   const BatchShape shape = batches.front().shape;
   Recording& replay = recordings_[{shape, is_training}];
-  if (!replay) {
-    replay = device_.Record([this, shape, is_training] {
-      const auto [targets, sequences] = pool_.Gather(shape, step_.Input(shape.rows));
-      step_.Run(targets, {.sequences = sequences, .is_training = is_training});
-    });
-  }
+  if (!replay) replay = Record(shape, is_training);
   replay(static_cast<int>(batches.size()));
   if (is_training) {
     for (const Batch& batch : batches) step_.AfterBatch(batch.frames);
   }
   return batches;
+}
+
+Recording StepRunner::Record(const BatchShape& shape, bool is_training) {
+  const auto run = [this, shape, is_training] {
+    const auto [targets, sequences] = pool_.Gather(shape, step_.Input(shape.rows));
+    step_.Run(targets, {.sequences = sequences, .is_training = is_training});
+  };
+  const bool reduces = reducer_ != nullptr && is_training;
+  if (!reduces || reducer_->can_be_recorded()) return device_.Record(run, /*in_lockstep=*/reduces);
+  return Recording([run](int times) {
+    for (int i = 0; i < times; ++i) run();
+  });
 }
 
 size_t StepRunner::CountAlike(std::span<const Batch> batches) const {

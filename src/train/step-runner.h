@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "cumatrix/reducer.h"
 #include "nnet/step.h"
 #include "train/chunk.h"
 #include "train/frame-pool.h"
@@ -13,9 +14,9 @@ namespace doppio {
 
 class StepRunner {
  public:
-  /// All three must outlive this.
-  StepRunner(Device& device, Step& step, FramePool& pool)
-      : device_(device), step_(step), pool_(pool) {}
+  /// All must outlive this. `reducer` is the step's, if it has one.
+  StepRunner(Device& device, Step& step, FramePool& pool, const Reducer* reducer)
+      : device_(device), step_(step), pool_(pool), reducer_(reducer) {}
 
   /// Starts the chunk's copies (see FramePool), and makes batch `first` the next.
   void Load(const Chunk& chunk, size_t first, bool is_training);
@@ -25,11 +26,13 @@ class StepRunner {
   std::span<const Batch> RunSome(std::span<const Batch> batches, bool is_training);
 
  private:
+  Recording Record(const BatchShape& shape, bool is_training);
   size_t CountAlike(std::span<const Batch> batches) const;
 
   Device& device_;
   Step& step_;
   FramePool& pool_;
+  const Reducer* reducer_;
   std::map<std::pair<BatchShape, bool>, Recording> recordings_;  // by shape and is_training
 };
 

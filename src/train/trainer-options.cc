@@ -16,6 +16,7 @@ void TrainerOptions::Register(CommandLine& command_line) {
                    "Fail if a larger share of the utterances lacks targets or weights, or differs "
                    "from them in length");
   optimizer.Register(command_line);
+  parallel.Register(command_line);
   RegisterCommon(command_line);
 }
 
@@ -65,6 +66,7 @@ void TrainerOptions::Check() const {
   schedule.Check();
   augmentation.Check();
   checkpoints.Check();
+  parallel.Check();
   Require(!cross_validate || !checkpoints.has_folder(),
           "--cross-validate changes nothing, so it takes no --checkpoint-dir");
   if (objective_function == kCtcName) {

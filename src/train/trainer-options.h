@@ -11,6 +11,7 @@
 #include "train/batching.h"
 #include "train/checkpoint-options.h"
 #include "train/data-set.h"
+#include "train/parallel-options.h"
 #include "train/schedule.h"
 
 namespace doppio {
@@ -39,6 +40,7 @@ struct TrainerOptions {
   AugmentationOptions augmentation;
   ScheduleOptions schedule;
   CheckpointOptions checkpoints;
+  ParallelOptions parallel;
 
   /// For the programs with Kaldi's names, whose scripts expect more to be skipped.
   static TrainerOptions KaldiDefaults(const std::string& batching);

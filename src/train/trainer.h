@@ -26,7 +26,7 @@ class Trainer {
  public:
   /// `step` runs `nnet`. Moves the transform to the device. All arguments must outlive this.
   Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& transform,
-          const TrainerOptions& options, int seed, Supervisor& supervisor);
+          const TrainerOptions& options, int seed, Supervisor& supervisor, Team& team);
 
   /// `iteration` counts from 1, and gives each pass another order of frames. A pass that was
   /// restored goes on where it was.
@@ -43,6 +43,8 @@ class Trainer {
   void CheckData(const DataSet& training, const DataSet& validation);
 
  private:
+  /// Of all ranks.
+  UtteranceTally TallyOf(const UtteranceReader& reader);
   IterationResult Run(const DataSet& data, int iteration, bool is_training, Place& place);
 
   Device& device_;
@@ -50,6 +52,7 @@ class Trainer {
   const TrainerOptions& options_;
   int seed_;
   Supervisor& supervisor_;
+  Team& team_;
   BatchingOptions batching_;
   DataLimits limits_;
   FramePool pool_;

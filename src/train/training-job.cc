@@ -19,11 +19,11 @@ Nnet ReadModel(const std::string& rxfilename, const TrainerOptions& options) {
 
 class TrainingJob final : public Job {
  public:
-  TrainingJob(const TrainerOptions& options, DataSet data, const std::string& model)
-      : Job(options, std::move(data), ReadModel(model, options)),
+  TrainingJob(Ranks& ranks, const TrainerOptions& options, DataSet data, const std::string& model)
+      : Job(ranks, options, std::move(data), ReadModel(model, options)),
         schedule_(options.schedule),
-        step_(device(), nnet(), ObjectiveFor(options, nnet()), options.optimizer,
-              forward_options()),
+        step_(device(), nnet(), ObjectiveFor(options, nnet()), options.optimizer, forward_options(),
+              team().gradient_reducer()),
         newbob_(schedule_.newbob, options.optimizer.learn_rate, 0) {
     Use(step_);
   }
@@ -31,6 +31,10 @@ class TrainingJob final : public Job {
  private:
   void RunIterations() override {
     schedule_.kind() == ScheduleOptions::Kind::kNewbob ? TrainByNewbob() : TrainByPlan();
+    if (trainer().earlier_steps() < schedule_.warmup_steps) {
+      Warn("Training ended after {} steps, within --warmup-steps={}", trainer().earlier_steps(),
+           schedule_.warmup_steps);
+    }
     if (kept_.size() < 2) return;
     Restore(MeanOf(kept_), nnet());
     Log("The model is the mean of those after the last {} iterations that were kept", kept_.size());
@@ -40,8 +44,9 @@ class TrainingJob final : public Job {
   void BeginIteration() override {
     const RatePlan plan =
         schedule_.PlanFor(iteration(), newbob_.learn_rate(), trainer().last_steps());
-    Log("Iteration {}: training at a rate of {:g}{}", iteration(), plan.Rate(),
-        plan.phase_per_step > 0 ? " and falling" : "");
+    Log("Iteration {}: training at a rate of {:g}{}{}", iteration(), plan.Rate(),
+        plan.phase_per_step > 0 ? " and falling" : "",
+        trainer().earlier_steps() < plan.warmup_steps ? ", less the warm-up" : "");
     step_.BeginIteration(plan, trainer().earlier_steps());
   }
 
@@ -71,7 +76,8 @@ class TrainingJob final : public Job {
     }
     for (; iteration() <= schedule_.iterations() && !newbob_.is_finished(); NextIteration()) {
       const double loss = TryIteration();
-      const bool is_accepted = newbob_.Judge(loss);
+      const bool is_accepted = newbob_.Judge(
+          loss, trainer().earlier_steps() - trainer().last_steps() < schedule_.warmup_steps);
       Log("Iteration {} is {}, with a validation loss of {:g}", iteration(),
           is_accepted ? "accepted" : "rejected", loss);
       if (is_accepted) {
@@ -114,9 +120,18 @@ class TrainingJob final : public Job {
   std::deque<Snapshot> kept_;  // the models to average, the latest last
 };
 
-}  // namespace
+/// A launcher gives standard input to one rank alone.
+void RequireForEachRank(const TrainerOptions& options, const DataSet& data,
+                        const std::string& model) {
+  data.RequireRereadable("rank");
+  options.schedule.cv.RequireRereadable("rank");
+  for (const std::string& file : {model, options.feature_transform}) {
+    Require(file.empty() || CanReadTwice(file), "{} can be read only once, but each rank needs it",
+            file);
+  }
+}
 
-void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> arguments) {
+void RunOn(Ranks& ranks, const TrainerOptions& options, std::span<const std::string> arguments) {
   options.Check();
   Require(arguments.size() == (options.cross_validate ? 3U : 4U), "{}",
           options.cross_validate ? "--cross-validate writes no model, so it takes three arguments"
@@ -132,10 +147,20 @@ void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> 
     data.RequireRereadable();
     options.schedule.cv.RequireRereadable();
   }
-  if (!options.cross_validate) CheckWritable(arguments[3]);
+  if (ranks.size() > 1) RequireForEachRank(options, data, arguments[2]);
+  if (!options.cross_validate && ranks.is_first()) CheckWritable(arguments[3]);
 
-  TrainingJob job(options.Resolved(), data, arguments[2]);
-  options.cross_validate ? job.Validate() : job.Train(arguments[3]);
+  TrainingJob job(ranks, options.Resolved(), data, arguments[2]);
+  // Once more, since freeing a GPU's memory could wait for ever for the other ranks.
+  ranks.Guard([&] { options.cross_validate ? job.Validate() : job.Train(arguments[3]); });
+}
+
+}  // namespace
+
+void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> arguments) {
+  const std::optional<Launch> launch = options.parallel.WantedLaunch();
+  const std::unique_ptr<Ranks> ranks = launch ? Ranks::Start(*launch) : std::make_unique<Ranks>();
+  ranks->Guard([&] { RunOn(*ranks, options, arguments); });
 }
 
 }  // namespace doppio

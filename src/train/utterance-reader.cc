@@ -41,7 +41,7 @@ UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& optio
       limits_(limits),
       sampling_(sampling),
       random_(sampling.seed),
-      features_(data.features, limits.check_features, threads) {
+      features_(data.features, limits.check_features, threads, sampling.share) {
   if (!data.targets.empty()) targets_name_ = targets_.emplace(data.targets).name();
   if (!data.frame_weights.empty()) frame_weights_.emplace(data.frame_weights);
   if (!data.utt_weights.empty()) utt_weights_.emplace(data.utt_weights);
@@ -115,6 +115,7 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   tally_.Count(fit.outcome, key, fit.detail);
   if (fit.rows == 0 || !weights) return std::nullopt;
 
+  ++digest_ahead_.utterances;
   if (sampling_.digests) digest_ahead_.Add(key, entry.features, targets, *weights);
   return Utterance{
       .frames = CeilDiv(fit.rows, sampling_.factor),
@@ -148,8 +149,12 @@ void UtteranceReader::Finish() {
   if (targets_) targets_->Close();
   if (frame_weights_) frame_weights_->Close();
   if (utt_weights_) utt_weights_->Close();
+  if (sampling_.share.count == 1) Check(tally_);
+}
+
+void UtteranceReader::Check(const UtteranceTally& tally) const {
   InContext(fmt::format("{} with {}", features_.name(), targets_name_),
-            [&] { tally_.Check(options_.max_skipped); });
+            [&] { tally.Check(options_.max_skipped); });
 }
 
 }  // namespace doppio

@@ -23,7 +23,8 @@ struct Sampling {
   int factor = 1;          // one in so many,
   bool is_random = false;  // from a random one of the first few on
   uint64_t seed = 0;
-  bool digests = false;  // whether to keep a DataDigest, which takes time
+  DataShare share;       // of the utterances. With others' missing, the caller must check the tally
+  bool digests = false;  // whether its digest has checksums, which take time
 };
 
 struct Utterance {
@@ -57,6 +58,9 @@ class UtteranceReader {
   const DataDigest& digest() const { return digest_; }
   /// Only once Next() has given nothing.
   const UtteranceTally& tally() const { return tally_; }
+
+  /// Throws if too many were skipped.
+  void Check(const UtteranceTally& tally) const;
 
   /// Makes a Next() that waits for a pipe throw. Any thread may call this.
   void Cancel();

@@ -32,6 +32,26 @@ void UtteranceTally::Count(Outcome outcome, const std::string& key, const std::s
   }
 }
 
+void UtteranceTally::Add(const UtteranceTally& other) {
+  total_ += other.total_;
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    groups_[i].count += other.groups_[i].count;
+    for (const std::string& key : other.groups_[i].first_keys) {
+      if (groups_[i].first_keys.size() < kKeysShown) groups_[i].first_keys.push_back(key);
+    }
+  }
+}
+
+void UtteranceTally::Exchange(const StateExchange& state) {
+  state("total", total_);
+  for (size_t i = 0; i < groups_.size(); ++i) {
+    const StateExchange group = state.Part(std::to_string(i));
+    group("count", groups_[i].count);
+    group.ForEach("keys", groups_[i].first_keys,
+                  [](const StateExchange& part, std::string& key) { part("key", key); });
+  }
+}
+
 void UtteranceTally::Check(float max_skipped) const {
   Require(total_ > 0, "there are no utterances");
   Require(CountOf({Outcome::kWhole, Outcome::kTrimmed}) > 0, "none of {} utterances is usable: {}",

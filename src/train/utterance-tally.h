@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "io/state-exchange.h"
+
 namespace doppio {
 
 class UtteranceTally {
@@ -26,6 +28,10 @@ class UtteranceTally {
 
   /// Warns about the first few that are skipped for each reason, and all with --verbose=1.
   void Count(Outcome outcome, const std::string& key, const std::string& detail = "");
+
+  /// Adds those of another rank.
+  void Add(const UtteranceTally& other);
+  void Exchange(const StateExchange& state);
 
   /// Throws if nothing was used, or more than the share `max_skipped` did not match its targets.
   void Check(float max_skipped) const;

@@ -123,6 +123,12 @@ TEST_F(TrainingInputTest, AFailingPipeFailsTheRunEvenIfItGaveAllTheData) {
   EXPECT_THAT(Failure("nnet-info 'cat init; exit 5 |'"), HasSubstr("status 5"));
 }
 
+TEST_F(TrainingInputTest, APassThatGetsLessThanTheLastFailsTheRun) {
+  const std::string data = "--max-iters=2 'ark:mkdir once && cat feats || sed 2q feats |' ark:ali";
+  ExpectRefused(data, "gave 1 usable utterances, but 2 the last time");
+  Succeed("rmdir once && " + Command("--check-data=false " + data));
+}
+
 TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
   ExpectRefused("--max-iters=2 ark:- ark:ali", "ark:-", "only once");
   ExpectRefused("--cv-features=ark:feats ark:feats ark:ali", "--cv-targets", "together");
@@ -158,6 +164,7 @@ TEST_F(TrainingInputTest, CommonSlipsGetTheirCure) {
   ExpectRefused("ark:feats ark:ali.gz", "'gunzip -c ali.gz |'");
   ExpectRefused("ark:feats ark:wide", "UTF-16", "iconv");
   ExpectRefused("ark:feats ark:mac", "mac, utterance a", "carriage return");
+  ExpectRefused(R"("ark:tr '\n' '\r' <feats |" ark:ali)", "utterance a", "carriage return");
   ExpectRefused("--log-file=ali ark:feats ark:ali", "--log-file", "overwrite");
 }
 
@@ -193,6 +200,11 @@ TEST_F(TrainingInputTest, InputPastALimitIsRefusedInLittleMemory) {
 
 TEST_F(TrainingInputTest, TheCheckListsEveryProblemAndGoesOn) {
   EXPECT_EQ(Succeed("nnet-check ark:feats ark:ali init").out, "");
+  EXPECT_THAT(Shell("(sed 1,2d feats; sed 2q feats) | nnet-check ark:- ark,s,cs:ali init").out,
+              HasSubstr("'cs' promises"));
+  EXPECT_THAT(
+      Shell("echo $'a 0\\nb 0' | nnet-check --utt-weights=ark:- ark,bg:feats ark:ali init").out,
+      HasSubstr("weight above 0"));
   WriteFile("feats", ReadFile("feats") + "c [ 1 nan ]\nd [ 1 ]\ne [ 1 1 ]\nf [ 1 1 ]\ng [ 1 1 ]\n");
   WriteFile("ali", "a 0\nb 2 7 0\nc 0\nc 1\nd 0\nf 0 0 0 0 0 0 0\ng 1\nz 1\n");
   Succeed(

@@ -95,18 +95,18 @@ class FakeGpuTest : public SandboxTest {
   static constexpr int kReplays = 1000;
 
   /// 100 us, and then 300 us on a second stream beside 200 us on the first.
-  Profile Replay() {
+  Profile Replay(bool in_lockstep = false, double slowness = 1) {
     const auto run = [&](std::string_view op, Phase phase, int stream, double seconds) {
       timer_.ledger().GoTo("layer", phase);
       timer_.Begin(op, {.flops = 7}, stream);
-      gpu_.Take(stream, seconds);
+      gpu_.Take(stream, slowness * seconds);
       timer_.End(stream);
     };
     const auto order = [&](int signaller, int waiter) {
       gpu_.Order(signaller, waiter);
       timer_.NoteOrder(signaller, waiter);
     };
-    RecordedStep step(gpu_, timer_, [&] {
+    RecordedStep step(gpu_, timer_, in_lockstep, [&] {
       run("Product", Phase::kForward, 0, 100e-6);
       order(0, 1);
       run("Update", Phase::kUpdate, 1, 300e-6);
@@ -142,6 +142,11 @@ TEST_F(FakeGpuTest, SamplingCostsLittleAndLeavesOutTheColdStart) {
   EXPECT_NEAR(profile.Row("Product").seconds, 0.3, 1e-9);
   EXPECT_LT(gpu_.ReadClock(), 0.4 * 1.002);
   EXPECT_GT(profile.timed_replays, 3);
+}
+
+TEST_F(FakeGpuTest, InLockstepTheClockChoosesNoGraph) {
+  EXPECT_NE(Replay(false, 1).timed_replays, Replay(false, 50).timed_replays);
+  EXPECT_EQ(Replay(true, 1).timed_replays, Replay(true, 50).timed_replays);
 }
 
 TEST_F(FakeGpuTest, TheTimelineShowsStreamsSideBySide) {

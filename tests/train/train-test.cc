@@ -194,5 +194,13 @@ TEST(ProgressTest, ShowsTheTimeLeftWhereTheTotalIsKnown) {
             "It: 60,000 frames, 2,000 frames/s");
 }
 
+TEST(NewbobTest, TakesASlowWarmUpForNoPlateau) {
+  Newbob newbob({}, 1, 10);
+  EXPECT_TRUE(newbob.Judge(9.999, /*was_warming_up=*/true));
+  EXPECT_EQ(newbob.learn_rate(), 1);
+  EXPECT_TRUE(newbob.Judge(9.998));
+  EXPECT_EQ(newbob.learn_rate(), 0.5F);
+}
+
 }  // namespace
 }  // namespace doppio

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 
 # A folder of src/ may include itself and those before it.
-LAYERS = ["base", "matrix", "io", "feat", "hmm", "profile", "cumatrix", "nnet", "train",
-          "report", "bench"]
+LAYERS = ["base", "matrix", "io", "ranks", "feat", "hmm", "profile", "cumatrix", "nnet",
+          "train", "report", "bench"]
 ROOTS = [Path("src"), Path("tests")]
 CUDA_FOLDER = Path("src/cumatrix/cuda")
 CUPTI_FOLDER = Path("tools/cupti")  # no part of the build
@@ -83,7 +83,7 @@ def faults(file: Path, include: Include) -> Iterator[str]:
         if include.quoted and include.name not in GENERATED_HEADERS:
             yield "is no path below src/ or tests/; other libraries' headers go in <>"
         return
-    if include.file.parts[0] == "tests" and file.parts[0] != "tests":
+    if include.file.parts[0] == "tests" and file.parts[0] not in ("tests", "tools"):
         yield "is for tests only"
     elif layer(include.file) > layer(file):
         yield f"is in a later layer; the order is {' '.join(LAYERS)}"

@@ -8,11 +8,6 @@
 # shellcheck source=../../steps/common.sh
 source "$(dirname "$0")/../../steps/common.sh"
 
-# Prints a file of the corpus without a byte order mark, CRs, blank lines or outer spaces.
-tidy() {
-  sed '1s/^\xef\xbb\xbf//; s/^[[:space:]]*//; s/[[:space:]]*$//; /^$/d' "$corpus/$1" | awk 1
-}
-
 # Prints the lines of a file of all utterances whose keys are in the file LIST.
 # select_lines FILE LIST
 select_lines() { awk 'FNR == NR { wanted[$1]; next } $1 in wanted' "$2" "$all/$1"; }
@@ -26,10 +21,10 @@ all=$out/all
 mkdir -p "$all"
 rm -f "$all"/*.list
 for file in text utt2spk segments dev.list test.list; do
-  [[ ! -e $corpus/$file ]] || tidy "$file" >"$all/$file"
+  [[ ! -e $corpus/$file ]] || read_text "$corpus/$file" >"$all/$file"
 done
 # The recipe runs in another folder. A command is left as it is.
-tidy wav.scp | CORPUS=$corpus awk '{
+read_text "$corpus/wav.scp" | CORPUS=$corpus awk '{
   place = $0
   sub(/^[^ \t]+[ \t]*/, "", place)
   print $1, (place ~ /^\/|\|$/ ? "" : ENVIRON["CORPUS"] "/") place

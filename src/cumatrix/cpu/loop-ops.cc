@@ -16,6 +16,7 @@
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
+#include "cumatrix/ops/weights.h"
 
 namespace doppio {
 
@@ -130,5 +131,7 @@ void CopyRows::RunCpu() const { ForEachElement(y, *this); }
 void Update::RunCpu() const { ForEachElement(gradient, *this); }
 void RowSumUpdate::RunCpu() const { SumEachColumn(x, *this); }
 void LimitRowNorms::RunCpu() const { ForEachRow(y.shape(), *this); }
+void ReadWeights::RunCpu() const { ForEachElement(y, *this); }
+void WriteWeights::RunCpu() const { ForEachElement(x, *this); }
 
 }  // namespace doppio

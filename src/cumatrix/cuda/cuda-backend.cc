@@ -211,12 +211,13 @@ Precision ChoosePrecision(const cudaDeviceProp& properties, std::optional<Precis
 // Our own context makes a card look taken, so a later Device would otherwise move on to another.
 std::atomic<int> card_in_use = -1;
 
-std::vector<int> CardsToTry(int cards, std::optional<int> asked) {
-  if (asked) {
+std::vector<int> CardsToTry(int cards, const GpuRequest& request) {
+  if (const std::optional<int> asked = request.card) {
     Require(*asked < cards, "--gpu-id is {}, but CUDA shows only {} card{}, counted from 0", *asked,
             cards, cards == 1 ? "" : "s");
     return {*asked};
   }
+  if (request.local_rank >= 0 && cards > 0) return {request.local_rank % cards};
   std::vector<std::string> ids(cards);
   for (int card = 0; card < cards; ++card) ids[card] = PciBusId(card);
   std::vector<int> order = FreestFirst(ids);
@@ -240,7 +241,7 @@ GpuOrReason OpenGpu(const GpuRequest& request) {
   for (bool is_first_try = true;; is_first_try = false) {
     std::string reason = taken;
     bool is_worth_waiting = false;
-    for (const int card : CardsToTry(cards, request.card)) {
+    for (const int card : CardsToTry(cards, request)) {
       // This fails if the card is full, or in exclusive mode and taken.
       const bool is_free = cudaSetDevice(card) == cudaSuccess && HasRoom();
       cudaGetLastError();

@@ -16,6 +16,7 @@
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
+#include "cumatrix/ops/weights.h"
 
 namespace doppio {
 
@@ -110,5 +111,7 @@ void CopyRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *th
 // update.h
 void RowSumUpdate::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
 void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y.shape(), *this); }
+void ReadWeights::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
+void WriteWeights::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *this); }
 
 }  // namespace doppio

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cumatrix/ops/op.h"
+#include "cumatrix/ops/sequences.h"
 
 namespace doppio {
 
@@ -27,6 +28,7 @@ struct Dropout {
   uint64_t key;
   const int* step;  // on the device
   MixedView y;
+  BatchShare share;  // rows count as in the whole batch
 
   std::string_view name() const { return "Dropout"; }
   void Check() const {
@@ -35,7 +37,9 @@ struct Dropout {
   }
   OpCost Cost() const { return {.flops = y.size(), .bytes = x.bytes() + y.stored_bytes()}; }
 
-  DOPPIO_HOST_DEVICE uint64_t Sequence(int r) const { return RandomSequence(*step, r); }
+  DOPPIO_HOST_DEVICE uint64_t Sequence(int r) const {
+    return RandomSequence(*step, share.WholeRow(r));
+  }
   DOPPIO_HOST_DEVICE void Apply(int r, int c, uint32_t random) const {
     const bool is_kept = UnitInterval(random) >= rate;
     y.Store(r, c, is_kept ? x(r, c) / (1 - rate) : 0);

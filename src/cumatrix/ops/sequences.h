@@ -1,6 +1,8 @@
 // Public header. How the rows of a batch form sequences.
 #pragma once
 
+#include <compare>
+#include <cstdint>
 #include <span>
 
 #include "base/host-device.h"
@@ -14,10 +16,26 @@ struct StreamPiece {
   int continues;      // 1 if the stream's last piece was of the same utterance, else 0
 };
 
+/// One rank's part of a batch: `width` of its streams, or of its frames, from `first` on. The last
+/// ranks' parts may reach beyond the whole, and are padded. By default it is the whole.
+struct BatchShare {
+  int first = 0;
+  int width = 1;
+  int whole_width = 1;
+
+  DOPPIO_HOST_DEVICE int WholeRow(int row) const {
+    return width == whole_width ? first + row : row / width * whole_width + first + row % width;
+  }
+  /// For a count that grows with the width.
+  int WholeCount(int count) const { return static_cast<int>(int64_t{count} * whole_width / width); }
+  auto operator<=>(const BatchShare&) const = default;
+};
+
 /// With S streams, row t * S + s is step t of stream s. Without pieces, all rows are one sequence.
 struct Sequences {
   std::span<const StreamPiece> pieces;  // on the device
   bool carries_state = false;           // whether any piece may continue, or be continued
+  BatchShare share;
 
   DOPPIO_HOST_DEVICE int streams() const {
     return pieces.empty() ? 1 : static_cast<int>(pieces.size());

@@ -41,8 +41,12 @@ class DropoutComponent final : public Component {
  private:
   void Mask(const Pass& pass, ConstMatrixView from, const MixedView& to) const {
     if (!pass.is_training || rate_ == 0) return CopyAndRound(pass.device, from, to);
-    pass.device.Run(
-        Dropout{.x = from, .rate = rate_, .key = pass.random_key, .step = pass.step, .y = to});
+    pass.device.Run(Dropout{.x = from,
+                            .rate = rate_,
+                            .key = pass.random_key,
+                            .step = pass.step,
+                            .y = to,
+                            .share = pass.sequences.share});
   }
 
   float rate_ = 0.5F;

@@ -1,0 +1,9 @@
+#include "cumatrix/gpu-link.h"
+
+namespace doppio {
+
+bool GpuLink::HasNccl() { return false; }
+
+std::unique_ptr<GpuLink> GpuLink::OpenNccl(Ranks& /*ranks*/) { return nullptr; }
+
+}  // namespace doppio

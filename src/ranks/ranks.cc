@@ -1,0 +1,66 @@
+#include "ranks/ranks.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <filesystem>
+#include <thread>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/stop-signal.h"
+
+namespace doppio {
+
+// MPI is in a library of its own, so that no other run needs it or waits for it to load.
+std::unique_ptr<Ranks> Ranks::Start(const Launch& launch) {
+  Dl_info ours{};
+  dladdr(reinterpret_cast<const void*>(&HostName), &ours);
+  const auto file = std::filesystem::path(ours.dli_fname).replace_filename("libdoppio-mpi.so");
+  Require(std::filesystem::exists(file),
+          "a launcher started this run, but doppio was built without MPI. Install Open MPI and "
+          "build again, or give --parallel=no if each process has a job of its own");
+  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* start = library == nullptr ? nullptr : dlsym(library, "DoppioStartMpi");
+  if (start == nullptr) Fail("MPI can't be loaded ({})", dlerror());
+  std::unique_ptr<Ranks> ranks(reinterpret_cast<Ranks* (*)()>(start)());
+  Require(ranks->size() == launch.size,
+          "the launcher started {} ranks, but MPI found {}. Try srun --mpi=pmix, or the mpirun of "
+          "the MPI that doppio was built with",
+          launch.size, ranks->size());
+  return ranks;
+}
+
+std::vector<std::string> Ranks::AllGather(std::string bytes) {
+  std::vector<std::string> all = Gather(std::move(bytes));
+  all.resize(size());
+  for (std::string& part : all) Broadcast(part);
+  return all;
+}
+
+void Ranks::Guard(const std::function<void()>& body) {
+  if (size() == 1) return body();
+  try {
+    body();
+  } catch (const Stopped&) {
+    throw;
+  } catch (const std::exception& error) {
+    // Most errors meet every rank, and the first one's message is then enough.
+    if (!is_first()) std::this_thread::sleep_for(std::chrono::seconds(2));
+    MuteLog(false);
+    ShowStatusLine("");
+    LogText(fmt::format("{}: error: rank {} on {}: {}\n", ProgramName(), rank(), HostName(),
+                        error.what()));
+    Abort();
+  }
+}
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace doppio

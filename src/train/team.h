@@ -1,0 +1,57 @@
+// This rank's part in training with others.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "nnet/nnet.h"
+#include "train/block-averager.h"
+#include "train/chunk.h"
+#include "train/parallel-options.h"
+
+namespace doppio {
+
+/// Gives this rank its card and its share of the machine's cores, unless the options name them.
+DeviceOptions PlacedAmong(Ranks& ranks, DeviceOptions options);
+
+/// Without a launcher it is a team of one, whose calls do nothing. Otherwise all ranks must make
+/// the same calls.
+class Team {
+ public:
+  /// Throws unless the ranks have the same model and kind of device. All must outlive this.
+  Team(Ranks& ranks, const ParallelOptions& options, Device& device, const Nnet& nnet);
+
+  Ranks& ranks() const { return ranks_; }
+  bool is_alone() const { return reducer_ == nullptr; }
+  /// Synchronous: all ranks read all data, and each takes a part of every batch.
+  bool shares_batches() const { return !is_alone() && !shares_data(); }
+  /// In blocks: each rank reads its share of the data.
+  bool shares_data() const { return !is_alone() && options_.has_blocks(); }
+  DataShare data_share() const;
+  /// Between two meetings, at which the ranks agree on pauses and end a block.
+  int meeting_steps() const;
+
+  /// Each is null unless the ranks work in that way. The model must be on the device by now.
+  Reducer* gradient_reducer() const { return shares_batches() ? reducer_.get() : nullptr; }
+  BlockAverager* averager();
+
+  /// Over all ranks. The time goes into the row for waiting.
+  void Sum(std::span<double> values);
+  std::vector<LossSums> Sum(std::vector<LossSums> totals);
+
+  /// Synchronous ranks would hang if their batches differed. Null is the end of the data.
+  void RequireSame(const Chunk* chunk);
+  /// Adds the other ranks' frames, if they are others, and a note on the slowest rank.
+  void Complete(Report& report);
+
+ private:
+  Ranks& ranks_;
+  ParallelOptions options_;
+  Device& device_;
+  const Nnet& nnet_;
+  std::unique_ptr<Reducer> reducer_;
+  std::unique_ptr<BlockAverager> averager_;
+};
+
+}  // namespace doppio

@@ -1,0 +1,204 @@
+// nnet-train under mpirun, on this machine. On a GPU the ranks share the card.
+#include "support/device-fixture.h"
+#include "support/matrices.h"
+#include "support/training-data.h"
+
+namespace doppio {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+// As root, on few cores, by shared memory alone, and without looking for other hardware.
+constexpr std::string_view kSetUp =
+    "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 "
+    "OMPI_MCA_btl=self,vader OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0 "
+    "OMP_NUM_THREADS=1; ";
+
+class RanksTest : public DeviceTest {
+ protected:
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (IsSkipped()) return;
+    if (Shell("command -v mpirun && test -e \"$DOPPIO_BIN/../lib/libdoppio-mpi.so\"").status != 0)
+      GTEST_SKIP() << "MPI is missing";
+    WriteCorpus(Path("train"), {101, 7, 150, 62, 1, 142, 90, 35, 77, 18, 121}, 13, 5);
+    Succeed(
+        "copy-feats ark:train.feats ark,scp:train.ark,train.scp && "
+        "nnet-initialize net:13,splice:1 transform");
+  }
+
+  void Initialize(std::string_view layers) {
+    Succeed(fmt::format("nnet-initialize net:39,{} init", layers));
+  }
+
+  static std::string Launcher(int ranks) {
+    if (ranks == 0) return std::string(kSetUp);
+    return fmt::format("{}mpirun --oversubscribe --bind-to none -n {}", kSetUp, ranks);
+  }
+
+  /// 0 ranks are a process without a launcher.
+  std::string Command(int ranks, std::string_view flags, std::string_view model,
+                      std::string_view data = "scp:train.scp ark:train.ali init") const {
+    return fmt::format("{} nnet-train {} --precision=fp32 --feature-transform=transform {} {} {}",
+                       Launcher(ranks), GpuFlag(), flags, data, model);
+  }
+
+  double ErrorOf(std::string_view actual, std::string_view expected) {
+    return UpdateError(Path("init"), Path(expected), Path(actual));
+  }
+
+  /// Returns the log of the last run.
+  std::string ExpectToMatchOneProcess(std::initializer_list<int> counts, const std::string& flags,
+                                      std::string_view data = "scp:train.scp ark:train.ali init") {
+    const std::string alone = Succeed(Command(0, flags, "one", data)).err;
+    std::string log;
+    for (const int ranks : counts) {
+      log = Succeed(Command(ranks, "--parallel=sync " + flags, "many", data)).err;
+      EXPECT_LT(ErrorOf("many", "one"), 1e-4) << ranks << " ranks";
+      EXPECT_NEAR(LastNumberAfter(log, "AvgLoss: "), LastNumberAfter(alone, "AvgLoss: "), 1e-4);
+    }
+    return log;
+  }
+
+  /// Kills rank 1 once there is a checkpoint, and then runs the same command again.
+  void ExpectToSurvive(const std::string& flags) {
+    Succeed(Command(3, flags, "expected"));
+    WriteFile("killed", R"(#!/bin/bash
+        if ((OMPI_COMM_WORLD_RANK == 1)); then
+          (until compgen -G 'saved/checkpoint-??'; do sleep 0.001; done; kill -KILL $$) &
+        fi
+        exec "$@")");
+    std::string command =
+        Command(3, flags + " --checkpoint-dir=saved --checkpoint-seconds=0", "out");
+    command.insert(command.find("nnet-train"), "bash killed ");
+    command.insert(command.find("mpirun"), "timeout 30 ");
+    EXPECT_EQ(Shell(command).status, 137) << "124 would be the time limit";
+    EXPECT_FALSE(Exists("out"));
+
+    const std::string resumes = flags + " --checkpoint-dir=saved";
+    EXPECT_THAT(Shell(Command(2, resumes, "out")).err, HasSubstr("3 rank(s), and there are now 2"));
+    EXPECT_THAT(Succeed(Command(3, resumes, "out")).err,
+                AllOf(HasSubstr("Resuming from"), Not(HasSubstr("has ended"))));
+    EXPECT_TRUE(ReadFile("out") == ReadFile("expected"));
+  }
+};
+
+TEST_P(RanksTest, SynchronousRanksTrainTheDnnOfOneProcess) {
+  Initialize("sigmoid:130,dropout:0.2,relu:129,softmax:5");
+  // The last batch has 804 - 11 x 73 = 1 frame.
+  const std::string log = ExpectToMatchOneProcess(
+      {1, 2, 3},
+      "--minibatch-size=73 --momentum=0.5 --l2-penalty=0.001 --learn-rate=0.001 --max-iters=2 "
+      "--cv-features=ark:train.feats --cv-targets=ark:train.ali --log-file=log "
+      "--profile-json=json");
+  EXPECT_THAT(log, AllOf(HasSubstr("\nAllReduce "), HasSubstr("(waiting for other ranks)"),
+                         HasSubstr("slowest is rank"), HasSubstr(" 804 frames in")));
+  EXPECT_EQ(Succeed("grep -c 'Running on' log; wc -l <json").out, "1\n2\n");
+}
+
+TEST_P(RanksTest, AndItsLstm) {
+  Initialize("lstm:70/61,dropout:0.2,softmax:5");
+  ExpectToMatchOneProcess({2, 3},
+                          "--num-streams=5 --batch-size=7 --learn-rate=0.001 --clip-norm=0.1");
+}
+
+TEST_P(RanksTest, AndItsBlstmUnderCtcWithAdam) {
+  Initialize("blstm:9,layernorm,softmax:5");
+  Succeed("for i in $(seq -w 0 10); do echo u$i $((1 + 10#$i % 4)); done >labels");
+  // With so large an epsilon, no rounding decides the sign of a step.
+  ExpectToMatchOneProcess({3},
+                          "--objective-function=ctc --num-streams=4 --optimizer=adamw "
+                          "--adam-epsilon=1 --learn-rate=0.01 --time-masks=2",
+                          "scp:train.scp ark:labels init");
+}
+
+// With one step in each block, and one utterance in each step, the mean of the ranks' changes is
+// one step on all of them at half the rate, and block momentum is Nesterov's.
+TEST_P(RanksTest, BlocksFollowTheirFormula) {
+  Initialize("sigmoid:9,softmax:5");
+  const std::string flags =
+      "--batching=utterances --num-streams=1 --randomize=false --learn-rate=0.002";
+  const auto step = [&](int first, int last, std::string_view from, std::string_view to) {
+    Succeed(Command(
+        0, "--randomize=false --minibatch-size=999 --learn-rate=0.001", to,
+        fmt::format("'scp:sed -n {},{}p train.scp |' ark:train.ali {}", first, last, from)));
+  };
+  const std::string three = "'scp:sed 3q train.scp |' ark:train.ali init";
+  step(1, 2, "init", "first");
+  step(3, 3, "first", "second");
+  const std::string log =
+      Succeed(Command(2, flags + " --parallel=average --sync-steps=1", "mean", three)).err;
+  EXPECT_LT(ErrorOf("mean", "second"), 1e-4);
+  EXPECT_THAT(log, AllOf(HasSubstr("Done 3 files"), HasSubstr(" 258 frames in")));
+
+  // The second block starts from init + 1.5 G, which one step at 1.5 times the rate also reaches.
+  Succeed(Command(0, "--minibatch-size=999 --learn-rate=0.0015", "ahead",
+                  "'scp:sed 2q train.scp |' ark:train.ali init"));
+  step(3, 3, "ahead", "nesterov");
+  Succeed(Command(2, flags + " --parallel=bmuf --sync-steps=1", "filtered", three));
+  EXPECT_LT(ErrorOf("filtered", "nesterov"), 1e-4);
+}
+
+TEST_P(RanksTest, AKilledRankEndsTheJobAndTheSameCommandResumes) {
+  Initialize("lstm:8,dropout:0.2,softmax:5");
+  ExpectToSurvive("--num-streams=4 --batch-size=1 --optimizer=adamw --max-iters=8");
+}
+
+TEST_P(RanksTest, InBlocksToo) {
+  Initialize("lstm:8,dropout:0.2,softmax:5");
+  ExpectToSurvive(
+      "--parallel=bmuf --sync-steps=3 --num-streams=2 --batch-size=3 --optimizer=adamw "
+      "--lr-schedule=cosine --max-iters=8");
+}
+
+DOPPIO_ON_ALL_DEVICES(RanksTest);
+
+class RankFaultTest : public RanksTest {};
+
+TEST_P(RankFaultTest, ARankWithoutDataNeitherHangsNorLosesAny) {
+  Initialize("softmax:5");
+  const std::string log =
+      Succeed(
+          Command(
+              3, "--parallel=bmuf --max-skipped=0.5 --minibatch-size=3", "out",
+              "'scp:sed 2q train.scp |' 'ark:ali-to-post ark:train.ali ark,t:- | sed 2d |' init"))
+          .err;
+  EXPECT_THAT(log, AllOf(HasSubstr("Done 1 files, 1 with no tgt_mats"), HasSubstr("(u01)"),
+                         HasSubstr(" 101 frames in")));
+}
+
+TEST_P(RankFaultTest, AllStopWithTheMessageOfTheOneThatFailed) {
+  Initialize("softmax:5");
+  WriteFile("out", "old");
+  const auto expect_refused = [&](std::string_view flags, std::string_view data,
+                                  std::string_view part) {
+    const CommandResult result = Shell(Command(2, flags, "out", data));
+    EXPECT_EQ(result.status, 255);
+    EXPECT_THAT(result.err, HasSubstr(part));
+    EXPECT_EQ(ReadFile("out"), "old");
+  };
+  Succeed("sed '2s/ .*/ absent/' train.scp >bad.scp");
+  expect_refused("--parallel=bmuf", "scp:bad.scp ark:train.ali init",
+                 "utterance u01: can't open absent");
+  expect_refused("", "ark:- ark:train.ali init", "each rank needs it");
+  expect_refused("", "'scp:sed $((3 + OMPI_COMM_WORLD_RANK))q train.scp |' ark:train.ali init",
+                 "the ranks must have the same data");
+  expect_refused("--sync-steps=5", "scp:train.scp ark:train.ali init", "needs --parallel=bmuf");
+}
+
+TEST_P(RankFaultTest, ASignalToOneRankSavesAndStopsAll) {
+  Initialize("softmax:5");
+  const CommandResult result = Shell(Command(2, "--minibatch-size=4 --checkpoint-dir=saved", "out",
+                                             "'scp:((OMPI_COMM_WORLD_RANK == 0)) || kill -TERM "
+                                             "$PPID; cat train.scp |' ark:train.ali init"));
+  EXPECT_EQ(result.status, 143);
+  EXPECT_THAT(result.err, HasSubstr("The same command resumes"));
+  EXPECT_FALSE(Exists("out"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, RankFaultTest, testing::Values("no"), DeviceName);
+
+}  // namespace
+}  // namespace doppio
