@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
     if (options.optimizer.is_adam() && !command_line.WasGiven("learn-rate"))
       options.optimizer.learn_rate = OptimizerOptions::kUsualAdamRate;
     Require(options.optimizer.is_adam() || !command_line.WasGiven("weight-decay"),
-            "--weight-decay needs --optimizer=adamw; SGD has --l2-penalty");
+            "--weight-decay and --adam-* need --optimizer=adamw; SGD has --l2-penalty");
     RunTrainingJob(options, arguments);
   });
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cumatrix/ops/copy.h"
+#include "cumatrix/cu-matrix.h"
 
 namespace doppio {
 namespace {
@@ -18,6 +18,12 @@ struct AllReduce {
   void RunCuda(CudaStream& stream) const { link->Sum(values, stream); }
 };
 
+bool AllHaveNccl(Ranks& ranks) {
+  double missing = GpuLink::HasNccl() ? 0 : 1;
+  ranks.Sum(std::span(&missing, 1));
+  return missing == 0;
+}
+
 }  // namespace
 
 Reducer::Reducer(Device& device, Ranks& ranks) : device_(device), ranks_(ranks), staged_(device) {
@@ -26,11 +32,16 @@ Reducer::Reducer(Device& device, Ranks& ranks) : device_(device), ranks_(ranks),
   std::ranges::sort(cards);
   if (std::ranges::adjacent_find(cards) != cards.end()) {
     way_ = "MPI, because ranks share a GPU";
-  } else if (std::ranges::count(ranks.AllGather(GpuLink::HasNccl() ? "yes" : ""), "") > 0) {
+  } else if (!AllHaveNccl(ranks)) {
     way_ = "MPI, because NCCL is missing";
   } else {
     way_ = "NCCL";
     nccl_ = GpuLink::OpenNccl(ranks);
+    // The first sum sets the links up, which is better not done while a step is recorded.
+    CuVector count(device, Vector{1});
+    Sum(count);
+    const float found = ToHost(device, count).front();
+    Require(found == ranks.size(), "NCCL counted {} of {} ranks", found, ranks.size());
   }
 }
 

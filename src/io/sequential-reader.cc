@@ -27,7 +27,7 @@ class ScriptEntries {
     return std::nullopt;
   }
 
-  void Skip() { lines_.Next(); }
+  std::string Skip() { return lines_.Next().value_or(ScriptLine{}).key; }
 
  private:
   ScriptReader lines_;
@@ -53,11 +53,11 @@ class DirectReader final : public SequentialReader {
     return entry;
   }
 
-  void Skip() override {
+  std::string Skip() override {
     if constexpr (requires { entries_->Skip(); }) {
-      if (entries_) entries_->Skip();
+      return entries_ ? entries_->Skip() : "";
     } else {
-      Next();
+      return SequentialReader::Skip();
     }
   }
 

@@ -36,7 +36,10 @@ class SequentialReader {
 
   virtual const std::string& name() const = 0;
   virtual std::optional<Entry> Next() = 0;
-  virtual void Skip() { Next(); }
+  virtual std::string Skip() {
+    std::optional<Entry> entry = Next();
+    return entry ? std::move(entry->key) : "";
+  }
   virtual std::optional<double> Progress() const = 0;
   virtual void Cancel() = 0;
   virtual void Close() = 0;
@@ -74,8 +77,9 @@ class SequentialReader {
     return TableEntry<T>{std::move(entry->key), untyped::Unwrap<T>(entry->value)};
   }
 
-  /// Passes over the next entry. In a script that is cheap, because its object is not read.
-  void Skip() { table_->Skip(); }
+  /// Passes over the next entry, and returns its key, or "" at the end. In a script that is cheap,
+  /// because its object is not read.
+  std::string Skip() { return table_->Skip(); }
 
   /// The share of the table read so far, from 0 to 1; nothing for a pipe.
   std::optional<double> Progress() const { return table_->Progress(); }

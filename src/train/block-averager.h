@@ -33,22 +33,26 @@ class BlockAverager {
   void Exchange(const StateExchange& state);
 
  private:
-  /// Calls body(parameter, its part of `flat`) for each.
-  template <typename Body>
-  void ForEachPart(CuMatrix& flat, const Body& body);
-  void Read(CuMatrix& to);
-  void Write(CuMatrix& from);
+  /// One parameter that learns, with its parts of the three arrays.
+  struct Part {
+    Parameter* parameter;
+    MatrixView start;
+    MatrixView velocity;
+    MatrixView change;
+  };
+
+  void StartFromParameters();
+  void Step(float momentum, float ahead);
 
   Device& device_;
   Reducer& reducer_;
-  std::vector<Parameter*> parameters_;  // that learn
   int ranks_;
   float momentum_;
   bool has_begun_ = false;
-  // Each holds all parameters end to end, whatever its rows.
-  CuMatrix start_;
-  CuMatrix velocity_;
-  CuMatrix change_;
+  CuVector start_;
+  CuVector velocity_;
+  CuVector change_;
+  std::vector<Part> parts_;
 };
 
 }  // namespace doppio

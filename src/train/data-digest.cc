@@ -4,9 +4,13 @@
 
 namespace doppio {
 
-void DataDigest::Add(std::string_view key, const Matrix& its_features, const Posterior& its_targets,
-                     ConstVectorView its_weights) {
+void DataDigest::AddKey(std::string_view key) {
+  ++utterances;
   keys = Checksum(key, keys);
+}
+
+void DataDigest::AddValues(const Matrix& its_features, const Posterior& its_targets,
+                           ConstVectorView its_weights) {
   features = Checksum(BytesOf(its_features.values()), features);
   targets = Checksum(BytesOf(its_targets.entries()), targets);
   targets = Checksum(BytesOf(its_targets.ends()), targets);

@@ -17,9 +17,9 @@ struct DataDigest {
   uint64_t targets = 0;
   uint64_t weights = 0;
 
-  /// To the checksums alone.
-  void Add(std::string_view key, const Matrix& its_features, const Posterior& its_targets,
-           ConstVectorView its_weights);
+  void AddKey(std::string_view key);
+  void AddValues(const Matrix& its_features, const Posterior& its_targets,
+                 ConstVectorView its_weights);
 
   /// Throws, and says what differs from a checkpoint's data.
   void RequireSameAs(const DataDigest& saved) const;

@@ -34,7 +34,7 @@ Report Epoch::Run(const std::string& title) {
   parts_.monitor.Reset(place_.totals);
   if (averager_ != nullptr) averager_->Begin();
   parts_.device.TakeProfile();  // what came before is no part of this pass
-  while (const Chunk* chunk = TakeChunk()) {
+  while (const Chunk* chunk = parts_.team.is_alone() ? TakeChunk() : TakeChunkInTeam()) {
     const size_t first = steps_to_skip_ > 0 ? PassOver(*chunk) : 0;
     if (first == chunk->batches.size()) {
       parts_.chunks.Release();
@@ -61,12 +61,6 @@ Report Epoch::Run(const std::string& title) {
 // A signal often ends the input's pipe too, which may then look as if it had failed or was whole.
 const Chunk* Epoch::TakeChunk() {
   ChunkPrefetcher& chunks = parts_.chunks;
-  if (!parts_.team.is_alone()) {  // ranks can only pause together, at a meeting
-    const Chunk* chunk = nullptr;
-    parts_.device.WaitForData([&] { chunk = chunks.Take(); });
-    parts_.team.RequireSame(chunk);
-    return chunk;
-  }
   if (!chunks.IsReady()) {
     parts_.device.WaitForData([&] {
       while (!chunks.IsReady(kSignalPeriod) && StopSignal() == 0) continue;
@@ -80,6 +74,22 @@ const Chunk* Epoch::TakeChunk() {
     parts_.supervisor.Rescue();
     throw;
   }
+}
+
+// Ranks can only pause together, at a meeting. One that a signal has left without data goes there
+// at once, and does not come back.
+const Chunk* Epoch::TakeChunkInTeam() {
+  const Chunk* chunk = nullptr;
+  parts_.device.WaitForData([&] {
+    try {
+      chunk = parts_.chunks.Take();
+    } catch (const Error&) {
+      if (StopSignal() == 0) throw;
+    }
+  });
+  if (parts_.team.shares_batches() || (chunk == nullptr && StopSignal() != 0)) Meet();
+  parts_.team.RequireSame(chunk);
+  return chunk;
 }
 
 size_t Epoch::PassOver(const Chunk& chunk) {
@@ -150,18 +160,16 @@ bool Epoch::Meet() {
   Team& team = parts_.team;
   if (team.shares_data()) CatchUp();
   const Errands own = WhatIsDue();
-  std::array<double, 4> votes = {
-      static_cast<double>(place_.steps - std::exchange(steps_at_meeting_, place_.steps)),
-      static_cast<double>(own.checkpoint), static_cast<double>(own.copy),
-      static_cast<double>(own.signal)};
-  team.Sum(votes);
-  const auto [steps, checkpoint, copy, signal] = votes;
-  if (team.shares_data() && steps > 0) {
+  const bool has_run = std::exchange(steps_at_meeting_, place_.steps) < place_.steps;
+  const auto [any_has_run, checkpoint, copy, stops] =
+      team.Any(std::array{has_run, own.checkpoint, own.copy, own.signal != 0});
+  if (team.shares_data() && any_has_run) {
     JudgeLoss(place_.steps);
     if (averager_ != nullptr) averager_->Merge();
   }
-  PauseFor({checkpoint > 0, copy > 0, signal == 0 ? 0 : own.signal != 0 ? own.signal : SIGTERM});
-  return steps > 0;
+  const int others_signal = stops ? SIGTERM : 0;
+  PauseFor({checkpoint, copy, own.signal != 0 ? own.signal : others_signal});
+  return any_has_run;
 }
 
 // Ranks with shares of the data take their readings at different times, and judge at meetings.

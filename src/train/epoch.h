@@ -65,6 +65,7 @@ class Epoch {
 
  private:
   const Chunk* TakeChunk();
+  const Chunk* TakeChunkInTeam();
   /// How many of the chunk's batches come before the place.
   size_t PassOver(const Chunk& chunk);
   void RunChunk(const Chunk& chunk, size_t first);

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "base/checksum.h"
+
 namespace doppio {
 namespace {
 
@@ -25,10 +27,11 @@ FeatureStream::FeatureStream(const std::string& rspecifier, const FeatureCheck& 
   if (!CanBeShared(rspecifier)) threads = 1;
   const int stride = threads * share.count;
   for (int i = 0; i < threads; ++i) tables_.emplace_back(rspecifier);
+  orders_.resize(threads);
   for (int i = 0; i < threads; ++i) {
     readers_.emplace_back(
-        [this, &table = tables_[i], skipped = share.first + i * share.count, stride]() mutable {
-          return Read(table, std::exchange(skipped, stride - 1));
+        [this, i, skipped = share.first + i * share.count, stride]() mutable {
+          return Read(i, std::exchange(skipped, stride - 1));
         },
         [](const Entry& entry) { return entry.features.rows(); });
   }
@@ -44,11 +47,15 @@ void FeatureStream::Cancel() {
   for (SequentialReader<Matrix>& table : tables_) table.Cancel();
 }
 
-std::optional<FeatureStream::Entry> FeatureStream::Read(SequentialReader<Matrix>& table,
-                                                        int skipped) const {
-  for (int i = 0; i < skipped; ++i) table.Skip();
+std::optional<FeatureStream::Entry> FeatureStream::Read(int thread, int skipped) {
+  SequentialReader<Matrix>& table = tables_[thread];
+  const auto note = [&](const std::string& key) {
+    if (!key.empty()) orders_[thread] = Checksum(key, orders_[thread]);
+  };
+  for (int i = 0; i < skipped; ++i) note(table.Skip());
   std::optional<TableEntry<Matrix>> entry = table.Next();
   if (!entry) return std::nullopt;
+  note(entry->key);
   if (entry->value.rows() > 0) {
     InContext(UtterancePlace(table.name(), entry->key), [&] { check_(entry->value); });
   }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "io/table-reader.h"
 #include "nnet/feature-transform.h"
@@ -27,15 +28,18 @@ class FeatureStream {
 
   const std::string& name() const { return tables_.front().name(); }
   std::optional<Entry> Next();
+  /// Once that has given nothing: a checksum of all keys in their order, those of other shares too.
+  uint64_t order() const { return orders_[turn_]; }
 
   /// Makes a Next() that waits for a pipe throw. Any thread may call this.
   void Cancel();
 
  private:
-  std::optional<Entry> Read(SequentialReader<Matrix>& table, int skipped) const;
+  std::optional<Entry> Read(int thread, int skipped);
 
   FeatureCheck check_;
   std::deque<SequentialReader<Matrix>> tables_;
+  std::vector<uint64_t> orders_;  // as far as each of those has been read
   std::deque<ReadAhead<Entry>> readers_;
   size_t turn_ = 0;
 };

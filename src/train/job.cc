@@ -18,6 +18,9 @@ Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet, int ranks) {
           .block_steps = options.parallel.block_steps()};
 }
 
+/// Ranks with their own data get their own order and dropout.
+int SeedOfShare(int seed, DataShare share) { return seed ^ (share.first << 16); }
+
 void ExchangeReport(const StateExchange& state, Report& report) {
   std::string json = state.restores() ? "" : FormatJson(report);
   state("json", json);
@@ -41,15 +44,22 @@ Job::Job(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet nnet)
                     ? std::make_unique<ProfileOutput>(device_, options.profile,
                                                       AdviceFor(options, nnet_, ranks.size()))
                     : nullptr),
-      team_(ranks, options.parallel, device_, nnet_),
-      seed_(SeedFor(options.seed ^ team_.data_share().first << 16, nnet_)),
+      team_(ranks, options.parallel, device_, nnet_,
+            [&] {
+              return fmt::format("{}, --fuse={}, --profile={}", Identity(ranks).Describe(),
+                                 options.fuse, options.device.profile);
+            }),
+      seed_(SeedFor(SeedOfShare(options.seed, team_.data_share()), nnet_)),
       last_good_(device_, nnet_) {
   if (!options.checkpoints.has_folder()) return;
   checkpoints_ =
-      std::make_unique<Checkpointer>(device_, ranks, options.checkpoints,
-                                     RunIdentity(*options.checkpoints.command_line, nnet_,
-                                                 transform_, device_, options.fuse, ranks.size()),
+      std::make_unique<Checkpointer>(device_, ranks, options.checkpoints, Identity(ranks),
                                      [this](const StateExchange& state) { ExchangeAll(state); });
+}
+
+RunIdentity Job::Identity(const Ranks& ranks) const {
+  return {
+      *options_.checkpoints.command_line, nnet_, transform_, device_, options_.fuse, ranks.size()};
 }
 
 void Job::Use(Step& step) {
@@ -65,7 +75,9 @@ void Job::Train(const std::string& wxfilename) {
     try {
       RunIterations();
     } catch (const Divergence& error) {
-      Fail("{}. {}", error.what(), KeepLastGoodModel(wxfilename));
+      const std::string kept = KeepLastGoodModel(wxfilename);
+      team_.ranks().Barrier();  // all ranks see it, and none may end the job before that is written
+      Fail("{}. {}", error.what(), kept);
     }
     is_finished_ = true;
     if (checkpoints_) checkpoints_->Save();  // in case the model can't be written

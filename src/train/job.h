@@ -43,7 +43,7 @@ class Job : private Supervisor {
   Nnet& nnet() { return nnet_; }
   Device& device() { return device_; }
   ForwardOptions forward_options() const { return {.fuse = options_.fuse, .seed = seed_}; }
-  const Team& team() const { return team_; }
+  Team& team() { return team_; }
   const Trainer& trainer() const { return *trainer_; }
 
  private:
@@ -52,6 +52,7 @@ class Job : private Supervisor {
   void Rescue() override;
   void NoteSteadyLoss(int64_t steps) override;
 
+  RunIdentity Identity(const Ranks& ranks) const;
   void ExchangeAll(const StateExchange& state);
   void Resume();
   /// Returns a sentence about it.

@@ -23,15 +23,6 @@ bool IsAmong(std::string_view name, std::string_view names) {
   return std::ranges::count(Split(names), name) > 0;
 }
 
-/// What the checkpoint has under this name.
-template <typename Value>
-Value Saved(const StateExchange& state, std::string_view name, Value ours) {
-  state(name, ours);
-  return ours;
-}
-
-}  // namespace
-
 uint64_t ChecksumOf(const Nnet& nnet) {
   std::string bytes;
   Output output(&bytes);
@@ -40,6 +31,15 @@ uint64_t ChecksumOf(const Nnet& nnet) {
   output.Close();
   return Checksum(bytes);
 }
+
+/// What the checkpoint has under this name.
+template <typename Value>
+Value Saved(const StateExchange& state, std::string_view name, Value ours) {
+  state(name, ours);
+  return ours;
+}
+
+}  // namespace
 
 RunIdentity::RunIdentity(const CommandLine& command_line, const Nnet& nnet, const Nnet& transform,
                          const Device& device, bool fuses, int ranks)
@@ -53,6 +53,14 @@ RunIdentity::RunIdentity(const CommandLine& command_line, const Nnet& nnet, cons
     if (IsAmong(option.name, kTableOptions) && !option.value.empty()) option.value = "a table";
     options_.push_back(std::move(option));
   }
+}
+
+std::string RunIdentity::Describe() const {
+  std::string text = fmt::format("model {:x}, transform {:x}", model_, transform_);
+  for (const auto& [name, value, usual] : options_) {
+    if (value != usual) text += fmt::format(", --{}={}", name, value);
+  }
+  return text;
 }
 
 void RunIdentity::Exchange(const StateExchange& state) const {

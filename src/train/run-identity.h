@@ -11,14 +11,14 @@
 
 namespace doppio {
 
-/// Of all that a model's file holds.
-uint64_t ChecksumOf(const Nnet& nnet);
-
 class RunIdentity {
  public:
   /// The models must be as they were read.
   RunIdentity(const CommandLine& command_line, const Nnet& nnet, const Nnet& transform,
               const Device& device, bool fuses, int ranks);
+
+  /// The checksums, and the options that are not as usual.
+  std::string Describe() const;
 
   /// Restoring changes nothing. It throws with all that differs, and warns of what only changes the
   /// rounding.

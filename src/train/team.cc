@@ -6,7 +6,6 @@
 #include "base/cores.h"
 #include "base/log.h"
 #include "ranks/shared-state.h"
-#include "train/run-identity.h"
 
 namespace doppio {
 namespace {
@@ -49,14 +48,15 @@ DeviceOptions PlacedAmong(Ranks& ranks, DeviceOptions options) {
   return options;
 }
 
-Team::Team(Ranks& ranks, const ParallelOptions& options, Device& device, const Nnet& nnet)
+Team::Team(Ranks& ranks, const ParallelOptions& options, Device& device, const Nnet& nnet,
+           const std::function<std::string()>& settings)
     : ranks_(ranks), options_(options), device_(device), nnet_(nnet) {
   if (!options.WantedLaunch()) {
     if (options.mode != "auto" && options.mode != "no")
       Warn("--parallel changes nothing without mpirun or srun");
     return;
   }
-  RequireAgreement(ranks, "model", fmt::format("the checksum {:x}", ChecksumOf(nnet)));
+  RequireAgreement(ranks, "settings", settings());
   RequireAgreement(
       ranks, "kind of device",
       fmt::format("a {} in {}", device.is_gpu() ? "GPU" : "CPU", ToString(device.precision())));
@@ -98,12 +98,19 @@ std::vector<LossSums> Team::Sum(std::vector<LossSums> totals) {
   return totals;
 }
 
+void Team::RequireSameOrder(uint64_t checksum) {
+  RequireAgreement(ranks_, "data in the same order",
+                   fmt::format("keys with the checksum {:x}", checksum));
+}
+
 void Team::RequireSame(const Chunk* chunk) {
   if (!shares_batches()) return;
-  const std::string own = chunk == nullptr ? "no more"
-                                           : fmt::format("{} frames in {} batches next",
-                                                         chunk->rows, chunk->batches.size());
-  device_.WaitForHost(kRankWaitRow, [&] { RequireAgreement(ranks_, "data", own); });
+  const std::string own = chunk == nullptr
+                              ? "no more"
+                              : fmt::format("{} frames next, and keys with the checksum {:x}",
+                                            chunk->rows, chunk->data.keys);
+  device_.WaitForHost(kRankWaitRow,
+                      [&] { RequireAgreement(ranks_, "data in the same order", own); });
 }
 
 void Team::Complete(Report& report) {

@@ -1,6 +1,9 @@
 // This rank's part in training with others.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,8 +22,10 @@ DeviceOptions PlacedAmong(Ranks& ranks, DeviceOptions options);
 /// the same calls.
 class Team {
  public:
-  /// Throws unless the ranks have the same model and kind of device. All must outlive this.
-  Team(Ranks& ranks, const ParallelOptions& options, Device& device, const Nnet& nnet);
+  /// Throws unless the ranks have the same `settings` and kind of device. The first, third and
+  /// fourth must outlive this.
+  Team(Ranks& ranks, const ParallelOptions& options, Device& device, const Nnet& nnet,
+       const std::function<std::string()>& settings);
 
   Ranks& ranks() const { return ranks_; }
   bool is_alone() const { return reducer_ == nullptr; }
@@ -40,6 +45,18 @@ class Team {
   void Sum(std::span<double> values);
   std::vector<LossSums> Sum(std::vector<LossSums> totals);
 
+  /// For each, whether it holds on any rank.
+  template <size_t kCount>
+  std::array<bool, kCount> Any(std::array<bool, kCount> flags) {
+    std::array<double, kCount> votes;
+    std::ranges::copy(flags, votes.begin());
+    Sum(votes);
+    std::ranges::transform(votes, flags.begin(), [](double count) { return count > 0; });
+    return flags;
+  }
+
+  /// Shares of tables in different orders would overlap, and leave utterances out.
+  void RequireSameOrder(uint64_t checksum);
   /// Synchronous ranks would hang if their batches differed. Null is the end of the data.
   void RequireSame(const Chunk* chunk);
   /// Adds the other ranks' frames, if they are others, and a note on the slowest rank.

@@ -128,6 +128,7 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
 
 UtteranceTally Trainer::TallyOf(const UtteranceReader& reader) {
   if (!team_.shares_data()) return reader.tally();
+  team_.RequireSameOrder(reader.order());
   UtteranceTally all;
   for (const UtteranceTally& tally : AllGatherValues(team_.ranks(), reader.tally())) all.Add(tally);
   reader.Check(all);

@@ -76,8 +76,10 @@ class TrainingJob final : public Job {
     }
     for (; iteration() <= schedule_.iterations() && !newbob_.is_finished(); NextIteration()) {
       const double loss = TryIteration();
-      const bool is_accepted = newbob_.Judge(
-          loss, trainer().earlier_steps() - trainer().last_steps() < schedule_.warmup_steps);
+      // Ranks with shares of the data differ in their steps, but must decide alike.
+      const auto [was_warming_up] = team().Any(
+          std::array{trainer().earlier_steps() - trainer().last_steps() < schedule_.warmup_steps});
+      const bool is_accepted = newbob_.Judge(loss, was_warming_up);
       Log("Iteration {} is {}, with a validation loss of {:g}", iteration(),
           is_accepted ? "accepted" : "rejected", loss);
       if (is_accepted) {

@@ -115,8 +115,8 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   tally_.Count(fit.outcome, key, fit.detail);
   if (fit.rows == 0 || !weights) return std::nullopt;
 
-  ++digest_ahead_.utterances;
-  if (sampling_.digests) digest_ahead_.Add(key, entry.features, targets, *weights);
+  digest_ahead_.AddKey(key);
+  if (sampling_.digests) digest_ahead_.AddValues(entry.features, targets, *weights);
   return Utterance{
       .frames = CeilDiv(fit.rows, sampling_.factor),
       .rows = fit.rows,

@@ -24,7 +24,7 @@ struct Sampling {
   bool is_random = false;  // from a random one of the first few on
   uint64_t seed = 0;
   DataShare share;       // of the utterances. With others' missing, the caller must check the tally
-  bool digests = false;  // whether its digest has checksums, which take time
+  bool digests = false;  // whether its digest has more than the keys, which takes time
 };
 
 struct Utterance {
@@ -56,8 +56,9 @@ class UtteranceReader {
   /// Those of the last utterance from Next().
   std::optional<double> Progress() const { return progress_; }
   const DataDigest& digest() const { return digest_; }
-  /// Only once Next() has given nothing.
+  /// These two only once Next() has given nothing.
   const UtteranceTally& tally() const { return tally_; }
+  uint64_t order() const { return features_.order(); }
 
   /// Throws if too many were skipped.
   void Check(const UtteranceTally& tally) const;

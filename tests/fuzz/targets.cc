@@ -1,6 +1,7 @@
 #include "fuzz/targets.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <fstream>
 #include <iterator>
 
@@ -24,6 +25,7 @@ using Seeds = std::vector<std::string>;
 constexpr const char* kInput = "input";
 
 void WriteFile(const std::string& name, std::string_view bytes) {
+  std::remove(name.c_str());  // ext4 writes a file that was truncated to the disk at once
   std::ofstream(name, std::ios::binary) << bytes;
 }
 

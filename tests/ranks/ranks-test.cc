@@ -185,17 +185,37 @@ TEST_P(RankFaultTest, AllStopWithTheMessageOfTheOneThatFailed) {
   expect_refused("", "ark:- ark:train.ali init", "each rank needs it");
   expect_refused("", "'scp:sed $((3 + OMPI_COMM_WORLD_RANK))q train.scp |' ark:train.ali init",
                  "the ranks must have the same data");
+  const std::string other_order =
+      "'scp:sort $([[ $OMPI_COMM_WORLD_RANK == 0 ]] || echo -r) train.scp |' ark:train.ali init";
+  expect_refused("", other_order, "in the same order");
+  expect_refused("--parallel=bmuf", other_order, "in the same order");
   expect_refused("--sync-steps=5", "scp:train.scp ark:train.ali init", "needs --parallel=bmuf");
 }
 
 TEST_P(RankFaultTest, ASignalToOneRankSavesAndStopsAll) {
   Initialize("softmax:5");
-  const CommandResult result = Shell(Command(2, "--minibatch-size=4 --checkpoint-dir=saved", "out",
-                                             "'scp:((OMPI_COMM_WORLD_RANK == 0)) || kill -TERM "
-                                             "$PPID; cat train.scp |' ark:train.ali init"));
-  EXPECT_EQ(result.status, 143);
-  EXPECT_THAT(result.err, HasSubstr("The same command resumes"));
-  EXPECT_FALSE(Exists("out"));
+  // The signal ends that rank's pipe too.
+  for (const std::string mode : {"sync", "bmuf"}) {
+    const CommandResult result =
+        Shell(Command(2, fmt::format("--parallel={0} --checkpoint-dir={0}", mode), "out",
+                      "'scp:((OMPI_COMM_WORLD_RANK == 0)) && cat train.scp || kill -TERM $PPID $$ "
+                      "|' ark:train.ali init"));
+    EXPECT_EQ(result.status, 143);
+    EXPECT_THAT(result.err, HasSubstr("The same command resumes"));
+    EXPECT_FALSE(Exists("out"));
+  }
+}
+
+TEST_P(RankFaultTest, RanksWithFewAndManyStepsEndTheirWarmUpTogether) {
+  Initialize("softmax:5");
+  EXPECT_THAT(
+      Succeed(Command(2,
+                      "--parallel=bmuf --minibatch-size=20 --warmup-steps=20 --learn-rate=0.001 "
+                      "--start-halving-impr=0.9 --end-halving-impr=0.8 --cv-features=scp:train.scp "
+                      "--cv-targets=ark:train.ali",
+                      "out"))
+          .err,
+      HasSubstr("The best model is"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, RankFaultTest, testing::Values("no"), DeviceName);

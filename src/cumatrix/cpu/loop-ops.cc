@@ -2,6 +2,7 @@
 #include "cumatrix/cpu/loops.h"
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/layer-norm.h"
@@ -16,7 +17,6 @@
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
-#include "cumatrix/ops/weights.h"
 
 namespace doppio {
 
@@ -131,7 +131,7 @@ void CopyRows::RunCpu() const { ForEachElement(y, *this); }
 void Update::RunCpu() const { ForEachElement(gradient, *this); }
 void RowSumUpdate::RunCpu() const { SumEachColumn(x, *this); }
 void LimitRowNorms::RunCpu() const { ForEachRow(y.shape(), *this); }
-void ReadWeights::RunCpu() const { ForEachElement(y, *this); }
-void WriteWeights::RunCpu() const { ForEachElement(x, *this); }
+void BlockChange::RunCpu() const { ForEachElement(change, *this); }
+void BlockStep::RunCpu() const { ForEachElement(start, *this); }
 
 }  // namespace doppio

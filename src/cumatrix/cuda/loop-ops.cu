@@ -2,6 +2,7 @@
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/layer-norm.h"
@@ -16,7 +17,6 @@
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
 #include "cumatrix/ops/update.h"
-#include "cumatrix/ops/weights.h"
 
 namespace doppio {
 
@@ -111,7 +111,7 @@ void CopyRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *th
 // update.h
 void RowSumUpdate::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
 void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y.shape(), *this); }
-void ReadWeights::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
-void WriteWeights::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *this); }
+void BlockChange::RunCuda(CudaStream& stream) const { ForEachElement(stream, change, *this); }
+void BlockStep::RunCuda(CudaStream& stream) const { ForEachElement(stream, start, *this); }
 
 }  // namespace doppio

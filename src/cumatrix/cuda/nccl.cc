@@ -66,5 +66,9 @@ std::unique_ptr<GpuLink> GpuLink::OpenNccl(Ranks& ranks) { return std::make_uniq
 }  // namespace doppio
 
 #else
-#include "cumatrix/no-cuda/nccl.cc"  // NOLINT(bugprone-suspicious-include)
+
+bool doppio::GpuLink::HasNccl() { return false; }
+
+std::unique_ptr<doppio::GpuLink> doppio::GpuLink::OpenNccl(Ranks& /*ranks*/) { return nullptr; }
+
 #endif

@@ -21,7 +21,7 @@ void InParts(std::span<T> values, const Send& send) {
 class MpiRanks final : public Ranks {
  public:
   MpiRanks() {
-    int provided = 0;
+    int provided = 0;  // any will do: no other thread of ours calls MPI
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
