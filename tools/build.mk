@@ -34,6 +34,7 @@ TEST_PROGRAMS := $(patsubst tests/%/,$(BUILD)/tests/%-test, \
                    $(sort $(dir $(wildcard tests/*/*-test.cc))))
 EXAMPLES := $(patsubst docs/%.cc,$(BUILD)/%,$(wildcard docs/examples/*.cc))
 CONFIG_HEADER := $(BUILD)/include/cumatrix/config.h
+SOURCE_HEADER := $(BUILD)/include/standard.h
 TEST_HEADER := $(BUILD)/include/precompiled.h
 
 # Rewrites the target only if its text changes, so that only a real change rebuilds anything.
@@ -53,8 +54,18 @@ $(CONFIG_HEADER): FORCE
 # Prints one short line for a step, or the whole command under V=1.
 step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-4s %s\n' $(1) $(2);)
 
-$(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(CONFIG_HEADER)
-	$(call step,CXX,$<) $(COMPILE_CC) -MMD -MP -c $< -o $@
+# A third of the compiler's time would go into the standard library's headers.
+$(SOURCE_HEADER).gch: $(BUILD)/flags/CC | $(CONFIG_HEADER)
+	@printf '#include <%s>\n' algorithm array atomic chrono cmath deque filesystem fmt/core.h \
+	  functional map memory mutex optional random span string thread variant vector >$(SOURCE_HEADER)
+	$(call step,CXX,$(SOURCE_HEADER)) $(COMPILE_CC) -x c++-header $(SOURCE_HEADER) -o $@
+
+PRECOMPILED := -include $(SOURCE_HEADER)
+$(BUILD)/obj/src/cumatrix/cpu/%.cc.o: private PRECOMPILED :=
+$(BUILD)/obj/src/hmm/openfst.cc.o: private PRECOMPILED :=
+
+$(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(SOURCE_HEADER).gch
+	$(call step,CXX,$<) $(COMPILE_CC) $(PRECOMPILED) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
 $(BUILD)/obj/src/ranks/mpi/%.cc.o: private COMPILE_CC += $(MPI_INCLUDES)

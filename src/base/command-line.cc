@@ -146,6 +146,7 @@ class CommandLine::Parser {
 
   std::vector<OptionValue> ListValues() const {
     std::vector<OptionValue> values;
+    values.reserve(values_.size());
     for (const auto& value : values_) values.push_back(value());
     return values;
   }

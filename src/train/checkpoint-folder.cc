@@ -51,11 +51,11 @@ void CheckpointFolder::Lock() {
 }
 
 std::optional<SavedState> CheckpointFolder::ReadNewest() {
-  for (auto number = numbers_.rbegin(); number != numbers_.rend(); ++number) {
-    Input input(PathOf(*number));
+  for (const int64_t number : numbers_) {
+    Input input(PathOf(number));
     try {
       SavedState state = ReadState(input);
-      current_ = *number;
+      current_ = number;
       return state;
     } catch (const NewerFormat& error) {
       Fail("{}: {}; if it is only damaged, remove it", input.name(), error.what());
@@ -69,7 +69,7 @@ std::optional<SavedState> CheckpointFolder::ReadNewest() {
 }
 
 void CheckpointFolder::Write(const SavedState& state) {
-  const int64_t number = numbers_.empty() ? 1 : *numbers_.rbegin() + 1;
+  const int64_t number = numbers_.empty() ? 1 : *numbers_.begin() + 1;
   Output output(PathOf(number));
   WriteState(output, state);
   output.Close();

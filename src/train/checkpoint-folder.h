@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -31,7 +32,7 @@ class CheckpointFolder {
 
   std::filesystem::path path_;
   Descriptor folder_;
-  std::set<int64_t> numbers_;
+  std::set<int64_t, std::greater<>> numbers_;  // the newest first
   int64_t current_ = 0;
 };
 

@@ -44,7 +44,8 @@ class Linter:
         version = subprocess.check_output([self.tidy, "--version"])
         self.setup = version + Path(".clang-tidy").read_bytes() + Path(__file__).read_bytes()
 
-        common = (*flags, *MISPLACED_WARNINGS)
+        # The warning does the work of bugprone-reserved-identifier in a fraction of its time.
+        common = (*flags, *MISPLACED_WARNINGS, "-Wreserved-identifier")
         self.plain = Kind("plain", (*common, *BOUNDED_ANALYZER, "-xc++"), USUAL_HEADERS)
         self.test = Kind("test", (*common, "-xc++"),
                          (*USUAL_HEADERS, "filesystem", "gmock/gmock.h", "random"),

@@ -62,7 +62,7 @@ struct CtcBatch {
   MatrixView from_end;
   BasicMatrixView<LabelLink> links;  // a row for each stream, and a column for each label
 
-  void Check() const {
+  void CheckBatch() const {
     RequireOnePerRow("targets", targets.frames.size(), "y", y);
     RequireOnePerRow("from_start", from_start.rows(), "y", y);
     RequireSameShape("from_start", from_start, "from_end", from_end);
@@ -83,6 +83,7 @@ struct CtcBatch {
 /// the lengths.
 struct CtcPaths : CtcBatch {
   std::string_view name() const { return "CtcPaths"; }
+  void Check() const { CheckBatch(); }
   OpCost Cost() const { return {.flops = 24 * from_start.size(), .bytes = 4 * from_start.bytes()}; }
   /// A row for each stream and direction.
   ConstMatrixView shape() const { return {nullptr, 2 * sequences.streams(), from_start.cols(), 0}; }
@@ -133,7 +134,7 @@ struct DiffCtc : CtcBatch {
 
   std::string_view name() const { return "DiffCtc"; }
   void Check() const {
-    CtcBatch::Check();
+    CheckBatch();
     CheckLoss(y, targets, diff, sums);
     RequireSameShape("y", y, "diff", diff);
   }
