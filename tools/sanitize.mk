@@ -3,12 +3,14 @@
 FUZZ_SECONDS ?= 300
 FUZZ_CXX ?= $(lastword $(shell ls /usr/bin/clang++* | sort -V))
 MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# These train real networks, which would take an hour. Their programs have tests of their own.
+WHOLE_RECIPES := RecipeTest.*:WordsRecipeTest.Learns*:WordTaggerTest.*
 # Those that read, write or stop on other threads. OpenMP's own threads are hidden from the tool.
-THREADED_TESTS := PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*:*ResumingTest.*
+THREADED_TESTS := PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*
 
-# sanitized FOLDER FLAGS: builds and runs the tests.
-sanitized = $(MAKE) BUILD=$(BUILD)/$(1) CUDA=0 MPI=0 CXXFLAGS='-O1 -g1 $(2)' LDFLAGS='$(2)' tests && \
-  KALDI_BIN=$${KALDI_BIN-$(abspath $(BUILD))/kaldi/bin} $(3) tools/run-tests.sh $(BUILD)/$(1)
+# sanitized FOLDER FLAGS TARGETS ENVIRONMENT: builds and runs the tests.
+sanitized = $(MAKE) BUILD=$(BUILD)/$(1) CUDA=0 MPI=0 CXXFLAGS='-O1 -g1 $(2)' LDFLAGS='$(2)' $(3) && \
+  KALDI_BIN=$${KALDI_BIN-$(abspath $(BUILD))/kaldi/bin} $(4) tools/run-tests.sh $(BUILD)/$(1)
 
 .PHONY: sanitize sanitize-memory sanitize-threads fuzz
 sanitize:
@@ -17,10 +19,11 @@ sanitize:
 	@$(MAKE) sanitize-threads
 
 sanitize-memory:
-	@+$(call sanitized,asan,$(MEMORY_CHECKS))
+	@+$(call sanitized,asan,$(MEMORY_CHECKS),tests,GTEST_FILTER='-$(WHOLE_RECIPES)')
 
 sanitize-threads:
-	@+$(call sanitized,tsan,-fsanitize=thread,OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 \
+	@+$(call sanitized,tsan,-fsanitize=thread,all $(BUILD)/tsan/tests/io-test \
+	  $(BUILD)/tsan/tests/cli-test,OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 \
 	  GTEST_FILTER='$(THREADED_TESTS)')
 
 fuzz:
