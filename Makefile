@@ -16,11 +16,12 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 include tools/toolchain.mk
 include tools/build.mk
+include tools/install.mk
 include tools/sanitize.mk
 
 .PHONY: all tests demo test run-tests lint run-lint bench clean
 
-all: $(PROGRAMS) $(PLUGINS) $(NNET1_LINKS)
+all: $(PROGRAMS) $(PLUGINS) $(NNET1_LINKS) $(INTERFACE)
 
 tests: all $(EXAMPLES) $(TEST_PROGRAMS)
 
@@ -31,8 +32,9 @@ demo:
 	DOPPIO_BIN=$(BUILD)/bin egs/festvox-ru/run.sh --quick --fresh --work $(BUILD)/demo
 
 test:
-	@tools/install-packages.sh build mpi test
-	@tools/install-kaldi.sh $(BUILD)/kaldi
+	@tools/install-packages.sh build mpi onnx test
+	@tools/install-oracle.sh kaldi $(BUILD)
+	@tools/install-oracle.sh onnxruntime $(BUILD)
 	@$(MAKE) tests
 	@$(MAKE) run-tests
 
@@ -40,11 +42,12 @@ run-tests:
 	@tools/run-tests.sh $(BUILD)
 
 lint:
-	@tools/install-packages.sh build mpi test lint
+	@tools/install-packages.sh build mpi onnx test lint
 	@$(MAKE) run-lint
 
-run-lint: $(CONFIG_HEADER)
-	@CUDA_ROOT='$(CUDA_ROOT)' tools/lint.sh $(BUILD) $(LANGUAGE) $(INCLUDES) $(MPI_INCLUDES)
+run-lint: $(INTERFACE)
+	@CUDA_ROOT='$(CUDA_ROOT)' tools/lint.sh $(BUILD) $(LANGUAGE) $(INCLUDES) $(MPI_INCLUDES) \
+	  $(ONNX_CFLAGS)
 
 bench: all
 	tools/bench/run.sh $(BUILD)/bin $(BENCH)

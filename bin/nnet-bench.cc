@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
     command_line.Add("overlap", &overlap, "Time two of an op on one stream of a GPU, and on two");
     command_line.Add("json", &json, "Write the results here too; with '-', in place of the text");
     const auto [subject] = command_line.Parse<1>(argc, argv);
-    RequireNoClash("json", json, {&subject, 1});
+    RequireNoClash("--json", json, {&subject, 1});
     if (!json.empty()) CheckWritable(json);
 
     const auto write = [](std::string_view wxfilename, const std::string& text) {

@@ -27,11 +27,6 @@ int main(int argc, char** argv) {
     const auto [model, features, outputs] = command_line.Parse<3>(argc, argv);
     profile_options.CheckApartFrom(
         {model, features, options.feature_transform, options.class_frame_counts}, outputs);
-    for (const char* flag : {"prior-scale", "prior-floor"}) {
-      if (command_line.WasGiven(flag) && options.class_frame_counts.empty()) {
-        Warn("--{} changes nothing without --class-frame-counts", flag);
-      }
-    }
 
     Device device(device_options);
     ProfileOutput profiles(device, profile_options,

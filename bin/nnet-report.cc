@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
     command_line.Add("profile-by", &by, "op|layer: what the text has a row for");
     const std::vector<std::string> files = command_line.Parse(argc, argv, 1, 100);
     const RowsBy rows_by = ParseRowsBy(by);
-    RequireNoClash("page", page, files);
+    RequireNoClash("--page", page, files);
 
     std::vector<Run> runs(files.size());
     std::ranges::transform(files, runs.begin(), ReadRun);

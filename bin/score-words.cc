@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
     const std::array tables = command_line.Parse<2>(argc, argv);
     std::optional<Output> details;
     if (!details_file.empty()) {
-      RequireNoClash("details", details_file, tables);
+      RequireNoClash("--details", details_file, tables);
       details.emplace(details_file);
     }
     const auto is_ignored = [ignored = Split(ignore)](const std::string& word) {

@@ -1,9 +1,23 @@
 # shellcheck shell=bash
-# Source this to put doppio's programs on PATH: those in $DOPPIO_BIN, or else in build/bin.
+# Source this to put doppio's programs on PATH: those in $DOPPIO_BIN; or else those of the checkout
+# or the installation that holds this file; or else, for a copy of egs, those that PATH has.
+
+find_doppio() {
+  local egs folder
+  egs=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+  for folder in "$egs/../build/bin" "$egs/../../../bin" "$(dirname "$(type -P nnet-train)")"; do
+    if [[ -x $folder/nnet-train ]]; then
+      echo "$folder"
+      return
+    fi
+  done
+  echo "$egs/../build/bin"
+}
 
 # The path is absolute, so that it survives a change of folder.
-DOPPIO_BIN=$(realpath -m "${DOPPIO_BIN:-$(dirname "${BASH_SOURCE[0]}")/../build/bin}")
+DOPPIO_BIN=$(realpath -m "${DOPPIO_BIN:-$(find_doppio)}")
 export DOPPIO_BIN
+unset -f find_doppio
 [[ $PATH == "$DOPPIO_BIN":* ]] || export PATH=$DOPPIO_BIN:$PATH
 
 # Tables are sorted by bytes, and numbers have decimal points.

@@ -1,6 +1,6 @@
 # The rules for libraries, programs and tests. Sources are found by folder, so none is listed.
 
-LIBRARIES := analysis nnet cumatrix hmm feat core
+LIBRARIES := $(if $(filter 1,$(ONNX)),export) analysis nnet cumatrix hmm feat core
 
 core_FOLDERS := base io ranks
 core_LIBS := -lboost_program_options -ldl
@@ -18,6 +18,9 @@ nnet_FOLDERS := nnet nnet/components train
 nnet_USES := cumatrix core
 analysis_FOLDERS := report bench
 analysis_USES := nnet cumatrix core
+export_FOLDERS := export
+export_USES := nnet cumatrix core
+export_LIBS := $(ONNX_LIBS)
 # No program links this one: the core loads it under a launcher.
 mpi_FOLDERS := ranks/mpi
 mpi_USES := core
@@ -27,12 +30,12 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1:%=%/*.cc) $(1:%=%/*.cu)))
 library_files = $(1:%=$(BUILD)/lib/libdoppio-%.so)
 
 PLUGINS := $(if $(filter 1,$(MPI)),$(call library_files,mpi))
-PROGRAMS := $(patsubst bin/%.cc,$(BUILD)/bin/%,$(wildcard bin/*.cc))
+MAINS := $(filter-out $(if $(filter 1,$(ONNX)),,bin/nnet-to-onnx.cc),$(wildcard bin/*.cc))
+PROGRAMS := $(MAINS:bin/%.cc=$(BUILD)/bin/%)
 NNET1_NAMES := nnet-% rbm-% cmvn-to-nnet transf-to-nnet feat-to-post paste-post cuda-gpu-available
 NNET1_LINKS := $(addprefix $(BUILD)/nnet1/,$(filter $(NNET1_NAMES),$(notdir $(PROGRAMS))))
 TEST_PROGRAMS := $(patsubst tests/%/,$(BUILD)/tests/%-test, \
                    $(sort $(dir $(wildcard tests/*/*-test.cc))))
-EXAMPLES := $(patsubst docs/%.cc,$(BUILD)/%,$(wildcard docs/examples/*.cc))
 CONFIG_HEADER := $(BUILD)/include/cumatrix/config.h
 SOURCE_HEADER := $(BUILD)/include/standard.h
 TEST_HEADER := $(BUILD)/include/precompiled.h
@@ -69,6 +72,7 @@ $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(SOURCE_HEADER).gch
 
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
 $(BUILD)/obj/src/ranks/mpi/%.cc.o: private COMPILE_CC += $(MPI_INCLUDES)
+$(BUILD)/obj/src/export/onnx-graph.cc.o: private COMPILE_CC += $(ONNX_CFLAGS)
 
 # OpenFst's headers are no valid C++20, and take twice as long to compile at -O3.
 $(BUILD)/obj/src/hmm/openfst.cc.o: private COMPILE_CC += -std=c++17 -O1
@@ -94,16 +98,14 @@ $(BUILD)/obj/tests/%.cc.o: tests/%.cc $(TEST_HEADER).gch | $(CONFIG_HEADER)
 
 $(call library_files,$(LIBRARIES) mpi): $(BUILD)/lib/libdoppio-%.so: \
     $$(call objects,$$(addprefix src/,$$($$*_FOLDERS))) | $$(call library_files,$$($$*_USES))
-	$(call step,LINK,$@) $(LINK) -shared -Wl,--no-undefined $^ $($*_USES:%=-ldoppio-%) \
-	  $($*_LIBS) -lfmt -o $@
+	$(call step,LINK,$@) $(LINK) -shared -Wl,--no-undefined,-soname,$(@F).$(ABI) $^ \
+	  $($*_USES:%=-ldoppio-%) $($*_LIBS) -lfmt -o $@.$(ABI)
+	@ln -sf $(@F).$(ABI) $@
 
 # --as-needed leaves each program with only the libraries that it calls.
 link_program = $(call step,LINK,$@) $(LINK) $^ $(LIBRARIES:%=-ldoppio-%) -lfmt -o $@
 
 $(BUILD)/bin/%: $(BUILD)/obj/bin/%.cc.o | $(call library_files,$(LIBRARIES))
-	$(link_program)
-
-$(BUILD)/examples/%: $(BUILD)/obj/docs/examples/%.cc.o | $(call library_files,$(LIBRARIES))
 	$(link_program)
 
 $(BUILD)/nnet1/%: | $(BUILD)/bin/%

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the missing packages on Debian and Ubuntu, and lists them on other systems.
 #
-# Usage: tools/install-packages.sh GROUP...     (groups: build, mpi, demo, test, browser, lint, fuzz)
+# Usage: tools/install-packages.sh GROUP...     (docs/building.md lists the groups)
 set -euo pipefail
 
 die() {
@@ -25,6 +25,8 @@ packages_of() {
         libsndfile1-dev libkissfft-dev libfst-dev nlohmann-json3-dev libxxhash-dev
       ;;
     mpi) echo libopenmpi-dev openmpi-bin ;;
+    onnx) echo libonnx-dev libprotobuf-dev ;;
+    deb) echo dpkg-dev ;;
     demo) echo mawk ;;
     test) echo libgtest-dev libgmock-dev python3 mawk flac ;;
     browser) echo chromium ;;
@@ -33,7 +35,7 @@ packages_of() {
         shellcheck flake8 mypy python3
       ;;
     fuzz) echo "clang$llvm libclang-rt$llvm-dev" ;;
-    *) die "unknown group '$1'; the groups are build, mpi, demo, test, browser, lint and fuzz" ;;
+    *) die "unknown group '$1'; the groups are build, mpi, onnx, deb, demo, test, browser, lint, fuzz" ;;
   esac
 }
 

@@ -54,7 +54,7 @@ failed=()
 cxx='\.(cc|cu|h|cuh)$'
 check clang-format "$cxx" "clang-format$suffix" --dry-run --Werror
 check includes "$cxx" python3 -B tools/lint/includes.py
-check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources --source-path=SCRIPTDIR
+check shellcheck '\.(ba)?sh$|^\.ci/run$' shellcheck --external-sources --source-path=SCRIPTDIR
 check flake8 '\.py$' flake8 --config=tools/lint/python.cfg
 check mypy '\.py$' mypy --config-file=tools/lint/python.cfg --cache-dir="$cache/mypy"
 check clang-tidy "$cxx" python3 -B tools/lint/tidy.py --cache="$cache" --suffix="$suffix" \

@@ -1,5 +1,9 @@
 # Finds nvcc and the libraries, and sets the compilers' flags.
 
+VERSION := $(shell sed -n 's/.*kVersion = "\(.*\)";/\1/p' src/base/version.h)
+# Raise this in a release after which compiled programs must be built again.
+ABI := 1
+
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 NVCC_MAJOR := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\).*/\1/p'))
 NVCC_USABLE := $(shell test 0$(NVCC_MAJOR) -ge 12 && echo 1)
@@ -40,6 +44,10 @@ MPI_CFLAGS ?= $(shell pkg-config --cflags ompi-c 2>/dev/null)
 MPI_LIBS ?= $(shell pkg-config --libs ompi-c 2>/dev/null)
 MPI ?= $(if $(MPI_LIBS),1,0)
 MPI_INCLUDES := $(patsubst -I%,-isystem %,$(MPI_CFLAGS)) -DOMPI_SKIP_MPICXX
+
+ONNX ?= $(if $(wildcard /usr/include/onnx/onnx_pb.h),$(shell pkg-config --exists protobuf && echo 1))
+ONNX_CFLAGS ?= -DONNX_ML -DONNX_NAMESPACE=onnx
+ONNX_LIBS ?= -lonnx -lonnx_proto -lprotobuf
 
 LANGUAGE := -std=c++20 -fopenmp -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 INCLUDES := -Isrc -Itests -I$(BUILD)/include $(patsubst -I%,-isystem %,$(BLAS_CFLAGS) $(FEAT_CFLAGS))

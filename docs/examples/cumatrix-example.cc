@@ -1,10 +1,10 @@
 // Runs a sigmoid layer a hundred times, on the GPU if there is one, and prints where the time went.
-#include "base/command-line.h"
-#include "base/log.h"
-#include "cumatrix/cu-matrix.h"
-#include "cumatrix/ops/activations.h"
-#include "cumatrix/ops/add-mat-mat.h"
-#include "profile/report.h"
+#include <doppio/base/command-line.h>
+#include <doppio/base/log.h>
+#include <doppio/cumatrix/cu-matrix.h>
+#include <doppio/cumatrix/ops/activations.h>
+#include <doppio/cumatrix/ops/add-mat-mat.h>
+#include <doppio/profile/report.h>
 
 using namespace doppio;
 

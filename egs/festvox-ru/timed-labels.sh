@@ -5,7 +5,7 @@
 # Usage: egs/festvox-ru/timed-labels.sh [options]
 #   --quick        train on 18 minutes of speech instead of 78
 #   --corpus DIR   the folder with wav/ and lab/, or one above it (default: download the corpus)
-#   --work DIR     where everything is written (default: egs/festvox-ru/work/timed-labels)
+#   --work DIR     where everything is written (default: timed-labels in run.sh's work folder)
 #   --stage N      redo stage N and the later ones, even if they are finished
 #   --fresh        redo everything but the download
 #   --model NAME   dnn (the default), lstm or blstm
@@ -25,7 +25,7 @@ source "$steps/stages.sh"
 
 quick=false
 corpus=
-work=$recipe/work/timed-labels
+work=$(default_work)/timed-labels
 stage=
 fresh=false
 model=dnn

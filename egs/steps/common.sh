@@ -67,6 +67,13 @@ no_more_arguments() {
   ((${#arguments[@]} == 0)) || die "unexpected argument '${arguments[0]}'; see --help"
 }
 
+# Prints where the running recipe works without --work: beside it, unless it is installed.
+default_work() {
+  local folder
+  folder=$(dirname "$(realpath "$0")")
+  if [[ $folder == */share/doppio/egs/* ]]; then echo "$PWD/work/${folder##*/}"; else echo "$folder/work"; fi
+}
+
 check_ranks() { [[ $1 =~ ^[1-9][0-9]{0,3}$ ]] || die "--ranks must be 1 to 9999, not '$1'"; }
 
 # begin_log FILE

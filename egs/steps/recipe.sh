@@ -69,7 +69,8 @@ choose_model() {
 print_help() {
   sed -n '1d; /^#/!q; s/^# \?//p' "$0"
   cat <<END
-  --work DIR     where everything is written (default: work, beside this script)
+  --work DIR     where everything is written (default: work beside this script, or if that is
+                 installed, ./work/RECIPE)
   --stage N      redo stage N and the later ones, even if they are finished
   --fresh        redo everything but the download
   --model NAME   dnn (the default), lstm, blstm, or ctc: a BLSTM that needs no alignments
@@ -92,7 +93,7 @@ END
 # parse_recipe_options "NAME..." WORD...
 # The names are those of the recipe's own options.
 parse_recipe_options() {
-  corpus='' work=$(dirname "$(realpath "$0")")/work stage='' fresh=false model=dnn
+  corpus='' work=$(default_work) stage='' fresh=false model=dnn
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
   seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
   parse_options "$1 corpus work stage fresh model adapt jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"

@@ -6,7 +6,8 @@
 #   --quick        for a CPU: fewer passes, over shorter sequences
 #   --text PATH    a file of English prose, or a folder with *.txt or *.pod files
 #                  (default: download the manuals of Perl and Python)
-#   --work DIR     where everything is written (default: egs/word-tagger/work)
+#   --work DIR     where everything is written (default: work beside this script, or if that is
+#                  installed, ./work/word-tagger)
 #   --stage N      redo stage N and the later ones, even if they are finished
 #   --fresh        redo everything but the download
 #   --use-gpu X    auto, yes, no, optional or wait
@@ -23,7 +24,7 @@ source "$steps/stages.sh"
 
 quick=false
 text=
-work=$recipe/work
+work=$(default_work)
 stage=
 fresh=false
 use_gpu=

@@ -133,7 +133,7 @@ class CommandLine::Parser {
     if (mutes_log_ && mutes_log_()) {
       MuteLog(true);
     } else if (!log_file_.empty()) {
-      RequireNoClash("log-file", log_file_, FilesOf(settings), arguments);
+      RequireNoClash("--log-file", log_file_, FilesOf(settings), arguments);
       CopyLogTo(log_file_, WasGiven(appends_with_));
     }
     if (print_args_) LogWords(words);

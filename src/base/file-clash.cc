@@ -46,10 +46,10 @@ void RequireNoClash(std::string_view flag, const std::string& wxfilename,
     for (const std::string& other : is_output ? outputs : inputs) {
       for (const std::string_view name : Readings(other)) {
         if (IsStandardOutput(wxfilename)) {
-          Require(!is_output || !IsStandardOutput(name), "--{}={} would mix with the output {}",
+          Require(!is_output || !IsStandardOutput(name), "{}={} would mix with the output {}",
                   flag, wxfilename, other);
         } else {
-          Require(!IsSameFile(wxfilename, name), "--{}={} would overwrite {}", flag, wxfilename,
+          Require(!IsSameFile(wxfilename, name), "{}={} would overwrite {}", flag, wxfilename,
                   other);
         }
       }

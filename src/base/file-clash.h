@@ -7,7 +7,7 @@
 
 namespace doppio {
 
-/// Throws if writing `wxfilename`, the value of --`flag`, would overwrite one of a program's other
+/// Throws if writing `wxfilename`, the value of `flag`, would overwrite one of a program's other
 /// files or mix with its standard output. Those are file names or table specifiers, in any
 /// spelling. The files that an scp lists or a command opens are not looked at.
 void RequireNoClash(std::string_view flag, const std::string& wxfilename,

@@ -27,8 +27,8 @@ void ProfileOptions::Register(CommandLine& command_line) {
 
 void ProfileOptions::CheckApartFrom(const std::vector<std::string>& inputs,
                                     const std::string& output) const {
-  RequireNoClash("profile-json", json, inputs, std::array{output, trace});
-  RequireNoClash("trace", trace, inputs, std::array{output});
+  RequireNoClash("--profile-json", json, inputs, std::array{output, trace});
+  RequireNoClash("--trace", trace, inputs, std::array{output});
 }
 
 ProfileOutput::ProfileOutput(Device& device, const ProfileOptions& options, Advice advice)

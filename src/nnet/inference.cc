@@ -3,19 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
-#include <limits>
-#include <numeric>
 #include <utility>
 #include <vector>
 
-#include "base/log.h"
 #include "cumatrix/ops/arithmetic.h"
 #include "io/codec.h"
 #include "io/table-writer.h"
 #include "nnet/batch-plan.h"
 #include "nnet/batch-runner.h"
 #include "nnet/feature-queue.h"
-#include "nnet/feature-transform.h"
+#include "nnet/scorer.h"
 #include "nnet/subsampling.h"
 
 namespace doppio {
@@ -29,44 +26,17 @@ constexpr int kMostUnpaddedRows = 8192;
 constexpr int64_t kBatchesInGroup = 4;
 constexpr int64_t kMostValuesInGroup = int64_t{1} << 27;
 
-Vector ReadLogPriors(const InferenceOptions& options, int classes) {
-  Vector priors = ReadObject<Vector>(options.class_frame_counts);
-  const double total = std::accumulate(priors.begin(), priors.end(), 0.0);
-  Require(std::ssize(priors) == classes, "{} has {} counts but the model has {} outputs",
-          options.class_frame_counts, priors.size(), classes);
-  Require(total > 0 && std::isfinite(total) && std::ranges::min(priors) >= 0,
-          "{}: counts must be finite and not negative, and not all 0", options.class_frame_counts);
-  // As in Kaldi, a class that was hardly seen gets a huge prior, and so is never chosen.
-  const float unseen = std::sqrt(std::numeric_limits<float>::max());
-  for (float& prior : priors) {
-    const double share = prior / total;
-    prior = share < options.prior_floor ? unseen : std::log(share + kProbabilityFloor);
-  }
-  return priors;
-}
-
-Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
+const InferenceOptions& CheckBatching(const InferenceOptions& options) {
   Require(options.num_streams >= 0, "--num-streams can't be negative");
   Require(options.chunk_size >= 0, "--chunk-size can't be negative");
-  CheckSubsampling(options.frame_subsampling_factor);
   Require(options.frame_subsampling_factor == 1 || options.chunk_size == 0,
           "--chunk-size and --{} can't be used together", kSubsamplingFlag);
-  Require(!options.no_softmax || !options.apply_log,
-          "--no-softmax and --apply-log can't be used together");
-  if (options.no_softmax && !nnet.RemoveFinalSoftmax()) {
-    Warn("--no-softmax changes nothing, because the model does not end in a softmax");
-  }
-  if (!options.class_frame_counts.empty() && !options.no_softmax && !options.apply_log) {
-    Warn(
-        "Log priors are taken off outputs that may not be logarithms; is --apply-log or "
-        "--no-softmax missing?");
-  }
-  return nnet;
+  return options;
 }
 
 }  // namespace
 
-void InferenceOptions::Register(CommandLine& command_line) {
+void InferenceOptions::RegisterResult(CommandLine& command_line) {
   command_line.Add("feature-transform", &feature_transform, "A model to run first");
   command_line.Add("no-softmax", &no_softmax, "Leave a final softmax out, and write logits");
   command_line.Add("apply-log", &apply_log, "Write the logarithm of the output");
@@ -74,6 +44,15 @@ void InferenceOptions::Register(CommandLine& command_line) {
                    "A vector of counts, whose log priors are taken off the output");
   command_line.Add("prior-scale", &prior_scale, "Scale of the log priors");
   command_line.Add("prior-floor", &prior_floor, "A class with a smaller prior is ruled out");
+  command_line.Add(kSubsamplingFlag, &frame_subsampling_factor,
+                   "The model sees one in so many frames, as in training, and has an output for "
+                   "each of those");
+  command_line.Add("repeat-frames", &repeat_frames,
+                   "Give the frames in between the nearest output too, as HMMs need it");
+}
+
+void InferenceOptions::Register(CommandLine& command_line) {
+  RegisterResult(command_line);
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
   command_line.Add(
       "num-streams", &num_streams,
@@ -82,42 +61,33 @@ void InferenceOptions::Register(CommandLine& command_line) {
   command_line.Add("chunk-size", &chunk_size,
                    "Run a one-directional model this many frames at a time, which bounds the "
                    "device's memory; 0 means whole utterances");
-  command_line.Add(kSubsamplingFlag, &frame_subsampling_factor,
-                   "The model sees one in so many frames, as in training, and has an output for "
-                   "each of those");
-  command_line.Add("repeat-frames", &repeat_frames,
-                   "Give the frames in between the nearest output too, as HMMs need it");
 }
 
 class Inference::Pipeline {
  public:
   Pipeline(Device& device, Nnet nnet, const InferenceOptions& options)
       : device_(device),
-        options_(options),
-        model_(PrepareModel(std::move(nnet), options)),
-        transform_(ReadFeatureTransform(options.feature_transform, model_)),
-        check_(transform_, model_),
-        runner_(device, transform_, model_,
+        options_(CheckBatching(options)),
+        scorer_(std::move(nnet), options),
+        runner_(device, scorer_.transform, scorer_.model,
                 {.chunk_size = options.chunk_size,
                  .subsampling = options.frame_subsampling_factor,
                  .repeats = options.repeat_frames,
                  .fuse = options.fuse,
                  .finish = [this](MatrixView output) { ApplyLogAndPriors(output); }}) {
-    if (!options.class_frame_counts.empty()) {
-      log_priors_ = CuVector(device, ReadLogPriors(options, output_dim()));
-    }
+    if (!scorer_.log_priors.empty()) log_priors_ = CuVector(device, scorer_.log_priors);
   }
 
   Matrix Run(ConstMatrixView features) {
     if (features.rows() == 0) return {};
-    check_(features);
+    scorer_.check(features);
     Matrix output = std::move(runner_.Run({&features, 1}).front());
     CheckOutput(output);
     return output;
   }
 
   Totals RunTable(std::string_view rspecifier, std::string_view wspecifier) {
-    FeatureQueue queue(rspecifier, check_, LimitsOfGroup(), device_.timeline());
+    FeatureQueue queue(rspecifier, scorer_.check, LimitsOfGroup(), device_.timeline());
     TableWriter<Matrix> writer(wspecifier);
     Totals totals;
     const auto write = [&](const FeatureQueue::Group& group, const std::vector<Matrix>& outputs) {
@@ -152,13 +122,11 @@ class Inference::Pipeline {
   }
 
  private:
-  int output_dim() const { return (model_.empty() ? transform_ : model_).output_dim(); }
-
   BatchLimits LimitsOfBatch() const {
     const int usual = device_.is_gpu() ? kGpuStreams : 1;
     const int streams = options_.num_streams > 0 ? options_.num_streams : usual;
     // Without any component, utterances may differ in width and so can't share a matrix.
-    return {.utterances = check_.dim() > 0 ? streams : 1,
+    return {.utterances = scorer_.check.dim() > 0 ? streams : 1,
             .rows = runner_.pads() ? kMostPaddedRows : kMostUnpaddedRows,
             .chunk_size = runner_.chunk_size(),
             .is_padded = runner_.pads()};
@@ -168,7 +136,7 @@ class Inference::Pipeline {
     const BatchLimits batch = LimitsOfBatch();
     if (batch.utterances == 1) return {.utterances = 1, .frames = batch.rows};
     const int64_t fitting =
-        std::max<int64_t>(kMostValuesInGroup / (check_.dim() + output_dim()), 1);
+        std::max<int64_t>(kMostValuesInGroup / (scorer_.check.dim() + scorer_.output_dim()), 1);
     // In chunks, a batch holds more frames than it has rows.
     const int64_t wanted = options_.chunk_size > 0 ? fitting : kBatchesInGroup * batch.rows;
     return {.utterances = kBatchesInGroup * batch.utterances, .frames = std::min(wanted, fitting)};
@@ -210,9 +178,7 @@ class Inference::Pipeline {
 
   Device& device_;
   InferenceOptions options_;
-  Nnet model_;
-  Nnet transform_;
-  FeatureCheck check_;
+  Scorer scorer_;
   BatchRunner runner_;
   CuVector log_priors_;
 };

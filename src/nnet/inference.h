@@ -27,6 +27,8 @@ struct InferenceOptions {
   bool repeat_frames = false;        // and the others get the nearest one's output
 
   void Register(CommandLine& command_line);
+  /// Only those that decide what is computed, and not how.
+  void RegisterResult(CommandLine& command_line);
 };
 
 /// The feature transform, the model, and then the logarithm and the priors if they are asked for.

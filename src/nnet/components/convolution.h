@@ -17,6 +17,8 @@ class Convolution final : public Component {
   void Read(ModelReader& reader) override;
   void Write(ObjectWriter& writer) const override;
 
+  const PatchGeometry& geometry() const { return geometry_; }
+
   bool multiplies() const override { return true; }
   void Reserve(Device& device, const Capacity& capacity) override;
 

@@ -29,10 +29,15 @@ class CopyComponent final : public Component {
            std::ranges::all_of(numbers_, [&](int number) { return number == ++next; });
   }
 
-  void MoveTo(Device& device, const Setting& /*setting*/) override {
+  /// The input's column for each of the output's, counted from 0.
+  std::vector<int> Columns() const {
     std::vector<int> columns = numbers_;
     for (int& column : columns) --column;
-    columns_ = CuArray<int>(device, columns);
+    return columns;
+  }
+
+  void MoveTo(Device& device, const Setting& /*setting*/) override {
+    columns_ = CuArray<int>(device, Columns());
   }
 
   void Propagate(const Pass& pass) override {

@@ -89,6 +89,12 @@ void FramePooling::Write(ObjectWriter& writer) const {
   for (const Vector& weights : weights_) writer.WriteVector(weights);
 }
 
+Matrix FramePooling::PoolsByFrames() const {
+  Matrix all(std::ssize(weights_), input_dim() / frame_dim_);
+  for (int p = 0; p < all.rows(); ++p) std::ranges::copy(weights_[p], &all(p, first_frames_[p]));
+  return all;
+}
+
 void FramePooling::Propagate(const Pass& pass) {
   for (int p = 0; p < std::ssize(weights_); ++p) {
     for (int k = 0; k < std::ssize(weights_[p]); ++k) {

@@ -18,6 +18,10 @@ class FramePooling final : public Component {
   void Read(ModelReader& reader) override;
   void Write(ObjectWriter& writer) const override;
 
+  int frame_dim() const { return frame_dim_; }
+  /// The weight of each frame in each pool.
+  Matrix PoolsByFrames() const;
+
   void Propagate(const Pass& pass) override;
   void Backpropagate(const Pass& /*pass*/) override { FailToBackpropagate(); }
 

@@ -33,7 +33,8 @@ class KlHmm final : public Component {
   }
   void Write(ObjectWriter& writer) const override { writer.WriteDoubleMatrix(counts_); }
 
-  void MoveTo(Device& device, const Setting& /*setting*/) override {
+  /// The logarithm of each state's distribution.
+  Matrix LogShares() const {
     Matrix logs(output_dim(), input_dim());
     for (int r = 0; r < logs.rows(); ++r) {
       const double total = std::reduce(counts_.Row(r).begin(), counts_.Row(r).end());
@@ -42,7 +43,11 @@ class KlHmm final : public Component {
             std::log(std::max<double>(total > 0 ? counts_(r, c) / total : 0, kProbabilityFloor));
       }
     }
-    log_shares_ = CuMatrix(device, logs);
+    return logs;
+  }
+
+  void MoveTo(Device& device, const Setting& /*setting*/) override {
+    log_shares_ = CuMatrix(device, LogShares());
   }
   void Reserve(Device& device, const Capacity& capacity) override {
     floored_ = CuMatrix(device, capacity.rows, input_dim());

@@ -37,6 +37,8 @@ class LayerNormComponent final : public Component {
     for (Parameter* parameter : parameters()) reader.ReadParameter(*parameter);
   }
 
+  float epsilon() const { return epsilon_; }
+
   void Reserve(Device& device, const Capacity& capacity) override {
     moments_ = CuArray<RowMoments>(device, capacity.rows);
   }

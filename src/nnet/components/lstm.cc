@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+
 #include "nnet/device-state.h"
 
 namespace doppio {
@@ -70,12 +71,16 @@ void Lstm::Read(ModelReader& reader) {
   for (Parameter* parameter : parameters()) reader.ReadParameter(*parameter);
 }
 
+std::span<Parameter* const> Lstm::ParametersOf(int direction) const {
+  const size_t count = parameters().size() / direction_count_;
+  return parameters().subspan(direction * count, count);
+}
+
 void Lstm::Write(ObjectWriter& writer) const {
   WriteOptions(writer);
-  const size_t count = parameters().size() / direction_count_;
   for (int d = 0; d < direction_count_; ++d) {
     writer.EndLine();
-    WriteParameters(writer, parameters().subspan(d * count, count));
+    WriteParameters(writer, ParametersOf(d));
   }
 }
 

@@ -17,6 +17,13 @@ class Lstm : public Component {
   std::string Describe() const final;
   void SetLearnRateCoefs(float of_weights, float of_biases) final;
 
+  int direction_count() const { return direction_count_; }
+  bool is_projected() const { return is_projected_; }
+  int cells() const { return cells_; }
+  float cell_clip() const { return clips_.cell; }
+  /// In the order of LstmDirection::Parameters().
+  std::span<Parameter* const> ParametersOf(int direction) const;
+
   Context context() const final {
     return direction_count_ == 1 ? Context::kPast : Context::kWholeSequence;
   }

@@ -7,7 +7,6 @@
 namespace doppio {
 namespace {
 
-constexpr float kLeastWeight = 0.1F;
 constexpr std::string_view kSelector = "<Selector>";
 constexpr std::string_view kCount = "<NumBasis>";
 constexpr std::string_view kEach = "<Basis>";

@@ -5,10 +5,11 @@
 namespace doppio {
 
 /// The input is [u, z], and the output is the sum over k of selector(z)[k] * basis_k(u). A basis
-/// whose weights add up to 0.1 or less over a sequence is left out.
+/// whose weights add up to kLeastWeight or less over a sequence is left out.
 class MultiBasis final : public Container {
  public:
   static constexpr std::string_view kType = "<MultiBasisComponent>";
+  static constexpr float kLeastWeight = 0.1F;
 
   explicit MultiBasis(Dims dims);
 

@@ -31,8 +31,10 @@ class ParametricReluComponent final : public CurveComponent<ReluCurve> {
     InitialValues::Constant(beta_, beta);
   }
 
+  bool has_plain_slopes() const { return IsAll(alpha_.ToHost(), 1) && IsAll(beta_.ToHost(), 0); }
+
   void MoveTo(Device& device, const Setting& setting) override {
-    is_plain_ = !is_trainable() && IsAll(alpha_.ToHost(), 1) && IsAll(beta_.ToHost(), 0);
+    is_plain_ = !is_trainable() && has_plain_slopes();
     Component::MoveTo(device, setting);
   }
   bool is_fixed_curve() const override { return is_plain_; }

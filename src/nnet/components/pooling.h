@@ -17,6 +17,8 @@ class Pooling : public Component {
     CheckGeometry();
   }
 
+  const PoolGeometry& geometry() const { return geometry_; }
+
   void Propagate(const Pass& pass) final { pass.device.Run(Pool{pass.in, geometry_, pass.out}); }
   void Backpropagate(const Pass& pass) final {
     pass.device.Run(DiffPool{pass.in, pass.out, pass.out_diff, geometry_, pass.in_diff});

@@ -43,6 +43,9 @@ class SimpleSentenceAveraging final : public Component {
     CheckShrinkage();
   }
 
+  bool only_sums() const { return only_sums_; }
+  float shrinkage() const { return shrinkage_; }
+
   Context context() const override { return Context::kWholeSequence; }
   void Reserve(Device& device, const Capacity& capacity) override {
     summary_.Reserve(device, capacity.streams, input_dim());

@@ -1,0 +1,26 @@
+#include "base/command-line.h"
+#include "base/file-clash.h"
+#include "export/onnx-model.h"
+#include "io/output.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage = R"(Write an ONNX file that computes what nnet-forward does.
+Usage:   nnet-to-onnx [options] <model-in> <onnx-out>
+Example: nnet-to-onnx --feature-transform=final.feature_transform final.nnet final.onnx)";
+
+int main(int argc, char** argv) {
+  return RunMain("nnet-to-onnx", [&] {
+    InferenceOptions options;
+    CommandLine command_line(kUsage);
+    options.RegisterResult(command_line);
+    const auto [model, onnx] = command_line.Parse<2>(argc, argv);
+    RequireNoClash("<onnx-out>", onnx,
+                   std::array{model, options.feature_transform, options.class_frame_counts});
+
+    const std::string bytes = ExportOnnx(Nnet::Read(model), options);
+    Output output(onnx);
+    output.Write(bytes);
+    output.Close();
+  });
+}

@@ -1,0 +1,65 @@
+#include "nnet/scorer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "base/log.h"
+#include "cumatrix/scalar-math.h"
+#include "io/codec.h"
+#include "nnet/subsampling.h"
+
+namespace doppio {
+namespace {
+
+Vector ReadLogPriors(const InferenceOptions& options, int classes) {
+  Vector priors = ReadObject<Vector>(options.class_frame_counts);
+  const double total = std::accumulate(priors.begin(), priors.end(), 0.0);
+  Require(std::ssize(priors) == classes, "{} has {} counts but the model has {} outputs",
+          options.class_frame_counts, priors.size(), classes);
+  Require(total > 0 && std::isfinite(total) && std::ranges::min(priors) >= 0,
+          "{}: counts must be finite and not negative, and not all 0", options.class_frame_counts);
+  // As in Kaldi, a class that was hardly seen gets a huge prior, and so is never chosen.
+  const float unseen = std::sqrt(std::numeric_limits<float>::max());
+  for (float& prior : priors) {
+    const double share = prior / total;
+    prior = share < options.prior_floor ? unseen : std::log(share + kProbabilityFloor);
+  }
+  return priors;
+}
+
+void CheckOptions(const InferenceOptions& options) {
+  CheckSubsampling(options.frame_subsampling_factor);
+  Require(!options.no_softmax || !options.apply_log,
+          "--no-softmax and --apply-log can't be used together");
+  if (options.class_frame_counts.empty()) {
+    const InferenceOptions usual;
+    const char* needs = "changes nothing without --class-frame-counts";
+    if (options.prior_scale != usual.prior_scale) Warn("--prior-scale {}", needs);
+    if (options.prior_floor != usual.prior_floor) Warn("--prior-floor {}", needs);
+  } else if (!options.no_softmax && !options.apply_log) {
+    Warn(
+        "Log priors are taken off outputs that may not be logarithms; is --apply-log or "
+        "--no-softmax missing?");
+  }
+}
+
+Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
+  CheckOptions(options);
+  if (options.no_softmax && !nnet.RemoveFinalSoftmax()) {
+    Warn("--no-softmax changes nothing, because the model does not end in a softmax");
+  }
+  return nnet;
+}
+
+}  // namespace
+
+Scorer::Scorer(Nnet nnet, const InferenceOptions& options)
+    : model(PrepareModel(std::move(nnet), options)),
+      transform(ReadFeatureTransform(options.feature_transform, model)),
+      check(transform, model) {
+  if (!options.class_frame_counts.empty()) log_priors = ReadLogPriors(options, output_dim());
+}
+
+}  // namespace doppio

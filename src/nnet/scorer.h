@@ -1,0 +1,21 @@
+// What turns features into scores, apart from how it is run.
+#pragma once
+
+#include "nnet/feature-transform.h"
+#include "nnet/inference.h"
+
+namespace doppio {
+
+/// A model with the files that the options name, each checked against the others.
+struct Scorer {
+  Scorer(Nnet nnet, const InferenceOptions& options);
+
+  int output_dim() const { return (model.empty() ? transform : model).output_dim(); }
+
+  Nnet model;  // without its softmax, under --no-softmax
+  Nnet transform;
+  FeatureCheck check;
+  Vector log_priors;  // empty without --class-frame-counts
+};
+
+}  // namespace doppio

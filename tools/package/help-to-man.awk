@@ -1,0 +1,66 @@
+# Turns a program's --help into its manual page. The variables are `name` and `version`.
+#
+# The help is a description, "Usage:" and "Example:" lines with indented continuations, perhaps more
+# text, and then lists of options, whose texts go on in lines that are indented further.
+
+# Nothing in the help may be taken for a request of roff's, or become a typographic sign.
+function escaped(text,    out, i, c) {
+  for (i = 1; i <= length(text); ++i) {
+    c = substr(text, i, 1)
+    out = out (c in special ? special[c] : c)
+  }
+  return "\\&" out
+}
+
+function trimmed(text) {
+  sub(/^ +/, "", text)
+  sub(/ +$/, "", text)
+  return text
+}
+
+function add(line) { body[section] = body[section] line "\n" }
+
+function print_section(title, is_verbatim) {
+  if (body[title] != "")
+    printf ".SH %s\n%s%s%s", title, is_verbatim ? ".nf\n" : "", body[title], is_verbatim ? ".fi\n" : ""
+}
+
+BEGIN {
+  special["\\"] = "\\e"; special["-"] = "\\-"; special["'"] = "\\(aq"; special["`"] = "\\(ga"
+  special["^"] = "\\(ha"; special["~"] = "\\(ti"
+  section = "DESCRIPTION"
+}
+
+/^Options:$/ { section = "OPTIONS"; next }
+/^Standard options:$/ { section = "STANDARD OPTIONS"; next }
+section ~ /OPTIONS/ {
+  if (/^  --/) {
+    # Two spaces end the flag with its default.
+    line = substr($0, 3)
+    end = index(line "  ", "  ")
+    add(".TP\n.B " escaped(substr(line, 1, end - 1)))
+    $0 = substr(line, end)
+  }
+  if (NF > 0) add(escaped(trimmed($0)))
+  next
+}
+
+/^Usage:/ { section = "SYNOPSIS"; sub(/^Usage:/, " ") }
+/^Examples?:/ { section = "EXAMPLE"; sub(/^Examples?:/, " ") }
+/^[^ ]/ { section = "DESCRIPTION" }
+NF > 0 {
+  if (body["SYNOPSIS"] == "" && section == "DESCRIPTION") summary = summary $0 " "
+  add((section == "DESCRIPTION" && /^ / ? ".br\n" : "") escaped(trimmed($0)))
+}
+
+END {
+  sub(/\. .*/, "", summary)
+  printf ".TH %s 1 \"\" \"%s\" \"doppio\"\n.nh\n.ad l\n", toupper(name), version
+  printf ".SH NAME\n%s \\- %s\n", name, escaped(summary)
+  print_section("SYNOPSIS", 1)
+  print_section("DESCRIPTION")
+  print_section("OPTIONS")
+  print_section("STANDARD OPTIONS")
+  print_section("EXAMPLE", 1)
+  print ".SH SEE ALSO\nThe manual starts at share/doc/doppio/README.md, below doppio's prefix."
+}
