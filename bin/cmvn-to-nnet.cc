@@ -4,6 +4,7 @@
 #include "base/command-line.h"
 #include "feat/cmvn.h"
 #include "io/codec.h"
+#include "nnet/conversions.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;
@@ -34,6 +35,6 @@ int main(int argc, char** argv) {
       shift.push_back(-moments.mean[i]);
       scale.push_back(std_dev / std::sqrt(std::max<double>(moments.variance[i], var_floor)));
     }
-    Nnet::FromShiftAndScale(shift, scale, learn_rate_coef).Write(output, binary);
+    NnetFromShiftAndScale(shift, scale, learn_rate_coef).Write(output, binary);
   });
 }

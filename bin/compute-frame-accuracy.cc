@@ -83,11 +83,9 @@ int main(int argc, char** argv) {
            std::ssize(unscored) + counts.utterances, alignments.name(), unscored.begin()->first);
     }
 
-    Output output("-");
-    output.Write(
-        fmt::format("Frame accuracy {:.2f}% ({} of {} frames; utterances: {}, trimmed: {})\n",
-                    100.0 * counts.correct / counts.frames, counts.correct, counts.frames,
-                    counts.utterances, counts.trimmed));
-    output.Close();
+    WriteBytes(
+        "-", fmt::format("Frame accuracy {:.2f}% ({} of {} frames; utterances: {}, trimmed: {})\n",
+                         100.0 * counts.correct / counts.frames, counts.correct, counts.frames,
+                         counts.utterances, counts.trimmed));
   });
 }

@@ -2,6 +2,7 @@
 
 #include "base/command-line.h"
 #include "base/error.h"
+#include "base/file-clash.h"
 #include "base/log.h"
 #include "io/compressed-matrix.h"
 #include "io/foreign-features.h"
@@ -85,6 +86,7 @@ int main(int argc, char** argv) {
                      "A table for each utterance's number of frames, as in ark,t:utt2num_frames");
     const auto [in, out] = command_line.Parse<2>(argc, argv);
 
+    RequireNoClash("--write-num-frames", options.write_num_frames, std::array{in}, std::array{out});
     Require(!options.htk_in || !options.sphinx_in, "give --htk-in or --sphinx-in, not both");
     if (options.htk_in) {
       Copy<HtkFeatures>(in, out, options);

@@ -1,11 +1,11 @@
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/command-line.h"
 #include "base/log.h"
 #include "hmm/hmm-set.h"
-#include "io/table-reader.h"
-#include "io/table-writer.h"
+#include "io/convert-table.h"
 
 using namespace doppio;
 
@@ -20,15 +20,14 @@ std::vector<std::string> BestPhones(const Matrix& scores, const HmmSet& hmms) {
   Require(scores.rows() == 0 || scores.cols() == hmms.pdfs(),
           "there are {} scores for a frame, but {} phones with the blank", scores.cols(),
           hmms.pdfs());
-  if (const auto bad = FindNonFinite(scores))
-    Fail("score {} of frame {} is {}", bad->col, bad->row, scores(bad->row, bad->col));
   std::vector<std::string> phones;
-  int last = kSilence;  // which is the blank's number
+  int last = kBlank;
   for (int t = 0; t < scores.rows(); ++t) {
     const ConstVectorView row = scores.Row(t);
+    Require(std::ranges::all_of(row, [](float score) { return score < INFINITY; }),
+            "frame {} has a score that is NaN or infinity", t);
     const int best = static_cast<int>(std::ranges::max_element(row) - row.begin());
-    if (std::exchange(last, best) != best && best != kSilence)
-      phones.push_back(hmms.phones()[best]);
+    if (std::exchange(last, best) != best && best != kBlank) phones.push_back(hmms.phones()[best]);
   }
   return phones;
 }
@@ -41,16 +40,8 @@ int main(int argc, char** argv) {
     const auto [hmms_file, scores_table, output] = command_line.Parse<3>(argc, argv);
 
     const HmmSet hmms = HmmSet::ReadCtc(hmms_file);
-    SequentialReader<Matrix> scores(scores_table);
-    TableWriter<std::vector<std::string>> text(output);
-    int64_t utterances = 0;
-    for (const auto& entry : scores) {
-      text.Write(entry.key, InContext(UtterancePlace(scores.name(), entry.key),
-                                      [&] { return BestPhones(entry.value, hmms); }));
-      ++utterances;
-    }
-    Require(utterances > 0, "{} has no utterances", scores.name());
-    text.Close();
+    const int64_t utterances = ConvertTable<Matrix>(
+        scores_table, output, [&](const Matrix& scores) { return BestPhones(scores, hmms); });
     Log("Decoded {} utterances", utterances);
   });
 }

@@ -50,13 +50,12 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     options.Register(command_line);
     ctm_options.Register(command_line);
-    command_line.Add("word-penalty", &word_penalty, "A cost for each word, against insertions");
+    command_line.Add("word-ins-penalty", &word_penalty, "A cost for each word, against insertions");
     command_line.Add("transition-model", &model_file,
                      "Kaldi's .mdl, for a graph of its transition-ids");
     command_line.Add("word-symbol-table", &words_file, "Lines of a word and its number");
     const auto [graph_file, scores_table, output] = command_line.Parse<3>(argc, argv);
     options.Check();
-    Require(std::isfinite(word_penalty), "--word-penalty must be finite");
 
     Graph graph = ReadGraph(graph_file, words_file);
     Require(!graph.marks_ends || model_file.empty(),

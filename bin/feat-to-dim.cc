@@ -25,8 +25,6 @@ int main(int argc, char** argv) {
     const auto first = reader.Next();
     if (!first) Fail("{} has no features", reader.name());
     reader.Close();
-    Output output(out);
-    output.Write(fmt::format("{}\n", first->value.cols()));
-    output.Close();
+    WriteBytes(out, fmt::format("{}\n", first->value.cols()));
   });
 }

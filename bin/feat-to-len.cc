@@ -23,8 +23,6 @@ int main(int argc, char** argv) {
     }
     int64_t total = 0;
     for (const auto& [utterance, frames] : reader) total += frames.rows();
-    Output output("-");
-    output.Write(fmt::format("{}\n", total));
-    output.Close();
+    WriteBytes("-", fmt::format("{}\n", total));
   });
 }

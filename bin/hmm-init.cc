@@ -19,11 +19,13 @@ int main(int argc, char** argv) {
     bool ctc = false;
     CommandLine command_line(kUsage);
     command_line.Add("silence-phone", &silence, "The phone of pauses; the lexicon need not use it");
-    command_line.Add("states", &states, "Of each phone, which then lasts as many frames or more");
+    command_line.Add("num-states", &states,
+                     "Of each phone, which then lasts as many frames or more");
     command_line.Add("ctc", &ctc, "For CTC: a pdf for each phone, and the pdf 0 for the blank");
     const auto [lexicon_file, output] = command_line.Parse<2>(argc, argv);
-    Require(!ctc || !(command_line.WasGiven("states") || command_line.WasGiven("silence-phone")),
-            "--ctc takes neither --states nor --silence-phone: pauses are blanks");
+    Require(
+        !ctc || !(command_line.WasGiven("num-states") || command_line.WasGiven("silence-phone")),
+        "--ctc takes neither --num-states nor --silence-phone: pauses are blanks");
     CheckWord(silence, "--silence-phone");
 
     const Lexicon lexicon(lexicon_file);

@@ -9,13 +9,13 @@ constexpr std::string_view kUsage =
     R"(Make states depend on a phone's neighbours, with one pdf for those whose frames are alike.
 The frames may be any vectors whose columns have similar scales, such as normalised features.
 Usage:   hmm-tie [options] <hmms-in> <vectors-rspecifier> <alignments-rspecifier> <hmms-out>
-Example: hmm-tie --pdfs=500 mono.hmm ark:normalised.ark ark:mono.ali tied.hmm)";
+Example: hmm-tie --num-pdfs=500 mono.hmm ark:normalised.ark ark:mono.ali tied.hmm)";
 
 int main(int argc, char** argv) {
   return RunMain("hmm-tie", [&] {
     TyingOptions options;
     CommandLine command_line(kUsage);
-    command_line.Add("pdfs", &options.pdfs, "The most pdfs, which are a network's outputs");
+    command_line.Add("num-pdfs", &options.pdfs, "The most pdfs, which are a network's outputs");
     command_line.Add("min-frames", &options.min_frames, "No split leaves a pdf with fewer frames");
     const auto [input, vectors_table, alignments_table, output] = command_line.Parse<4>(argc, argv);
     CheckWritable(output);

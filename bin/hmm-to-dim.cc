@@ -13,8 +13,6 @@ Example: nnet-initialize net:440,relu:256,softmax:$(hmm-to-dim tied.hmm) init.nn
 int main(int argc, char** argv) {
   return RunMain("hmm-to-dim", [&] {
     const auto [input] = CommandLine(kUsage).Parse<1>(argc, argv);
-    Output output("-");
-    output.Write(fmt::format("{}\n", HmmSet::Read(input).pdfs()));
-    output.Close();
+    WriteBytes("-", fmt::format("{}\n", HmmSet::Read(input).pdfs()));
   });
 }

@@ -16,7 +16,7 @@ Example: nnet-bench --hidden=64,512 --batch=32,256 'net:440,4*sigmoid:H,softmax:
 
 int main(int argc, char** argv) {
   return RunMain("nnet-bench", [&] {
-    SweepOptions options;
+    BenchOptions options;
     std::string json;
     bool overlap = false;
     CommandLine command_line(kUsage);
@@ -27,14 +27,9 @@ int main(int argc, char** argv) {
     RequireNoClash("--json", json, {&subject, 1});
     if (!json.empty()) CheckWritable(json);
 
-    const auto write = [](std::string_view wxfilename, const std::string& text) {
-      Output output(wxfilename);
-      output.Write(text);
-      output.Close();
-    };
     const auto report = [&](const auto& result, auto as_text, auto as_json) {
-      if (!json.empty()) write(json, as_json(result));
-      if (json != "-") write("-", as_text(result));
+      if (!json.empty()) WriteBytes(json, as_json(result));
+      if (json != "-") WriteBytes("-", as_text(result));
     };
     if (overlap) {
       report(RunOverlapSweep(subject, options), FormatOverlap, FormatOverlapJson);

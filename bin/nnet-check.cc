@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
     TrainerOptions options;
     int& factor = options.augmentation.frame_subsampling_factor;
     CommandLine command_line(kUsage);
-    options.RegisterData(command_line);
+    options.RegisterDataFlags(command_line);
     command_line.Add(kSubsamplingFlag, &factor, "CTC's labels must fit one in so many frames");
     const auto [features, targets, model] = command_line.Parse<3>(argc, argv);
     options.Check();

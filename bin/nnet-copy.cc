@@ -1,6 +1,7 @@
 #include "base/command-line.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "nnet/conversions.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;
@@ -36,7 +37,7 @@ int main(int argc, char** argv) {
         const std::vector<int> numbers = ParsePositiveList(from_parallel);
         Require(numbers.size() == 1 || numbers.size() == 2, "expected K or C:K");
         const auto component = numbers.size() == 2 ? std::optional(numbers[0] - 1) : std::nullopt;
-        nnet = std::move(nnet).TakeNested(component, numbers.back() - 1);
+        nnet = TakeNested(std::move(nnet), component, numbers.back() - 1);
       });
     }
     nnet.RemoveFirst(remove_first);

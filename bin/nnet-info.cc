@@ -13,8 +13,6 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     const auto [model] = command_line.Parse<1>(argc, argv);
 
-    Output output("-");
-    output.Write(Nnet::Read(model).Describe());
-    output.Close();
+    WriteBytes("-", Nnet::Read(model).Describe());
   });
 }

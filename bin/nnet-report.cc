@@ -3,6 +3,7 @@
 #include "base/command-line.h"
 #include "base/file-clash.h"
 #include "io/output.h"
+#include "profile/table.h"
 #include "report/comparison.h"
 #include "report/page.h"
 
@@ -33,7 +34,8 @@ int main(int argc, char** argv) {
       output.Write(FormatTable(runs[0].total, rows_by));
     } else {
       for (size_t i = 1; i < runs.size(); ++i) {
-        output.Write((i > 1 ? "\n" : "") + FormatComparison(runs[0], runs[i], rows_by));
+        if (i > 1) output.Write("\n");
+        output.Write(FormatComparison(runs[0], runs[i], rows_by));
       }
     }
     output.Close();

@@ -18,9 +18,6 @@ int main(int argc, char** argv) {
     RequireNoClash("<onnx-out>", onnx,
                    std::array{model, options.feature_transform, options.class_frame_counts});
 
-    const std::string bytes = ExportOnnx(Nnet::Read(model), options);
-    Output output(onnx);
-    output.Write(bytes);
-    output.Close();
+    WriteBytes(onnx, ExportOnnx(Nnet::Read(model), options));
   });
 }

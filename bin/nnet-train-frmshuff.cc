@@ -10,9 +10,9 @@ Example: nnet-train-frmshuff scp:feats.scp ark:post.ark init.nnet iter1.nnet)";
 
 int main(int argc, char** argv) {
   return RunMain("nnet-train-frmshuff", [&] {
-    TrainerOptions options = TrainerOptions::KaldiDefaults("frames");
+    TrainerOptions options = TrainerOptions::KaldiDefaults(Batching::kFrames);
     CommandLine command_line(kUsage);
-    options.Register(command_line);
+    options.RegisterKaldiFlags(command_line);
     RunTrainingJob(options, command_line.Parse(argc, argv, 3, 4));
   });
 }

@@ -12,10 +12,10 @@ Example: nnet-train-multistream-perutt scp:feats.scp ark:post.ark init.nnet iter
 
 int main(int argc, char** argv) {
   return RunMain("nnet-train-multistream-perutt", [&] {
-    TrainerOptions options = TrainerOptions::KaldiDefaults("utterances");
+    TrainerOptions options = TrainerOptions::KaldiDefaults(Batching::kUtterances);
     options.reader.max_frames = 8000;
     CommandLine command_line(kUsage);
-    options.Register(command_line);
+    options.RegisterKaldiFlags(command_line);
     RunTrainingJob(options, command_line.Parse(argc, argv, 3, 4));
   });
 }

@@ -14,10 +14,10 @@ Example: nnet-train-multistream --num-streams=10 scp:feats.scp ark:post.ark init
 
 int main(int argc, char** argv) {
   return RunMain("nnet-train-multistream", [&] {
-    TrainerOptions options = TrainerOptions::KaldiDefaults("chunks");
+    TrainerOptions options = TrainerOptions::KaldiDefaults(Batching::kChunks);
     options.reader.max_frames = std::numeric_limits<int>::max();
     CommandLine command_line(kUsage);
-    options.Register(command_line);
+    options.RegisterKaldiFlags(command_line);
     RunTrainingJob(options, command_line.Parse(argc, argv, 3, 4));
   });
 }

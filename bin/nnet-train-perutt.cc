@@ -11,11 +11,11 @@ Example: nnet-train-perutt scp:feats.scp ark:post.ark init.nnet iter1.nnet)";
 
 int main(int argc, char** argv) {
   return RunMain("nnet-train-perutt", [&] {
-    TrainerOptions options = TrainerOptions::KaldiDefaults("utterances");
+    TrainerOptions options = TrainerOptions::KaldiDefaults(Batching::kUtterances);
     options.reader.max_frames = 6000;
-    options.batching.num_streams = 1;
+    options.batching.has_one_stream = true;
     CommandLine command_line(kUsage);
-    options.Register(command_line);
+    options.RegisterKaldiFlags(command_line);
     RunTrainingJob(options, command_line.Parse(argc, argv, 3, 4));
   });
 }

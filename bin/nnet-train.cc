@@ -15,8 +15,8 @@ int main(int argc, char** argv) {
   return RunMain("nnet-train", [&] {
     TrainerOptions options;
     CommandLine command_line(kUsage);
-    options.Register(command_line);
-    options.RegisterOwn(command_line);
+    options.RegisterKaldiFlags(command_line);
+    options.RegisterMethodFlags(command_line);
     const std::vector<std::string> arguments = command_line.Parse(argc, argv, 3, 4);
     if (options.optimizer.is_adam() && !command_line.WasGiven("learn-rate"))
       options.optimizer.learn_rate = OptimizerOptions::kUsualAdamRate;

@@ -1,5 +1,6 @@
 #include "base/command-line.h"
 #include "base/error.h"
+#include "nnet/conversions.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;
@@ -16,6 +17,6 @@ int main(int argc, char** argv) {
     const auto [input, output] = command_line.Parse<2>(argc, argv);
 
     const Nnet rbm = Nnet::Read(input);
-    InContext(input, [&] { return Nnet::FromRbm(rbm); }).Write(output, binary);
+    InContext(input, [&] { return NnetFromRbm(rbm); }).Write(output, binary);
   });
 }

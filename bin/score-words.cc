@@ -74,8 +74,6 @@ int main(int argc, char** argv) {
     Require(total.words > 0, "{} has no words", references.name());
 
     if (details) details->Close();
-    Output output("-");
-    output.Write(Summary(total, utterances));
-    output.Close();
+    WriteBytes("-", Summary(total, utterances));
   });
 }

@@ -1,8 +1,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "hmm/aligner.h"
-#include "io/table-reader.h"
-#include "io/table-writer.h"
+#include "io/convert-table.h"
 
 using namespace doppio;
 
@@ -18,18 +17,12 @@ int main(int argc, char** argv) {
 
     const HmmSet hmms = HmmSet::ReadCtc(hmms_file);
     const Lexicon lexicon(lexicon_file, &hmms.phones());
-    SequentialReader<std::vector<std::string>> text(text_table);
-    TableWriter<std::vector<int>> writer(output);
-    int64_t utterances = 0;
-    for (const auto& entry : text) {
-      std::vector<int> labels = InContext(UtterancePlace(text.name(), entry.key),
-                                          [&] { return PhonesOf(entry.value, lexicon); });
-      std::erase(labels, kSilence);
-      writer.Write(entry.key, labels);
-      ++utterances;
-    }
-    Require(utterances > 0, "{} has no utterances", text.name());
-    writer.Close();
+    using Words = std::vector<std::string>;
+    const int64_t utterances = ConvertTable<Words>(text_table, output, [&](const Words& words) {
+      std::vector<int> labels = PhonesOf(words, lexicon);
+      std::erase(labels, kBlank);
+      return labels;
+    });
     Log("Wrote the labels of {} utterances", utterances);
   });
 }

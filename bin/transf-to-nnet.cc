@@ -1,5 +1,6 @@
 #include "base/command-line.h"
 #include "io/codec.h"
+#include "nnet/conversions.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;
@@ -17,6 +18,6 @@ int main(int argc, char** argv) {
     const auto [input, output] = command_line.Parse<2>(argc, argv);
 
     const auto matrix = ReadObject<Matrix>(input);
-    InContext(input, [&] { return Nnet::FromMatrix(matrix); }).Write(output, binary);
+    InContext(input, [&] { return NnetFromMatrix(matrix); }).Write(output, binary);
   });
 }

@@ -1,5 +1,5 @@
-// Runs a model over a table, takes the mean of each utterance's outputs with CuMatrix ops of its own,
-// and prints the time of the model's ops and of those.
+// Runs a model over a table, takes the mean of each utterance's outputs with CuMatrix ops of its
+// own, and prints the time of the model's ops and of those.
 #include <doppio/base/command-line.h>
 #include <doppio/base/log.h>
 #include <doppio/cumatrix/cu-matrix.h>

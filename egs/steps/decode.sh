@@ -5,7 +5,7 @@
 #   OUT                 gets text, words.ctm, result, errors.txt, the best weights in decode.conf,
 #                       and every pair's result in sweep.txt
 #   --scales 'S...'     values of --acoustic-scale (default: 0.1)
-#   --penalties 'P...'  values of --word-penalty (default: 0)
+#   --penalties 'P...'  values of --word-ins-penalty (default: 0)
 #   --config FILE       another set's decode.conf, in place of both: a test set must choose nothing
 #   --ignore 'WORD...'  words that are not scored
 
@@ -46,7 +46,7 @@ else
   for scale in ${scales:-0.1}; do
     for penalty in ${penalties:-0}; do
       configs+=("$out/sweep/scale${scale}_penalty$penalty")
-      printf '%s\n' "--acoustic-scale=$scale" "--word-penalty=$penalty" >"${configs[-1]}"
+      printf '%s\n' "--acoustic-scale=$scale" "--word-ins-penalty=$penalty" >"${configs[-1]}"
     done
   done
 fi

@@ -20,7 +20,7 @@ done
 
 begin_log "$out/tie-states.log"
 splice-feats --left-context=2 --right-context=2 "$(normalised_feats "$features/train")" ark:- |
-  hmm-tie --pdfs="$pdfs" "$model/final.hmm" ark:- "ark:$out/train/ali" "$out/final.hmm"
+  hmm-tie --num-pdfs="$pdfs" "$model/final.hmm" ark:- "ark:$out/train/ali" "$out/final.hmm"
 for set in train dev test; do
   ali-retie "$model/final.hmm" "$out/final.hmm" "ark:$out/$set/ali" "ark,t:$out/$set.ali"
   rm "$out/$set/ali"

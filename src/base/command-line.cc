@@ -4,7 +4,6 @@
 #include <boost/program_options/value_semantic.hpp>
 #include <cerrno>
 #include <cmath>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
@@ -14,8 +13,10 @@
 
 #include "base/error.h"
 #include "base/file-clash.h"
+#include "base/log-control.h"
 #include "base/log.h"
-#include "base/stop-signal.h"
+#include "base/run-main.h"
+#include "base/text-checks.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -26,11 +27,6 @@ namespace po = boost::program_options;
 
 constexpr int kHelpWidth = 100;
 constexpr int kHelpTextWidth = 64;
-
-/// Ends the program without an error message, as after --help.
-struct ExitRequest {
-  int status;
-};
 
 /// One `--name` or `--name=value`, with its name in canonical form.
 struct Setting {
@@ -62,11 +58,6 @@ void Convert(const std::string& text, float* value) {
 }
 
 void Convert(const std::string& text, std::string* value) { *value = text; }
-
-void DieOf(int signal) {
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
 
 /// A config file's text.
 std::string ReadConfig(const std::string& path) {
@@ -133,7 +124,9 @@ class CommandLine::Parser {
     if (mutes_log_ && mutes_log_()) {
       MuteLog(true);
     } else if (!log_file_.empty()) {
-      RequireNoClash("--log-file", log_file_, FilesOf(settings), arguments);
+      Require(log_file_ != "-" && !log_file_.starts_with('|'),
+              "--log-file takes the name of a file; redirect stderr for a pipe");
+      RequireNoClash("--log-file", log_file_, texts_, arguments);
       CopyLogTo(log_file_, WasGiven(appends_with_));
     }
     if (print_args_) LogWords(words);
@@ -155,15 +148,6 @@ class CommandLine::Parser {
   void MuteLogIf(std::function<bool()> condition) { mutes_log_ = std::move(condition); }
 
  private:
-  /// The values that might name a file, apart from the log.
-  static std::vector<std::string> FilesOf(const std::vector<Setting>& settings) {
-    std::vector<std::string> files;
-    for (const auto& [name, value] : settings) {
-      if (value && name != "log-file") files.push_back(*value);
-    }
-    return files;
-  }
-
   template <typename T>
   static void Add(po::options_description& group, std::string_view name, T* value,
                   std::string_view help) {
@@ -193,6 +177,7 @@ class CommandLine::Parser {
     Require(setting.value || is_switch, "--{0} needs a value, as in --{0}=...", setting.name);
     InContext("--" + setting.name, [&] { semantic.notify(setting.value.value_or("true")); });
     given_.insert(setting.name);
+    if (setting.value && setting.name != "log-file") texts_.push_back(*setting.value);
   }
 
   void ApplyConfig(const std::string& path) {
@@ -230,8 +215,8 @@ class CommandLine::Parser {
 
   static void LogWords(const std::vector<std::string>& words) {
     std::string line;
-    for (const std::string& word : words) line += (line.empty() ? "" : " ") + ShellQuoted(word);
-    Log("{}", line);
+    for (const std::string& word : words) line += ShellQuoted(word) + ' ';
+    Log("{}", Trim(line));
   }
 
   static void RefuseLateOptions(const std::vector<std::string>& arguments) {
@@ -254,6 +239,7 @@ class CommandLine::Parser {
   po::options_description standard_{"Standard options", kHelpWidth, kHelpTextWidth};
   std::vector<std::function<OptionValue()>> values_;
   std::set<std::string> given_;
+  std::vector<std::string> texts_;  // of the other options, any of which might name a file
   std::string appends_with_;
   std::function<bool()> mutes_log_;
   std::string config_;
@@ -297,31 +283,6 @@ void CommandLine::AppendToLogWith(std::string_view name) { parser_->AppendToLogW
 
 void CommandLine::MuteLogIf(std::function<bool()> condition) {
   parser_->MuteLogIf(std::move(condition));
-}
-
-int RunMain(std::string_view program, const std::function<void()>& body) {
-  SetProgramName(program);
-  std::signal(SIGPIPE, SIG_IGN);  // a failed write must unwind, so that temporary files go
-  const auto report = [&](std::string_view message) {
-    MuteLog(false);
-    ShowStatusLine("");
-    LogText(fmt::format("{}: error: {}\n", program, message));
-  };
-  try {
-    body();
-    return 0;
-  } catch (const ExitRequest& request) {
-    return request.status;
-  } catch (const BrokenPipe&) {
-    DieOf(SIGPIPE);
-  } catch (const Stopped& stop) {
-    DieOf(stop.signal);
-  } catch (const std::bad_alloc&) {
-    report("out of memory");
-  } catch (const std::exception& error) {
-    report(error.what());
-  }
-  return 255;
 }
 
 }  // namespace doppio

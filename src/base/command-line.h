@@ -11,7 +11,7 @@
 
 namespace doppio {
 
-/// One of a program's own options, as text.
+/// Internal. One of a program's own options, as text.
 struct OptionValue {
   std::string name;
   std::string value;
@@ -46,6 +46,8 @@ class CommandLine {
 
   /// Whether the user set the option, on the command line or in a config file.
   bool WasGiven(std::string_view name) const;
+
+  // Internal from here on.
 
   /// The options that were added, with what their variables hold now.
   std::vector<OptionValue> ListValues() const;

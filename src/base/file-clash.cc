@@ -39,21 +39,22 @@ bool IsSameFile(const fs::path& a, const fs::path& b) {
 
 }  // namespace
 
-void RequireNoClash(std::string_view flag, const std::string& wxfilename,
+void RequireNoClash(std::string_view flag, const std::string& value,
                     std::span<const std::string> inputs, std::span<const std::string> outputs) {
-  if (wxfilename.empty() || wxfilename.starts_with('|')) return;
-  for (const bool is_output : {false, true}) {
-    for (const std::string& other : is_output ? outputs : inputs) {
-      for (const std::string_view name : Readings(other)) {
-        if (IsStandardOutput(wxfilename)) {
-          Require(!is_output || !IsStandardOutput(name), "{}={} would mix with the output {}",
-                  flag, wxfilename, other);
-        } else {
-          Require(!IsSameFile(wxfilename, name), "{}={} would overwrite {}", flag, wxfilename,
-                  other);
-        }
+  const auto check = [&](std::string_view written, const std::string& other, bool is_output) {
+    for (const std::string_view name : Readings(other)) {
+      if (IsStandardOutput(written)) {
+        Require(!is_output || !IsStandardOutput(name), "{}={} would mix with the output {}", flag,
+                value, other);
+      } else {
+        Require(!IsSameFile(written, name), "{}={} would overwrite {}", flag, value, other);
       }
     }
+  };
+  if (value.empty() || value.find('|') != std::string::npos) return;
+  for (const std::string_view written : Readings(value)) {
+    for (const std::string& input : inputs) check(written, input, /*is_output=*/false);
+    for (const std::string& output : outputs) check(written, output, /*is_output=*/true);
   }
 }
 

@@ -1,4 +1,3 @@
-// Public header.
 #pragma once
 
 #include <span>
@@ -7,10 +6,10 @@
 
 namespace doppio {
 
-/// Throws if writing `wxfilename`, the value of `flag`, would overwrite one of a program's other
-/// files or mix with its standard output. Those are file names or table specifiers, in any
+/// Throws if writing to a flag's `value` would overwrite one of a program's other
+/// files or mix with its standard output. All are file names or table specifiers, in any
 /// spelling. The files that an scp lists or a command opens are not looked at.
-void RequireNoClash(std::string_view flag, const std::string& wxfilename,
+void RequireNoClash(std::string_view flag, const std::string& value,
                     std::span<const std::string> inputs, std::span<const std::string> outputs = {});
 
 }  // namespace doppio

@@ -13,6 +13,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/log-control.h"
 #include "base/version.h"
 
 namespace doppio {

@@ -38,31 +38,6 @@ std::string_view WithoutByteOrderMark(std::string_view text) {
   return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
 }
 
-std::string ExplainWrapping(std::string_view start, std::string_view file) {
-  using namespace std::string_view_literals;
-  struct Wrapping {
-    std::string_view signature;
-    std::string_view name;
-    std::string_view command;
-  };
-  static constexpr Wrapping kWrappings[] = {
-      {"\x1F\x8B", "compressed with gzip", "gunzip -c"},
-      {"\xFD\x37zXZ", "compressed with xz", "xz -dc"},
-      {"\x28\xB5\x2F\xFD", "compressed with zstd", "zstd -dc"},
-      {"BZh91AY&SY", "compressed with bzip2", "bunzip2 -c"},
-      {"PK\x03\x04", "compressed with zip", "unzip -p"},
-      {"\xFF\xFE\0\0"sv, "in UTF-32", "iconv -f UTF-32 -t UTF-8"},
-      {"\xFF\xFE", "in UTF-16", "iconv -f UTF-16 -t UTF-8"},
-      {"\xFE\xFF", "in UTF-16", "iconv -f UTF-16 -t UTF-8"}};
-  for (const auto& [signature, name, command] : kWrappings) {
-    if (start.starts_with(signature)) {
-      return fmt::format("the data are {}; read them through '{} {} |'", name, command,
-                         ShellQuoted(file));
-    }
-  }
-  return "";
-}
-
 std::vector<std::string_view> Split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> fields;
   size_t begin = text.find_first_not_of(separators);
@@ -110,6 +85,16 @@ std::string Suggestion(std::string_view word, std::span<const std::string> candi
   const auto nearest = std::ranges::min_element(candidates, {}, distance);
   if (nearest == candidates.end() || distance(*nearest) > 1 + word.size() / 3) return "";
   return fmt::format("; did you mean '{}'?", *nearest);
+}
+
+int ChooseWord(std::string_view source, std::string_view word,
+               std::span<const std::string_view> words) {
+  const auto found = std::ranges::find(words, word);
+  if (found != words.end()) return static_cast<int>(found - words.begin());
+  std::string choices;
+  for (const std::string_view choice : words) choices += fmt::format("{}|", choice);
+  choices.pop_back();
+  Fail("{}: expected {} but found {}", source, choices, Quoted(word));
 }
 
 std::string Grouped(int64_t count) {

@@ -11,22 +11,12 @@ namespace doppio {
 
 inline constexpr std::string_view kWhiteSpace = " \t\n\r\f\v";
 
-/// In bytes, of a line that is read whole: in a script, transcript, lexicon or prototype.
-inline constexpr size_t kLongestLine = 16 << 20;
-
-inline constexpr std::string_view kLoneReturnMessage =
-    "a line ends in a carriage return alone; convert the file with tr '\\r' '\\n'";
-
 constexpr bool IsSpace(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 std::string_view Trim(std::string_view text);
 
 /// `text` without a leading UTF-8 byte order mark.
 std::string_view WithoutByteOrderMark(std::string_view text);
-
-/// Why bytes that start like `start` are neither UTF-8 text nor Kaldi's binary, with the cure for a
-/// file of this name. Empty if nothing shows that.
-std::string ExplainWrapping(std::string_view start, std::string_view file);
 
 /// The non-empty fields between any of the `separators`.
 std::vector<std::string_view> Split(std::string_view text,
@@ -43,6 +33,17 @@ std::string ShellQuoted(std::string_view text);
 
 /// "; did you mean 'x'?" for the candidate nearest to `word`, or nothing if none is near.
 std::string Suggestion(std::string_view word, std::span<const std::string> candidates);
+
+/// The place of `word` among `words`. If it has none, the error names `source`, such as a flag.
+int ChooseWord(std::string_view source, std::string_view word,
+               std::span<const std::string_view> words);
+
+/// The same for an enum whose values are in the order of `words`.
+template <typename Enum>
+Enum Choose(std::string_view source, std::string_view word,
+            std::span<const std::string_view> words) {
+  return static_cast<Enum>(ChooseWord(source, word, words));
+}
 
 /// 1234567 as "1,234,567".
 std::string Grouped(int64_t count);

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "profile/card-readings.h"
 #include "profile/figures.h"
 #include "profile/json.h"
 #include "profile/text-table.h"
 
 namespace doppio {
 namespace {
-
-constexpr int kFormatVersion = 1;
 
 CardState Overall(const Load& load) {
   CardState state;
@@ -94,7 +93,8 @@ std::string FormatLoadJson(const Load& load) {
                          {"card", ToJson(interval.card)}});
   }
   const Thresholds thresholds = ThresholdsAfter(load);
-  return OneLine({{"format_version", kFormatVersion},
+  return OneLine({{"format_version", kBenchFormatVersion},
+                  {"kind", "load"},
                   {"subject", "load"},
                   {"device", load.device},
                   {"precision", load.precision},

@@ -1,25 +1,18 @@
 #include "bench/load.h"
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 
 #include "base/log.h"
-#include "base/scope-exit.h"
+#include "base/stop-signal.h"
 #include "bench/timing.h"
 #include "cumatrix/card-monitor.h"
 #include "cumatrix/peaks.h"
+#include "profile/card-readings.h"
 
 namespace doppio {
 namespace {
 
-// A load that is stopped still has results. And under MPS, a client that dies amid its kernels can
-// take the others with it.
-std::atomic<bool> is_interrupted = false;
-
-void Interrupt(int /*signal*/) { is_interrupted = true; }
-
-StepSize SizeOf(const Subject& product, SweepOptions options, bool is_gpu) {
+StepSize SizeOf(const Subject& product, BenchOptions options, bool is_gpu) {
   for (std::string* size : {&options.batch, &options.hidden}) {
     if (size->empty()) *size = is_gpu ? "4096" : "1024";
   }
@@ -33,12 +26,9 @@ std::vector<LoadInterval> Sustain(Device& device, const std::function<void()>& b
                                   double burst_flops, double seconds) {
   std::optional<CardMonitor> monitor;
   if (device.is_gpu()) monitor.emplace(device.pci_bus_id());
-  is_interrupted = false;
-  const ScopeExit restore(
-      [on_int = std::signal(SIGINT, Interrupt), on_term = std::signal(SIGTERM, Interrupt)] {
-        std::signal(SIGINT, on_int);
-        std::signal(SIGTERM, on_term);
-      });
+  // A load that is stopped still has results. And under MPS, a client that dies amid its kernels
+  // can take the others with it.
+  CatchStopSignals();
   Log("The load is on, for {:g} s", seconds);
 
   const int count = static_cast<int>(std::clamp(seconds, 1.0, 10.0));
@@ -54,12 +44,12 @@ std::vector<LoadInterval> Sustain(Device& device, const std::function<void()>& b
       device.Synchronize();
       flops += burst_flops;
       now_s = CardMonitor::Now();
-    } while (now_s < due_s && !is_interrupted);
+    } while (now_s < due_s && StopSignal() == 0);
     const double length_s = now_s - begin_s;
     const Stretch stretch{.end_s = now_s, .seconds = length_s, .working_s = length_s};
     intervals.push_back(
         {now_s - start_s, length_s, flops, monitor ? monitor->Take(stretch) : CardState()});
-  } while (std::ssize(intervals) < count && !is_interrupted);
+  } while (std::ssize(intervals) < count && StopSignal() == 0);
   return intervals;
 }
 
@@ -75,7 +65,7 @@ void AddLimits(const std::string& pci_bus_id, Load& load) {
 
 }  // namespace
 
-Load RunLoad(const SweepOptions& options) {
+Load RunLoad(const BenchOptions& options) {
   const Subject product = SubjectOf("op:AddMatMat", options);
   const DeviceOptions device_options = OneDeviceOf(options);
   const StepSize size = SizeOf(product, options, device_options.use_gpu == "yes");

@@ -27,6 +27,6 @@ struct Load {
 };
 
 /// Lasts for options.seconds, or until SIGINT or SIGTERM.
-Load RunLoad(const SweepOptions& options);
+Load RunLoad(const BenchOptions& options);
 
 }  // namespace doppio

@@ -6,12 +6,12 @@
 #include "cumatrix/peaks.h"
 #include "profile/figures.h"
 #include "profile/json.h"
+#include "profile/kernel-facts.h"
 #include "profile/text-table.h"
 
 namespace doppio {
 namespace {
 
-constexpr int kFormatVersion = 1;
 // From this overlap on, there is nothing left to explain.
 constexpr double kNearlyAll = 0.8;
 
@@ -49,10 +49,10 @@ OverlapPoint MeasureOverlap(Device& device, const Subject& subject, const StepSi
   return point;
 }
 
-OverlapSweep RunOverlapSweep(const std::string& source, const SweepOptions& options) {
+OverlapSweep RunOverlapSweep(const std::string& source, const BenchOptions& options) {
   Require(source.starts_with("op:"), "--overlap needs an op, such as op:AddMatMat");
   const Subject subject = SubjectOf(source, options);
-  SweepOptions growing = options;
+  BenchOptions growing = options;
   if (growing.hidden.empty()) growing.hidden = "128,256,512,1024,2048,4096";
   const std::vector<StepSize> sizes = SizesOf(subject, growing);
   const DeviceOptions device_options = OneDeviceOf(options);
@@ -112,7 +112,8 @@ std::string FormatOverlapJson(const OverlapSweep& sweep) {
                       {"of_peak", StandingOf(point.pair, device.peaks).share},
                       {"stopped_by", WhatStops(point, device.peaks)}});
   }
-  return OneLine({{"format_version", kFormatVersion},
+  return OneLine({{"format_version", kBenchFormatVersion},
+                  {"kind", "overlap"},
                   {"subject", sweep.subject},
                   {"device", device.name},
                   {"precision", device.precision},

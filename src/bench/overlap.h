@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bench/sweep.h"
+#include "profile/kernel-facts.h"
 
 namespace doppio {
 
@@ -27,7 +28,7 @@ struct OverlapSweep {
 
 OverlapPoint MeasureOverlap(Device& device, const Subject& subject, const StepSize& size,
                             double seconds);
-OverlapSweep RunOverlapSweep(const std::string& source, const SweepOptions& options);
+OverlapSweep RunOverlapSweep(const std::string& source, const BenchOptions& options);
 
 /// Why the two don't overlap more: one of the words that docs/benchmarking.md lists.
 std::string_view WhatStops(const OverlapPoint& point, const Peaks& peaks);

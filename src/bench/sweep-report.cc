@@ -14,8 +14,6 @@
 namespace doppio {
 namespace {
 
-constexpr int kFormatVersion = 1;
-
 bool IsOnGpu(const Sweep& sweep, const SweepPoint& point) {
   return sweep.devices[point.device].threads == 0;
 }
@@ -45,9 +43,11 @@ std::string DescribePeaks(const SweptDevice& device) {
   return Wrapped(fmt::format(
       "{}, {}: {} ns for each op; peaks of {}, {} in memory and {} in cache{}.", device.name,
       device.precision, Grouped(std::llround(1e9 * peaks.op_seconds)),
-      WithPrefix(peaks.flops, "FLOP/s"), WithPrefix(peaks.memory_bytes, "B/s"),
-      WithPrefix(peaks.cache_bytes, "B/s"),
-      peaks.bus_bytes > 0 ? ", and " + WithPrefix(peaks.bus_bytes, "B/s") + " on the bus" : ""));
+      WithPrefix(peaks.flops_per_s, "FLOP/s"), WithPrefix(peaks.memory_bytes_per_s, "B/s"),
+      WithPrefix(peaks.cache_bytes_per_s, "B/s"),
+      peaks.bus_bytes_per_s > 0
+          ? ", and " + WithPrefix(peaks.bus_bytes_per_s, "B/s") + " on the bus"
+          : ""));
 }
 
 std::string FormatPoints(const Sweep& sweep) {
@@ -153,7 +153,8 @@ std::string FormatSweepJson(const Sweep& sweep) {
                  {"over_most_threads", OrNull(speed_up.over_most_threads)}});
   }
   const std::optional<SweepPoint> crossover = FindCrossover(sweep);
-  return OneLine({{"format_version", kFormatVersion},
+  return OneLine({{"format_version", kBenchFormatVersion},
+                  {"kind", "sweep"},
                   {"subject", sweep.subject},
                   {"devices", devices},
                   {"points", points},

@@ -7,12 +7,17 @@
 #include <optional>
 #include <string>
 
+#include "cumatrix/buffer.h"
 #include "cumatrix/cpu/instruction-set.h"
-#include "cumatrix/device.h"
+#include "cumatrix/device-options.h"
+#include "cumatrix/gpu-limits.h"
 #include "cumatrix/memory-limit.h"
+#include "profile/kernel-facts.h"
 #include "profile/stream-model.h"
 
 namespace doppio {
+
+class CudaStream;
 
 /// Streams are numbered. Ops go to the main one unless Device::Beside picks another.
 inline constexpr int kMainStream = 0;
@@ -44,16 +49,16 @@ class Stopwatch {
 };
 
 /// Captured ops, which one call queues on the main stream.
-class Graph {
+class CapturedGraph {
  public:
-  virtual ~Graph() = default;
+  virtual ~CapturedGraph() = default;
   virtual void Launch() = 0;
 };
 
 struct TimerCost {
-  double event_seconds = 0;  // between two events with nothing between them
-  double stamp_seconds = 0;  // of a kernel that only stamps
-  double turn_seconds = 0;   // of going from one graph to another and back
+  double event_seconds = 0;         // between two events with nothing between them
+  double stamp_seconds = 0;         // of a kernel that only stamps
+  double graph_switch_seconds = 0;  // of going from one graph to another and back
 };
 
 class Backend {
@@ -86,7 +91,7 @@ class Backend {
 
   /// Whether ops run later, from a queue. Only then can they be captured.
   virtual bool is_asynchronous() const = 0;
-  virtual std::unique_ptr<Graph> Capture(const std::function<void()>& body) = 0;
+  virtual std::unique_ptr<CapturedGraph> Capture(const std::function<void()>& body) = 0;
   virtual std::unique_ptr<Stopwatch> NewStopwatch() = 0;
   /// Waits for all ops, and returns the time as a stopwatch gives it.
   virtual double ReadClock() { return 0; }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "profile/card-readings.h"
 
 namespace doppio {
 namespace {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cumatrix/nvml.h"
+#include "profile/card-readings.h"
 #include "profile/card-state.h"
 
 namespace doppio {

@@ -75,6 +75,16 @@ class BasicCuMatrix {
     device.Run(CopyH2D{.from = host, .to = view()});
   }
 
+  BasicCuMatrix(BasicCuMatrix&& other) noexcept { *this = std::move(other); }
+  /// Leaves `other` without rows.
+  BasicCuMatrix& operator=(BasicCuMatrix&& other) noexcept {
+    rows_ = std::exchange(other.rows_, 0);
+    cols_ = other.cols_;
+    stride_ = other.stride_;
+    elements_ = std::move(other.elements_);
+    return *this;
+  }
+
   int rows() const { return rows_; }
   int cols() const { return cols_; }
 

@@ -14,20 +14,10 @@ enum class UseGpu { kAuto, kYes, kNo, kOptional, kWait };
 enum class Priority { kNormal, kHigh };
 
 // Each in the order of its enum.
-constexpr std::array kUseGpuWords = {"auto", "yes", "no", "optional", "wait"};
-constexpr std::array kPrecisionWords = {"fp32", "tf32", "mixed"};
-constexpr std::array kProfileWords = {"sampled", "full", "off"};
-constexpr std::array kPriorityWords = {"normal", "high"};
-
-template <typename Enum>
-Enum Choose(std::string_view source, std::string_view word, std::span<const char* const> words) {
-  const auto found = std::ranges::find(words, word);
-  if (found != words.end()) return static_cast<Enum>(found - words.begin());
-  std::string choices;
-  for (const char* choice : words) choices += fmt::format("{}|", choice);
-  choices.pop_back();
-  Fail("{}: expected {} but found {}", source, choices, Quoted(word));
-}
+constexpr std::array<std::string_view, 5> kUseGpuWords = {"auto", "yes", "no", "optional", "wait"};
+constexpr std::array<std::string_view, 3> kPrecisionWords = {"fp32", "tf32", "mixed"};
+constexpr std::array<std::string_view, 3> kProfileWords = {"sampled", "full", "off"};
+constexpr std::array<std::string_view, 2> kPriorityWords = {"normal", "high"};
 
 std::string_view Variable(const char* name) {
   const char* value = std::getenv(name);

@@ -20,7 +20,7 @@ std::string_view ToString(Precision precision);
 
 enum class ProfileMode { kSampled, kFull, kOff };
 
-/// Which device a job would run faster on.
+/// Internal. Which device a job would run faster on.
 struct DevicePreference {
   bool wants_gpu = true;
   std::string reason;  // follows "because"
@@ -35,12 +35,15 @@ struct DeviceOptions {
   int gpu_id = -1;               // among the cards that CUDA shows us; -1: the freest
   std::string gpu_memory_limit;  // as in "4G"; empty: none
   std::string gpu_priority = "normal";
-  /// No flag itself: those that an error tells the user to lower when the GPU's memory runs out.
-  std::string memory_flags = "the batch size";
-  int local_rank = -1;  // no flag: among the ranks of this machine, which take its cards in turn
-  DevicePreference preference;  // no flag either: what "auto" follows
 
   void Register(CommandLine& command_line);
+
+  // Internal from here on: these are no flags.
+
+  /// The flags that an error tells the user to lower when the GPU's memory runs out.
+  std::string memory_flags = "the batch size";
+  int local_rank = -1;          // among the ranks of this machine, which take its cards in turn
+  DevicePreference preference;  // what "auto" follows
 };
 
 }  // namespace doppio

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/process-stats.h"
 #include "base/scope-exit.h"
-#include "base/usage.h"
 #include "cumatrix/backend.h"
 #include "cumatrix/device-choice.h"
+#include "cumatrix/gpu-limits.h"
 #include "cumatrix/op-timer.h"
 #include "cumatrix/recorded-step.h"
+#include "profile/kernel-facts.h"
 
 namespace doppio {
 namespace {

@@ -14,7 +14,6 @@
 #include "cumatrix/config.h"
 #include "cumatrix/device-options.h"
 #include "cumatrix/nvtx-range.h"
-#include "profile/kernel-facts.h"
 #include "profile/report.h"
 
 namespace doppio {
@@ -24,6 +23,8 @@ class Event;
 class OpTimer;
 class RecordedStep;
 class Timeline;
+struct GpuLimits;
+struct KernelOfOp;
 
 /// An op is a struct of views and scalars. It neither allocates nor waits for the device.
 template <typename Op>
@@ -33,14 +34,6 @@ concept Operation = requires(const Op& op, CudaStream& stream) {
   op.Check();
   op.RunCpu();
   op.RunCuda(stream);
-};
-
-/// What kernels that fill the card must know of it.
-struct GpuLimits {
-  int multiprocessors = 0;      // that this process may use
-  int shared_bytes = 0;         // for one block
-  int architecture = 0;         // that our kernels were compiled for, such as 80
-  bool has_warpgroups = false;  // they were compiled for Hopper's own instructions
 };
 
 /// Runs recorded ops, as many times as it is told.
@@ -66,20 +59,12 @@ class Device {
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
-  /// Whether Device({.use_gpu = "yes", .gpu_id = gpu_id}) would find its card free.
-  static bool HasGpu(int gpu_id = -1);
-
   std::string name() const;
   bool is_gpu() const { return cuda_stream_ != nullptr; }
   Precision precision() const;
   ProfileMode profile_mode() const;
-  GpuLimits gpu_limits() const;
   /// 0 on a GPU.
   int threads() const;
-  /// Whether it multiplies bfloat16 faster than floats.
-  bool has_fast_bf16() const;
-  /// By which NVML knows the card; empty on the CPU.
-  std::string pci_bus_id() const;
 
   /// Checks, times and runs an op.
   template <Operation Op>
@@ -111,7 +96,8 @@ class Device {
   /// device idle to "waiting for data".
   void WaitForData(const std::function<void()>& body);
 
-  /// The same for other work of the host's, which gets a row called `name`.
+  /// The same for other work of the host's, which gets a row called `name`. That counts as busy
+  /// time unless the name is in parentheses.
   void WaitForHost(std::string_view name, const std::function<void()>& body);
 
   /// Waits for all ops and runs `body`. Its time, with that of its ops, gets a row called `name`.
@@ -129,6 +115,23 @@ class Device {
   /// Runs `body`, whose ops and memory no profile or timeline will show.
   void WithoutProfile(const std::function<void()>& body);
 
+  /// Adds a sentence to every later report, once.
+  void Note(const std::string& sentence);
+
+  /// Any thread may ask for Memory::kHost.
+  Buffer Allocate(Memory memory, size_t bytes);
+
+  // Internal from here on.
+
+  /// Whether Device({.use_gpu = "yes", .gpu_id = gpu_id}) would find its card free. This opens it.
+  static bool HasGpu(int gpu_id = -1);
+
+  GpuLimits gpu_limits() const;
+  /// Whether it multiplies bfloat16 faster than floats.
+  bool has_fast_bf16() const;
+  /// By which NVML knows the card; empty on the CPU.
+  std::string pci_bus_id() const;
+
   /// From now on, every op that is timed also goes into timeline(), which is null before.
   void StartTimeline();
   Timeline* timeline() const;
@@ -141,12 +144,6 @@ class Device {
   /// The share of the time that a GPU gives to other processes while we have work for it. Waits for
   /// all ops and then watches for 5 ms, or for 20 ms if there are others.
   double MeasureAwayShare();
-
-  /// Adds a sentence to every later report, once.
-  void Note(const std::string& sentence);
-
-  /// Any thread may ask for Memory::kHost.
-  Buffer Allocate(Memory memory, size_t bytes);
 
  private:
   friend class Fence;

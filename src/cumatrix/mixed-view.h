@@ -36,7 +36,8 @@ using Bf16View = BasicMatrixView<Bf16>;
 
 /// A matrix of floats and, if a product will read it in mixed precision, its rounded copy. An op
 /// whose output is declared as a MixedView keeps the two in step, which saves a pass over the
-/// matrix. The others (the copies, SetZero) write the floats alone.
+/// matrix. The others (such as the copies, SetZero, ApplyLog and SpecAugment) write the floats
+/// alone.
 class MixedView : public MatrixView {
  public:
   MixedView() = default;

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "base/error.h"
+#include "profile/card-readings.h"
 
 namespace doppio {
 namespace {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "profile/card-readings.h"
 #include "profile/card-state.h"
 
 namespace doppio {

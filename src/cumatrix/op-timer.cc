@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/scope-exit.h"
+#include "profile/kernel-facts.h"
 
 namespace doppio {
 namespace {
@@ -53,7 +54,8 @@ void OpTimer::NoteOrder(int signaller, int waiter) {
   if (trace_ != nullptr) trace_->items.emplace_back(GraphTrace::Order{signaller, waiter});
 }
 
-std::unique_ptr<Graph> OpTimer::Capture(const std::function<void()>& body, GraphTrace* trace) {
+std::unique_ptr<CapturedGraph> OpTimer::Capture(const std::function<void()>& body,
+                                                GraphTrace* trace) {
   if (trace != nullptr) *trace = {.stopwatch = backend_.NewStopwatch()};
   // Capturing loads kernels, and can leave the device idle for long enough to deserve a row.
   Begin(kRecordingRow, {}, kMainStream);
@@ -63,7 +65,7 @@ std::unique_ptr<Graph> OpTimer::Capture(const std::function<void()>& body, Graph
     is_capturing_ = false;
     trace_ = nullptr;
   });
-  std::unique_ptr<Graph> graph = backend_.Capture(body);
+  std::unique_ptr<CapturedGraph> graph = backend_.Capture(body);
   is_capturing_ = false;
   trace_ = nullptr;
   End(kMainStream);

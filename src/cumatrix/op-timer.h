@@ -9,8 +9,9 @@
 #include <variant>
 #include <vector>
 
-#include "base/usage.h"
+#include "base/process-stats.h"
 #include "cumatrix/backend.h"
+#include "profile/kernel-facts.h"
 #include "profile/ledger.h"
 #include "profile/timeline.h"
 
@@ -42,13 +43,13 @@ class OpTimer {
   void set_mode(ProfileMode mode) { mode_ = mode; }
   Ledger& ledger() { return ledger_; }
 
-  /// Calls of these two don't nest. A Begin() whose op threw is forgotten.
+  /// A Begin() whose op threw is forgotten.
   void Begin(std::string_view name, OpCost cost, int stream);
   void End(int stream);
   void NoteOrder(int signaller, int waiter);
 
   /// Captures `body` as a graph. With a `trace` to fill, the graph also stamps every op.
-  std::unique_ptr<Graph> Capture(const std::function<void()>& body, GraphTrace* trace);
+  std::unique_ptr<CapturedGraph> Capture(const std::function<void()>& body, GraphTrace* trace);
 
   /// The profile since the last call. The device must be idle.
   Profile Close();

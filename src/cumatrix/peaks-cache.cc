@@ -4,8 +4,9 @@
 #include <fstream>
 #include <optional>
 
-#include "base/usage.h"
+#include "base/process-stats.h"
 #include "base/version.h"
+#include "cumatrix/gpu-limits.h"
 #include "cumatrix/peaks.h"
 #include "io/output.h"
 #include "profile/json.h"

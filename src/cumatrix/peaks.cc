@@ -94,13 +94,13 @@ Peaks MeasurePeaks(Device& device, int tries) {
   const Sizes sizes = SizesFor(device);
   Peaks peaks;
   device.WithoutProfile([&] {
-    peaks = {.flops = ProductRate(device, sizes.product_rows, sizes.product_width, 3 * tries),
-             .memory_bytes = ByteRate(device, sizes.uncached_bytes, 1, tries),
-             .cache_bytes = ByteRate(device, sizes.cached_bytes, 20, tries),
-             .bus_bytes = device.is_gpu() ? BusRate(device, tries) : 0,
+    peaks = {.flops_per_s = ProductRate(device, sizes.product_rows, sizes.product_width, 3 * tries),
+             .memory_bytes_per_s = ByteRate(device, sizes.uncached_bytes, 1, tries),
+             .cache_bytes_per_s = ByteRate(device, sizes.cached_bytes, 20, tries),
+             .bus_bytes_per_s = device.is_gpu() ? BusRate(device, tries) : 0,
              .op_seconds = OpSeconds(device, tries)};
   });
-  peaks.cache_bytes = std::max(peaks.cache_bytes, peaks.memory_bytes);
+  peaks.cache_bytes_per_s = std::max(peaks.cache_bytes_per_s, peaks.memory_bytes_per_s);
   return peaks;
 }
 

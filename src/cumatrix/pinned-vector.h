@@ -17,6 +17,15 @@ template <typename T>
 class PinnedVector {
  public:
   explicit PinnedVector(Device& device) : device_(&device) {}
+  PinnedVector(PinnedVector&& other) noexcept { *this = std::move(other); }
+  /// Leaves `other` empty.
+  PinnedVector& operator=(PinnedVector&& other) noexcept {
+    device_ = other.device_;
+    buffer_ = std::move(other.buffer_);
+    size_ = std::exchange(other.size_, 0);
+    capacity_ = std::exchange(other.capacity_, 0);
+    return *this;
+  }
 
   size_t size() const { return size_; }
   std::span<T> view() { return {reinterpret_cast<T*>(buffer_.get()), size_}; }
@@ -41,10 +50,11 @@ class PinnedVector {
  private:
   // Pinning takes milliseconds, so the steps are large.
   void Grow(size_t size) {
-    capacity_ = std::max(2 * size, (size_t{1} << 20) / sizeof(T));
-    Buffer larger = device_->Allocate(Memory::kHost, capacity_ * sizeof(T));
+    const size_t capacity = std::max(2 * size, (size_t{1} << 20) / sizeof(T));
+    Buffer larger = device_->Allocate(Memory::kHost, capacity * sizeof(T));
     std::copy_n(view().data(), size_, reinterpret_cast<T*>(larger.get()));
     buffer_ = std::move(larger);
+    capacity_ = capacity;
   }
 
   Device* device_;

@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "cumatrix/card-monitor.h"
 #include "cumatrix/peaks.h"
+#include "profile/kernel-facts.h"
+#include "profile/table.h"
 #include "profile/timeline.h"
 
 namespace doppio {
@@ -31,9 +33,9 @@ void ProfileOptions::CheckApartFrom(const std::vector<std::string>& inputs,
   RequireNoClash("--trace", trace, inputs, std::array{output});
 }
 
-ProfileOutput::ProfileOutput(Device& device, const ProfileOptions& options, Advice advice)
+ProfileOutput::ProfileOutput(Device& device, const ProfileOptions& options, RunFacts facts)
     : device_(device),
-      advice_(std::move(advice)),
+      facts_(std::move(facts)),
       rows_by_(ParseRowsBy(options.by)),
       prints_kernels_(options.kernels && device.is_gpu()) {
   if (options.kernels && !device.is_gpu()) Warn("--profile-kernels changes nothing on the CPU");
@@ -54,8 +56,8 @@ ProfileOutput::ProfileOutput(Device& device, const ProfileOptions& options, Advi
         "failed: {}",
         error.what());
   }
-  advice_.mixed_is_faster = device.has_fast_bf16();
-  advice_.has_threads = device.threads() > 1;
+  facts_.mixed_is_faster = device.has_fast_bf16();
+  facts_.has_threads = device.threads() > 1;
   if (trace_) device.StartTimeline();
   if (prints_kernels_ || (trace_ && device.is_gpu())) device.WatchKernels();
 }
@@ -93,7 +95,7 @@ CardState ProfileOutput::TakeCardState(const Profile& profile) {
 }
 
 Report ProfileOutput::Complete(Report report) {
-  report.advice = advice_;
+  report.facts = facts_;
   if (monitor_) report.card = TakeCardState(report.profile);
   if (!peaks_) return report;
   if (const Peaks raised = RaisedBy(report.profile, *peaks_); raised != *peaks_) {

@@ -31,10 +31,10 @@ struct ProfileOptions {
 class ProfileOutput {
  public:
   /// Make it before the model moves to the device, since it may have to measure the peaks.
-  ProfileOutput(Device& device, const ProfileOptions& options, Advice advice);
+  ProfileOutput(Device& device, const ProfileOptions& options, RunFacts facts);
   ~ProfileOutput();
 
-  /// Adds the peaks, the advice and a GPU's state to a report that the device has just given.
+  /// Adds the peaks, the facts and a GPU's state to a report that the device has just given.
   Report Complete(Report report);
   void PrintTable(const Report& report) const;
   void WriteJson(const Report& report);
@@ -47,7 +47,7 @@ class ProfileOutput {
   CardState TakeCardState(const Profile& profile);
 
   Device& device_;
-  Advice advice_;
+  RunFacts facts_;
   RowsBy rows_by_;
   bool prints_kernels_;
   std::unique_ptr<CardMonitor> monitor_;

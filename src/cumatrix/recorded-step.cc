@@ -32,7 +32,7 @@ void RecordedStep::Replay(int times) {
   while (times > 0) {
     const int done = Launch(times);
     times -= done;
-    replays_ += done;
+    if (timer_.mode() != ProfileMode::kOff) replays_ += done;
     age_ += done;
   }
 }
@@ -49,7 +49,7 @@ int RecordedStep::Launch(int most) {
     return 1;
   }
   const int count = most >= kBunch && age_ >= kReplaysBeforeBunches ? kBunch : 1;
-  std::unique_ptr<Graph>& graph = count == 1 ? plain_graph_ : bunch_graph_;
+  std::unique_ptr<CapturedGraph>& graph = count == 1 ? plain_graph_ : bunch_graph_;
   const auto repeated = [&] {
     for (int i = 0; i < count; ++i) body_();
   };
@@ -104,7 +104,7 @@ void RecordedStep::ReadTimedReplay() {
   };
   // A short run needs its few samples early, so the turns are paid for only as it grows.
   period_ = std::clamp(2 * age_, period_for(timing_seconds),
-                       period_for(timing_seconds + cost_.turn_seconds));
+                       period_for(timing_seconds + cost_.graph_switch_seconds));
 }
 
 void RecordedStep::Settle() {

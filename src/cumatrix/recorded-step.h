@@ -39,9 +39,9 @@ class RecordedStep {
   TimerCost cost_;
   bool in_lockstep_;
   std::function<void()> body_;
-  std::unique_ptr<Graph> plain_graph_;
-  std::unique_ptr<Graph> bunch_graph_;  // several plain replays, for one launch
-  std::unique_ptr<Graph> timed_graph_;
+  std::unique_ptr<CapturedGraph> plain_graph_;
+  std::unique_ptr<CapturedGraph> bunch_graph_;  // several plain replays, for one launch
+  std::unique_ptr<CapturedGraph> timed_graph_;
   GraphTrace trace_;
 
   std::unique_ptr<Event> timed_replay_done_;

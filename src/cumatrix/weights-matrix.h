@@ -1,4 +1,4 @@
-// Public header. The memory behind a WeightsView.
+// The memory behind a WeightsView.
 #pragma once
 
 #include "cumatrix/cu-matrix.h"

@@ -144,7 +144,8 @@ OnnxGraph::Value OnnxGraph::Run(const Loop& loop) {
   Values states;
   for (const int cols : loop.state_cols) {
     operands.push_back(Floats(Matrix(1, cols)));
-    Declare(*body.add_input(), {.name = states.emplace_back(state_->NewName("state")), .cols = cols});
+    Declare(*body.add_input(),
+            {.name = states.emplace_back(state_->NewName("state")), .cols = cols});
   }
   operands.push_back(Op("Unsqueeze", {loop.rows, Integers({1})}));  // steps x 1 x cols
   const Value row = state_->NewName("row");
@@ -155,7 +156,8 @@ OnnxGraph::Value OnnxGraph::Run(const Loop& loop) {
   for (size_t s = 0; s < next.size(); ++s) {
     Declare(*body.add_output(), {.name = next[s], .cols = loop.state_cols[s]});
   }
-  Declare(*body.add_output(), {.name = Op("Identity", {next.back()}), .cols = loop.state_cols.back()});
+  Declare(*body.add_output(),
+          {.name = Op("Identity", {next.back()}), .cols = loop.state_cols.back()});
   state_->graph = outer;
 
   const Ints direction{loop.is_reverse ? 1 : 0};

@@ -50,7 +50,8 @@ std::string ExportOnnx(Nnet nnet, const InferenceOptions& options) {
   x = AddModel(graph, "model", scorer.model, x);
 
   graph.SetScope("scores");
-  if (options.apply_log) x = graph.Op("Log", {graph.Op("Add", {x, graph.Float(kProbabilityFloor)})});
+  if (options.apply_log)
+    x = graph.Op("Log", {graph.Op("Add", {x, graph.Float(kProbabilityFloor)})});
   if (!scorer.log_priors.empty()) {
     const Value priors = graph.Floats(Matrix(1, scorer.output_dim(), scorer.log_priors));
     x = graph.Op("Sub", {x, graph.Op("Mul", {priors, graph.Float(options.prior_scale)})});

@@ -1,4 +1,4 @@
-// Public header. Gathering CMVN statistics from tables of features, and applying them.
+// Gathering CMVN statistics from tables of features, and applying them.
 #pragma once
 
 #include <optional>

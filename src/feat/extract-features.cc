@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/file-clash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "feat/cmvn.h"
@@ -83,7 +84,7 @@ class Outputs {
  private:
   const FrontEnd& front_end_;
   std::optional<TableWriter<Matrix>> kaldi_;
-  std::optional<TableWriter<HtkFeatures>> htk_;
+  std::optional<TableWriter<HtkFrames>> htk_;
   std::optional<TableWriter<float>> durations_;
 };
 
@@ -97,7 +98,7 @@ ConstVectorView PickChannel(const std::string& key, const Wave& wave, int channe
   return wave.samples.Row(std::max(channel, 0));
 }
 
-void RequireLeaveToResample(int from, float to, const ExtractOptions& options) {
+void RequireResamplingAllowed(int from, float to, const ExtractOptions& options) {
   const bool down = static_cast<float>(from) > to;
   Require(down ? options.allow_downsample : options.allow_upsample,
           "the audio has {} Hz but --sample-frequency is {}; change that, or resample with "
@@ -116,7 +117,7 @@ Matrix FeaturesOf(const std::string& key, const Wave& wave, float vtln_warp, Fro
   ConstVectorView samples = PickChannel(key, wave, options.channel);
   const float rate = front_end.frame_options().sample_frequency;
   const bool has_other_rate = static_cast<float>(wave.sample_rate) != rate;
-  if (has_other_rate) RequireLeaveToResample(wave.sample_rate, rate, options);
+  if (has_other_rate) RequireResamplingAllowed(wave.sample_rate, rate, options);
   Vector resampled;
   if (has_other_rate || options.speed != 1) {
     // To play faster is to pretend that the samples came at a higher rate.
@@ -154,6 +155,8 @@ void ExtractFeatures(FrontEnd& front_end, const ExtractOptions& options,
   Require(options.channel >= -1, "--channel is {} but must be -1 or more", options.channel);
   Require(options.speed >= 0.5 && options.speed <= 2, "--speed is {} but must be from 0.5 to 2",
           options.speed);
+  RequireNoClash("--write-utt2dur", options.write_utt2dur, std::array{std::string(wave_rspecifier)},
+                 std::array{std::string(features_wspecifier)});
   SequentialReader<Wave> waves(wave_rspecifier);
   WarpFactors warps(options);
   Outputs outputs(front_end, options, features_wspecifier);

@@ -1,4 +1,4 @@
-// Public header. From a table of audio to a table of features.
+// From a table of audio to a table of features.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Public header. The checks and the closing summary that all feature programs share.
+// The checks and the closing summary that all feature programs share.
 #pragma once
 
 #include <cstdint>

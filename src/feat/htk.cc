@@ -19,7 +19,7 @@ void AppendBigEndian(Unsigned value, std::string& bytes) {
 
 }  // namespace
 
-void Codec<HtkFeatures>::Write(Output& output, const HtkFeatures& features, bool binary) {
+void Codec<HtkFrames>::Write(Output& output, const HtkFrames& features, bool binary) {
   constexpr double kTicksPerMillisecond = 1e4;  // HTK counts in units of 100 ns
   constexpr int kMostColumns = std::numeric_limits<int16_t>::max() / sizeof(float);
   const ConstMatrixView frames = features.frames;

@@ -1,4 +1,4 @@
-// Public header. Writing features in HTK's format.
+// Writing features in HTK's format.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ inline constexpr uint16_t kHtkFbank = 7;
 inline constexpr uint16_t kHtkHasEnergy = 0x40;  // _E
 inline constexpr uint16_t kHtkHasC0 = 0x2000;    // _0
 
-struct HtkFeatures {
+struct HtkFrames {
   ConstMatrixView frames;
   float frame_shift;  // ms
   uint16_t kind;
@@ -22,8 +22,8 @@ struct HtkFeatures {
 
 /// A header of 12 bytes and then the frames, all big-endian. There is no text form.
 template <>
-struct Codec<HtkFeatures> {
-  static void Write(Output& output, const HtkFeatures& features, bool binary);
+struct Codec<HtkFrames> {
+  static void Write(Output& output, const HtkFrames& features, bool binary);
 };
 
 }  // namespace doppio

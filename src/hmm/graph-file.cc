@@ -83,7 +83,7 @@ void RejectEpsilonCycles(const Graph& graph) {
 Graph ReadGraph(std::string_view rxfilename, std::string_view words_rxfilename) {
   Input input(rxfilename);
   std::optional<Graph> graph =
-      FromFstBytes(InContext(input.name(), [&] { return ReadFstBytes(input); }));
+      InContext(input.name(), [&] { return FromFstBytes(ReadFstBytes(input)); });
   input.Close();
   if (!graph) Fail("{}: this FST is cut short, damaged, or not of standard arcs", input.name());
   if (!words_rxfilename.empty()) {
@@ -99,9 +99,7 @@ Graph ReadGraph(std::string_view rxfilename, std::string_view words_rxfilename) 
 }
 
 void WriteGraph(std::string_view wxfilename, const Graph& graph) {
-  Output output(wxfilename);
-  output.Write(ToFstBytes(graph));
-  output.Close();
+  WriteBytes(wxfilename, ToFstBytes(graph));
 }
 
 }  // namespace doppio

@@ -13,14 +13,14 @@ namespace doppio {
 namespace {
 
 constexpr std::string_view kMagic = "doppio-hmms";
-constexpr int kVersion = 1;
+constexpr int kFormatVersion = 1;
 
 void CheckHead(Fields fields) {
   Require(fields.size() == 2 && fields[0] == kMagic,
-          "expected '{} {}', as hmm-init writes, but found {}", kMagic, kVersion,
+          "expected '{} {}', as hmm-init writes, but found {}", kMagic, kFormatVersion,
           Quoted(fields[0]));
-  Require(ParseNumber<int>(fields[1]) == kVersion,
-          "the format's version is {}, but this doppio reads {}", fields[1], kVersion);
+  Require(ParseNumber<int>(fields[1]) == kFormatVersion,
+          "the format's version is {}, but this doppio reads {}", fields[1], kFormatVersion);
 }
 
 /// `states N phones NAME...` or `ctc phones NAME...`
@@ -119,7 +119,7 @@ void HmmSet::Write(std::string_view wxfilename) const {
     }
   }
   Output output(wxfilename);
-  output.Write(fmt::format("{} {}\n{} phones", kMagic, kVersion,
+  output.Write(fmt::format("{} {}\n{} phones", kMagic, kFormatVersion,
                            is_ctc() ? "ctc" : fmt::format("states {}", states_)));
   for (const std::string& phone : phones_.names()) output.Write(" " + phone);
   output.Write("\n");

@@ -11,14 +11,16 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "base/error.h"
+
 namespace doppio {
 namespace {
 
 using Encoder = fst::EncodeMapper<fst::StdArc>;
 
-// The name of the output symbols, which says that the graph marks ends, and is its format's
-// version.
-constexpr const char* kEndsTableName = "doppio-word-ends-1";
+// The name of the output symbols says that the graph marks ends, and in which format.
+const std::string kEndsTablePrefix = "doppio-word-ends-";
+const std::string kEndsTableName = kEndsTablePrefix + "1";
 constexpr const char* kPdfsTableName = "doppio-pdfs";
 // Sets of states whose costs differ by less are one.
 constexpr float kCostTolerance = 1e-4;
@@ -105,7 +107,9 @@ std::optional<Graph> FromFstBytes(const std::string& bytes) {
   CopyStates(*read, graph);
   if (const fst::SymbolTable* words = read->OutputSymbols()) {
     graph.words = NamesIn(*words);
-    graph.marks_ends = words->Name() == kEndsTableName;
+    graph.marks_ends = words->Name().rfind(kEndsTablePrefix, 0) == 0;
+    Require(!graph.marks_ends || words->Name() == kEndsTableName,
+            "its format is {}, but this doppio reads {}", words->Name(), kEndsTableName);
   }
   const fst::SymbolTable* pdfs = read->InputSymbols();
   if (pdfs != nullptr && pdfs->Name() == kPdfsTableName)

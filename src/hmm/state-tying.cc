@@ -126,7 +126,7 @@ std::vector<Question> TreeGrower::FindQuestions() const {
 
 HmmSet TreeGrower::Grow(const TyingOptions& options) const {
   HmmSet result(hmms_.phones(), hmms_.states());
-  Require(options.pdfs >= result.pdfs(), "--pdfs is {}, but the phones' states alone are {}",
+  Require(options.pdfs >= result.pdfs(), "--num-pdfs is {}, but the phones' states alone are {}",
           options.pdfs, result.pdfs());
   Require(options.min_frames > 0, "--min-frames must be positive");
   const std::vector<Question> questions = FindQuestions();

@@ -1,4 +1,4 @@
-// Public header. What the head of a Kaldi .mdl file says of its transition-ids.
+// What the head of a Kaldi .mdl file says of its transition-ids.
 #pragma once
 
 #include <string_view>

@@ -10,7 +10,7 @@
 #include "io/input.h"
 #include "io/key-index.h"
 #include "io/specifier.h"
-#include "io/table-reader.h"
+#include "io/table-entry.h"
 
 namespace doppio {
 

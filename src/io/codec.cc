@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "io/filename.h"
-#include "io/labels.h"
 #include "io/object-reader.h"
 #include "io/object-writer.h"
+#include "io/targets-reader.h"
 
 namespace doppio {
 namespace {

@@ -25,8 +25,8 @@ struct Codec {
   static void Write(Output& output, const T& value, bool binary);
 };
 
-// Files and tables work the same for every type of value. That code is compiled once, and handles
-// values without knowing their type; templates put the type back.
+// Internal. Files and tables work the same for every type of value. That code is compiled once, and
+// handles values without knowing their type; templates put the type back.
 namespace untyped {
 
 using Value = std::shared_ptr<void>;

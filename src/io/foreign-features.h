@@ -1,4 +1,4 @@
-// Public header. The feature files of other toolkits, which can be read but not written.
+// Public header. Reading the feature files of other toolkits.
 #pragma once
 
 #include "io/codec.h"

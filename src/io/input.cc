@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/text-checks.h"
 #include "base/text.h"
 #include "io/command.h"
 #include "io/descriptor.h"

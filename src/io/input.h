@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+
 namespace doppio {
 
 /// Buffered bytes from a Kaldi rxfilename: a file, `file:offset`, `-` or `command |`. No call waits
@@ -65,7 +66,7 @@ class Input {
   void RequireRemaining(size_t bytes) const;
 
   /// Reads a line without its LF or CRLF and without a byte order mark; false at the end.
-  /// Throws if it is longer than kLongestLine.
+  /// Throws if it is longer than 16 MiB.
   bool ReadLine(std::string& line);
 
   /// The message for an error that reading met at `place`. Garbage often comes from a command that

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/text-checks.h"
 #include "base/text.h"
 #include "io/compressed-matrix.h"
 
@@ -233,11 +234,10 @@ Matrix ObjectReader::ReadMatrix() { return ReadAnyMatrix<float>(*this); }
 DoubleMatrix ObjectReader::ReadDoubleMatrix() { return ReadAnyMatrix<double>(*this); }
 
 size_t CheckedMatrixSize(int rows, int cols) {
-  Require(rows >= 0 && cols >= 0, "the header claims a matrix of {} x {}", rows, cols);
+  Require(rows >= 0 && cols >= 0, "a matrix can't be {} x {}", rows, cols);
   const size_t size = size_t(rows) * cols;
-  Require(size <= kMostElements,
-          "the header claims a matrix of {} x {}, but the limit is {} elements", rows, cols,
-          kMostElements);
+  Require(size <= kMostElements, "the matrix would be {} x {}, but the limit is {} elements", rows,
+          cols, kMostElements);
   return size;
 }
 

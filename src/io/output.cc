@@ -186,6 +186,12 @@ void Output::Close() {
   Writing(name_, [&] { sink_->Commit(); });
 }
 
+void WriteBytes(std::string_view wxfilename, std::string_view bytes) {
+  Output output(wxfilename);
+  output.Write(bytes);
+  output.Close();
+}
+
 void CheckWritable(std::string_view wxfilename) {
   const Filename filename = ParseWxfilename(wxfilename);
   if (filename.kind != Filename::Kind::kFile) return;

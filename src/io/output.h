@@ -55,6 +55,9 @@ class Output {
   int64_t flushed_ = 0;
 };
 
+/// Opens, writes and closes.
+void WriteBytes(std::string_view wxfilename, std::string_view bytes);
+
 /// Throws now if `wxfilename` could not be written later, as when its folder is missing. Changes
 /// nothing and starts no command.
 void CheckWritable(std::string_view wxfilename);

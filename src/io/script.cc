@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "io/filename.h"
-#include "io/table-reader.h"
+#include "io/table-entry.h"
 
 namespace doppio {
 
@@ -74,8 +74,8 @@ untyped::Value ScriptLoader::ReadFromArchive(const std::string& path, int64_t of
     archive_->Seek(offset);
     return decode_(*archive_, range);
   } catch (const Error& error) {
-    Fail("{}:{}: {}; has the archive changed since the script was written?", path, offset,
-         error.what());
+    Fail("{}:{}: {}; {}has the archive changed since the script was written?", path, offset,
+         error.what(), range.empty() ? "" : "is the range wrong, or ");
   }
 }
 

@@ -95,12 +95,11 @@ class BackgroundReader final : public SequentialReader {
     Result& next = queue_.front();
     progress_ = next.progress;
     // The last result stays in the queue, and answers any further call.
-    if (next.error) std::rethrow_exception(next.error);
-    if (!next.entry) return std::nullopt;
-    Entry entry = std::move(*next.entry);
-    queue_.pop_front();
+    Result result = next.is_last ? next : std::move(next);
+    if (!result.is_last) queue_.pop_front();
     changed_.notify_all();
-    return entry;
+    if (result.error) std::rethrow_exception(result.error);
+    return std::move(result.entry);
   }
 
   std::optional<double> Progress() const override { return progress_; }
@@ -125,6 +124,7 @@ class BackgroundReader final : public SequentialReader {
     std::optional<Entry> entry;
     std::optional<double> progress;
     std::exception_ptr error;
+    bool is_last = true;
   };
 
   void ReadAhead() {
@@ -132,6 +132,10 @@ class BackgroundReader final : public SequentialReader {
       Result result;
       try {
         result.entry = table_->Next();
+        result.is_last = !result.entry;
+      } catch (const BadEntry&) {
+        result.error = std::current_exception();
+        result.is_last = false;
       } catch (...) {
         result.error = std::current_exception();
       }
@@ -139,7 +143,7 @@ class BackgroundReader final : public SequentialReader {
 
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [&] { return closed_ || queue_.size() < kEntriesAhead; });
-      more = result.entry && !closed_;
+      more = !result.is_last && !closed_;
       queue_.push_back(std::move(result));
       changed_.notify_all();
     }

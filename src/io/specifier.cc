@@ -89,8 +89,4 @@ WriteSpecifier ParseWriteSpecifier(std::string_view wspecifier) {
   return specifier;
 }
 
-std::string UtterancePlace(std::string_view table, std::string_view key) {
-  return fmt::format("{}, utterance {}", table, key);
-}
-
 }  // namespace doppio

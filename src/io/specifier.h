@@ -35,7 +35,4 @@ struct WriteSpecifier {
 
 WriteSpecifier ParseWriteSpecifier(std::string_view wspecifier);
 
-/// "<table>, utterance <key>", to put in front of an error.
-std::string UtterancePlace(std::string_view table, std::string_view key);
-
 }  // namespace doppio

@@ -9,25 +9,12 @@
 
 #include "io/codec.h"
 #include "io/specifier.h"
+#include "io/table-entry.h"
 
 namespace doppio {
 
-/// One entry can't be used, but a SequentialReader can go on to the next.
-class BadEntry : public Error {
- public:
-  using Error::Error;
-};
-
-template <typename T>
-struct TableEntry {
-  std::string key;
-  T value;
-};
-
-// The readers below, less their types. They are documented there.
+// Internal: the readers below, less their types. They are documented there.
 namespace untyped {
-
-using Entry = TableEntry<Value>;
 
 class SequentialReader {
  public:

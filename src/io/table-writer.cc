@@ -6,6 +6,7 @@
 #include "io/filename.h"
 #include "io/object-writer.h"
 #include "io/script.h"
+#include "io/table-entry.h"
 
 namespace doppio::untyped {
 namespace {

@@ -11,7 +11,7 @@ namespace doppio {
 
 namespace untyped {
 
-/// The writer below, less its type.
+/// Internal: the writer below, less its type.
 class TableWriter {
  public:
   static std::unique_ptr<TableWriter> Open(std::string_view wspecifier, Encoder encode);

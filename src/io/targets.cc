@@ -1,7 +1,7 @@
 #include "io/targets.h"
 
-#include "io/labels.h"
 #include "io/object-reader.h"
+#include "io/targets-reader.h"
 
 namespace doppio {
 namespace {

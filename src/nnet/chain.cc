@@ -132,7 +132,7 @@ std::string DescribeComponents(ComponentList components) {
   if (components.empty()) return text;
   int64_t values = 0;
   for (const Parameter* parameter : ParametersOf(components)) {
-    values += int64_t{parameter->rows()} * parameter->cols();
+    values += parameter->size();
   }
   text +=
       fmt::format("input-dim {}\noutput-dim {}\nnumber-of-parameters {:g} millions\n",

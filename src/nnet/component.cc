@@ -87,6 +87,10 @@ std::string Component::DescribeList(std::string_view name, std::span<const int> 
   return text + " ]";
 }
 
+void Component::CheckVersion() const {
+  Require(version_ == 1, "this doppio reads <Version> 1, not {}", version_);
+}
+
 void Component::RequireEqualDims() const {
   Require(input_dim() == output_dim(), "the input has {} dimensions but the output has {}",
           input_dim(), output_dim());

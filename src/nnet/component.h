@@ -103,6 +103,8 @@ class Component {
   virtual Context context() const { return Context::kFrame; }
   /// Whether `in` and `out_diff` are factors of products, and so want rounded copies.
   virtual bool multiplies() const { return false; }
+  /// If not, nothing in front of it can learn.
+  virtual bool passes_derivative() const { return true; }
   /// Whether training uses Pass::step.
   virtual bool is_random() const { return false; }
   /// These two must come before any pass. Reserve() keeps a carried state unless streams are added.
@@ -125,17 +127,21 @@ class Component {
   /// Backpropagate(), which needs the old values, and runs beside the components below.
   virtual void Gradient(const Pass& /*pass*/, Optimizer& /*optimizer*/) {}
 
+  /// The Backpropagate() of a component that passes no derivative.
+  [[noreturn]] void FailToBackpropagate() const;
+
  protected:
   Component(std::string_view type, Dims dims) : type_(type), dims_(dims) {}
 
   void Declare(std::initializer_list<Option> options);
+  /// For the components that Kaldi lacks. It comes first in a file, and any other is refused.
+  void DeclareVersion() { Declare({{"<Version>", &version_}}); }
+  void CheckVersion() const;
   void Declare(Parameter& parameter) { parameters_.push_back(&parameter); }
   std::span<const Option> options() const { return options_; }
 
   static std::string DescribeList(std::string_view name, std::span<const int> values);
   void RequireEqualDims() const;
-  /// The Backpropagate() of a component that has none.
-  [[noreturn]] void FailToBackpropagate() const;
   void WriteOptions(ObjectWriter& writer) const { WriteOptions(writer, options_); }
   static void WriteOptions(ObjectWriter& writer, std::span<const Option> options);
   static void WriteParameters(ObjectWriter& writer, std::span<Parameter* const> parameters);
@@ -143,6 +149,7 @@ class Component {
  private:
   std::string_view type_;
   Dims dims_;
+  int version_ = 1;
   std::vector<Option> options_;
   std::vector<Parameter*> parameters_;
 };

@@ -20,6 +20,8 @@ class FeatureCheck {
   /// 0 if both are empty, and any width will do.
   int dim() const { return dim_; }
 
+  bool takes_ids() const { return vocabulary_size_ > 0; }
+
   /// Throws if an utterance is of another width, or holds NaN, infinity or a bad id.
   void operator()(ConstMatrixView features) const;
 

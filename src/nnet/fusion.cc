@@ -1,5 +1,6 @@
 #include "nnet/fusion.h"
 
+#include "cumatrix/multiply-then.h"
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
 #include "nnet/components/copy.h"

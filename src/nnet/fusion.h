@@ -1,5 +1,5 @@
 // The one place that knows which neighbouring components can run as one op. With --fuse=false
-// nothing here is called, and every component runs its own ops.
+// it is shown no components, and every component runs its own ops.
 #pragma once
 
 #include <algorithm>

@@ -11,7 +11,7 @@ namespace {
 
 template <typename Generator>
 void Fill(Parameter& parameter, Generator generator) {
-  const int64_t size = int64_t{parameter.rows()} * parameter.cols();
+  const int64_t size = parameter.size();
   Require(size <= std::numeric_limits<int>::max(), "{} would have {} values; the limit is 2^31 - 1",
           parameter.name(), size);
   Vector values(size);

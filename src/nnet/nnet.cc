@@ -7,24 +7,12 @@
 #include "base/log.h"
 #include "io/output.h"
 #include "nnet/chain.h"
+#include "nnet/components/container.h"
 #include "nnet/components/dropout.h"
-#include "nnet/components/linear-transform.h"
-#include "nnet/components/parallel.h"
-#include "nnet/components/rbm.h"
-#include "nnet/components/shift-and-scale.h"
 #include "nnet/components/softmax.h"
 
 namespace doppio {
 namespace {
-
-template <typename Column>
-std::unique_ptr<Component> MakeColumnComponent(ConstVectorView values, float learn_rate_coef) {
-  const int dim = static_cast<int>(values.size());
-  auto component = std::make_unique<Column>(Dims{dim, dim});
-  component->values().Assign(Matrix(AsRow(values)));
-  component->values().learning().rate_coef = learn_rate_coef;
-  return component;
-}
 
 void SetDropoutRates(ComponentList components, float rate) {
   for (const auto& component : components) {
@@ -52,24 +40,6 @@ Nnet Nnet::FromPrototype(std::string_view prototype, int seed) {
   return Nnet(InitializeComponents(prototype, values));
 }
 
-Nnet Nnet::FromMatrix(const Matrix& matrix) {
-  Require(!matrix.empty(), "the matrix is empty");
-  auto linear = std::make_unique<LinearTransform>(Dims{matrix.cols(), matrix.rows()});
-  linear->weights().Assign(matrix);
-  Nnet nnet;
-  nnet.Append(std::move(linear));
-  return nnet;
-}
-
-Nnet Nnet::FromRbm(const Nnet& rbm) { return Nnet(Rbm::TheOneIn(rbm.components()).AsLayer()); }
-
-Nnet Nnet::FromShiftAndScale(ConstVectorView shift, ConstVectorView scale, float learn_rate_coef) {
-  Nnet nnet;
-  nnet.Append(MakeColumnComponent<AddShift>(shift, learn_rate_coef));
-  nnet.Append(MakeColumnComponent<Rescale>(scale, learn_rate_coef));
-  return nnet;
-}
-
 void Nnet::Write(std::string_view wxfilename, bool binary) const {
   Output output(wxfilename);
   ObjectWriter writer(output, binary);
@@ -84,11 +54,7 @@ int Nnet::input_dim() const { return empty() ? 0 : components_.front()->input_di
 int Nnet::output_dim() const { return empty() ? 0 : components_.back()->output_dim(); }
 
 void Nnet::Append(Nnet other) {
-  for (auto& component : other.components_) Append(std::move(component));
-}
-
-void Nnet::Append(std::unique_ptr<Component> component) {
-  AppendComponent(components_, std::move(component));
+  for (auto& component : other.components_) AppendComponent(components_, std::move(component));
 }
 
 void Nnet::RemoveFirst(int count) {
@@ -115,23 +81,10 @@ void Nnet::SetLearnRateCoefs(int index, float of_weights, float of_biases) {
           "coefficients must be finite and not negative");
   Component& component = *components_[index];
   component.SetLearnRateCoefs(of_weights, of_biases);
-  const auto learns = [](const Parameter* parameter) {
-    return parameter->learning().rate_coef != 0;
-  };
-  if (of_weights + of_biases == 0 && std::ranges::any_of(component.parameters(), learns)) {
-    Warn("Part of component {}, {}, has coefficients of its own and still learns", index + 1,
-         component.type());
+  if (of_weights + of_biases == 0 && component.is_trainable()) {
+    Warn("Part of component {}, {}, has a <MaxNorm> or coefficients of its own, and still learns",
+         index + 1, component.type());
   }
-}
-
-Nnet Nnet::TakeNested(std::optional<int> index, int nested) && {
-  const auto first = std::ranges::find(components_, ParallelComponent::kType, &Component::type);
-  const int at = index.value_or(static_cast<int>(first - components_.begin()));
-  auto* parallel =
-      at >= 0 && at < size() ? dynamic_cast<ParallelComponent*>(components_[at].get()) : nullptr;
-  if (parallel != nullptr) return Nnet(std::move(*parallel).TakeNested(nested));
-  if (index) Fail("component {} is no {}", at + 1, ParallelComponent::kType);
-  Fail("the model has no {}", ParallelComponent::kType);
 }
 
 ComponentList Nnet::components() const { return components_; }

@@ -2,13 +2,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "matrix/matrix.h"
 
 namespace doppio {
 
@@ -29,16 +26,6 @@ class Nnet {
   /// A new model from the text of a prototype, with a line for each component.
   static Nnet FromPrototype(std::string_view prototype, int seed);
 
-  /// out = (in + shift) * scale, as an AddShift and a Rescale.
-  static Nnet FromShiftAndScale(ConstVectorView shift, ConstVectorView scale,
-                                float learn_rate_coef);
-
-  /// out = matrix * in, as a LinearTransform.
-  static Nnet FromMatrix(const Matrix& matrix);
-
-  /// The layer that computes the hidden units of a model that is one Rbm.
-  static Nnet FromRbm(const Nnet& rbm);
-
   /// Refuses a model that holds NaN or infinity, and then leaves an old file as it was.
   void Write(std::string_view wxfilename, bool binary) const;
 
@@ -57,19 +44,16 @@ class Nnet {
   /// Returns whether the model ended in a softmax.
   bool RemoveFinalSoftmax();
   void SetDropoutRate(float rate);
-  /// Components count from 0. 0 freezes.
+  /// Components count from 0. 0 freezes, but a <MaxNorm> is still enforced.
   void SetLearnRateCoefs(int index, float of_weights, float of_biases);
-  /// A nested model, counted from 0, of the ParallelComponent at `index` or else of the first one.
-  Nnet TakeNested(std::optional<int> index, int nested) &&;
 
-  /// Components and parameters are not public yet: their interfaces may change.
+  // Internal from here on.
+
+  explicit Nnet(std::vector<std::unique_ptr<Component>> components);
   std::span<const std::unique_ptr<Component>> components() const;
   std::vector<Parameter*> Parameters() const;
 
  private:
-  explicit Nnet(std::vector<std::unique_ptr<Component>> components);
-  void Append(std::unique_ptr<Component> component);
-
   std::vector<std::unique_ptr<Component>> components_;
 };
 

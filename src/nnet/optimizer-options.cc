@@ -5,14 +5,14 @@
 
 namespace doppio {
 
-void OptimizerOptions::Register(CommandLine& command_line) {
+void OptimizerOptions::RegisterKaldiFlags(CommandLine& command_line) {
   command_line.Add("learn-rate", &learn_rate, "Step size, for gradients summed over a batch");
   command_line.Add("momentum", &momentum, "Share of the last step that is kept");
   command_line.Add("l1-penalty", &l1_penalty, "L1 penalty on affine weights, for each frame");
   command_line.Add("l2-penalty", &l2_penalty, "L2 penalty on affine weights, for each frame");
 }
 
-void OptimizerOptions::RegisterOwn(CommandLine& command_line) {
+void OptimizerOptions::RegisterMethodFlags(CommandLine& command_line) {
   command_line.Add(
       "optimizer", &rule,
       fmt::format("sgd, as in Kaldi; or adamw, whose --learn-rate is {:g} unless it is given",

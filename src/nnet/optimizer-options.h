@@ -32,8 +32,8 @@ struct OptimizerOptions {
   bool is_adam() const { return rule == "adamw"; }
 
   /// The flags of Kaldi's trainers, and the others.
-  void Register(CommandLine& command_line);
-  void RegisterOwn(CommandLine& command_line);
+  void RegisterKaldiFlags(CommandLine& command_line);
+  void RegisterMethodFlags(CommandLine& command_line);
   void Check() const;
 };
 

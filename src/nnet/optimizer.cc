@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/sums.h"
@@ -15,9 +16,7 @@ constexpr int kGradientAlignment = 32;
 constexpr int kStretch = 4096;
 
 /// Whether its reduction would be all latency.
-bool IsSmall(const Parameter* parameter) {
-  return int64_t{parameter->rows()} * parameter->cols() < 16384;
-}
+bool IsSmall(const Parameter* parameter) { return parameter->size() < 16384; }
 
 }  // namespace
 

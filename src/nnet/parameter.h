@@ -31,6 +31,7 @@ class Parameter {
   const std::string& name() const { return name_; }
   int rows() const { return rows_; }
   int cols() const { return cols_; }
+  int64_t size() const { return int64_t{rows_} * cols_; }
   /// A vector is one row.
   bool is_vector() const { return is_vector_; }
 

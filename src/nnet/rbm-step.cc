@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cumatrix/ops/fused-product.h"
+#include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/sums.h"
 #include "nnet/device-state.h"
 

@@ -4,7 +4,7 @@ namespace doppio {
 namespace {
 
 constexpr std::string_view kLossLayer = "loss";
-constexpr std::string_view kOptimizerLayer = "optimiser";
+constexpr std::string_view kOptimizerLayer = "optimizer";
 
 ForwardOptions ForLearning(ForwardOptions options) {
   options.learns = true;

@@ -16,7 +16,7 @@ std::string Rounded(double value) {
 std::string Percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 std::string ShareOfPeak(const Standing& standing) {
-  return (standing.is_cached ? "*" : "") + Percent(standing.share);
+  return fmt::format("{}{}", standing.is_cached ? "*" : "", Percent(standing.share));
 }
 
 std::string WithPrefix(double amount, std::string_view unit) {

@@ -57,6 +57,10 @@ int64_t Count(const Json& object, const char* name) {
   return static_cast<int64_t>(value);
 }
 
+int SmallCount(const Json& object, const char* name) {
+  return static_cast<int>(std::min<int64_t>(Count(object, name), INT32_MAX));
+}
+
 bool Flag(const Json& object, const char* name) {
   return Field(object, name, &Json::is_boolean, "true or false");
 }
@@ -138,10 +142,10 @@ Json ToJson(const CardState& state) {
 }
 
 Json ToJson(const Peaks& peaks) {
-  return {{"flops_per_s", peaks.flops},
-          {"memory_bytes_per_s", peaks.memory_bytes},
-          {"cache_bytes_per_s", peaks.cache_bytes},
-          {"bus_bytes_per_s", peaks.bus_bytes},
+  return {{"flops_per_s", peaks.flops_per_s},
+          {"memory_bytes_per_s", peaks.memory_bytes_per_s},
+          {"cache_bytes_per_s", peaks.cache_bytes_per_s},
+          {"bus_bytes_per_s", peaks.bus_bytes_per_s},
           {"op_s", peaks.op_seconds}};
 }
 
@@ -149,7 +153,7 @@ Peaks PeaksFromJson(const Json& json) {
   const Peaks peaks{Amount(json, "flops_per_s"), Amount(json, "memory_bytes_per_s"),
                     Amount(json, "cache_bytes_per_s"), Amount(json, "bus_bytes_per_s"),
                     Amount(json, "op_s")};
-  Require(std::min({peaks.flops, peaks.memory_bytes, peaks.cache_bytes}) >= 1,
+  Require(std::min({peaks.flops_per_s, peaks.memory_bytes_per_s, peaks.cache_bytes_per_s}) >= 1,
           "the peaks of arithmetic, memory and cache must be positive");
   return peaks;
 }
@@ -160,7 +164,7 @@ std::string FormatJson(const Report& report) {
   for (const Finding& finding : Verdict(report)) {
     verdict.push_back({{"cause", finding.cause}, {"sentence", finding.sentence}});
   }
-  const Advice& advice = report.advice;
+  const RunFacts& facts = report.facts;
   return OneLine({{"format_version", kFormatVersion},
                   {"title", report.title},
                   {"kind", report.kind},
@@ -186,20 +190,20 @@ std::string FormatJson(const Report& report) {
                   {"peak_host_bytes", report.peak_host_bytes},
                   {"peaks", report.peaks ? ToJson(*report.peaks) : Json()},
                   {"card", report.card ? ToJson(*report.card) : Json()},
-                  {"advice",
-                   {{"batch_flag", advice.batch_flag},
-                    {"is_fused", advice.is_fused},
-                    {"carries_state", advice.carries_state},
-                    {"mixed_is_faster", advice.mixed_is_faster},
-                    {"has_threads", advice.has_threads},
-                    {"ranks", advice.ranks},
-                    {"block_steps", advice.block_steps}}},
+                  {"facts",
+                   {{"batch_flag", facts.batch_flag},
+                    {"is_fused", facts.is_fused},
+                    {"carries_state", facts.carries_state},
+                    {"mixed_is_faster", facts.mixed_is_faster},
+                    {"has_threads", facts.has_threads},
+                    {"ranks", facts.ranks},
+                    {"block_steps", facts.block_steps}}},
                   {"ops", RowsToJson(profile.ops, report)},
                   {"layers", RowsToJson(profile.layers, report)}}) +
          "\n";
 }
 
-Report ParseJson(std::string_view text) {
+Report ParseReport(std::string_view text) {
   const Json line = ParseObject(text);
   Require(Count(line, "format_version") == kFormatVersion,
           "this doppio reads format_version {}, not {}", kFormatVersion,
@@ -236,15 +240,11 @@ Report ParseJson(std::string_view text) {
   if (Has(line, "peaks")) report.peaks = PeaksFromJson(line["peaks"]);
   if (Has(line, "card"))
     report.card = InContext("'card'", [&] { return CardFromJson(line["card"]); });
-  const Json& advice = Field(line, "advice", &Json::is_object, "an object");
-  report.advice = {Text(advice, "batch_flag"), Flag(advice, "is_fused"),
-                   Flag(advice, "carries_state"), Flag(advice, "mixed_is_faster"),
-                   Flag(advice, "has_threads")};
-  for (const auto& [name, value] : {std::pair("ranks", &report.advice.ranks),
-                                    std::pair("block_steps", &report.advice.block_steps)}) {
-    if (Has(advice, name))
-      *value = static_cast<int>(std::min<int64_t>(Count(advice, name), INT32_MAX));
-  }
+  const Json& facts = Field(line, "facts", &Json::is_object, "an object");
+  report.facts = {Text(facts, "batch_flag"),       Flag(facts, "is_fused"),
+                  Flag(facts, "carries_state"),    Flag(facts, "mixed_is_faster"),
+                  Flag(facts, "has_threads"),      SmallCount(facts, "ranks"),
+                  SmallCount(facts, "block_steps")};
   return report;
 }
 

@@ -13,8 +13,8 @@ double KernelFacts::occupancy() const {
 
 std::string KernelFacts::GridText() const {
   std::string text = std::to_string(grid[0]);
-  if (grid[1] > 1 || grid[2] > 1) text += "x" + std::to_string(grid[1]);
-  if (grid[2] > 1) text += "x" + std::to_string(grid[2]);
+  if (grid[1] > 1 || grid[2] > 1) text += fmt::format("x{}", grid[1]);
+  if (grid[2] > 1) text += fmt::format("x{}", grid[2]);
   return text;
 }
 

@@ -1,4 +1,4 @@
-// Public header. How one launch of a kernel sits on a GPU.
+// How one launch of a kernel sits on a GPU.
 #pragma once
 
 #include <array>

@@ -13,7 +13,7 @@
 namespace doppio {
 
 /// What a verdict must know of the run to suggest the right flag.
-struct Advice {
+struct RunFacts {
   std::string batch_flag = "batch";
   bool is_fused = true;
   bool carries_state = false;    // its sequences are cut into chunks
@@ -39,7 +39,7 @@ struct Report {
   int64_t peak_host_bytes = 0;     // resident, in all of the process
   std::optional<Peaks> peaks;      // without them, nothing says what bounds the ops
   std::optional<CardState> card;   // on a GPU
-  Advice advice;
+  RunFacts facts;
   Profile profile;
 
   Standing StandingOf(const OpRecord& row) const {
@@ -49,21 +49,12 @@ struct Report {
 
 enum class RowsBy { kOp, kLayer };
 
-/// From the value of --profile-by.
-RowsBy ParseRowsBy(std::string_view word);
-
-/// The parts of the table: the sentences above it, its first row, and any other, which may be
-/// short.
-std::vector<std::string> Summary(const Report& report);
-std::vector<std::string> TableHeading(const Report& report, RowsBy by);
-std::vector<std::string> TableCells(const OpRecord& row, const Report& report);
-
 /// With its heading and verdict, in lines of at most 100 characters.
 std::string FormatTable(const Report& report, RowsBy by = RowsBy::kOp);
 
 /// One line, with its newline. docs/profiling.md describes the format.
 std::string FormatJson(const Report& report);
 /// Throws an Error that names the field.
-Report ParseJson(std::string_view text);
+Report ParseReport(std::string_view text);
 
 }  // namespace doppio

@@ -10,15 +10,16 @@ namespace {
 constexpr double kFairShare = 0.02;
 
 bool CrossesBus(const OpRecord& row, const Peaks& peaks) {
-  return peaks.bus_bytes > 0 && (row.name == kUploadRow || row.name == kDownloadRow);
+  return peaks.bus_bytes_per_s > 0 && (row.name == kUploadRow || row.name == kDownloadRow);
 }
 
 Standing NearestPeak(const OpRecord& row, const Peaks& peaks) {
   const double byte_rate = row.bytes / row.seconds;
-  if (CrossesBus(row, peaks)) return {byte_rate / peaks.bus_bytes, Bound::kBus};
-  const bool is_cached = byte_rate > peaks.memory_bytes;
-  const double of_memory = byte_rate / (is_cached ? peaks.cache_bytes : peaks.memory_bytes);
-  const double of_compute = row.flops / row.seconds / peaks.flops;
+  if (CrossesBus(row, peaks)) return {byte_rate / peaks.bus_bytes_per_s, Bound::kBus};
+  const bool is_cached = byte_rate > peaks.memory_bytes_per_s;
+  const double of_memory =
+      byte_rate / (is_cached ? peaks.cache_bytes_per_s : peaks.memory_bytes_per_s);
+  const double of_compute = row.flops / row.seconds / peaks.flops_per_s;
   // Between the memory and the nearest cache lie others, whose peaks we don't know.
   if (of_compute > (is_cached ? std::max(of_memory, kNearPeak) : of_memory))
     return {of_compute, Bound::kCompute};
@@ -48,8 +49,8 @@ Standing StandingOf(const OpRecord& row, const Peaks& peaks) {
 Peaks RaisedBy(const Profile& profile, Peaks peaks) {
   for (const OpRecord& op : profile.ops) {
     if (op.seconds <= kFairShare * profile.wall_s) continue;
-    peaks.flops = std::max(peaks.flops, op.flops / op.seconds);
-    double& byte_rate = CrossesBus(op, peaks) ? peaks.bus_bytes : peaks.cache_bytes;
+    peaks.flops_per_s = std::max(peaks.flops_per_s, op.flops / op.seconds);
+    double& byte_rate = CrossesBus(op, peaks) ? peaks.bus_bytes_per_s : peaks.cache_bytes_per_s;
     byte_rate = std::max(byte_rate, op.bytes / op.seconds);
   }
   return peaks;

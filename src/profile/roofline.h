@@ -7,13 +7,13 @@
 
 namespace doppio {
 
-/// The best that a device was measured to do. Rates are for a second.
+/// The best that a device was measured to do.
 struct Peaks {
-  double flops = 0;         // of matrix products, in the device's precision
-  double memory_bytes = 0;  // read plus written
-  double cache_bytes = 0;   // the same, for data that stays in a cache
-  double bus_bytes = 0;     // to or from the host; 0 for a CPU
-  double op_seconds = 0;    // of an op with next to nothing to do
+  double flops_per_s = 0;         // of matrix products, in the device's precision
+  double memory_bytes_per_s = 0;  // read plus written
+  double cache_bytes_per_s = 0;   // the same, for data that stays in a cache
+  double bus_bytes_per_s = 0;     // to or from the host; 0 for a CPU
+  double op_seconds = 0;          // of an op with next to nothing to do
 
   bool operator==(const Peaks&) const = default;
 };
@@ -23,7 +23,7 @@ enum class Bound { kNone, kCompute, kMemory, kBus, kLatency };
 /// Empty for kNone.
 std::string_view ToString(Bound bound);
 
-/// Shares of a peak.
+/// Internal: shares of a peak.
 inline constexpr double kFarFromPeak = 0.25;
 inline constexpr double kNearPeak = 0.6;
 
@@ -36,8 +36,8 @@ struct Standing {
 /// A row that is far from every peak spends its time waiting, and so is bound by latency.
 Standing StandingOf(const OpRecord& row, const Peaks& peaks);
 
-/// A device can do at least what it has done. This raises a peak that was measured at a bad moment
-/// to the rate of any op that took a fair share of the profile's time.
+/// Internal. A device can do at least what it has done. This raises a peak that was measured at a
+/// bad moment to the rate of any op that took a fair share of the profile's time.
 Peaks RaisedBy(const Profile& profile, Peaks peaks);
 
 }  // namespace doppio

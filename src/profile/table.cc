@@ -5,8 +5,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "profile/card-readings.h"
 #include "profile/figures.h"
 #include "profile/report.h"
+#include "profile/table.h"
 #include "profile/text-table.h"
 #include "profile/verdict.h"
 
@@ -29,8 +31,8 @@ std::string Load(const Report& report) {
   std::string text = fmt::format("Busy for {} of the time", Percent(profile.busy_share()));
   if (report.peaks && profile.wall_s > 0) {
     text += fmt::format(", at {} of the peak of {}",
-                        Percent(profile.Total().flops / profile.wall_s / report.peaks->flops),
-                        WithPrefix(report.peaks->flops, "FLOP/s"));
+                        Percent(profile.Total().flops / profile.wall_s / report.peaks->flops_per_s),
+                        WithPrefix(report.peaks->flops_per_s, "FLOP/s"));
   }
   if (report.padding) text += fmt::format(", with {:.1f}% padding", 100 * *report.padding);
   return text + ".";
@@ -71,9 +73,8 @@ std::vector<std::string> Footnotes(const Report& report, std::span<const OpRecor
 }  // namespace
 
 RowsBy ParseRowsBy(std::string_view word) {
-  Require(word == "op" || word == "layer", "--profile-by: expected op|layer but found {}",
-          Quoted(word));
-  return word == "op" ? RowsBy::kOp : RowsBy::kLayer;
+  constexpr std::array<std::string_view, 2> kWords = {"op", "layer"};
+  return Choose<RowsBy>("--profile-by", word, kWords);
 }
 
 std::vector<std::string> Summary(const Report& report) {

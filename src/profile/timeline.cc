@@ -5,6 +5,7 @@
 
 #include "io/output.h"
 #include "profile/json.h"
+#include "profile/kernel-facts.h"
 
 namespace doppio {
 namespace {

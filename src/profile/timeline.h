@@ -1,4 +1,4 @@
-// Public header. When each op ran, for Perfetto.
+// When each op ran, for Perfetto.
 #pragma once
 
 #include <chrono>

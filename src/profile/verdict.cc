@@ -48,14 +48,14 @@ std::vector<Waste> FindWastes(const Report& report) {
            "of the time; raise --checkpoint-seconds, or choose a faster disk.");
   consider(profile.preempted_s / profile.wall_s, "shared",
            "The processor is shared: we waited for a core for",
-           report.advice.has_threads
+           report.facts.has_threads
                ? "of the time; lower --num-threads, or move the other work away."
                : "of the time; move the other work away.");
   // On a GPU, some of the reduction is hidden behind the backward pass.
   const double reducing =
       std::max(0.0, ShareOf(profile, kAllReduceRow) -
-                        (report.advice.block_steps > 0 ? 0 : profile.overlap_s / profile.wall_s));
-  if (report.advice.block_steps == 0) {
+                        (report.facts.block_steps > 0 ? 0 : profile.overlap_s / profile.wall_s));
+  if (report.facts.block_steps == 0) {
     consider(reducing + ShareOf(profile, kRankWaitRow), "ranks", "Keeping the ranks in step took",
              "of the time; --parallel=bmuf would be faster, since its ranks meet seldom.");
   } else {
@@ -75,15 +75,15 @@ std::vector<Waste> FindWastes(const Report& report) {
                     : "of the time; only a higher power limit would win it back.");
   }
   consider(report.padding.value_or(0) * profile.busy_share(), "padding", "Wasted on padding:",
-           report.advice.carries_state
+           report.facts.carries_state
                ? "of the time; try a smaller --batch-size, or fewer --num-streams."
                : "of the time; try fewer --num-streams, so that a batch has more even lengths.");
-  if (report.advice.is_fused && profile.Row("LstmCell").calls > 0) {
+  if (report.facts.is_fused && profile.Row(kLstmCellRow).calls > 0) {
     // The products between the steps have no row of their own, so this is no measured share.
     wastes.push_back(
         {kWorthNaming,
          {"fallback",
-          report.precision == "mixed" || !report.advice.mixed_is_faster
+          report.precision == "mixed" || !report.facts.mixed_is_faster
               ? "Off the fast path: an LSTM ran step by step, for the reason above."
               : "Off the fast path: an LSTM ran step by step; try --precision=mixed."}});
   }
@@ -93,8 +93,8 @@ std::vector<Waste> FindWastes(const Report& report) {
 
 /// The flags that would give each op more to do.
 std::string LargerOps(const Report& report) {
-  const std::string batch = fmt::format("a larger {}", report.advice.batch_flag);
-  return report.advice.is_fused ? batch : fmt::format("--fuse=true, or {}", batch);
+  const std::string batch = fmt::format("a larger {}", report.facts.batch_flag);
+  return report.facts.is_fused ? batch : fmt::format("--fuse=true, or {}", batch);
 }
 
 Finding JudgeOps(const Report& report, const Peaks& peaks) {
@@ -119,9 +119,9 @@ Finding JudgeOps(const Report& report, const Peaks& peaks) {
       *std::ranges::max_element(parts, {}, [](const auto& entry) { return entry.second.seconds; });
   const std::string share = Percent(part.seconds / all_seconds);
   const std::string of_peak = Percent(part.seconds_at_peak / part.seconds);
-  const auto say = [&, cause = cause](std::string_view what, std::string_view advice) {
+  const auto say = [&, cause = cause](std::string_view what, std::string_view facts) {
     return Finding{cause,
-                   fmt::format("Bound by {}: {} of the work {}; {}.", cause, share, what, advice)};
+                   fmt::format("Bound by {}: {} of the work {}; {}.", cause, share, what, facts)};
   };
 
   if (cause == "launches") {
@@ -140,7 +140,7 @@ Finding JudgeOps(const Report& report, const Peaks& peaks) {
                "only narrower inputs or outputs will help");
   }
   const std::string what = fmt::format("is arithmetic, at {} of the peak", of_peak);
-  if (report.advice.mixed_is_faster && report.precision != "mixed") {
+  if (report.facts.mixed_is_faster && report.precision != "mixed") {
     return say(what, "try --precision=mixed");
   }
   return say(what, part.seconds_at_peak < kNearPeak * part.seconds
@@ -166,14 +166,14 @@ std::vector<Finding> Verdict(const Report& report) {
       wasted < kMostOfTheTime && !ops_mislead) {
     findings.push_back(JudgeOps(report, *report.peaks));
   }
-  const double if_synchronous = ShareOf(report.profile, kAllReduceRow) * report.advice.block_steps;
-  if (report.advice.ranks > 1 && if_synchronous > 0 && if_synchronous < kHardlySlower &&
+  const double if_synchronous = ShareOf(report.profile, kAllReduceRow) * report.facts.block_steps;
+  if (report.facts.ranks > 1 && if_synchronous > 0 && if_synchronous < kHardlySlower &&
       findings.size() < 3) {
     findings.push_back(
         {"ranks",
          fmt::format("Reducing after every step would cost only {} of the time; --parallel=sync, "
                      "with a batch {} times as large, would be about as fast.",
-                     Percent(if_synchronous), report.advice.ranks)});
+                     Percent(if_synchronous), report.facts.ranks)});
   }
   return findings;
 }

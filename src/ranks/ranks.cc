@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/log.h"
+#include "base/run-main.h"
 #include "base/stop-signal.h"
 
 namespace doppio {
@@ -49,10 +49,7 @@ void Ranks::Guard(const std::function<void()>& body) {
   } catch (const std::exception& error) {
     // Most errors meet every rank, and the first one's message is then enough.
     if (!is_first()) std::this_thread::sleep_for(std::chrono::seconds(2));
-    MuteLog(false);
-    ShowStatusLine("");
-    LogText(fmt::format("{}: error: rank {} on {}: {}\n", ProgramName(), rank(), HostName(),
-                        error.what()));
+    ReportError(fmt::format("rank {} on {}: {}", rank(), HostName(), error.what()));
     Abort();
   }
 }

@@ -31,7 +31,8 @@ void Enter(const Report& report, RowsBy by, double Difference::* side,
 
 std::vector<std::string> Difference::Cells() const {
   const auto time = [](double seconds) { return seconds == 0 ? "-" : Rounded(1e9 * seconds); };
-  return {label, time(first_s), time(second_s), (change_s() > 0 ? "+" : "") + time(change_s()),
+  return {label, time(first_s), time(second_s),
+          fmt::format("{}{}", change_s() > 0 ? "+" : "", time(change_s())),
           first_s == 0 || second_s == 0 ? "-" : fmt::format("{:.2f}", second_s / first_s)};
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "profile/figures.h"
+#include "profile/table.h"
 #include "profile/verdict.h"
 #include "report/chart.h"
 #include "report/comparison.h"
@@ -161,7 +162,7 @@ Markup Roofline(const Report& report) {
               .is_logarithmic = true};
   const Peaks& peaks = *report.peaks;
   double least = 0.1;
-  double most = 10 * peaks.flops / peaks.memory_bytes;
+  double most = 10 * peaks.flops_per_s / peaks.memory_bytes_per_s;
   constexpr int kMostOps = 7;  // that have a colour of their own
   for (const OpRecord& op : report.profile.ops) {
     if (op.flops < 1 || op.bytes < 1 || op.seconds < 1e-9 || chart.series.size() == kMostOps)
@@ -177,14 +178,14 @@ Markup Roofline(const Report& report) {
   }
   const auto roof = [&](std::string name, Style style, double byte_rate) {
     Series series{std::move(name), style, kMostOps};
-    for (const double x : {least, std::clamp(peaks.flops / byte_rate, least, most), most}) {
-      series.points.push_back({x, std::min(peaks.flops, x * byte_rate) / 1e9, "", 0});
+    for (const double x : {least, std::clamp(peaks.flops_per_s / byte_rate, least, most), most}) {
+      series.points.push_back({x, std::min(peaks.flops_per_s, x * byte_rate) / 1e9, "", 0});
     }
     return series;
   };
   chart.series.insert(chart.series.begin(),
-                      {roof("the limit from memory", Style::kGuide, peaks.memory_bytes),
-                       roof("from cache (dashed)", Style::kDashed, peaks.cache_bytes)});
+                      {roof("the limit from memory", Style::kGuide, peaks.memory_bytes_per_s),
+                       roof("from cache (dashed)", Style::kDashed, peaks.cache_bytes_per_s)});
   return Draw(chart);
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/input.h"
+#include "profile/card-readings.h"
 
 namespace doppio {
 namespace {
@@ -78,7 +79,7 @@ Run ReadRun(std::string_view rxfilename) {
   for (int number = 1; input.ReadLine(line); ++number) {
     if (Trim(line).empty()) continue;
     InContext(fmt::format("{}, line {}", run.name, number), [&] {
-      const Report& report = run.reports.emplace_back(ParseJson(line));
+      const Report& report = run.reports.emplace_back(ParseReport(line));
       const Report& first = run.reports.front();
       Require(report.device == first.device && report.precision == first.precision,
               "this is from {} in {}, but the first line is from {} in {}; give each run a file",

@@ -1,19 +1,20 @@
 #include "train/batch-dealer.h"
 
 #include "base/integers.h"
+#include "cumatrix/ops/randomize.h"
 
 namespace doppio {
 
-void BatchDealer::Fill(Chunk& chunk) {
-  whole_->Fill(chunk);
-  if (chunk.batches.empty()) return;
+void BatchDealer::Fill(Parcel& parcel) {
+  whole_->Fill(parcel);
+  if (parcel.batches.empty()) return;
   const Example weightless{};
-  if (chunk.batches.front().shape.streams == 0)
-    return Deal(chunk.batches, chunk.examples, weightless);
+  if (parcel.batches.front().shape.streams == 0)
+    return Deal(parcel.batches, parcel.examples, weightless);
   // It has one step, since not every component can take a sequence of none.
-  const StreamPiece padding{.first_example = static_cast<int>(chunk.examples.size()), .length = 1};
-  chunk.examples.Append(weightless);
-  Deal(chunk.batches, chunk.pieces, padding);
+  const StreamPiece padding{.first_example = static_cast<int>(parcel.examples.size()), .length = 1};
+  parcel.examples.Append(weightless);
+  Deal(parcel.batches, parcel.pieces, padding);
 }
 
 // In place: a part is never longer than the whole, so it overwrites only what has been read.

@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "train/chunk.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
@@ -15,7 +15,7 @@ class BatchDealer final : public BatchSource {
   BatchDealer(std::unique_ptr<BatchSource> whole, int rank, int ranks)
       : whole_(std::move(whole)), rank_(rank), ranks_(ranks) {}
 
-  void Fill(Chunk& chunk) override;
+  void Fill(Parcel& parcel) override;
 
  private:
   /// `items` are the examples or the pieces.

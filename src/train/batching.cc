@@ -12,13 +12,12 @@
 namespace doppio {
 namespace {
 
-constexpr std::string_view kFrames = "frames";
-constexpr std::string_view kChunks = "chunks";
-constexpr std::string_view kUtterances = "utterances";
+using enum Batching;
 
+constexpr std::array<std::string_view, 4> kWords = {"frames", "chunks", "utterances", "auto"};
 constexpr int kUsualMinibatch = 256;
 
-int UsualStreams(std::string_view kind) { return kind == kChunks ? 4 : 20; }
+int UsualStreams(Batching kind) { return kind == kChunks ? 4 : 20; }
 
 constexpr std::string_view kSpliceAdvice =
     "the model has a Splice, which needs each frame's neighbours. Move it to --feature-transform";
@@ -27,7 +26,7 @@ bool Has(const Nnet& nnet, Context context) {
   return std::ranges::count(nnet.components(), context, &Component::context) > 0;
 }
 
-std::string_view BatchingFor(const Nnet& nnet) {
+Batching BatchingFor(const Nnet& nnet) {
   if (Has(nnet, Context::kWholeSequence)) return kUtterances;
   Require(!Has(nnet, Context::kNeighbours), "{}, or ask for --batching=utterances", kSpliceAdvice);
   return Has(nnet, Context::kPast) ? kChunks : kFrames;
@@ -35,10 +34,13 @@ std::string_view BatchingFor(const Nnet& nnet) {
 
 }  // namespace
 
+std::string_view ToString(Batching batching) { return kWords[static_cast<int>(batching)]; }
+
 void BatchingOptions::Register(CommandLine& command_line) {
-  const bool is_open = batching == "auto";
+  const std::optional<Batching> batching = ChosenKind();
+  const bool is_open = !batching;
   if (is_open) {
-    command_line.Add("batching", &batching,
+    command_line.Add("batching", &kind,
                      "frames: shuffled; chunks: of streams, with the state carried over; "
                      "utterances: whole; auto: what the model needs");
   }
@@ -48,7 +50,7 @@ void BatchingOptions::Register(CommandLine& command_line) {
     command_line.Add("randomizer-size", &randomizer_size,
                      "Frames that are shuffled together; 0 means 32768");
   }
-  if (batching != kFrames && num_streams != 1) {
+  if (batching != kFrames && !has_one_stream) {
     command_line.Add("num-streams", &num_streams,
                      "Utterances in a batch; 0 means 4 in chunks, or 20 whole ones");
   }
@@ -57,46 +59,52 @@ void BatchingOptions::Register(CommandLine& command_line) {
   }
 }
 
-std::string_view BatchingOptions::KindFor(const Nnet& nnet) const {
-  return batching == "auto" ? BatchingFor(nnet) : batching;
+std::optional<Batching> BatchingOptions::ChosenKind() const {
+  if (kind == "auto") return std::nullopt;
+  return Choose<Batching>("--batching", kind, kWords);
+}
+
+Batching BatchingOptions::KindFor(const Nnet& nnet) const {
+  const std::optional<Batching> chosen = ChosenKind();
+  return chosen ? *chosen : BatchingFor(nnet);
 }
 
 int BatchingOptions::WidthFor(const Nnet& nnet) const {
-  const std::string_view kind = KindFor(nnet);
-  const int given = kind == kFrames ? minibatch_size : num_streams;
-  return given > 0 ? given : kind == kFrames ? kUsualMinibatch : UsualStreams(kind);
+  const Batching batching = KindFor(nnet);
+  if (has_one_stream) return 1;
+  const int given = batching == kFrames ? minibatch_size : num_streams;
+  return given > 0 ? given : batching == kFrames ? kUsualMinibatch : UsualStreams(batching);
 }
 
 BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
   BatchingOptions resolved = *this;
-  std::string& kind = resolved.batching;
-  kind = KindFor(nnet);
-  Require(kind == kFrames || kind == kChunks || kind == kUtterances,
-          "--batching: expected auto|frames|chunks|utterances but found {}", Quoted(kind));
+  const Batching batching = KindFor(nnet);
+  resolved.kind = ToString(batching);
+  if (has_one_stream) resolved.num_streams = 1;
 
-  if (kind != kUtterances && Has(nnet, Context::kNeighbours)) {
-    Warn("Batches of {} cut utterances up, but {}", kind, kSpliceAdvice);
+  if (batching != kUtterances && Has(nnet, Context::kNeighbours)) {
+    Warn("Batches of {} cut utterances up, but {}", resolved.kind, kSpliceAdvice);
   }
-  if (kind == kFrames && (Has(nnet, Context::kPast) || Has(nnet, Context::kWholeSequence))) {
+  if (batching == kFrames && (Has(nnet, Context::kPast) || Has(nnet, Context::kWholeSequence))) {
     Warn("The model needs sequences, but each batch of frames is taken for one sequence");
   }
 
-  if (kind == kChunks && Has(nnet, Context::kWholeSequence)) {
+  if (batching == kChunks && Has(nnet, Context::kWholeSequence)) {
     Warn("A layer that needs whole sequences carries no state, and sees each chunk on its own");
   }
 
   const auto settle = [&](std::string_view flag, int& size, bool applies, int usual) {
     Require(size >= 0, "--{} must be positive but is {}", flag, size);
     Require(applies || size == 0, "--{} has no meaning for batches of {}; see --batching", flag,
-            kind);
+            resolved.kind);
     if (size == 0) size = usual;
   };
-  settle("minibatch-size", resolved.minibatch_size, kind == kFrames, kUsualMinibatch);
-  settle("randomizer-size", resolved.randomizer_size, kind == kFrames, 32768);
-  settle("num-streams", resolved.num_streams, kind != kFrames, UsualStreams(kind));
-  settle("batch-size", resolved.batch_size, kind == kChunks, 20);
+  settle("minibatch-size", resolved.minibatch_size, batching == kFrames, kUsualMinibatch);
+  settle("randomizer-size", resolved.randomizer_size, batching == kFrames, 32768);
+  settle("num-streams", resolved.num_streams, batching != kFrames, UsualStreams(batching));
+  settle("batch-size", resolved.batch_size, batching == kChunks, 20);
   constexpr int64_t kMostRows = 1 << 24;
-  Require(kind != kChunks || int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,
+  Require(batching != kChunks || int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,
           "--num-streams times --batch-size can be at most {}", kMostRows);
   return resolved;
 }
@@ -104,12 +112,12 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
 std::unique_ptr<BatchSource> MakeBatchSource(UtteranceReader& reader,
                                              const BatchSourceSettings& settings) {
   const BatchingOptions& options = settings.batching;
-  if (options.batching == kFrames) {
+  if (options.ChosenKind() == kFrames) {
     return std::make_unique<FrameShuffler>(
         reader, ShuffleOptions{options.minibatch_size, options.randomizer_size, options.randomize},
         settings.seed);
   }
-  if (options.batching == kChunks) {
+  if (options.ChosenKind() == kChunks) {
     return std::make_unique<StreamChunker>(
         reader, ChunkingOptions{options.num_streams, options.batch_size, options.randomize},
         settings.seed);

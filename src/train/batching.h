@@ -3,32 +3,40 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/command-line.h"
 #include "nnet/nnet.h"
-#include "train/chunk.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
+enum class Batching { kFrames, kChunks, kUtterances };
+
+std::string_view ToString(Batching batching);
+
 /// A size of 0 stands for the default, so that a flag that would be ignored can be refused.
 struct BatchingOptions {
-  std::string batching = "auto";  // or frames, chunks, utterances
+  std::string kind = "auto";  // or a Batching
   bool randomize = true;
   int minibatch_size = 0;
   int randomizer_size = 0;
   int num_streams = 0;
   int batch_size = 0;
+  bool has_one_stream = false;  // and so no flag for their number
 
-  /// Adds the flags that the value of `batching` has use for.
+  /// Adds the flags that the program's `kind` has use for.
   void Register(CommandLine& command_line);
 
-  /// The value of `batching`, or what "auto" stands for.
-  std::string_view KindFor(const Nnet& nnet) const;
+  /// Nothing for "auto". Throws if `kind` is no known word.
+  std::optional<Batching> ChosenKind() const;
+  /// That, or else what the model needs.
+  Batching KindFor(const Nnet& nnet) const;
   /// The frames or streams of a batch.
   int WidthFor(const Nnet& nnet) const;
-  /// These options with `batching` chosen for the model, and its sizes filled in.
+  /// These options with `kind` chosen for the model, and its sizes filled in.
   BatchingOptions ResolvedFor(const Nnet& nnet) const;
 };
 

@@ -12,7 +12,7 @@ struct CheckpointOptions {
 
   std::string folder;
   float seconds = kUsualSeconds;
-  bool checks_data = true;
+  bool requires_same_data = true;
   /// A checkpoint records all of its options. Register() sets this.
   const CommandLine* command_line = nullptr;
 
@@ -23,7 +23,7 @@ struct CheckpointOptions {
     line.Add("checkpoint-dir", &folder,
              "Save the run here now and then, and on SIGTERM or SIGINT. The same command resumes");
     line.Add("checkpoint-seconds", &seconds, "Between two checkpoints");
-    line.Add("check-data", &checks_data,
+    line.Add("require-same-data", &requires_same_data,
              "Fail if a pass has more or fewer utterances than the last, or a checkpoint had other "
              "data. Turn this off for data that are made anew at random");
     line.AppendToLogWith("checkpoint-dir");

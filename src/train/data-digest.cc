@@ -21,7 +21,7 @@ void DataDigest::RequireSameAs(const DataDigest& saved) const {
   const auto require = [](bool is_same, const std::string& difference) {
     Require(is_same,
             "the checkpoint was made from other data: {}. Give another --checkpoint-dir, or "
-            "--check-data=false if that is meant",
+            "--require-same-data=false if that is meant",
             difference);
   };
   const auto others = [&](std::string_view what) {

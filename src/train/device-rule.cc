@@ -17,13 +17,13 @@ constexpr int64_t kFramesOfShortUtterance = 100;
 DevicePreference PreferredDevice(const Nnet& nnet, const BatchingOptions& batching) {
   int64_t weights = 0;
   for (const Parameter* parameter : nnet.Parameters()) {
-    if (!parameter->learning().is_sparse) weights += int64_t{parameter->rows()} * parameter->cols();
+    if (!parameter->learning().is_sparse) weights += parameter->size();
   }
   const bool steps_in_turn = std::ranges::any_of(nnet.components(), [](const auto& component) {
     return component->context() == Context::kPast ||
            component->context() == Context::kWholeSequence;
   });
-  const bool has_utterances = !steps_in_turn && batching.KindFor(nnet) != "frames";
+  const bool has_utterances = !steps_in_turn && batching.KindFor(nnet) != Batching::kFrames;
   const int64_t rows = batching.WidthFor(nnet) * (has_utterances ? kFramesOfShortUtterance : 1);
   const int64_t least = steps_in_turn ? kLeastForSequences : kLeastForFrames;
   const bool wants_gpu = weights * rows >= least;
@@ -36,12 +36,12 @@ DevicePreference PreferredDevice(const Nnet& nnet, const BatchingOptions& batchi
 }  // namespace
 
 DeviceOptions DeviceOptionsFor(const TrainerOptions& options, const Nnet& nnet) {
-  const std::string_view batching = options.batching.KindFor(nnet);
+  const Batching batching = options.batching.KindFor(nnet);
   DeviceOptions device = options.device;
   device.preference = PreferredDevice(nnet, options.batching);
-  device.memory_flags = batching == "frames"   ? "--minibatch-size or --randomizer-size"
-                        : batching == "chunks" ? "--num-streams or --batch-size"
-                                               : "--num-streams or --max-frames";
+  device.memory_flags = batching == Batching::kFrames   ? "--minibatch-size or --randomizer-size"
+                        : batching == Batching::kChunks ? "--num-streams or --batch-size"
+                                                        : "--num-streams or --max-frames";
   return device;
 }
 

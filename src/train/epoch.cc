@@ -34,12 +34,12 @@ Report Epoch::Run(const std::string& title) {
   parts_.monitor.Reset(place_.totals);
   if (averager_ != nullptr) averager_->Begin();
   parts_.device.TakeProfile();  // what came before is no part of this pass
-  while (const Chunk* chunk = parts_.team.is_alone() ? TakeChunk() : TakeChunkInTeam()) {
-    const size_t first = steps_to_skip_ > 0 ? PassOver(*chunk) : 0;
-    if (first == chunk->batches.size()) {
-      parts_.chunks.Release();
+  while (const Parcel* parcel = parts_.team.is_alone() ? TakeParcel() : TakeParcelInTeam()) {
+    const size_t first = steps_to_skip_ > 0 ? PassOver(*parcel) : 0;
+    if (first == parcel->batches.size()) {
+      parts_.parcels.Release();
     } else {
-      RunChunk(*chunk, first);
+      RunParcel(*parcel, first);
     }
   }
   Require(steps_to_skip_ == 0,
@@ -59,16 +59,16 @@ Report Epoch::Run(const std::string& title) {
 }
 
 // A signal often ends the input's pipe too, which may then look as if it had failed or was whole.
-const Chunk* Epoch::TakeChunk() {
-  ChunkPrefetcher& chunks = parts_.chunks;
-  if (!chunks.IsReady()) {
+const Parcel* Epoch::TakeParcel() {
+  ParcelPrefetcher& parcels = parts_.parcels;
+  if (!parcels.IsReady()) {
     parts_.device.WaitForData([&] {
-      while (!chunks.IsReady(kSignalPeriod) && StopSignal() == 0) continue;
+      while (!parcels.IsReady(kSignalPeriod) && StopSignal() == 0) continue;
     });
   }
   PauseFor({.signal = StopSignal()});
   try {
-    return chunks.Take();
+    return parcels.Take();
   } catch (const Error&) {
     CatchUp();
     parts_.supervisor.Rescue();
@@ -78,41 +78,41 @@ const Chunk* Epoch::TakeChunk() {
 
 // Ranks can only pause together, at a meeting. One that a signal has left without data goes there
 // at once, and does not come back.
-const Chunk* Epoch::TakeChunkInTeam() {
-  const Chunk* chunk = nullptr;
+const Parcel* Epoch::TakeParcelInTeam() {
+  const Parcel* parcel = nullptr;
   parts_.device.WaitForData([&] {
     try {
-      chunk = parts_.chunks.Take();
+      parcel = parts_.parcels.Take();
     } catch (const Error&) {
       if (StopSignal() == 0) throw;
     }
   });
-  if (parts_.team.shares_batches() || (chunk == nullptr && StopSignal() != 0)) Meet();
-  parts_.team.RequireSame(chunk);
-  return chunk;
+  if (parts_.team.shares_batches() || (parcel == nullptr && StopSignal() != 0)) Meet();
+  parts_.team.RequireSame(parcel);
+  return parcel;
 }
 
-size_t Epoch::PassOver(const Chunk& chunk) {
-  const int64_t count = std::min(steps_to_skip_, std::ssize(chunk.batches));
+size_t Epoch::PassOver(const Parcel& parcel) {
+  const int64_t count = std::min(steps_to_skip_, std::ssize(parcel.batches));
   steps_to_skip_ -= count;
   if (steps_to_skip_ == 0) {
-    if (options_.checks_data) chunk.data.RequireSameAs(place_.data);
+    if (options_.requires_same_data) parcel.data.RequireSameAs(place_.data);
     parts_.device.TakeProfile();
     parts_.meter.StartFrom(place_.frames);
   }
   return count;
 }
 
-// A long chunk is run in legs, each after a reading of the loss, so that divergence is soon seen.
-// The legs follow from the chunk alone: a run that resumes takes the same readings.
-void Epoch::RunChunk(const Chunk& chunk, size_t first) {
-  const std::span<const Batch> batches = chunk.batches;
-  const int64_t legs = std::max<int64_t>(1, FramesOf(batches) / kChunkFrames);
+// A long parcel is run in legs, each after a reading of the loss, so that divergence is soon seen.
+// The legs follow from the parcel alone: a run that resumes takes the same readings.
+void Epoch::RunParcel(const Parcel& parcel, size_t first) {
+  const std::span<const Batch> batches = parcel.batches;
+  const int64_t legs = std::max<int64_t>(1, FramesOf(batches) / kParcelFrames);
   const size_t leg = CeilDiv(std::ssize(batches), legs);
-  parts_.meter.Expect(place_.frames + FramesOf(batches.subspan(first)), chunk.progress);
-  parts_.runner.Load(chunk, first, options_.is_training);
+  parts_.meter.Expect(place_.frames + FramesOf(batches.subspan(first)), parcel.progress);
+  parts_.runner.Load(parcel, first, options_.is_training);
   copies_.emplace_back(parts_.device).Set();
-  place_.data = chunk.data;
+  place_.data = parcel.data;
   while (first < batches.size()) {
     if (first % leg == 0) parts_.monitor.Start(place_.steps);
     const size_t count = std::min(leg - first % leg, batches.size() - first);
@@ -123,7 +123,7 @@ void Epoch::RunChunk(const Chunk& chunk, size_t first) {
   if (std::ssize(copies_) < parts_.monitor.capacity()) return;
   copies_.front().Wait();
   copies_.pop_front();
-  parts_.chunks.Release();
+  parts_.parcels.Release();
 }
 
 void Epoch::RunLeg(std::span<const Batch> batches) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "cumatrix/ops/randomize.h"
+
 namespace doppio {
 
 FramePool::FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options,
@@ -23,20 +25,20 @@ FramePool::FramePool(Device& device, const Nnet& transform, int dim, const Forwa
       cursor_(device, 1),
       zero_(device, 1) {}
 
-bool FramePool::Load(const Chunk& chunk, bool is_training) {
+bool FramePool::Load(const Parcel& parcel, bool is_training) {
   CuVector& raw = unfused_ == 0 ? frames_ : raw_frames_;
-  Upload(chunk.frames, raw);
+  Upload(parcel.frames, raw);
   if (is_training && augmentation_.has_masks()) {
-    Upload(chunk.utterances, utterances_);
-    device_.Run(SpecAugment{.utterances = utterances_.view().first(chunk.utterances.size()),
+    Upload(parcel.utterances, utterances_);
+    device_.Run(SpecAugment{.utterances = utterances_.view().first(parcel.utterances.size()),
                             .masks = augmentation_.masks,
-                            .y = {raw.data(), chunk.rows, dim_, dim_}});
+                            .y = {raw.data(), parcel.rows, dim_, dim_}});
   }
-  Upload(chunk.entries, entries_);
-  Upload(chunk.examples, examples_);
-  if (chunk.pieces.size() > 0) Upload(chunk.pieces, pieces_);
-  if (unfused_ > 0) TransformUtterances(chunk, is_training);
-  for (const Batch& batch : chunk.batches) {
+  Upload(parcel.entries, entries_);
+  Upload(parcel.examples, examples_);
+  if (parcel.pieces.size() > 0) Upload(parcel.pieces, pieces_);
+  if (unfused_ > 0) TransformUtterances(parcel, is_training);
+  for (const Batch& batch : parcel.batches) {
     Reserve(batch_targets_, batch.shape.rows);
     Reserve(batch_pieces_, batch.shape.streams);
   }
@@ -79,7 +81,7 @@ template <typename T>
 std::span<T> FramePool::Reserve(CuArray<T>& array, size_t size) {
   if (size > array.size()) {
     array = {};
-    // Chunks differ in size, and every move means recording all steps again.
+    // Parcels differ in size, and every move means recording all steps again.
     array = CuArray<T>(device_, size + size / 2 + 4096);
     has_moved_ = true;
   }
@@ -91,11 +93,11 @@ void FramePool::Upload(const PinnedVector<T>& from, CuArray<T>& to) {
   device_.Run(CopyH2D{.from = from, .to = Reserve(to, from.size())});
 }
 
-void FramePool::TransformUtterances(const Chunk& chunk, bool is_training) {
-  const ConstMatrixView raw(raw_frames_.data(), chunk.rows, dim_, dim_);
-  const MatrixView pool(Reserve(frames_, size_t(chunk.rows) * pool_dim_).data(), chunk.rows,
+void FramePool::TransformUtterances(const Parcel& parcel, bool is_training) {
+  const ConstMatrixView raw(raw_frames_.data(), parcel.rows, dim_, dim_);
+  const MatrixView pool(Reserve(frames_, size_t(parcel.rows) * pool_dim_).data(), parcel.rows,
                         pool_dim_, pool_dim_);
-  for (const auto [first, rows, key] : chunk.utterances.view()) {
+  for (const auto [first, rows, key] : parcel.utterances.view()) {
     // Its dropout follows from the utterance, and not from how many came before in this process.
     const BatchContext batch{
         .is_training = is_training, .outer_step = zero_.data(), .outer_key = key};

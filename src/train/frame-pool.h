@@ -1,11 +1,12 @@
-// A chunk on the device, from which steps gather their batches.
+// A parcel on the device, from which steps gather their batches.
 #pragma once
 
+#include "cumatrix/ops/randomize.h"
 #include "nnet/forward-pass.h"
 #include "nnet/fusion.h"
 #include "nnet/nnet.h"
 #include "train/augmentation.h"
-#include "train/chunk.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
@@ -17,11 +18,11 @@ class FramePool {
   FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options,
             const AugmentationOptions& augmentation = {});
 
-  /// Starts the copies, so the chunk must stay as it is until a later Fence is passed. Returns
+  /// Starts the copies, so the parcel must stay as it is until a later Fence is passed. Returns
   /// whether memory moved, which leaves recorded steps invalid.
-  bool Load(const Chunk& chunk, bool is_training);
+  bool Load(const Parcel& parcel, bool is_training);
 
-  /// After that: leaves out the chunk's first batches.
+  /// After that: leaves out the parcel's first batches.
   void Skip(std::span<const Batch> batches);
 
   struct Gathered {
@@ -37,7 +38,7 @@ class FramePool {
   std::span<T> Reserve(CuArray<T>& array, size_t size);
   template <typename T>
   void Upload(const PinnedVector<T>& from, CuArray<T>& to);
-  void TransformUtterances(const Chunk& chunk, bool is_training);
+  void TransformUtterances(const Parcel& parcel, bool is_training);
 
   Device& device_;
   int dim_;

@@ -3,51 +3,53 @@
 #include <algorithm>
 #include <utility>
 
+#include "cumatrix/ops/randomize.h"
+
 namespace doppio {
 
 FrameShuffler::FrameShuffler(UtteranceReader& reader, const ShuffleOptions& options, uint64_t seed)
     : reader_(reader), options_(options), random_(seed) {}
 
-void FrameShuffler::Fill(Chunk& chunk) {
+void FrameShuffler::Fill(Parcel& parcel) {
   const size_t batch = options_.minibatch_size;
-  PinnedVector<Example>& examples = chunk.examples;
-  for (Recent& recent : std::exchange(recent_, {})) Add(chunk, std::move(recent));
+  PinnedVector<Example>& examples = parcel.examples;
+  for (Recent& recent : std::exchange(recent_, {})) Add(parcel, std::move(recent));
 
   bool has_more = true;
   while (has_more && examples.size() <= std::max<size_t>(options_.randomizer_size, batch)) {
     std::optional<Utterance> utterance = reader_.Next();
     has_more = utterance.has_value();
-    if (utterance) Add(chunk, {.utterance = std::move(*utterance)});
+    if (utterance) Add(parcel, {.utterance = std::move(*utterance)});
   }
   HoldBack(examples, examples.size() - (has_more ? examples.size() % batch : 0));
   if (options_.randomize) Shuffle(examples.view());
 
   for (size_t first = 0; first < examples.size(); first += batch) {
     const int rows = static_cast<int>(std::min(batch, examples.size() - first));
-    chunk.batches.push_back({.shape = {.rows = rows}, .frames = rows});
+    parcel.batches.push_back({.shape = {.rows = rows}, .frames = rows});
   }
 }
 
-void FrameShuffler::Add(Chunk& chunk, Recent recent) {
+void FrameShuffler::Add(Parcel& parcel, Recent recent) {
   const std::span weights = std::span(recent.utterance.weights).first(recent.utterance.rows);
   if (std::ranges::all_of(weights, [](float weight) { return weight == 0; })) return;
 
-  recent.first_example = chunk.AddUtterance(recent.utterance);
-  const std::span<Example> added = chunk.examples.view().subspan(recent.first_example);
+  recent.first_example = parcel.AddUtterance(recent.utterance);
+  const std::span<Example> added = parcel.examples.view().subspan(recent.first_example);
   auto end = std::remove_if(added.begin(), added.end(),
                             [](const Example& example) { return example.target.weight == 0; });
   end = std::shift_left(added.begin(), end, recent.used);
-  chunk.examples.Resize(recent.first_example + (end - added.begin()));
+  parcel.examples.Resize(recent.first_example + (end - added.begin()));
 
   recent_.push_back(std::move(recent));
   // Less than a batch is ever held back, so older utterances can go.
   while (recent_.size() > 1 &&
-         recent_[1].first_example + options_.minibatch_size <= chunk.examples.size()) {
+         recent_[1].first_example + options_.minibatch_size <= parcel.examples.size()) {
     recent_.pop_front();
   }
 }
 
-// The frames that don't fill a batch are the last in reading order. The next chunk gets their
+// The frames that don't fill a batch are the last in reading order. The next parcel gets their
 // utterances again, whole, because splicing needs the neighbours.
 void FrameShuffler::HoldBack(PinnedVector<Example>& examples, size_t kept) {
   while (recent_.size() > 1 && recent_[1].first_example <= kept) recent_.pop_front();

@@ -5,7 +5,8 @@
 #include <deque>
 #include <random>
 
-#include "train/chunk.h"
+#include "cumatrix/ops/randomize.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
@@ -15,23 +16,23 @@ struct ShuffleOptions {
   bool randomize = true;
 };
 
-/// Shuffles within chunks of about --randomizer-size frames. Frames of weight 0 are left out.
+/// Shuffles within parcels of about --randomizer-size frames. Frames of weight 0 are left out.
 /// Every other frame is used once: only the very last batch may be short.
 class FrameShuffler final : public BatchSource {
  public:
   FrameShuffler(UtteranceReader& reader, const ShuffleOptions& options, uint64_t seed);
 
-  void Fill(Chunk& chunk) override;
+  void Fill(Parcel& parcel) override;
 
  private:
-  /// An utterance that may have frames for the next chunk too.
+  /// An utterance that may have frames for the next parcel too.
   struct Recent {
     Utterance utterance;
-    size_t first_example;  // in the chunk
-    size_t used = 0;       // its examples that earlier chunks took
+    size_t first_example;  // in the parcel
+    size_t used = 0;       // its examples that earlier parcels took
   };
 
-  void Add(Chunk& chunk, Recent recent);
+  void Add(Parcel& parcel, Recent recent);
   void HoldBack(PinnedVector<Example>& examples, size_t kept);
   void Shuffle(std::span<Example> examples);
 

@@ -1,5 +1,7 @@
 #include "train/job.h"
 
+#include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/log.h"
@@ -9,13 +11,31 @@
 namespace doppio {
 namespace {
 
-Advice AdviceFor(const TrainerOptions& options, const Nnet& nnet, int ranks) {
-  const std::string_view batching = options.batching.KindFor(nnet);
-  return {.batch_flag = batching == "frames" ? "--minibatch-size" : "--num-streams",
+RunFacts FactsOf(const TrainerOptions& options, const Nnet& nnet, int ranks) {
+  const Batching batching = options.batching.KindFor(nnet);
+  return {.batch_flag = batching == Batching::kFrames ? "--minibatch-size" : "--num-streams",
           .is_fused = options.fuse,
-          .carries_state = batching == "chunks",
+          .carries_state = batching == Batching::kChunks,
           .ranks = ranks,
           .block_steps = options.parallel.block_steps()};
+}
+
+/// Kaldi's scripts start a trainer for each iteration, always with one seed. This mixes in what has
+/// been learnt, so that the order of the frames and the dropout differ each time. The biases are
+/// enough for that, if any of them learns.
+int SeedFor(int seed, const Nnet& nnet) {
+  const std::vector<Parameter*> parameters = nnet.Parameters();
+  const bool biases_learn = std::ranges::any_of(parameters, [](const Parameter* parameter) {
+    return parameter->is_vector() && parameter->is_trainable();
+  });
+  auto hash = static_cast<uint32_t>(seed);  // FNV-1a
+  for (const Parameter* parameter : parameters) {
+    if (biases_learn && !parameter->is_vector()) continue;
+    const Matrix values = parameter->ToHost();
+    for (const float value : values.values())
+      hash = (hash ^ std::bit_cast<uint32_t>(value)) * 16777619;
+  }
+  return static_cast<int>(hash);
 }
 
 /// Ranks with their own data get their own order and dropout.
@@ -24,7 +44,7 @@ int SeedOfShare(int seed, DataShare share) { return seed ^ (share.first << 16); 
 void ExchangeReport(const StateExchange& state, Report& report) {
   std::string json = state.restores() ? "" : FormatJson(report);
   state("json", json);
-  if (state.restores()) report = ParseJson(json);
+  if (state.restores()) report = ParseReport(json);
 }
 
 bool IsPlainFile(const std::string& wxfilename) {
@@ -42,7 +62,7 @@ Job::Job(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet nnet)
       device_(PlacedAmong(ranks, DeviceOptionsFor(options, nnet_))),
       profiles_(ranks.is_first()
                     ? std::make_unique<ProfileOutput>(device_, options.profile,
-                                                      AdviceFor(options, nnet_, ranks.size()))
+                                                      FactsOf(options, nnet_, ranks.size()))
                     : nullptr),
       team_(ranks, options.parallel, device_, nnet_,
             [&] {
@@ -58,6 +78,8 @@ Job::Job(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet nnet)
 }
 
 RunIdentity Job::Identity(const Ranks& ranks) const {
+  Require(options_.checkpoints.command_line != nullptr,
+          "checkpoints and ranks need options from a command line");
   return {
       *options_.checkpoints.command_line, nnet_, transform_, device_, options_.fuse, ranks.size()};
 }
@@ -173,7 +195,8 @@ void Job::Resume() {
       : is_trained_
           ? fmt::format("iteration {} is trained", iteration_)
           : fmt::format("iteration {}, step {}", iteration_, trainer_->present_steps() + 1));
-  if (options_.checkpoints.checks_data) trainer_->CheckData(data_, options_.schedule.cv);
+  if (options_.checkpoints.requires_same_data)
+    trainer_->RequireSameData(data_, options_.schedule.cv);
   for (const Report& report : reports_) profiles_->WriteJson(report);
   last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
 }

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "nnet/components/activation.h"
-#include "nnet/components/embedding.h"
 #include "nnet/components/parallel.h"
 #include "nnet/components/softmax.h"
 
@@ -81,14 +80,16 @@ void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
   }
   Require(options.label_smoothing == 0 || objective.is_multitask() || blocks.size() == 1,
           "--label-smoothing of several softmaxes needs --objective-function=multitask,...");
-  Require(!options.augmentation.has_masks() || components.front()->type() != Embedding::kType,
-          "SpecAugment's masks would spoil the ids of an {}", Embedding::kType);
+  const auto lowest = std::ranges::find_if(components, &Component::is_trainable);
+  for (auto above = lowest; above != components.end() && !options.cross_validate; ++above) {
+    if (above != lowest && !(*above)->passes_derivative()) (*above)->FailToBackpropagate();
+  }
 
-  const bool mixes_frames =
-      options.batching.KindFor(nnet) == "frames" &&
-      std::ranges::count(components, Context::kFrame, &Component::context) < nnet.size();
-  Require(!mixes_frames || !options.parallel.WantedLaunch() || options.parallel.has_blocks(),
-          "the model takes a batch of frames for one sequence, which ranks can't share");
+  if (options.parallel.WantedLaunch() && !options.parallel.has_blocks()) {
+    Require(options.batching.KindFor(nnet) != Batching::kFrames ||
+                std::ranges::count(components, Context::kFrame, &Component::context) == nnet.size(),
+            "the model takes a batch of frames for one sequence, which ranks can't share");
+  }
 
   if (std::ranges::any_of(components.first(components.size() - 1),
                           [](const auto& inner) { return IsOutputSoftmax(*inner); })) {

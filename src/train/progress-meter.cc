@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/log-control.h"
 #include "base/log.h"
 #include "base/text.h"
 

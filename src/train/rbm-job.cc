@@ -49,7 +49,7 @@ void RbmJobOptions::Register(CommandLine& command_line) {
   command_line.Add("max-frames", &trainer.reader.max_frames, "Longer utterances are skipped");
   command_line.Add(TrainerOptions::kTransformFlag, &trainer.feature_transform,
                    TrainerOptions::kTransformHelp);
-  trainer.RegisterCommon(command_line);
+  trainer.RegisterRunFlags(command_line);
 }
 
 void RunRbmJob(const RbmJobOptions& options, std::span<const std::string, 3> arguments) {

@@ -14,8 +14,8 @@ struct RbmJobOptions {
   int iterations = 1;
   /// What concerns targets, SGD or sequences does not apply.
   TrainerOptions trainer{.binary = false,
-                         .reader = {.max_frames = 6000, .max_skipped = 0.5F},
-                         .batching = {.batching = "frames", .minibatch_size = 100}};
+                         .reader = {.max_frames = 6000},
+                         .batching = {.kind = "frames", .minibatch_size = 100}};
 
   void Register(CommandLine& command_line);
 };

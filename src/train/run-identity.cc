@@ -11,7 +11,7 @@ namespace {
 
 // An option counts unless it is one of these, so that a new one can't be forgotten.
 constexpr std::string_view kFreeOptions =
-    "binary check-data checkpoint-dir checkpoint-seconds feature-transform fuse gpu-id "
+    "binary require-same-data checkpoint-dir checkpoint-seconds feature-transform fuse gpu-id "
     "gpu-memory-limit gpu-priority loss-report-frames max-skipped num-threads precision profile "
     "profile-by profile-json profile-kernels randomizer-seed trace use-gpu warn-power "
     "warn-temperature";

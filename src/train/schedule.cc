@@ -25,11 +25,8 @@ void ScheduleOptions::Register(CommandLine& command_line) {
 
 ScheduleOptions::Kind ScheduleOptions::kind() const {
   if (lr_schedule == "auto") return has_cv() ? Kind::kNewbob : Kind::kConstant;
-  if (lr_schedule == "constant") return Kind::kConstant;
-  if (lr_schedule == "newbob") return Kind::kNewbob;
-  Require(lr_schedule == "cosine",
-          "--lr-schedule: expected auto|constant|newbob|cosine but found {}", Quoted(lr_schedule));
-  return Kind::kCosine;
+  constexpr std::array<std::string_view, 4> kWords = {"constant", "newbob", "cosine", "auto"};
+  return Choose<Kind>("--lr-schedule", lr_schedule, kWords);
 }
 
 void ScheduleOptions::Check() const {

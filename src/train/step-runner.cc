@@ -10,18 +10,18 @@ constexpr size_t kMostRecordings = 512;
 
 }  // namespace
 
-void StepRunner::Load(const Chunk& chunk, size_t first, bool is_training) {
+void StepRunner::Load(const Parcel& parcel, size_t first, bool is_training) {
   BatchShape largest;
-  for (const Batch& batch : chunk.batches) {
+  for (const Batch& batch : parcel.batches) {
     largest.rows = std::max(largest.rows, batch.shape.rows);
     largest.streams = std::max(largest.streams, batch.shape.streams);
   }
   const bool step_moved = step_.Reserve(largest.rows, std::max(largest.streams, 1));
-  const bool loss_moved = step_.loss().ReserveLabels(largest.streams, chunk.most_labels);
-  const bool pool_moved = pool_.Load(chunk, is_training);
+  const bool loss_moved = step_.loss().ReserveLabels(largest.streams, parcel.most_labels);
+  const bool pool_moved = pool_.Load(parcel, is_training);
   if (step_moved || loss_moved || pool_moved || recordings_.size() > kMostRecordings)
     recordings_.clear();
-  if (first > 0) pool_.Skip(std::span(chunk.batches).first(first));
+  if (first > 0) pool_.Skip(std::span(parcel.batches).first(first));
 }
 
 std::span<const Batch> StepRunner::RunSome(std::span<const Batch> batches, bool is_training) {

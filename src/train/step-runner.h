@@ -1,4 +1,4 @@
-// Runs the batches of a chunk as recorded steps.
+// Runs the batches of a parcel as recorded steps.
 #pragma once
 
 #include <map>
@@ -7,8 +7,8 @@
 
 #include "cumatrix/reducer.h"
 #include "nnet/step.h"
-#include "train/chunk.h"
 #include "train/frame-pool.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
@@ -18,8 +18,8 @@ class StepRunner {
   StepRunner(Device& device, Step& step, FramePool& pool, const Reducer* reducer)
       : device_(device), step_(step), pool_(pool), reducer_(reducer) {}
 
-  /// Starts the chunk's copies (see FramePool), and makes batch `first` the next.
-  void Load(const Chunk& chunk, size_t first, bool is_training);
+  /// Starts the parcel's copies (see FramePool), and makes batch `first` the next.
+  void Load(const Parcel& parcel, size_t first, bool is_training);
 
   /// `batches` start with the next one. Runs as many as the device may get at once, and returns
   /// those.

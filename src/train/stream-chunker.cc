@@ -5,22 +5,23 @@
 
 namespace doppio {
 
-void StreamChunker::Fill(Chunk& chunk) {
-  // Unfinished utterances are sent again, whole, because splicing needs the neighbours. A chunk
+void StreamChunker::Fill(Parcel& parcel) {
+  // Unfinished utterances are sent again, whole, because splicing needs the neighbours. A parcel
   // gets at least twice as many new frames, so that little is sent twice.
   for (Stream& stream : streams_) {
-    if (stream.left() > 0) stream.first_example = chunk.AddUtterance(stream.utterance);
+    if (stream.left() > 0) stream.first_example = parcel.AddUtterance(stream.utterance);
   }
-  const int64_t enough_rows = chunk.rows + std::max<int64_t>(kChunkFrames, 2 * int64_t{chunk.rows});
-  while (chunk.rows < enough_rows && RefillStreams(chunk)) {
+  const int64_t enough_rows =
+      parcel.rows + std::max<int64_t>(kParcelFrames, 2 * int64_t{parcel.rows});
+  while (parcel.rows < enough_rows && RefillStreams(parcel)) {
     const int streams = static_cast<int>(streams_.size());
-    Batch& batch = chunk.batches.emplace_back(Batch{
+    Batch& batch = parcel.batches.emplace_back(Batch{
         .shape = {.rows = options_.steps * streams, .streams = streams, .carries_state = true}});
     for (Stream& stream : streams_) {
       const int length = std::min(options_.steps, stream.left());
-      chunk.pieces.Append({.first_example = stream.first_example + stream.used,
-                           .length = length,
-                           .continues = stream.used > 0 ? 1 : 0});
+      parcel.pieces.Append({.first_example = stream.first_example + stream.used,
+                            .length = length,
+                            .continues = stream.used > 0 ? 1 : 0});
       stream.used += length;
       batch.frames += length;
     }
@@ -42,12 +43,12 @@ std::optional<Utterance> StreamChunker::NextUtterance() {
   return chosen;
 }
 
-bool StreamChunker::RefillStreams(Chunk& chunk) {
+bool StreamChunker::RefillStreams(Parcel& parcel) {
   for (Stream& stream : streams_) {
     if (stream.left() > 0) continue;
     if (std::optional<Utterance> utterance = NextUtterance()) {
       stream = {.utterance = std::move(*utterance)};
-      stream.first_example = chunk.AddUtterance(stream.utterance);
+      stream.first_example = parcel.AddUtterance(stream.utterance);
     }
   }
   return std::ranges::any_of(streams_, [](const Stream& stream) { return stream.left() > 0; });

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "train/chunk.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
@@ -23,12 +23,12 @@ class StreamChunker final : public BatchSource {
   StreamChunker(UtteranceReader& reader, const ChunkingOptions& options, uint64_t seed)
       : reader_(reader), options_(options), random_(seed), streams_(options.streams) {}
 
-  void Fill(Chunk& chunk) override;
+  void Fill(Parcel& parcel) override;
 
  private:
   struct Stream {
     Utterance utterance;
-    int first_example = 0;  // in the chunk
+    int first_example = 0;  // in the parcel
     int used = 0;
 
     int left() const { return utterance.frames - used; }
@@ -36,7 +36,7 @@ class StreamChunker final : public BatchSource {
 
   std::optional<Utterance> NextUtterance();
   /// Returns whether any stream has frames.
-  bool RefillStreams(Chunk& chunk);
+  bool RefillStreams(Parcel& parcel);
 
   UtteranceReader& reader_;
   ChunkingOptions options_;

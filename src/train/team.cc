@@ -103,12 +103,12 @@ void Team::RequireSameOrder(uint64_t checksum) {
                    fmt::format("keys with the checksum {:x}", checksum));
 }
 
-void Team::RequireSame(const Chunk* chunk) {
+void Team::RequireSame(const Parcel* parcel) {
   if (!shares_batches()) return;
-  const std::string own = chunk == nullptr
+  const std::string own = parcel == nullptr
                               ? "no more"
                               : fmt::format("{} frames next, and keys with the checksum {:x}",
-                                            chunk->rows, chunk->data.keys);
+                                            parcel->rows, parcel->data.keys);
   device_.WaitForHost(kRankWaitRow,
                       [&] { RequireAgreement(ranks_, "data in the same order", own); });
 }

@@ -10,8 +10,8 @@
 
 #include "nnet/nnet.h"
 #include "train/block-averager.h"
-#include "train/chunk.h"
 #include "train/parallel-options.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
@@ -58,7 +58,7 @@ class Team {
   /// Shares of tables in different orders would overlap, and leave utterances out.
   void RequireSameOrder(uint64_t checksum);
   /// Synchronous ranks would hang if their batches differed. Null is the end of the data.
-  void RequireSame(const Chunk* chunk);
+  void RequireSame(const Parcel* parcel);
   /// Adds the other ranks' frames, if they are others, and a note on the slowest rank.
   void Complete(Report& report);
 

@@ -4,23 +4,24 @@
 
 namespace doppio {
 
-TrainerOptions TrainerOptions::KaldiDefaults(const std::string& batching) {
+TrainerOptions TrainerOptions::KaldiDefaults(Batching batching) {
   return {.reader = {.max_skipped = 0.5F},
-          .batching = {.batching = batching, .randomize = batching == "frames"}};
+          .batching = {.kind = std::string(ToString(batching)),
+                       .randomize = batching == Batching::kFrames}};
 }
 
-void TrainerOptions::Register(CommandLine& command_line) {
+void TrainerOptions::RegisterKaldiFlags(CommandLine& command_line) {
   command_line.Add("cross-validate", &cross_validate, "Only score the model; write none");
-  RegisterData(command_line);
+  RegisterDataFlags(command_line);
   command_line.Add("max-skipped", &reader.max_skipped,
                    "Fail if a larger share of the utterances lacks targets or weights, or differs "
                    "from them in length");
-  optimizer.Register(command_line);
+  optimizer.RegisterKaldiFlags(command_line);
   parallel.Register(command_line);
-  RegisterCommon(command_line);
+  RegisterRunFlags(command_line);
 }
 
-void TrainerOptions::RegisterData(CommandLine& command_line) {
+void TrainerOptions::RegisterDataFlags(CommandLine& command_line) {
   command_line.Add(kTransformFlag, &feature_transform, kTransformHelp);
   command_line.Add("objective-function", &objective_function,
                    "xent, mse, ctc, or tasks side by side, as in "
@@ -33,7 +34,7 @@ void TrainerOptions::RegisterData(CommandLine& command_line) {
                    "Longer utterances are skipped. It also limits a batch of whole utterances");
 }
 
-void TrainerOptions::RegisterCommon(CommandLine& command_line) {
+void TrainerOptions::RegisterRunFlags(CommandLine& command_line) {
   command_line.Add("binary", &binary, "Write the model in binary");
   batching.Register(command_line);
   command_line.Add("loss-report-frames", &loss_report_frames,
@@ -46,9 +47,9 @@ void TrainerOptions::RegisterCommon(CommandLine& command_line) {
   profile.Register(command_line);
 }
 
-void TrainerOptions::RegisterOwn(CommandLine& command_line) {
+void TrainerOptions::RegisterMethodFlags(CommandLine& command_line) {
   schedule.Register(command_line);
-  optimizer.RegisterOwn(command_line);
+  optimizer.RegisterMethodFlags(command_line);
   command_line.Add("label-smoothing", &label_smoothing,
                    "The share of each target that is spread over all outputs");
   augmentation.Register(command_line);
@@ -57,7 +58,7 @@ void TrainerOptions::RegisterOwn(CommandLine& command_line) {
 TrainerOptions TrainerOptions::Resolved() const {
   TrainerOptions resolved = *this;
   resolved.optimizer.has_moving_rate = schedule.has_moving_rate();
-  if (objective_function == kCtcName) resolved.batching.batching = "utterances";
+  if (objective_function == kCtcName) resolved.batching.kind = ToString(Batching::kUtterances);
   return resolved;
 }
 
@@ -69,9 +70,10 @@ void TrainerOptions::Check() const {
   parallel.Check();
   Require(!cross_validate || !checkpoints.has_folder(),
           "--cross-validate changes nothing, so it takes no --checkpoint-dir");
+  const std::optional<Batching> kind = batching.ChosenKind();
   if (objective_function == kCtcName) {
-    Require(batching.batching == "auto" || batching.batching == "utterances",
-            "CTC needs batches of whole utterances, not of {}", batching.batching);
+    Require(!kind || kind == Batching::kUtterances,
+            "CTC needs batches of whole utterances, not of {}", batching.kind);
     Require(frame_weights.empty() && schedule.cv.frame_weights.empty(),
             "CTC scores whole utterances, so it takes --utt-weights but no --frame-weights");
   }

@@ -43,16 +43,16 @@ struct TrainerOptions {
   ParallelOptions parallel;
 
   /// For the programs with Kaldi's names, whose scripts expect more to be skipped.
-  static TrainerOptions KaldiDefaults(const std::string& batching);
+  static TrainerOptions KaldiDefaults(Batching batching);
 
   /// Adds the flags of the programs with Kaldi's names.
-  void Register(CommandLine& command_line);
+  void RegisterKaldiFlags(CommandLine& command_line);
   /// Those of them that say what the data must be like.
-  void RegisterData(CommandLine& command_line);
+  void RegisterDataFlags(CommandLine& command_line);
   /// Those that need no targets, apart from --feature-transform.
-  void RegisterCommon(CommandLine& command_line);
+  void RegisterRunFlags(CommandLine& command_line);
   /// The flags that nnet-train alone has.
-  void RegisterOwn(CommandLine& command_line);
+  void RegisterMethodFlags(CommandLine& command_line);
   /// Fills in what follows from other flags.
   TrainerOptions Resolved() const;
   /// Throws on a value out of range, or flags that contradict each other.

@@ -1,7 +1,6 @@
 #include "train/trainer.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "base/cores.h"
 #include "base/log.h"
@@ -12,8 +11,8 @@
 namespace doppio {
 namespace {
 
-// The host runs ahead of a GPU by some chunks, so that the GPU has work while a step is recorded.
-int QueuedChunks(const Device& device) { return device.is_gpu() ? 4 : 1; }
+// The host runs ahead of a GPU by some parcels, so that the GPU has work while a step is recorded.
+int QueuedParcels(const Device& device) { return device.is_gpu() ? 4 : 1; }
 
 /// For each of reading and packing. On the CPU, training needs the cores and far less data.
 int InputThreads(const Device& device) {
@@ -21,17 +20,6 @@ int InputThreads(const Device& device) {
 }
 
 }  // namespace
-
-int SeedFor(int seed, const Nnet& nnet) {
-  auto hash = static_cast<uint32_t>(seed);  // FNV-1a over the biases
-  for (const Parameter* parameter : nnet.Parameters()) {
-    if (!parameter->is_vector()) continue;
-    const Matrix values = parameter->ToHost();
-    for (const float value : values.values())
-      hash = (hash ^ std::bit_cast<uint32_t>(value)) * 16777619;
-  }
-  return static_cast<int>(hash);
-}
 
 void IterationResult::Log() const {
   doppio::Log("{}", summary);
@@ -51,9 +39,11 @@ Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& trans
       pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_},
             options.augmentation),
       runner_(device, step, pool_, team.gradient_reducer()),
-      monitor_(device, step.loss(), QueuedChunks(device)) {
+      monitor_(device, step.loss(), QueuedParcels(device)) {
+  Require(!options.augmentation.has_masks() || !limits_.check_features.takes_ids(),
+          "SpecAugment's masks would spoil the ids of an <Embedding>");
   // Two more are in the ring: one ready, and one being read.
-  while (std::ssize(ring_) < QueuedChunks(device) + 2) ring_.emplace_back(device);
+  while (std::ssize(ring_) < QueuedParcels(device) + 2) ring_.emplace_back(device);
 }
 
 IterationResult Trainer::Train(const DataSet& data, int iteration) {
@@ -91,16 +81,16 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
   if (team_.shares_batches())
     source = std::make_unique<BatchDealer>(std::move(source), team_.ranks().rank(),
                                            team_.ranks().size());
-  ChunkPrefetcher chunks(reader, *source, ring_, InputThreads(device_), device_.timeline());
+  ParcelPrefetcher parcels(reader, *source, ring_, InputThreads(device_), device_.timeline());
   const std::string title = is_training ? fmt::format("Iteration {}", iteration) : "Validation";
   ProgressMeter meter(team_.shares_data() ? title + ", rank 0" : title, frames_in_[data.features]);
 
   const Objective& objective = step_.loss().objective();
   const int64_t first_step = place.steps + 1;
-  Epoch epoch(
-      {device_, runner_, monitor_, chunks, meter, supervisor_, team_},
-      {objective, is_training, options_.loss_report_frames, options_.checkpoints.checks_data},
-      place);
+  Epoch epoch({device_, runner_, monitor_, parcels, meter, supervisor_, team_},
+              {objective, is_training, options_.loss_report_frames,
+               options_.checkpoints.requires_same_data},
+              place);
   Report report = epoch.Run(is_training ? fmt::format("iteration {}", iteration) : "validation");
   const UtteranceTally tally = TallyOf(reader);
   Require(report.loss.has_value(), "{}: no frame has both a target and a weight above 0",
@@ -108,15 +98,15 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
 
   frames_in_[data.features] = place.frames;
   DataDigest& last_pass = is_training ? training_data_ : validation_data_;
-  Require(!options_.checkpoints.checks_data || last_pass.utterances == 0 ||
+  Require(!options_.checkpoints.requires_same_data || last_pass.utterances == 0 ||
               last_pass.utterances == reader.digest().utterances,
           "{} gave {} usable utterances, but {} the last time. If that is meant, give "
-          "--check-data=false",
+          "--require-same-data=false",
           data.features, reader.digest().utterances, last_pass.utterances);
   last_pass = reader.digest();
   report.kind = is_training ? "training" : "validation";
   report.iteration = iteration;
-  if (batching_.batching == "frames") report.padding.reset();
+  if (batching_.ChosenKind() == Batching::kFrames) report.padding.reset();
   if (first_step > 1) {
     report.notes.push_back(
         fmt::format("The run resumed at step {}, and the times are from there on.", first_step));
@@ -144,7 +134,7 @@ void Trainer::Exchange(const StateExchange& state) {
   validation_data_.Exchange(state.Part("validation-data"));
 }
 
-void Trainer::CheckData(const DataSet& training, const DataSet& validation) {
+void Trainer::RequireSameData(const DataSet& training, const DataSet& validation) {
   const auto check = [&](const DataSet& data, const DataDigest& saved) {
     if (saved.utterances == 0) return;
     Log("Checking that {} is what the checkpoint was made from", data.features);

@@ -18,10 +18,6 @@ struct IterationResult {
   void Log() const;
 };
 
-/// Kaldi's scripts start a trainer for each iteration, always with one seed. This mixes the model
-/// in, which differs each time, so that the order of the frames and the dropout do too.
-int SeedFor(int seed, const Nnet& nnet);
-
 class Trainer {
  public:
   /// `step` runs `nnet`. Moves the transform to the device. All arguments must outlive this.
@@ -40,7 +36,7 @@ class Trainer {
 
   void Exchange(const StateExchange& state);
   /// Reads the sets that a restored run had read whole, and throws if they have changed.
-  void CheckData(const DataSet& training, const DataSet& validation);
+  void RequireSameData(const DataSet& training, const DataSet& validation);
 
  private:
   /// Of all ranks.
@@ -58,7 +54,7 @@ class Trainer {
   FramePool pool_;
   StepRunner runner_;
   LossMonitor monitor_;
-  std::vector<Chunk> ring_;
+  std::vector<Parcel> ring_;
   std::map<std::string, int64_t> frames_in_;  // of each table of features that was read before
 
   Place place_;  // in training

@@ -46,7 +46,8 @@ class TrainingJob final : public Job {
         schedule_.PlanFor(iteration(), newbob_.learn_rate(), trainer().last_steps());
     Log("Iteration {}: training at a rate of {:g}{}{}", iteration(), plan.Rate(),
         plan.phase_per_step > 0 ? " and falling" : "",
-        trainer().earlier_steps() < plan.warmup_steps ? ", less the warm-up" : "");
+        trainer().earlier_steps() - steps_at_reset_ < plan.warmup_steps ? ", less the warm-up"
+                                                                        : "");
     step_.BeginIteration(plan, trainer().earlier_steps());
   }
 
@@ -54,6 +55,7 @@ class TrainingJob final : public Job {
     newbob_.Exchange(state.Part("newbob"));
     state("initial-loss", initial_loss_);
     state("best-iteration", best_iteration_);
+    state("steps-at-reset", steps_at_reset_);
     ExchangeSnapshot(state.Part("initial"), initial_);
     state.ForEach("kept", kept_, ExchangeSnapshot);
   }
@@ -89,6 +91,7 @@ class TrainingJob final : public Job {
       } else {
         Restore(kept_.empty() ? initial_ : kept_.back(), nnet());
         step_.optimizer().Reset();
+        steps_at_reset_ = trainer().earlier_steps();
       }
     }
     Require(newbob_.loss() < initial_loss_,
@@ -118,8 +121,9 @@ class TrainingJob final : public Job {
   Newbob newbob_;  // under the other schedules it keeps the first rate
   double initial_loss_ = 0;
   int best_iteration_ = 0;
-  Snapshot initial_;           // under newbob, until an iteration is accepted
-  std::deque<Snapshot> kept_;  // the models to average, the latest last
+  int64_t steps_at_reset_ = 0;  // the warm-up starts again there
+  Snapshot initial_;            // under newbob, until an iteration is accepted
+  std::deque<Snapshot> kept_;   // the models to average, the latest last
 };
 
 /// A launcher gives standard input to one rank alone.

@@ -15,11 +15,11 @@ constexpr size_t kExactLengths = 8;
 
 }  // namespace
 
-void UtteranceGrouper::Fill(Chunk& chunk) {
-  while (chunk.rows < kChunkFrames) {
+void UtteranceGrouper::Fill(Parcel& parcel) {
+  while (parcel.rows < kParcelFrames) {
     while ((pool_.empty() || !IsGoodEnough(Gather())) && ReadMore()) continue;
     if (pool_.empty()) return;
-    AddBatch(Gather(), chunk);
+    AddBatch(Gather(), parcel);
   }
 }
 
@@ -87,21 +87,21 @@ int UtteranceGrouper::StepsFor(int longest) {
   return (longest + unit - 1) / unit * unit;
 }
 
-void UtteranceGrouper::AddBatch(Group group, Chunk& chunk) {
+void UtteranceGrouper::AddBatch(Group group, Parcel& parcel) {
   const auto [begin, end] = group;
   const int longest = std::prev(end)->second.frames;
   Batch batch{.shape = {.streams = static_cast<int>(std::distance(begin, end))}};
   batch.shape.rows = batch.shape.streams * StepsFor(longest);
   for (auto entry = begin; entry != end; ++entry) {
     const Utterance& utterance = entry->second;
-    chunk.pieces.Append(
-        {.first_example = chunk.AddUtterance(utterance), .length = utterance.frames});
+    parcel.pieces.Append(
+        {.first_example = parcel.AddUtterance(utterance), .length = utterance.frames});
     batch.frames += utterance.frames;
     turns_.erase(entry->first.second);
   }
   pool_.erase(begin, end);
   pool_frames_ -= batch.frames;
-  chunk.batches.push_back(batch);
+  parcel.batches.push_back(batch);
 }
 
 }  // namespace doppio

@@ -8,7 +8,7 @@
 #include <set>
 #include <utility>
 
-#include "train/chunk.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
@@ -27,7 +27,7 @@ class UtteranceGrouper final : public BatchSource {
   UtteranceGrouper(UtteranceReader& reader, const GroupingOptions& options, uint64_t seed)
       : reader_(reader), options_(options), random_(seed) {}
 
-  void Fill(Chunk& chunk) override;
+  void Fill(Parcel& parcel) override;
 
  private:
   /// Utterances by length and then by their turn: a count, or a random number.
@@ -41,7 +41,7 @@ class UtteranceGrouper final : public BatchSource {
   Group Gather();
   bool IsGoodEnough(Group group) const;
   int StepsFor(int longest);
-  void AddBatch(Group group, Chunk& chunk);
+  void AddBatch(Group group, Parcel& parcel);
 
   UtteranceReader& reader_;
   GroupingOptions options_;

@@ -8,15 +8,17 @@
 namespace doppio {
 namespace {
 
-constexpr Peaks kPeaks{
-    .flops = 100e12, .memory_bytes = 1e12, .cache_bytes = 4e12, .op_seconds = 2e-6};
+constexpr Peaks kPeaks{.flops_per_s = 100e12,
+                       .memory_bytes_per_s = 1e12,
+                       .cache_bytes_per_s = 4e12,
+                       .op_seconds = 2e-6};
 
 /// On two streams, the pair reaches these shares of the peaks.
 OverlapPoint Point(double one_us, double two_us, double of_flops, double of_memory) {
   const double seconds = 1e-6 * two_us;
   return {.size = {512, 256, 0},
-          .pair = {"", 2, seconds, seconds * of_flops * kPeaks.flops,
-                   seconds * of_memory * kPeaks.memory_bytes},
+          .pair = {"", 2, seconds, seconds * of_flops * kPeaks.flops_per_s,
+                   seconds * of_memory * kPeaks.memory_bytes_per_s},
           .one_stream_s = 1e-6 * one_us};
 }
 

@@ -195,7 +195,7 @@ TEST_F(CheckpointTest, OneFromAnotherRunIsRefusedWithWhatDiffers) {
   WriteCorpus(Path("longer"), std::vector(61, 1000), 2, 3);
   const std::string longer = "ark:longer.feats ark:longer.ali init";
   ExpectRefused(Command("", longer), "60 usable utterances", "now 61");
-  ExpectToEndWell(Command("--check-data=false", longer), "training has ended");
+  ExpectToEndWell(Command("--require-same-data=false", longer), "training has ended");
 }
 
 TEST_F(CheckpointTest, TwoRunsCannotShareAFolder) {

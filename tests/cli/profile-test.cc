@@ -140,7 +140,7 @@ class BenchTest : public DeviceTest {
 };
 
 TEST_P(BenchTest, SweepsEveryCombinationOfAnOp) {
-  const json points = Points("--threads=1,2 --batch=3,5 --hidden=7,9 op:AddMatMat");
+  const json points = Points("--num-threads=1,2 --batch=3,5 --hidden=7,9 op:AddMatMat");
   ASSERT_EQ(points.size(), device().is_gpu() ? 12 : 8);
   for (const json& point : points) {
     EXPECT_EQ(point["flops"],
@@ -151,9 +151,9 @@ TEST_P(BenchTest, SweepsEveryCombinationOfAnOp) {
 }
 
 TEST_P(BenchTest, AModelsWorkFollowsItsSizes) {
-  const json forward = Points("--threads=1 --pass=forward --batch=6 --hidden=8 net:5,linear:H");
+  const json forward = Points("--num-threads=1 --pass=forward --batch=6 --hidden=8 net:5,linear:H");
   EXPECT_EQ(forward[0]["flops"], 2 * 6 * 5 * 8 + 6 * 8);
-  const json lstm = Points("--threads=1 --steps=4,40 net:1,embed:9/5,blstm:8,softmax:3");
+  const json lstm = Points("--num-threads=1 --steps=4,40 net:1,embed:9/5,blstm:8,softmax:3");
   EXPECT_NEAR(double{lstm[1]["flops"]} / double{lstm[0]["flops"]}, 10, 1.5);
   EXPECT_THAT(Succeed(Command("net:5,tanh:H")).out,
               testing::AllOf(HasSubstr("cpu:1 fp32"), HasSubstr("ns for each op")));

@@ -1,6 +1,7 @@
 // What the nnet programs make of input that is odd or wrong.
 #include "base/text.h"
 
+#include "cumatrix/ops/randomize.h"
 #include "support/matrices.h"
 #include "support/sandbox.h"
 #include "support/training-data.h"
@@ -126,7 +127,7 @@ TEST_F(TrainingInputTest, AFailingPipeFailsTheRunEvenIfItGaveAllTheData) {
 TEST_F(TrainingInputTest, APassThatGetsLessThanTheLastFailsTheRun) {
   const std::string data = "--max-iters=2 'ark:mkdir once && cat feats || sed 2q feats |' ark:ali";
   ExpectRefused(data, "gave 1 usable utterances, but 2 the last time");
-  Succeed("rmdir once && " + Command("--check-data=false " + data));
+  Succeed("rmdir once && " + Command("--require-same-data=false " + data));
 }
 
 TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
@@ -153,6 +154,26 @@ TEST_F(TrainingInputTest, SideOutputsNeverCostTheModel) {
   ExpectRefused("'--profile-json=| cat >/dev/null; exit 3' ark:feats ark:ali", "cat", "3");
   ExpectRefused("--profile-json=out ark:feats ark:ali", "--profile-json", "overwrite");
   ExpectRefused("--log-file=out ark:feats ark:ali", "--log-file", "overwrite");
+  ExpectRefused("--log-file=- ark:feats ark:ali", "--log-file takes the name of a file");
+  WriteFile("conf", "--utt-weights=ark:weights\n");
+  ExpectRefused("--config=conf --log-file=weights ark:feats ark:ali", "overwrite ark:weights");
+  EXPECT_THAT(Failure("copy-feats --write-num-frames=ark,t:feats ark:feats ark:copy"),
+              HasSubstr("would overwrite ark:feats"));
+}
+
+TEST_F(TrainingInputTest, TheCheckJudgesModelsAsTheTrainerDoes) {
+  Succeed(
+      "nnet-initialize net:2,splice:1,softmax:3 spliced && nnet-check ark:feats ark:ali spliced");
+  EXPECT_THAT(Failure("nnet-initialize net:2,linear:2 - | nnet-concat - <(echo '<KlHmm> 2 2 [ 1 "
+                      "1\n 1 1 ]') init m;"
+                      "nnet-check ark:feats ark:ali m"),
+              HasSubstr("<KlHmm> passes no derivative on"));
+}
+
+TEST_F(TrainingInputTest, MasksAreRefusedForIdsInTheTransformToo) {
+  WriteFile("feats", "a [ 1\n 0 ]\nb [ 2\n 2\n 1 ]\n");
+  Succeed("nnet-initialize net:1,embed:3/2 table");
+  ExpectRefused("--feature-transform=table --time-masks=1 ark:feats ark:ali", "spoil the ids");
 }
 
 TEST_F(TrainingInputTest, CommonSlipsGetTheirCure) {

@@ -4,8 +4,8 @@
 #include <random>
 
 #include "cumatrix/cu-matrix.h"
+#include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/activations.h"
-#include "cumatrix/ops/fused-product.h"
 #include "cumatrix/ops/update.h"
 #include "support/device-fixture.h"
 #include "support/instruction-set-fixture.h"

@@ -3,8 +3,9 @@
 #include <random>
 #include <set>
 
+#include "cumatrix/gpu-limits.h"
+#include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/activations.h"
-#include "cumatrix/ops/fused-product.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/update.h"
 #include "cumatrix/weights-matrix.h"

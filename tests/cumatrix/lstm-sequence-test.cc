@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "cumatrix/gpu-limits.h"
 #include "cumatrix/ops/sums.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"

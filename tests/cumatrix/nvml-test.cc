@@ -7,6 +7,7 @@
 
 #include "cumatrix/card-monitor.h"
 #include "cumatrix/card-ranking.h"
+#include "profile/card-readings.h"
 #include "support/matrices.h"
 
 namespace doppio {

@@ -32,14 +32,14 @@ class FakeGpu final : public Backend {
   }
   double ReadClock() override { return clocks_[kMainStream]; }
   TimerCost timer_cost() const override {
-    return {.stamp_seconds = kStampSeconds, .turn_seconds = 4e-3};
+    return {.stamp_seconds = kStampSeconds, .graph_switch_seconds = 4e-3};
   }
   void Order(int signaller, int waiter) override {
     Queue([=, this] { clocks_[waiter] = std::max(clocks_[waiter], clocks_[signaller]); });
   }
   void Synchronize() override {}
   bool is_asynchronous() const override { return true; }
-  std::unique_ptr<Graph> Capture(const Work& body) override {
+  std::unique_ptr<CapturedGraph> Capture(const Work& body) override {
     auto graph = std::make_unique<FakeGraph>();
     captured_ = &graph->work;
     body();
@@ -48,7 +48,7 @@ class FakeGpu final : public Backend {
   }
 
  private:
-  struct FakeGraph final : Graph {
+  struct FakeGraph final : CapturedGraph {
     void Launch() override {
       for (const Work& item : work) item();
     }

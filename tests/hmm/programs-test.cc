@@ -21,7 +21,7 @@ class WordProgramsTest : public SandboxTest {
     }
     WriteFile("scores", scores + "]\n");
     Succeed(
-        "hmm-init --states=2 lexicon hmm && make-grammar --kind=loop lexicon arpa &&"
+        "hmm-init --num-states=2 lexicon hmm && make-grammar --kind=loop lexicon arpa &&"
         "make-graph hmm lexicon arpa graph");
   }
 
@@ -37,7 +37,7 @@ TEST_F(WordProgramsTest, DecodingAndAligningGiveWordsAndTimes) {
 }
 
 TEST_F(WordProgramsTest, PenaltiesAndGrammarsLimitTheWords) {
-  EXPECT_EQ(Trim(Succeed("decode-words --word-penalty=99 graph ark:scores ark,t:-").out), "u");
+  EXPECT_EQ(Trim(Succeed("decode-words --word-ins-penalty=99 graph ark:scores ark,t:-").out), "u");
   EXPECT_EQ(Trim(Succeed("make-grammar --kind=one-word lexicon - | make-graph hmm lexicon - - |"
                          "decode-words - ark:scores ark,t:-")
                      .out),
@@ -87,7 +87,7 @@ TEST_F(WordProgramsTest, BadInputIsNamedAndOldOutputStays) {
       {"echo a 1.0 A | hmm-init - out", "looks like a probability"},
       {"echo a 1e-05 A | hmm-init - out", "looks like a probability"},
       {"gzip <lexicon | hmm-init - out", "gunzip"},
-      {"hmm-init --states=1 lexicon out", "2 to 20 states"},
+      {"hmm-init --num-states=1 lexicon out", "2 to 20 states"},
       {"echo a Q | make-graph hmm - arpa out", "line 1: the phone 'Q' has no HMM"},
       {"make-graph lexicon lexicon arpa out", "expected 'doppio-hmms 1'"},
       {"sed '1s/1/2/' hmm | make-graph - lexicon arpa out", "version is 2"},
@@ -99,6 +99,8 @@ TEST_F(WordProgramsTest, BadInputIsNamedAndOldOutputStays) {
       {"sed 's/0[.]/0,/' arpa | make-graph hmm lexicon - out", "'-0,"},
       {"make-graph hmm lexicon text out", "no ARPA file"},
       {"echo yes D | make-graph hmm - arpa out", "no sentence"},
+      {"sed s/word-ends-1/word-ends-2/ graph | decode-words - ark:scores ark:out",
+       "its format is doppio-word-ends-2"},
       {"make-grammar lexicon out", "takes a table"},
       {"echo u yes | align-words hmm lexicon ark:- ark:scores ark:out",
        "utterance u: lexicon lacks the word 'yes'"},

@@ -101,7 +101,7 @@ class SearchTest : public SandboxTest {
   /// Phones of two states, with so many random splits.
   GraphBuilder MakeBuilder(int splits) const {
     const std::string lexicon = WriteFile("lexicon", kLexicon);
-    Succeed("hmm-init --states=2 lexicon hmm");
+    Succeed("hmm-init --num-states=2 lexicon hmm");
     HmmSet hmms = HmmSet::Read(Path("hmm"));
     std::minstd_rand engine(splits);
     for (int i = 0; i < splits; ++i) {

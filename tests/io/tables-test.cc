@@ -164,6 +164,16 @@ TEST_F(TableTest, ReportsAFailedPipeAfterItsEntries) {
   EXPECT_THAT([&] { reader.Close(); }, FailsWith("status 3"));
 }
 
+TEST_F(TableTest, GoesOnAfterABadEntry) {
+  const std::string lines = "a " + Path("missing") + "\nb " + WriteFile("two", "2\n") + "\n";
+  for (const char* flags : {"scp", "scp,bg"}) {
+    SequentialReader<int> reader(Table(flags, lines));
+    EXPECT_THROW(reader.Next(), BadEntry);
+    EXPECT_EQ(reader.Next().value_or(TableEntry<int>()).value, 2);
+    EXPECT_FALSE(reader.Next());
+  }
+}
+
 TEST_F(TableTest, BlamesAFailingCommandForItsGarbage) {
   EXPECT_THAT([] { Listing("ark:echo Usage: prog; echo more; exit 2 |"); }, FailsWith("status 2"));
   EXPECT_THAT([] { Listing("ark:yes a x |"); }, FailsWith("utterance a", "'x'"));

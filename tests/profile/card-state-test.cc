@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "profile/card-readings.h"
 #include "profile/report.h"
 #include "profile/verdict.h"
 
@@ -106,7 +107,7 @@ TEST(CardStateTest, SurvivesJson) {
   for (const CardState& state : {StateDuring(kWhole, readings), CardState()}) {
     const std::string line = FormatJson(ReportOf(state));
     EXPECT_THAT(line, HasSubstr("\"card\":{\"peak_celsius\":"));
-    EXPECT_EQ(FormatJson(ParseJson(line)), line);
+    EXPECT_EQ(FormatJson(ParseReport(line)), line);
   }
 }
 

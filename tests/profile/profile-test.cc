@@ -143,10 +143,10 @@ TEST(ReportTest, JsonIsReadBackWhole) {
   report.peaks = {4e12, 1e11, 2e11, 1e10, 1e-6};
   report.padding = 0.5;
   report.notes = {"A note."};
-  report.advice = {"--flag", false, true, true};
+  report.facts = {"--flag", false, true, true};
   report.profile.layers[0].phase = Phase::kUpdate;
   const std::string line = FormatJson(report);
-  EXPECT_EQ(FormatJson(ParseJson(line)), line);
+  EXPECT_EQ(FormatJson(ParseReport(line)), line);
 }
 
 TEST(ReportTest, TheTableOfAnyRunFitsAHundredColumns) {

@@ -10,16 +10,16 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr Peaks kPeaks{.flops = 100e12,
-                       .memory_bytes = 1e12,
-                       .cache_bytes = 4e12,
-                       .bus_bytes = 50e9,
+constexpr Peaks kPeaks{.flops_per_s = 100e12,
+                       .memory_bytes_per_s = 1e12,
+                       .cache_bytes_per_s = 4e12,
+                       .bus_bytes_per_s = 50e9,
                        .op_seconds = 2e-6};
 
 /// A row of calls of 100 us each, at these shares of the peaks of arithmetic and memory.
 OpRecord Op(const std::string& name, double seconds, double of_flops, double of_memory) {
-  return {name, static_cast<int64_t>(seconds * 1e4), seconds, seconds * of_flops * kPeaks.flops,
-          seconds * of_memory * kPeaks.memory_bytes};
+  return {name, static_cast<int64_t>(seconds * 1e4), seconds,
+          seconds * of_flops * kPeaks.flops_per_s, seconds * of_memory * kPeaks.memory_bytes_per_s};
 }
 
 /// What the ops leave of the time is between them.
@@ -29,7 +29,7 @@ Report ReportOf(std::vector<OpRecord> ops, double data_wait_s = 0) {
   for (const OpRecord& op : profile.ops) profile.between_ops_s -= op.seconds;
   return {.precision = "mixed",
           .peaks = kPeaks,
-          .advice = {.batch_flag = "--minibatch-size", .mixed_is_faster = true},
+          .facts = {.batch_flag = "--minibatch-size", .mixed_is_faster = true},
           .profile = profile};
 }
 
@@ -70,8 +70,8 @@ TEST(RooflineTest, WhatOutrunsTheMemoryIsHeldAgainstTheCache) {
 TEST(RooflineTest, APeakRisesToWhatALongOpDidButNotToABriefOne) {
   const Profile profile = ReportOf({Op("Product", 5, 1.2, 0), Op("Glitch", 0.01, 9, 9)}).profile;
   const Peaks peaks = RaisedBy(profile, kPeaks);
-  EXPECT_DOUBLE_EQ(peaks.flops, 120e12);
-  EXPECT_EQ(peaks.cache_bytes, kPeaks.cache_bytes);
+  EXPECT_DOUBLE_EQ(peaks.flops_per_s, 120e12);
+  EXPECT_EQ(peaks.cache_bytes_per_s, kPeaks.cache_bytes_per_s);
   for (const OpRecord& op : profile.ops) EXPECT_DOUBLE_EQ(StandingOf(op, peaks).share, 1);
 }
 
@@ -89,7 +89,7 @@ TEST(VerdictTest, SmallOpsAndTheGapsBetweenThemAreLaunches) {
   Report report = ReportOf({{"Sigmoid", 1'000'000, 3, 1e9, 1e9}, Op("Product", 4, 0.7, 0)});
   EXPECT_THAT(Causes(report), ElementsAre("launches"));
   EXPECT_THAT(FirstSentence(report), HasSubstr("try a larger --minibatch-size"));
-  report.advice.is_fused = false;
+  report.facts.is_fused = false;
   EXPECT_THAT(FirstSentence(report), HasSubstr("try --fuse=true"));
 }
 
@@ -108,14 +108,14 @@ TEST(VerdictTest, MixedIsSuggestedOnlyWhereItWouldGain) {
   EXPECT_THAT(FirstSentence(report), Not(HasSubstr("--precision")));
   report.precision = "fp32";
   EXPECT_THAT(FirstSentence(report), HasSubstr("--precision=mixed"));
-  report.advice.mixed_is_faster = false;
+  report.facts.mixed_is_faster = false;
   EXPECT_THAT(FirstSentence(report), Not(HasSubstr("--precision")));
 }
 
 TEST(VerdictTest, StepByStepIsAFallbackUnlessItWasAskedFor) {
   Report report = ReportOf({Op("Product", 9, 0.7, 0), Op("LstmCell", 1, 0, 0.1)});
   EXPECT_THAT(Causes(report), ElementsAre("fallback", "compute"));
-  report.advice.is_fused = false;
+  report.facts.is_fused = false;
   EXPECT_THAT(Causes(report), ElementsAre("compute"));
 }
 

@@ -19,13 +19,13 @@ class InstructionSetTest : public testing::TestWithParam<int> {
       GTEST_SKIP() << "this processor has no " << kInstructionSetWords[GetParam()];
     }
     unsetenv("DOPPIO_USE_GPU");
-    setenv("DOPPIO_CPU_LIMIT", kInstructionSetWords[GetParam()], 1);
+    setenv("DOPPIO_CPU_LIMIT", kInstructionSetWords[GetParam()].data(), 1);
   }
   void TearDown() override { unsetenv("DOPPIO_CPU_LIMIT"); }
 };
 
 inline std::string InstructionSetName(const testing::TestParamInfo<int>& info) {
-  std::string name = kInstructionSetWords[info.param];
+  std::string name(kInstructionSetWords[info.param]);
   std::ranges::replace(name, '-', '_');
   return name;
 }

@@ -19,7 +19,7 @@ TEST(DeviceRuleTest, ASmallBatchOfASmallNetworkStaysOnTheCpu) {
   const DevicePreference small_batch = PreferenceOf(tiny, {.minibatch_size = 4});
   EXPECT_FALSE(small_batch.wants_gpu);
   EXPECT_THAT(small_batch.reason, testing::HasSubstr("3,585 weights x 4 frames"));
-  EXPECT_TRUE(PreferenceOf(tiny, {.batching = "utterances", .num_streams = 1}).wants_gpu);
+  EXPECT_TRUE(PreferenceOf(tiny, {.kind = "utterances", .num_streams = 1}).wants_gpu);
 }
 
 TEST(DeviceRuleTest, SequencesCountTheirStreamsAndNoEmbedding) {

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <random>
 
+#include "cumatrix/ops/randomize.h"
 #include "io/table-writer.h"
 #include "support/matrices.h"
 #include "support/sandbox.h"
@@ -50,23 +51,23 @@ class BatchingTest : public SandboxTest {
   std::vector<int> Drain(const ShuffleOptions& options, int seed) {
     UtteranceReader reader = Open();
     FrameShuffler shuffler(reader, options, seed);
-    Chunk chunk(device_);
+    Parcel parcel(device_);
     std::vector<int> order;
     do {
-      chunk.Clear();
-      shuffler.Fill(chunk);
-      chunk.Pack(1);
-      if (!chunk.batches.empty()) {
+      parcel.Clear();
+      shuffler.Fill(parcel);
+      parcel.Pack(1);
+      if (!parcel.batches.empty()) {
         EXPECT_EQ(order.size() % options.minibatch_size, 0) << "only the last batch may be short";
       }
       size_t used = 0;
-      for (const Batch& batch : chunk.batches) used += batch.shape.rows;
-      EXPECT_EQ(used, chunk.examples.size());
-      for (const Example& example : chunk.examples.view()) {
-        order.push_back(static_cast<int>(chunk.frames.view()[example.row]));
-        EXPECT_EQ(chunk.entries.view()[example.target.first].id, order.back() % 5);
+      for (const Batch& batch : parcel.batches) used += batch.shape.rows;
+      EXPECT_EQ(used, parcel.examples.size());
+      for (const Example& example : parcel.examples.view()) {
+        order.push_back(static_cast<int>(parcel.frames.view()[example.row]));
+        EXPECT_EQ(parcel.entries.view()[example.target.first].id, order.back() % 5);
       }
-    } while (!chunk.batches.empty());
+    } while (!parcel.batches.empty());
     return order;
   }
 
@@ -74,34 +75,34 @@ class BatchingTest : public SandboxTest {
   std::vector<int> DrainSequences(const BatchSourceSettings& settings) {
     UtteranceReader reader = Open();
     const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
-    Chunk chunk(device_);
+    Parcel parcel(device_);
     std::vector<int> seen;
     std::vector<int> last_frames(settings.batching.num_streams);
     do {
-      chunk.Clear();
-      source->Fill(chunk);
-      chunk.Pack(2);
-      std::span<const StreamPiece> pieces = chunk.pieces.view();
-      for (const auto& [shape, frames] : chunk.batches) {
+      parcel.Clear();
+      source->Fill(parcel);
+      parcel.Pack(2);
+      std::span<const StreamPiece> pieces = parcel.pieces.view();
+      for (const auto& [shape, frames] : parcel.batches) {
         for (int s = 0; s < shape.streams; ++s) {
           EXPECT_LE(pieces[s].length * shape.streams, shape.rows);
-          AddPiece(chunk, pieces[s], last_frames.at(s), seen);
+          AddPiece(parcel, pieces[s], last_frames.at(s), seen);
         }
         pieces = pieces.subspan(shape.streams);
         rows += shape.rows;
       }
-    } while (!chunk.batches.empty());
+    } while (!parcel.batches.empty());
     return seen;
   }
 
   int64_t rows = 0;  // with padding
 
  private:
-  static void AddPiece(const Chunk& chunk, const StreamPiece& piece, int& last_frame,
+  static void AddPiece(const Parcel& parcel, const StreamPiece& piece, int& last_frame,
                        std::vector<int>& seen) {
     for (int t = 0; t < piece.length; ++t) {
-      const Example& example = chunk.examples.view()[piece.first_example + t];
-      seen.push_back(static_cast<int>(chunk.frames.view()[example.row]));
+      const Example& example = parcel.examples.view()[piece.first_example + t];
+      seen.push_back(static_cast<int>(parcel.frames.view()[example.row]));
       const bool starts = t == 0 && piece.continues == 0;
       ASSERT_TRUE(starts ? example.row == example.first_row : seen.back() == last_frame + 1);
       last_frame = seen.back();
@@ -135,7 +136,7 @@ TEST_F(BatchingTest, UsesEveryFrameOnceForAnySizes) {
   }
 }
 
-TEST_F(BatchingTest, SequencesHoldEveryFrameOnceOverSeveralChunksWithLittlePadding) {
+TEST_F(BatchingTest, SequencesHoldEveryFrameOnceOverSeveralParcelsWithLittlePadding) {
   std::mt19937 random(1);
   std::vector<int> lengths(400);
   std::ranges::generate(lengths, [&] { return 1 + static_cast<int>(random() % 400); });
@@ -145,7 +146,7 @@ TEST_F(BatchingTest, SequencesHoldEveryFrameOnceOverSeveralChunksWithLittlePaddi
   for (const char* batching : {"chunks", "utterances"}) {
     rows = 0;
     std::vector<int> seen =
-        DrainSequences({.batching = {.batching = batching, .num_streams = 7, .batch_size = 20},
+        DrainSequences({.batching = {.kind = batching, .num_streams = 7, .batch_size = 20},
                         .max_frames = 2000,
                         .wants_few_shapes = true});
     std::ranges::sort(seen);

@@ -54,7 +54,7 @@ class CpuBackend final : public Backend {
   void Synchronize() override {}
 
   bool is_asynchronous() const override { return false; }
-  std::unique_ptr<Graph> Capture(const std::function<void()>& /*body*/) override {
+  std::unique_ptr<CapturedGraph> Capture(const std::function<void()>& /*body*/) override {
     Fail("the CPU has no graphs");
   }
   std::unique_ptr<Stopwatch> NewStopwatch() override { Fail("the CPU has no graphs"); }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <array>
+#include <string_view>
 
 namespace doppio {
 
 /// Each includes those before it.
 enum class InstructionSet { kPortable, kAvx2, kAvx512, kAvx512Bf16, kAmx };
-inline constexpr std::array kInstructionSetWords = {"portable", "avx2", "avx512", "avx512-bf16",
-                                                    "amx"};
+inline constexpr std::array<std::string_view, 5> kInstructionSetWords = {
+    "portable", "avx2", "avx512", "avx512-bf16", "amx"};
 
 /// The best that this processor has and the system allows. The first call asks Linux for AMX.
 InstructionSet SupportedInstructionSet();

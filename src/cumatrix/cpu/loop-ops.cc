@@ -4,15 +4,16 @@
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
-#include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/over-time.h"
+#include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/spec-augment.h"
+#include "cumatrix/ops/splice.h"
 #include "cumatrix/ops/step-scalars.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
@@ -45,7 +46,7 @@ void MulColsVec::RunCpu() const { ForEachElement(y, *this); }
 void DivRowsVec::RunCpu() const { ForEachElement(y, *this); }
 void ApplyLog::RunCpu() const { ForEachElement(y, *this); }
 void RoundToBf16::RunCpu() const { ForEachElement(y, *this); }
-void AdvanceCounter::RunCpu() const { ForEachElement({nullptr, 1, 1, 1}, *this); }
+void AdvanceCounter::RunCpu() const { ForEachElement(kOneElement, *this); }
 
 // convolution.h
 void Unfold::RunCpu() const { ForEachRow(patches, *this); }
@@ -54,7 +55,7 @@ void Reshape::RunCpu() const { ForEachRow(y, *this); }
 void Pool::RunCpu() const { ForEachElement(y, *this); }
 void DiffPool::RunCpu() const { ForEachElement(x, *this); }
 
-// frames.h
+// splice.h, randomize.h
 void Splice::RunCpu() const { ForEachRow(y, *this); }
 void DiffSplice::RunCpu() const { ForEachElement(x_diff, *this); }
 void Randomize::RunCpu() const {
@@ -114,7 +115,7 @@ void FindRowMaxId::RunCpu() const { ForEachRow(x, *this); }
 void SpecAugment::RunCpu() const { ForEachRow(shape(), *this); }
 
 // step-scalars.h
-void AdvanceRate::RunCpu() const { ForEachElement({nullptr, 1, 1, 1}, *this); }
+void AdvanceRate::RunCpu() const { ForEachElement(kOneElement, *this); }
 void SumSquares::RunCpu() const { ForEachRow(x, *this); }
 void ClipNorm::RunCpu() const { ForEachRow(AsRow(squares), *this); }
 
@@ -131,6 +132,8 @@ void CopyRows::RunCpu() const { ForEachElement(y, *this); }
 void Update::RunCpu() const { ForEachElement(gradient, *this); }
 void RowSumUpdate::RunCpu() const { SumEachColumn(x, *this); }
 void LimitRowNorms::RunCpu() const { ForEachRow(y.shape(), *this); }
+
+// blocks.h
 void BlockChange::RunCpu() const { ForEachElement(change, *this); }
 void BlockStep::RunCpu() const { ForEachElement(start, *this); }
 

@@ -30,7 +30,7 @@ __global__ void WatchKernel(Stamps stamps, float* share) {
 
 }  // namespace
 
-double WatchForOtherTurns(CudaStream& stream) {
+double WatchAwayShare(CudaStream& stream) {
   constexpr std::string_view kDoing = "watching for other processes";
   void* on_card = nullptr;
   CheckCuda(cudaGetSymbolAddress(&on_card, away_share), kDoing);

@@ -5,6 +5,6 @@
 namespace doppio {
 
 /// Device::MeasureAwayShare(), after the stream's earlier work.
-double WatchForOtherTurns(CudaStream& stream);
+double WatchAwayShare(CudaStream& stream);
 
 }  // namespace doppio

@@ -1,19 +1,20 @@
+#include "cumatrix/cuda/cuda-backend.h"
+
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <chrono>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "base/log.h"
 #include "base/scope-exit.h"
-#include "cumatrix/backend.h"
-#include "cumatrix/card-ranking.h"
 #include "cumatrix/cuda/away-share.h"
 #include "cumatrix/cuda/clock.h"
 #include "cumatrix/cuda/cuda-stream.h"
 #include "cumatrix/cuda/limits.h"
+#include "cumatrix/gpu-limits.h"
+#include "cumatrix/nvtx-range.h"
+#include "profile/card-readings.h"
+#include "profile/kernel-facts.h"
 
 namespace doppio {
 namespace {
@@ -26,13 +27,6 @@ double Median(int count, const std::function<double(int)>& seconds) {
   return values[count / 2];
 }
 
-/// Makes no context on the card.
-std::string PciBusId(int card) {
-  std::array<char, 32> id{};
-  if (cudaDeviceGetPCIBusId(id.data(), id.size(), card) != cudaSuccess) cudaGetLastError();
-  return id.data();
-}
-
 /// Of the side streams; the main one is a step more urgent, since the next layer waits for it.
 int SidePriority(bool is_high) {
   int least = 0;
@@ -41,7 +35,7 @@ int SidePriority(bool is_high) {
   return is_high ? greatest + 1 : least;
 }
 
-class CudaGraph final : public Graph {
+class CudaGraph final : public CapturedGraph {
  public:
   CudaGraph(cudaGraph_t graph, cudaStream_t stream) : stream_(stream) {
     cudaGraphExec_t executable = nullptr;
@@ -83,7 +77,7 @@ class CudaBackend final : public Backend {
   GpuLimits gpu_limits() const override { return limits_; }
   CudaStream* cuda_stream(int stream) override { return &streams_[stream]; }
   std::string pci_bus_id() const override { return PciBusId(card_); }
-  double MeasureAwayShare() override { return WatchForOtherTurns(streams_[kMainStream]); }
+  double MeasureAwayShare() override { return WatchAwayShare(streams_[kMainStream]); }
 
   void LogLaunchesTo(std::vector<KernelFacts>* log) override {
     for (CudaStream& stream : streams_) stream.LogLaunchesTo(log);
@@ -126,7 +120,7 @@ class CudaBackend final : public Backend {
 
   bool is_asynchronous() const override { return true; }
 
-  std::unique_ptr<Graph> Capture(const std::function<void()>& body) override {
+  std::unique_ptr<CapturedGraph> Capture(const std::function<void()>& body) override {
     const std::scoped_lock lock(capture_mutex_);
     // Relaxed, because cuBLAS loads its kernels when it first needs them.
     CheckCuda(cudaStreamBeginCapture(main_stream(), cudaStreamCaptureModeRelaxed), "capturing");
@@ -154,7 +148,7 @@ class CudaBackend final : public Backend {
     std::vector<std::unique_ptr<Event>> events(kReadings + 1);
     std::ranges::generate(events, [&] { return clock_.NewEvent(); });
     const std::unique_ptr<Stopwatch> stopwatch = clock_.NewStopwatch(0);
-    const std::unique_ptr<Graph> chain = Capture([&] {
+    const std::unique_ptr<CapturedGraph> chain = Capture([&] {
       for (int i = 0; i < kReadings; ++i) {
         stopwatch->Start(kMainStream);
         streams_[kMainStream].RunForeign([] {});
@@ -186,81 +180,17 @@ class CudaBackend final : public Backend {
   std::recursive_mutex capture_mutex_;
 };
 
-/// For cuBLAS and its workspaces, on the current card.
-bool HasRoom() {
-  constexpr size_t kLeastBytes = 256 << 20;
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  return cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess && free_bytes >= kLeastBytes;
-}
-
-cudaDeviceProp Describe(int card) {
-  cudaDeviceProp properties{};
-  CheckCuda(cudaGetDeviceProperties(&properties, card), "describing itself");
-  return properties;
-}
-
-Precision ChoosePrecision(const cudaDeviceProp& properties, std::optional<Precision> asked) {
-  if (properties.major >= 8) return asked.value_or(Precision::kMixed);
-  Require(asked.value_or(Precision::kFp32) == Precision::kFp32,
-          "the {} has tensor cores for neither tf32 nor mixed; use --precision=fp32",
-          properties.name);
-  return Precision::kFp32;
-}
-
-// Our own context makes a card look taken, so a later Device would otherwise move on to another.
-std::atomic<int> card_in_use = -1;
-
-std::vector<int> CardsToTry(int cards, const GpuRequest& request) {
-  if (const std::optional<int> asked = request.card) {
-    Require(*asked < cards, "--gpu-id is {}, but CUDA shows only {} card{}, counted from 0", *asked,
-            cards, cards == 1 ? "" : "s");
-    return {*asked};
-  }
-  if (request.local_rank >= 0 && cards > 0) return {request.local_rank % cards};
-  std::vector<std::string> ids(cards);
-  for (int card = 0; card < cards; ++card) ids[card] = PciBusId(card);
-  std::vector<int> order = FreestFirst(ids);
-  std::ranges::stable_partition(order, [](int card) { return card == card_in_use; });
-  return order;
-}
-
 }  // namespace
 
-GpuOrReason OpenGpu(const GpuRequest& request) {
-  int driver = 0;
-  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
-    return {.reason = "no NVIDIA driver is installed"};
-  }
-  int cards = 0;
-  if (const cudaError_t status = cudaGetDeviceCount(&cards); status != cudaSuccess) {
-    return {.reason = cudaGetErrorString(status)};
-  }
-  const std::string taken =
-      request.card ? fmt::format("GPU {} is taken", *request.card) : "every GPU is taken";
-  for (bool is_first_try = true;; is_first_try = false) {
-    std::string reason = taken;
-    bool is_worth_waiting = false;
-    for (const int card : CardsToTry(cards, request)) {
-      // This fails if the card is full, or in exclusive mode and taken.
-      const bool is_free = cudaSetDevice(card) == cudaSuccess && HasRoom();
-      cudaGetLastError();
-      is_worth_waiting = is_worth_waiting || !is_free;
-      if (!is_free) continue;
-      const cudaDeviceProp properties = Describe(card);
-      const Precision chosen = ChoosePrecision(properties, request.precision);
-      try {
-        auto gpu = std::make_shared<CudaBackend>(card, properties, chosen, request);
-        if (card_in_use.exchange(card) != card && cards > 1) Log("Taking GPU {}", card);
-        return {.gpu = std::move(gpu)};
-      } catch (const Error& error) {
-        reason = error.what();
-      }
-    }
-    if (!request.waits || !is_worth_waiting) return {.reason = reason};
-    if (is_first_try) Log("Waiting, because {}", taken);
-    std::this_thread::sleep_for(std::chrono::seconds(5));
-  }
+std::string PciBusId(int card) {
+  std::array<char, 32> id{};
+  if (cudaDeviceGetPCIBusId(id.data(), id.size(), card) != cudaSuccess) cudaGetLastError();
+  return id.data();
+}
+
+std::shared_ptr<Backend> MakeCudaBackend(int card, const cudaDeviceProp& properties,
+                                         Precision precision, const GpuRequest& request) {
+  return std::make_shared<CudaBackend>(card, properties, precision, request);
 }
 
 }  // namespace doppio

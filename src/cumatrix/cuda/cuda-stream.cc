@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "cumatrix/gpu-limits.h"
+
 namespace doppio {
 namespace {
 

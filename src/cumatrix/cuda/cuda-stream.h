@@ -13,7 +13,9 @@
 #include "cumatrix/cuda/cublas.h"
 #include "cumatrix/cuda/cuda-check.h"
 #include "cumatrix/cuda/describe-kernel.h"
-#include "cumatrix/device.h"
+#include "cumatrix/device-options.h"
+#include "cumatrix/gpu-limits.h"
+#include "profile/kernel-facts.h"
 
 namespace doppio {
 

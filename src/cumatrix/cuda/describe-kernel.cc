@@ -8,6 +8,7 @@
 
 #include "base/integers.h"
 #include "cumatrix/cuda/cuda-check.h"
+#include "profile/kernel-facts.h"
 
 namespace doppio {
 namespace {

@@ -1,6 +1,7 @@
 #include "cumatrix/cuda/limits.h"
 
 #include "cumatrix/cuda/cuda-check.h"
+#include "cumatrix/gpu-limits.h"
 
 namespace doppio {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime.h>
 
-#include "cumatrix/device.h"
+#include "cumatrix/gpu-limits.h"
 
 namespace doppio {
 

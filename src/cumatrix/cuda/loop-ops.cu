@@ -4,15 +4,16 @@
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
-#include "cumatrix/ops/frames.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/over-time.h"
+#include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/spec-augment.h"
+#include "cumatrix/ops/splice.h"
 #include "cumatrix/ops/step-scalars.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/table-rows.h"
@@ -31,7 +32,7 @@ void MulColsVec::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *
 void DivRowsVec::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 void ApplyLog::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 void AdvanceCounter::RunCuda(CudaStream& stream) const {
-  ForEachElement(stream, {nullptr, 1, 1, 1}, *this);
+  ForEachElement(stream, kOneElement, *this);
 }
 
 // convolution.h
@@ -41,7 +42,7 @@ void Reshape::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); 
 void Pool::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 void DiffPool::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *this); }
 
-// frames.h
+// splice.h, randomize.h
 void Splice::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void DiffSplice::RunCuda(CudaStream& stream) const { ForEachElement(stream, x_diff, *this); }
 void Randomize::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
@@ -93,9 +94,7 @@ void FindRowMaxId::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *th
 void SpecAugment::RunCuda(CudaStream& stream) const { ForEachRow(stream, shape(), *this); }
 
 // step-scalars.h
-void AdvanceRate::RunCuda(CudaStream& stream) const {
-  ForEachElement(stream, {nullptr, 1, 1, 1}, *this);
-}
+void AdvanceRate::RunCuda(CudaStream& stream) const { ForEachElement(stream, kOneElement, *this); }
 void SumSquares::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void ClipNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, AsRow(squares), *this); }
 
@@ -111,6 +110,8 @@ void CopyRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *th
 // update.h
 void RowSumUpdate::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
 void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y.shape(), *this); }
+
+// blocks.h
 void BlockChange::RunCuda(CudaStream& stream) const { ForEachElement(stream, change, *this); }
 void BlockStep::RunCuda(CudaStream& stream) const { ForEachElement(stream, start, *this); }
 

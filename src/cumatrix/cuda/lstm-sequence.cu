@@ -163,6 +163,7 @@ void Launch(CudaStream& stream, LstmSequenceOp op) {
 template <typename Thread, size_t... kTilings>
 void LaunchPlanned(CudaStream& stream, const LstmSequenceOp& op, std::index_sequence<kTilings...>) {
   constexpr std::array kLaunchers = {Launch<kTilings, Thread>...};
+  Require(op.plan.groups > 0, "a GPU needs a plan for the LSTM");
   kLaunchers.at(op.plan.tiling)(stream, op);
 }
 

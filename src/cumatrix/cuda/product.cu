@@ -1,7 +1,7 @@
 // Our own matrix product, which hands its sums to an element-wise op without storing them.
 //
 // A block makes one tile of the result:
-//   1. one thread has the copy engine bring the factors, a box deep at a time, to a ring of stages;
+//   1. one thread has the TMA bring the factors, a box deep at a time, to a ring of stages;
 //   2. each warpgroup multiplies them for 64 of the tile's rows;
 //   3. the sums go through shared memory, so that a warp then has neighbouring columns;
 //   4. the op takes them in fours. What it reads has been on its way since the start.
@@ -120,8 +120,7 @@ void LaunchPlanned(CudaStream& stream, const Product& product, const Op& op,
 
 /// Smaller weights are in L2 already, and larger ones would not stay there.
 std::span<const std::byte> WorthPrefetching(const Factor& weights) {
-  if (!SuitsCopyEngine(weights) || weights.bytes() < (2 << 20) || weights.bytes() > (16 << 20))
-    return {};
+  if (!SuitsTma(weights) || weights.bytes() < (2 << 20) || weights.bytes() > (16 << 20)) return {};
   const BasicMatrixView<const Bf16> stored = weights.stored<Bf16>();
   return std::as_bytes(std::span(stored.data(), size_t(stored.rows() - 1) * stored.stride()));
 }

@@ -1,5 +1,6 @@
-// Hopper's copy engine, which brings boxes of a bfloat16 matrix to shared memory without the
-// threads' help. What lies beyond the matrix arrives as zeros, so edges need no code of their own.
+// Hopper's Tensor Memory Accelerator (TMA), which brings boxes of a bfloat16 matrix to shared
+// memory without the threads' help. What lies beyond the matrix arrives as zeros, so edges need no
+// code of their own.
 #pragma once
 
 #include <cuda.h>
@@ -11,7 +12,7 @@
 
 namespace doppio {
 
-/// The copy engine's description of a matrix as it is stored, for boxes of kBox x kBox. It swizzles
+/// The TMA's description of a matrix as it is stored, for boxes of kBox x kBox. It swizzles
 /// each box's rows of 128 bytes, as the tensor cores expect (warpgroup.cuh).
 inline CUtensorMap DescribeForCopies(const Factor& factor) {
   // The driver's library is not linked, so that the programs start where there is none.

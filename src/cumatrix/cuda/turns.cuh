@@ -1,6 +1,6 @@
 // From Hopper on, a kernel may start while the one before it in its stream still runs, which hides
-// the time that a start takes. A kernel that is launched with Start::kEarly must call
-// WaitForLastKernel() before it touches global memory.
+// the time that a start takes (NVIDIA's "programmatic dependent launch"). A kernel that is launched
+// with Start::kEarly must call WaitForLastKernel() before it touches global memory.
 #pragma once
 
 namespace doppio {

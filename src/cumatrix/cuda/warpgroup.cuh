@@ -1,5 +1,5 @@
-// Hopper's tensor-core instruction, by which four warps multiply straight from shared memory while
-// they go on to their next instructions.
+// Hopper's tensor-core instruction (wgmma), by which four warps multiply straight from shared
+// memory while they go on to their next instructions.
 #pragma once
 
 #include <cstdint>

@@ -51,8 +51,8 @@ struct Copy {
   Region to;
 
   std::string_view name() const {
-    return kDirection == CopyDirection::kHostToDevice   ? "CopyFromMatH2D"
-           : kDirection == CopyDirection::kDeviceToHost ? "CopyFromMatD2H"
+    return kDirection == CopyDirection::kHostToDevice   ? kUploadRow
+           : kDirection == CopyDirection::kDeviceToHost ? kDownloadRow
                                                         : "CopyFromMatD2D";
   }
   void Check() const {

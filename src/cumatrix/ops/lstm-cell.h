@@ -36,7 +36,7 @@ struct CellSums {
   Peepholes peepholes;
 };
 
-struct ExactMath {
+struct Fp32Math {
   DOPPIO_HOST_DEVICE static float Sigmoid(float x) { return Logistic(x); }
   DOPPIO_HOST_DEVICE static float Tanh(float x) { return HyperbolicTangent(x); }
   DOPPIO_HOST_DEVICE static float Clip(float x, float limit) { return doppio::Clip(x, limit); }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cumatrix/gpu-limits.h"
+
 namespace doppio {
 namespace {
 

@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "base/integers.h"
-#include "cumatrix/device.h"
+#include "cumatrix/gpu-limits.h"
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/lstm-cell.h"
 #include "cumatrix/ops/sequences.h"
@@ -32,8 +32,11 @@ struct LstmTiling {
   constexpr int most_tile_streams() const { return is_alone() ? slots() : 16; }
   /// An upper bound for both passes.
   constexpr int SharedBytes(int tile_streams) const {
-    const int for_weights = block_cells * width > 32 * 512 ? 54 << 10 : 0;
-    return for_weights + (tile_streams + 1) * (width / block_cells + 2) * 64 + (24 << 10);
+    constexpr int kMostInRegisters = 32 * 512;  // block_cells x width; more spill over
+    constexpr int kForSpilledWeights = 54 << 10;
+    constexpr int kFixed = 24 << 10;
+    const int for_streams = (tile_streams + 1) * (width / block_cells + 2) * 64;
+    return (block_cells * width > kMostInRegisters ? kForSpilledWeights : 0) + for_streams + kFixed;
   }
 };
 
@@ -108,7 +111,7 @@ struct LstmSequenceOp {
 /// As LstmCell for each step, adding the recurrent product for all but the first.
 struct LstmSequence : LstmSequenceOp {
   std::string_view name() const { return "LstmSequence"; }
-  OpCost Cost() const { return CostWith(42); }
+  OpCost Cost() const { return CostWith(/*cell_bytes=*/42); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };
@@ -117,7 +120,7 @@ struct LstmSequence : LstmSequenceOp {
 /// afterwards; of `sums`, only the sum of its rows.
 struct DiffLstmSequence : LstmSequenceOp {
   std::string_view name() const { return "DiffLstmSequence"; }
-  OpCost Cost() const { return CostWith(32); }
+  OpCost Cost() const { return CostWith(/*cell_bytes=*/32); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };

@@ -19,15 +19,15 @@ struct LstmStepOp {
 
 /// The gates must hold the input's and the recurrent product.
 struct LstmCell : LstmStepOp {
-  std::string_view name() const { return "LstmCell"; }
+  std::string_view name() const { return kLstmCellRow; }
   OpCost Cost() const { return {.flops = 35 * shape().size(), .bytes = 11 * shape().bytes()}; }
   DOPPIO_HOST_DEVICE void Element(int stream, int cell) const {
     const int row = step * sequences.streams() + stream;
     const bool is_real = step < sequences.Length(stream, memory.c.rows());
     memory.StoreState(row, cell,
-                      CellForward<ExactMath>(memory.GatesAt(row, cell) + memory.BiasAt(cell),
-                                             memory.c_before(row, cell), memory.PeepholesAt(cell),
-                                             clips, is_real));
+                      CellForward<Fp32Math>(memory.GatesAt(row, cell) + memory.BiasAt(cell),
+                                            memory.c_before(row, cell), memory.PeepholesAt(cell),
+                                            clips, is_real));
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
@@ -40,8 +40,8 @@ struct DiffLstmCell : LstmStepOp {
   DOPPIO_HOST_DEVICE void Element(int stream, int cell) const {
     const int row = step * sequences.streams() + stream;
     CellSums sums{};
-    const CellDiffs diffs = CellBackward<ExactMath>(memory.TraceAt(row, stream, cell),
-                                                    memory.PeepholesAt(cell), clips, sums);
+    const CellDiffs diffs = CellBackward<Fp32Math>(memory.TraceAt(row, stream, cell),
+                                                   memory.PeepholesAt(cell), clips, sums);
     memory.ForEachGate(diffs.a, cell,
                        [&](int column, float value) { memory.gates.Store(row, column, value); });
     memory.c_diff(stream, cell) = diffs.c_before;

@@ -6,6 +6,7 @@
 //   Row(team, r)                   every row, by a team that offers ForEach, Sum, ArgMax and Once,
 //                                  each of which ends before the next begins;
 //   Term(r, c) and Finish(c, sum)  the sum of every column.
+// Of a public op, the name and the fields are promised; those functions and their helpers are not.
 // Sums run in a fixed order, so results repeat bit for bit.
 #pragma once
 
@@ -25,6 +26,9 @@ struct Maximum {
   float value;
   int index;
 };
+
+/// The shape for an op that has one element to do.
+inline const ConstMatrixView kOneElement{nullptr, 1, 1, 1};
 
 /// Throws unless the two arguments of an op have one shape.
 template <typename A, typename B>

@@ -1,11 +1,16 @@
 #include "cumatrix/ops/product-plan.h"
 
 #include "base/integers.h"
+#include "cumatrix/gpu-limits.h"
 
 namespace doppio {
 namespace {
 
 // The limits below are from timing whole steps of the reference workloads on an H200.
+constexpr int kBlocksSharing = 2;  // a multiprocessor
+constexpr int kStageBytesAlone = 192 << 10;
+constexpr int kMostSplitsOfSmall = 8;
+constexpr int kMostSplitsOfLarge = 2;
 
 /// cuBLAS has larger tiles, and shares their factors between blocks. Where the arithmetic is most
 /// of the time, that gains more than a second kernel costs.
@@ -28,20 +33,24 @@ int64_t TileCount(const AddMatMat& product, ProductTile tile) {
 /// often, and the backward pass shares the card with the updates.
 bool WantsLargeTiles(const AddMatMat& product, int steps, int multiprocessors) {
   const int64_t small = TileCount(product, kProductTiles[0]);
-  if (product.b.is_transposed()) return small > 2 * multiprocessors;  // the forward pass
-  return small > (product.a.is_transposed() ? 1 : 2) * multiprocessors ||
-         small * steps >= 15 * multiprocessors;
+  const int at_once = kBlocksSharing * multiprocessors;
+  if (product.b.is_transposed()) return small > at_once;  // the forward pass
+  constexpr int kManySteps = 15;                          // for each multiprocessor
+  return small > (product.a.is_transposed() ? multiprocessors : at_once) ||
+         small * steps >= kManySteps * multiprocessors;
 }
 
 /// A split costs about as much as four steps, and more where blocks must share a multiprocessor.
 bool SplitsPay(int splits, int64_t tiles, int steps, int multiprocessors) {
-  if (splits * tiles <= multiprocessors) return steps + 1 >= splits * (splits < 8 ? 4 : 8);
-  return splits * tiles <= 2 * multiprocessors && steps >= 16 * splits;
+  const int least_steps_alone = splits < kMostSplitsOfSmall ? 4 : 8;  // for each block
+  constexpr int kLeastStepsSharing = 16;
+  if (splits * tiles <= multiprocessors) return steps + 1 >= splits * least_steps_alone;
+  return splits * tiles <= kBlocksSharing * multiprocessors && steps >= splits * kLeastStepsSharing;
 }
 
 }  // namespace
 
-bool SuitsCopyEngine(const Factor& factor) {
+bool SuitsTma(const Factor& factor) {
   return factor.is_bf16() && factor.rows() > 0 && factor.cols() > 0 &&
          reinterpret_cast<uintptr_t>(factor.data()) % 16 == 0 && factor.stride() % 8 == 0;
 }
@@ -49,7 +58,7 @@ bool SuitsCopyEngine(const Factor& factor) {
 std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
                                        bool is_fused) {
   constexpr int kLargestGridY = 65535;
-  if (!limits.has_warpgroups || !SuitsCopyEngine(product.a) || !SuitsCopyEngine(product.b) ||
+  if (!limits.has_warpgroups || !SuitsTma(product.a) || !SuitsTma(product.b) ||
       product.c.rows() > kLargestGridY * kBox || IsForCublas(product, is_fused)) {
     return std::nullopt;
   }
@@ -59,14 +68,16 @@ std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat&
   ProductPlan plan{.tile = is_large ? 1 : 0};
   const ProductTile tile = kProductTiles[plan.tile];
   const int64_t tiles = TileCount(product, tile);
-  while (plan.splits < (is_large ? 2 : 8) && SplitsPay(2 * plan.splits, tiles, steps, room))
+  while (plan.splits < (is_large ? kMostSplitsOfLarge : kMostSplitsOfSmall) &&
+         SplitsPay(2 * plan.splits, tiles, steps, room))
     plan.splits *= 2;
 
   // Two blocks should fit a multiprocessor, unless most get one alone and keep it for long.
   const int64_t blocks = plan.splits * tiles;
-  const bool is_alone =
-      blocks > room / 2 && blocks <= room && plan.splits <= 2 && steps >= 8 * plan.splits;
-  const int stage_bytes = (is_alone ? 192 : 96) << 10;
+  constexpr int kStepsForLong = 8;
+  const bool is_alone = blocks > room / 2 && blocks <= room && plan.splits <= 2 &&
+                        steps >= kStepsForLong * plan.splits;
+  const int stage_bytes = kStageBytesAlone / (is_alone ? 1 : kBlocksSharing);
   plan.stages = std::clamp(CeilDiv(steps, plan.splits), 2, stage_bytes / tile.StageBytes());
   return plan;
 }

@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "cumatrix/device.h"
+#include "cumatrix/gpu-limits.h"
 #include "cumatrix/ops/add-mat-mat.h"
 
 namespace doppio {
@@ -39,8 +39,8 @@ struct ProductPlan {
   int stages = 2;  // boxes of the depth that are in shared memory at a time
 };
 
-/// The copy engine needs rows of bfloat16 that start on 16 bytes.
-bool SuitsCopyEngine(const Factor& factor);
+/// Hopper's TMA needs rows of bfloat16 that start on 16 bytes.
+bool SuitsTma(const Factor& factor);
 
 /// Nothing if the product is cuBLAS's. `is_fused` says that our kernel would save a second one.
 std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,

@@ -9,7 +9,8 @@
 
 namespace doppio {
 
-/// Each mask's width is drawn evenly, from 0 up to its limit.
+/// Each mask's width is drawn evenly, from 0 up to its limit. One in time takes at most a fifth of
+/// its utterance.
 struct Masks {
   int freq_masks = 0;    // in an utterance
   int freq_width = 8;    // in columns

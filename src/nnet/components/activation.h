@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/activations.h"
-#include "cumatrix/ops/fused-product.h"
 #include "nnet/component.h"
 
 namespace doppio {

@@ -12,14 +12,14 @@ Embedding::Embedding(Dims dims)
       table_(Parameter::OfMatrix("table", 0, 0, {.has_momentum = false, .is_sparse = true})) {
   Require(dims.input == 1, "an embedding takes one column of ids, but its input has {}",
           dims.input);
-  Declare({{"<Version>", &version_},
-           {"<VocabularySize>", &vocabulary_size_},
-           {"<LearnRateCoef>", &table_.learning().rate_coef}});
+  DeclareVersion();
+  Declare(
+      {{"<VocabularySize>", &vocabulary_size_}, {"<LearnRateCoef>", &table_.learning().rate_coef}});
   Declare(table_);
 }
 
 void Embedding::ShapeTable() {
-  Require(version_ == 1, "this doppio reads <Version> 1, not {}", version_);
+  CheckVersion();
   Require(vocabulary_size_ > 0 && vocabulary_size_ <= kMostIds,
           "<VocabularySize> must be from 1 to {}, but is {}", kMostIds, vocabulary_size_);
   table_ = Parameter::OfMatrix(table_.name(), vocabulary_size_, output_dim(), table_.learning());

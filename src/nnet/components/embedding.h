@@ -6,7 +6,8 @@
 namespace doppio {
 
 /// out = the row of a table whose id is in the one column of `in`. Kaldi has no such component.
-/// A batch changes only the rows that it uses, so the table has neither momentum nor penalties.
+/// Under SGD a batch changes only the rows that it uses, so the table has neither momentum nor
+/// penalties.
 class Embedding final : public Component {
  public:
   static constexpr std::string_view kType = "<Embedding>";
@@ -30,7 +31,6 @@ class Embedding final : public Component {
   /// Once the options are known.
   void ShapeTable();
 
-  int version_ = 1;
   int vocabulary_size_ = 0;
   Parameter table_;  // vocabulary_size x output_dim
 

@@ -23,6 +23,7 @@ class FramePooling final : public Component {
   Matrix PoolsByFrames() const;
 
   void Propagate(const Pass& pass) override;
+  bool passes_derivative() const override { return false; }
   void Backpropagate(const Pass& /*pass*/) override { FailToBackpropagate(); }
 
  private:

@@ -59,6 +59,7 @@ class KlHmm final : public Component {
     pass.device.Run(
         AddMatMat{.a = floored, .b = Transposed(log_shares_), .beta = 1, .c = pass.out});
   }
+  bool passes_derivative() const override { return false; }
   void Backpropagate(const Pass& /*pass*/) override { FailToBackpropagate(); }
 
  private:

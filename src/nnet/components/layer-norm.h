@@ -16,8 +16,8 @@ class LayerNormComponent final : public Component {
         gain_(Parameter::OfVector("gain", dims.input)),
         bias_(Parameter::OfVector("bias", dims.input)) {
     RequireEqualDims();
-    Declare({{"<Version>", &version_},
-             {"<Epsilon>", &epsilon_},
+    DeclareVersion();
+    Declare({{"<Epsilon>", &epsilon_},
              {"<LearnRateCoef>", &gain_.learning().rate_coef},
              {"<BiasLearnRateCoef>", &bias_.learning().rate_coef}});
     Declare(gain_);
@@ -62,14 +62,13 @@ class LayerNormComponent final : public Component {
 
  private:
   void CheckOptions() const {
-    Require(version_ == 1, "this doppio reads <Version> 1, not {}", version_);
+    CheckVersion();
     Require(epsilon_ > 0, "<Epsilon> must be positive but is {}", epsilon_);
   }
   std::span<RowMoments> MomentsOf(const Pass& pass) {
     return moments_.view().first(pass.in.rows());
   }
 
-  int version_ = 1;
   float epsilon_ = 1e-5F;
   Parameter gain_;
   Parameter bias_;

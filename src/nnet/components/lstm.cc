@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "cumatrix/gpu-limits.h"
 #include "nnet/device-state.h"
 
 namespace doppio {
@@ -20,7 +21,7 @@ Lstm::Lstm(std::string_view type, Dims dims, int direction_count, bool is_projec
     Declare({{"<CellDim>", &cells_}});
   } else {
     cells_ = dims.output / direction_count;
-    Declare({{"<Version>", &version_}});
+    DeclareVersion();
   }
   Declare({{"<LearnRateCoef>", &learn_rate_coef_},
            {"<BiasLearnRateCoef>", &bias_learn_rate_coef_},
@@ -32,7 +33,7 @@ Lstm::Lstm(std::string_view type, Dims dims, int direction_count, bool is_projec
 }
 
 void Lstm::MakeDirections() {
-  Require(version_ == 1, "this doppio reads <Version> 1, not {}", version_);
+  CheckVersion();
   Require(cells_ != 0, "<CellDim> is missing");
   Require(std::min({learn_rate_coef_, bias_learn_rate_coef_, gradient_clip_, clips_.cell,
                     clips_.gate_diff, clips_.cell_diff}) >= 0,

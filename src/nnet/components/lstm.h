@@ -60,7 +60,6 @@ class Lstm : public Component {
 
   int direction_count_;
   bool is_projected_;
-  int version_ = 1;  // of the format of the two kinds that are not Kaldi's
   int cells_ = 0;
   float learn_rate_coef_ = 1;
   float bias_learn_rate_coef_ = 1;

@@ -47,12 +47,14 @@ void MultiBasis::Initialize(PrototypeLine& line, InitialValues& values) {
   Require(int{!basis_prototype.empty()} + int{!basis_file.empty()} + int{!basis_files.empty()} <= 1,
           "give only one of <BasisProto>, <BasisFilename> and <BasisFilenameVector>");
 
-  const int count =
-      Nest(Load(selector_prototype + selector_file, selector_file.empty(), values)).output_dim();
+  const auto load = [&](const std::string& file, const std::string& prototype) {
+    return Load(file.empty() ? prototype : file, /*is_prototype=*/file.empty(), values);
+  };
+  const int count = Nest(load(selector_file, selector_prototype)).output_dim();
   for (const std::string_view file : basis_files) Nest(Load(file, /*is_prototype=*/false, values));
-  const std::string source = basis_prototype + basis_file;
+  const bool has_source = !basis_file.empty() || !basis_prototype.empty();
   for (int k = 0; k < count && basis_files.empty(); ++k) {
-    Nest(source.empty() ? Identity(output_dim()) : Load(source, basis_file.empty(), values));
+    Nest(has_source ? load(basis_file, basis_prototype) : Identity(output_dim()));
   }
   CheckDims();
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "cumatrix/multiply-then.h"
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
 #include "nnet/components/shift-and-scale.h"

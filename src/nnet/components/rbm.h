@@ -34,6 +34,7 @@ class Rbm final : public Component {
   bool multiplies() const override { return true; }
   void Reserve(Device& /*device*/, const Capacity& capacity) override { fuses_ = capacity.fuses; }
   void Propagate(const Pass& pass) override { Up(pass.device, fuses_, pass.in, pass.out); }
+  bool passes_derivative() const override { return false; }
   void Backpropagate(const Pass& /*pass*/) override { FailToBackpropagate(); }
 
  private:

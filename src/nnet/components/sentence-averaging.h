@@ -85,7 +85,7 @@ class SentenceAveraging final : public Container {
                           {"<LearnRateFactor>", &unused_factor}});
     Require(file.empty() != prototype.empty(),
             "give either <NestedNnetFilename> or <NestedNnetProto>");
-    Adopt(Load(file + prototype, file.empty(), values));
+    Adopt(Load(file.empty() ? prototype : file, /*is_prototype=*/file.empty(), values));
   }
   void Read(ModelReader& reader) override { Adopt(ReadComponents(reader)); }
   void Write(ObjectWriter& writer) const override {

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "cumatrix/ops/frames.h"
+#include "cumatrix/ops/splice.h"
 #include "nnet/component.h"
 
 namespace doppio {

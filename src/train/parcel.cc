@@ -1,10 +1,12 @@
-#include "train/chunk.h"
+#include "train/parcel.h"
 
 #include <algorithm>
 
+#include "cumatrix/ops/randomize.h"
+
 namespace doppio {
 
-void Chunk::Clear() {
+void Parcel::Clear() {
   frames.Resize(0);
   rows = 0;
   utterances.Resize(0);
@@ -16,7 +18,7 @@ void Chunk::Clear() {
   batches.clear();
 }
 
-int Chunk::AddUtterance(const Utterance& utterance) {
+int Parcel::AddUtterance(const Utterance& utterance) {
   const int first_row = rows;
   rows += utterance.rows;
   utterances.Append({first_row, utterance.rows, utterance.random});
@@ -43,7 +45,7 @@ int Chunk::AddUtterance(const Utterance& utterance) {
 }
 
 // The frames have long left the cache, and one core can't fetch them as fast as a GPU uses them.
-void Chunk::Pack(int threads) {
+void Parcel::Pack(int threads) {
   if (unpacked.empty()) return;
   const size_t dim = unpacked.front()->cols();
   frames.Resize(rows * dim);

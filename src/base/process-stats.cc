@@ -1,4 +1,4 @@
-#include "base/usage.h"
+#include "base/process-stats.h"
 
 #include <fstream>
 #include <string>

@@ -1,8 +1,9 @@
-#include "io/labels.h"
+#include "io/targets-reader.h"
 
 #include <charconv>
 
 #include "base/error.h"
+#include "base/text-checks.h"
 #include "base/text.h"
 
 namespace doppio {

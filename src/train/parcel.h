@@ -4,8 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "cumatrix/ops/frames.h"
+#include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/spec-augment.h"
+#include "cumatrix/ops/splice.h"
 #include "cumatrix/pinned-vector.h"
 #include "train/utterance-reader.h"
 
@@ -29,12 +30,12 @@ struct Batch {
 };
 
 /// Enough frames for the copies to be cheap, and few enough for a quick start.
-inline constexpr int kChunkFrames = 32768;
+inline constexpr int kParcelFrames = 32768;
 
 /// Whole utterances, and a plan of batches over their frames. The device gets it in a few copies
 /// and then works through it without the host.
-struct Chunk {
-  explicit Chunk(Device& device)
+struct Parcel {
+  explicit Parcel(Device& device)
       : frames(device), utterances(device), entries(device), examples(device), pieces(device) {}
 
   void Clear();
@@ -64,8 +65,8 @@ class BatchSource {
  public:
   virtual ~BatchSource() = default;
 
-  /// Fills an empty chunk. It is left without batches once the data has ended.
-  virtual void Fill(Chunk& chunk) = 0;
+  /// Fills an empty parcel. It is left without batches once the data has ended.
+  virtual void Fill(Parcel& parcel) = 0;
 };
 
 }  // namespace doppio

@@ -1,4 +1,4 @@
-#include "profile/card-state.h"
+#include "profile/card-readings.h"
 
 #include <fmt/core.h>
 

@@ -9,35 +9,35 @@
 #include <thread>
 
 #include "profile/timeline.h"
-#include "train/chunk.h"
+#include "train/parcel.h"
 
 namespace doppio {
 
-/// Fills a ring of chunks in turn, so memory does not depend on the size of the corpus.
-class ChunkPrefetcher {
+/// Fills a ring of parcels in turn, so memory does not depend on the size of the corpus.
+class ParcelPrefetcher {
  public:
   /// `source` cuts what `reader` gives. Both, the ring and the timeline, if there is one, must
   /// outlive this.
-  ChunkPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Chunk> ring, int threads,
-                  Timeline* timeline);
-  ~ChunkPrefetcher();
+  ParcelPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Parcel> ring,
+                   int threads, Timeline* timeline);
+  ~ParcelPrefetcher();
 
   /// Whether Take() would return at once, after waiting so long for that.
   bool IsReady(std::chrono::milliseconds patience = {});
-  /// The next chunk, or null at the end. Throws what the reader threw.
-  Chunk* Take();
-  /// Lets the reader fill the oldest chunk that was taken again.
+  /// The next parcel, or null at the end. Throws what the reader threw.
+  Parcel* Take();
+  /// Lets the reader fill the oldest parcel that was taken again.
   void Release();
 
  private:
   void Read();
   /// Returns whether there was anything left.
-  bool Fill(Chunk& chunk);
+  bool Fill(Parcel& parcel);
   bool IsReadyLocked() const { return filled_ > taken_ || has_ended_; }
 
   UtteranceReader& reader_;
   BatchSource& source_;
-  std::span<Chunk> ring_;
+  std::span<Parcel> ring_;
   int threads_;
   Timeline* timeline_;
 

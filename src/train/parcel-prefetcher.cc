@@ -1,9 +1,9 @@
-#include "train/chunk-prefetcher.h"
+#include "train/parcel-prefetcher.h"
 
 namespace doppio {
 
-ChunkPrefetcher::ChunkPrefetcher(UtteranceReader& reader, BatchSource& source,
-                                 std::span<Chunk> ring, int threads, Timeline* timeline)
+ParcelPrefetcher::ParcelPrefetcher(UtteranceReader& reader, BatchSource& source,
+                                   std::span<Parcel> ring, int threads, Timeline* timeline)
     : reader_(reader),
       source_(source),
       ring_(ring),
@@ -22,7 +22,7 @@ ChunkPrefetcher::ChunkPrefetcher(UtteranceReader& reader, BatchSource& source,
         changed_.notify_all();
       }) {}
 
-ChunkPrefetcher::~ChunkPrefetcher() {
+ParcelPrefetcher::~ParcelPrefetcher() {
   {
     const std::scoped_lock lock(mutex_);
     must_stop_ = true;
@@ -32,45 +32,45 @@ ChunkPrefetcher::~ChunkPrefetcher() {
   thread_.join();
 }
 
-bool ChunkPrefetcher::IsReady(std::chrono::milliseconds patience) {
+bool ParcelPrefetcher::IsReady(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
   if (patience.count() > 0) changed_.wait_for(lock, patience, [&] { return IsReadyLocked(); });
   return IsReadyLocked();
 }
 
-Chunk* ChunkPrefetcher::Take() {
+Parcel* ParcelPrefetcher::Take() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return IsReadyLocked(); });
   if (error_) std::rethrow_exception(error_);
   return filled_ > taken_ ? &ring_[taken_++ % ring_.size()] : nullptr;
 }
 
-void ChunkPrefetcher::Release() {
+void ParcelPrefetcher::Release() {
   const std::scoped_lock lock(mutex_);
   ++released_;
   changed_.notify_all();
 }
 
-bool ChunkPrefetcher::Fill(Chunk& chunk) {
-  const TimelineScope whole(timeline_, "reader", "reading a chunk");
-  chunk.Clear();
-  source_.Fill(chunk);
-  if (chunk.batches.empty()) return false;
+bool ParcelPrefetcher::Fill(Parcel& parcel) {
+  const TimelineScope whole(timeline_, "reader", "reading a parcel");
+  parcel.Clear();
+  source_.Fill(parcel);
+  if (parcel.batches.empty()) return false;
   const TimelineScope part(timeline_, "reader", "packing it");
-  chunk.Pack(threads_);
-  chunk.progress = reader_.Progress();
-  chunk.data = reader_.digest();
+  parcel.Pack(threads_);
+  parcel.progress = reader_.Progress();
+  parcel.data = reader_.digest();
   return true;
 }
 
-void ChunkPrefetcher::Read() {
+void ParcelPrefetcher::Read() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return must_stop_ || filled_ < released_ + ring_.size(); });
     if (must_stop_) return;
-    Chunk& chunk = ring_[filled_ % ring_.size()];
+    Parcel& parcel = ring_[filled_ % ring_.size()];
     lock.unlock();
-    if (!Fill(chunk)) return;
+    if (!Fill(parcel)) return;
     lock.lock();
     ++filled_;
     changed_.notify_all();

@@ -1,0 +1,93 @@
+// Chooses a card, and perhaps waits for one.
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <thread>
+#include <vector>
+
+#include "base/log.h"
+#include "cumatrix/card-ranking.h"
+#include "cumatrix/cuda/cuda-backend.h"
+#include "cumatrix/cuda/cuda-check.h"
+
+namespace doppio {
+namespace {
+
+/// For cuBLAS and its workspaces, on the current card.
+bool HasRoom() {
+  constexpr size_t kLeastBytes = 256 << 20;
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  return cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess && free_bytes >= kLeastBytes;
+}
+
+cudaDeviceProp Describe(int card) {
+  cudaDeviceProp properties{};
+  CheckCuda(cudaGetDeviceProperties(&properties, card), "describing itself");
+  return properties;
+}
+
+Precision ChoosePrecision(const cudaDeviceProp& properties, std::optional<Precision> asked) {
+  if (properties.major >= 8) return asked.value_or(Precision::kMixed);
+  Require(asked.value_or(Precision::kFp32) == Precision::kFp32,
+          "the {} has tensor cores for neither tf32 nor mixed; use --precision=fp32",
+          properties.name);
+  return Precision::kFp32;
+}
+
+// Our own context makes a card look taken, so a later Device would otherwise move on to another.
+std::atomic<int> card_in_use = -1;
+
+std::vector<int> CardsToTry(int cards, const GpuRequest& request) {
+  if (const std::optional<int> asked = request.card) {
+    Require(*asked < cards, "--gpu-id is {}, but CUDA shows only {} card{}, counted from 0", *asked,
+            cards, cards == 1 ? "" : "s");
+    return {*asked};
+  }
+  if (request.local_rank >= 0 && cards > 0) return {request.local_rank % cards};
+  std::vector<std::string> ids(cards);
+  for (int card = 0; card < cards; ++card) ids[card] = PciBusId(card);
+  std::vector<int> order = FreestFirst(ids);
+  std::ranges::stable_partition(order, [](int card) { return card == card_in_use; });
+  return order;
+}
+
+}  // namespace
+
+GpuOrReason OpenGpu(const GpuRequest& request) {
+  int driver = 0;
+  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+    return {.reason = "no NVIDIA driver is installed"};
+  }
+  int cards = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&cards); status != cudaSuccess) {
+    return {.reason = cudaGetErrorString(status)};
+  }
+  const std::string taken =
+      request.card ? fmt::format("GPU {} is taken", *request.card) : "every GPU is taken";
+  for (bool is_first_try = true;; is_first_try = false) {
+    std::string reason = taken;
+    bool is_worth_waiting = false;
+    for (const int card : CardsToTry(cards, request)) {
+      // This fails if the card is full, or in exclusive mode and taken.
+      const bool is_free = cudaSetDevice(card) == cudaSuccess && HasRoom();
+      cudaGetLastError();
+      is_worth_waiting = is_worth_waiting || !is_free;
+      if (!is_free) continue;
+      const cudaDeviceProp properties = Describe(card);
+      const Precision chosen = ChoosePrecision(properties, request.precision);
+      try {
+        auto gpu = MakeCudaBackend(card, properties, chosen, request);
+        if (card_in_use.exchange(card) != card && cards > 1) Log("Taking GPU {}", card);
+        return {.gpu = std::move(gpu)};
+      } catch (const Error& error) {
+        reason = error.what();
+      }
+    }
+    if (!request.waits || !is_worth_waiting) return {.reason = reason};
+    if (is_first_try) Log("Waiting, because {}", taken);
+    std::this_thread::sleep_for(std::chrono::seconds(5));
+  }
+}
+
+}  // namespace doppio
