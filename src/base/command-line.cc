@@ -153,7 +153,8 @@ class CommandLine::Parser {
                   std::string_view help) {
     auto* semantic = po::value<std::string>()->notifier(
         [value](const std::string& text) { Convert(text, value); });
-    semantic->value_name(fmt::format("{}", *value));  // the help shows --name=default
+    const std::string usual = fmt::format("{}", *value);
+    semantic->value_name(usual.empty() ? "''" : usual);  // the help shows --name=default
     if (std::is_same_v<T, bool>) semantic->zero_tokens();
     const std::string text =
         std::is_same_v<T, bool> ? fmt::format("{} (default: {})", help, *value) : std::string(help);

@@ -11,7 +11,6 @@
 #include <string_view>
 #include <vector>
 
-
 namespace doppio {
 
 /// Buffered bytes from a Kaldi rxfilename: a file, `file:offset`, `-` or `command |`. No call waits

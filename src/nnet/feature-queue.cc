@@ -14,42 +14,21 @@ FeatureQueue::FeatureQueue(std::string_view rspecifier, const FeatureCheck& chec
       limits_(limits),
       timeline_(timeline),
       is_pipe_(!reader_.Progress()),
-      thread_([this] {
-        std::exception_ptr error;
-        try {
-          Read();
-        } catch (...) {
-          error = std::current_exception();
-        }
-        const std::scoped_lock lock(mutex_);
-        error_ = error;
-        has_ended_ = true;
-        changed_.notify_all();
-      }) {}
-
-FeatureQueue::~FeatureQueue() {
-  {
-    const std::scoped_lock lock(mutex_);
-    must_stop_ = true;
-    if (!has_ended_) reader_.Cancel();
-  }
-  changed_.notify_all();
-  thread_.join();
-}
+      producer_([this] { Read(); }, [this] { reader_.Cancel(); }) {}
 
 std::string FeatureQueue::Place(std::string_view key) const { return UtterancePlace(name(), key); }
 
 FeatureQueue::Group FeatureQueue::Take() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return CanTakeLocked(); });
-  if (group_.empty() && error_) std::rethrow_exception(error_);
+  std::unique_lock lock(producer_.mutex);
+  producer_.changed.wait(lock, [&] { return CanTakeLocked(); });
+  if (group_.empty() && producer_.error) std::rethrow_exception(producer_.error);
   frames_ = 0;
-  changed_.notify_all();
+  producer_.changed.notify_all();
   return std::exchange(group_, {});
 }
 
 bool FeatureQueue::IsReady() {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(producer_.mutex);
   return CanTakeLocked() && !group_.empty();
 }
 
@@ -62,12 +41,12 @@ std::optional<TableEntry<Matrix>> FeatureQueue::ReadOne() {
 
 void FeatureQueue::Read() {
   while (std::optional<TableEntry<Matrix>> entry = ReadOne()) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(producer_.mutex);
     frames_ += entry->value.rows();
     group_.push_back(std::move(*entry));
-    changed_.notify_all();
-    changed_.wait(lock, [&] { return must_stop_ || !IsFullLocked(); });
-    if (must_stop_) return;
+    producer_.changed.notify_all();
+    producer_.changed.wait(lock, [&] { return producer_.must_stop || !IsFullLocked(); });
+    if (producer_.must_stop) return;
   }
 }
 

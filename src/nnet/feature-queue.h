@@ -1,16 +1,13 @@
 // Reads features on a thread of its own, and hands them over in groups.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
-#include <exception>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <thread>
 #include <vector>
 
+#include "base/producer.h"
 #include "io/table-reader.h"
 #include "nnet/feature-transform.h"
 #include "profile/timeline.h"
@@ -32,7 +29,6 @@ class FeatureQueue {
   /// timeline if there is one.
   FeatureQueue(std::string_view rspecifier, const FeatureCheck& check, GroupLimits limits,
                Timeline* timeline);
-  ~FeatureQueue();
 
   /// What to call the table, and an utterance of it, in a message.
   const std::string& name() const { return reader_.name(); }
@@ -49,7 +45,9 @@ class FeatureQueue {
   void Read();
   std::optional<TableEntry<Matrix>> ReadOne();
   bool IsFullLocked() const;
-  bool CanTakeLocked() const { return has_ended_ || (is_pipe_ ? !group_.empty() : IsFullLocked()); }
+  bool CanTakeLocked() const {
+    return producer_.has_ended || (is_pipe_ ? !group_.empty() : IsFullLocked());
+  }
 
   SequentialReader<Matrix> reader_;
   const FeatureCheck& check_;
@@ -57,14 +55,9 @@ class FeatureQueue {
   Timeline* timeline_;
   bool is_pipe_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
   Group group_;
   int64_t frames_ = 0;  // in group_
-  bool has_ended_ = false;
-  bool must_stop_ = false;
-  std::exception_ptr error_;
-  std::thread thread_;  // last, since it uses all the others
+  Producer producer_;
 };
 
 }  // namespace doppio

@@ -9,46 +9,26 @@ ParcelPrefetcher::ParcelPrefetcher(UtteranceReader& reader, BatchSource& source,
       ring_(ring),
       threads_(threads),
       timeline_(timeline),
-      thread_([this] {
-        std::exception_ptr error;
-        try {
-          Read();
-        } catch (...) {
-          error = std::current_exception();
-        }
-        const std::scoped_lock lock(mutex_);
-        error_ = error;
-        has_ended_ = true;
-        changed_.notify_all();
-      }) {}
-
-ParcelPrefetcher::~ParcelPrefetcher() {
-  {
-    const std::scoped_lock lock(mutex_);
-    must_stop_ = true;
-    if (!has_ended_) reader_.Cancel();
-  }
-  changed_.notify_all();
-  thread_.join();
-}
+      producer_([this] { Read(); }, [this] { reader_.Cancel(); }) {}
 
 bool ParcelPrefetcher::IsReady(std::chrono::milliseconds patience) {
-  std::unique_lock lock(mutex_);
-  if (patience.count() > 0) changed_.wait_for(lock, patience, [&] { return IsReadyLocked(); });
+  std::unique_lock lock(producer_.mutex);
+  if (patience.count() > 0)
+    producer_.changed.wait_for(lock, patience, [&] { return IsReadyLocked(); });
   return IsReadyLocked();
 }
 
 Parcel* ParcelPrefetcher::Take() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return IsReadyLocked(); });
-  if (error_) std::rethrow_exception(error_);
+  std::unique_lock lock(producer_.mutex);
+  producer_.changed.wait(lock, [&] { return IsReadyLocked(); });
+  if (producer_.error) std::rethrow_exception(producer_.error);
   return filled_ > taken_ ? &ring_[taken_++ % ring_.size()] : nullptr;
 }
 
 void ParcelPrefetcher::Release() {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(producer_.mutex);
   ++released_;
-  changed_.notify_all();
+  producer_.changed.notify_all();
 }
 
 bool ParcelPrefetcher::Fill(Parcel& parcel) {
@@ -64,16 +44,17 @@ bool ParcelPrefetcher::Fill(Parcel& parcel) {
 }
 
 void ParcelPrefetcher::Read() {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(producer_.mutex);
   while (true) {
-    changed_.wait(lock, [&] { return must_stop_ || filled_ < released_ + ring_.size(); });
-    if (must_stop_) return;
+    producer_.changed.wait(
+        lock, [&] { return producer_.must_stop || filled_ < released_ + ring_.size(); });
+    if (producer_.must_stop) return;
     Parcel& parcel = ring_[filled_ % ring_.size()];
     lock.unlock();
     if (!Fill(parcel)) return;
     lock.lock();
     ++filled_;
-    changed_.notify_all();
+    producer_.changed.notify_all();
   }
 }
 

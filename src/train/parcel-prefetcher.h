@@ -2,12 +2,9 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
-#include <exception>
-#include <mutex>
 #include <span>
-#include <thread>
 
+#include "base/producer.h"
 #include "profile/timeline.h"
 #include "train/parcel.h"
 
@@ -20,7 +17,6 @@ class ParcelPrefetcher {
   /// outlive this.
   ParcelPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Parcel> ring,
                    int threads, Timeline* timeline);
-  ~ParcelPrefetcher();
 
   /// Whether Take() would return at once, after waiting so long for that.
   bool IsReady(std::chrono::milliseconds patience = {});
@@ -33,7 +29,7 @@ class ParcelPrefetcher {
   void Read();
   /// Returns whether there was anything left.
   bool Fill(Parcel& parcel);
-  bool IsReadyLocked() const { return filled_ > taken_ || has_ended_; }
+  bool IsReadyLocked() const { return filled_ > taken_ || producer_.has_ended; }
 
   UtteranceReader& reader_;
   BatchSource& source_;
@@ -41,15 +37,10 @@ class ParcelPrefetcher {
   int threads_;
   Timeline* timeline_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
   size_t filled_ = 0;
   size_t taken_ = 0;
   size_t released_ = 0;
-  bool has_ended_ = false;
-  bool must_stop_ = false;
-  std::exception_ptr error_;
-  std::thread thread_;
+  Producer producer_;
 };
 
 }  // namespace doppio

@@ -29,28 +29,28 @@ BEGIN {
   special["\\"] = "\\e"; special["-"] = "\\-"; special["'"] = "\\(aq"; special["`"] = "\\(ga"
   special["^"] = "\\(ha"; special["~"] = "\\(ti"
   section = "DESCRIPTION"
+  margin = "         "  # as wide as "Example: "
 }
 
 /^Options:$/ { section = "OPTIONS"; next }
 /^Standard options:$/ { section = "STANDARD OPTIONS"; next }
 section ~ /OPTIONS/ {
   if (/^  --/) {
-    # Two spaces end the flag with its default.
-    line = substr($0, 3)
-    end = index(line "  ", "  ")
-    add(".TP\n.B " escaped(substr(line, 1, end - 1)))
-    $0 = substr(line, end)
+    add(".TP\n.B " escaped($1))
+    $0 = substr($0, 3 + length($1))
   }
   if (NF > 0) add(escaped(trimmed($0)))
   next
 }
 
-/^Usage:/ { section = "SYNOPSIS"; sub(/^Usage:/, " ") }
-/^Examples?:/ { section = "EXAMPLE"; sub(/^Examples?:/, " ") }
-/^[^ ]/ { section = "DESCRIPTION" }
+/^Usage:/ { section = "SYNOPSIS" }
+/^Example:/ { section = "EXAMPLE" }
+/^(Usage:  |   or:  |Example:) / { $0 = margin substr($0, length(margin) + 1) }
+/^[^ ]/ && section != "DESCRIPTION" { section = "DESCRIPTION"; add(".PP") }
 NF > 0 {
   if (body["SYNOPSIS"] == "" && section == "DESCRIPTION") summary = summary $0 " "
-  add((section == "DESCRIPTION" && /^ / ? ".br\n" : "") escaped(trimmed($0)))
+  if (section != "DESCRIPTION" && index($0, margin) == 1) add(escaped(substr($0, length(margin) + 1)))
+  else add((/^ / ? ".br\n" : "") escaped(trimmed($0)))
 }
 
 END {
