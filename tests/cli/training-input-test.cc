@@ -181,7 +181,7 @@ TEST_F(TrainingInputTest, CommonSlipsGetTheirCure) {
   ExpectRefused("ark:ali ark:feats", "ali, utterance a", "expected a matrix");
   EXPECT_THAT(Failure("nnet-train init ark:feats ark:ali out"), HasSubstr("swapped"));
   EXPECT_THAT(Failure("nnet-forward ark:feats init ark:out"), HasSubstr("order of the arguments"));
-  Succeed("gzip -k ali && iconv -t UTF-16 ali >wide && tr '\\n' '\\r' <ali >mac");
+  Succeed("gzip -k ali && iconv -f UTF-8 -t UTF-16 ali >wide && tr '\\n' '\\r' <ali >mac");
   ExpectRefused("ark:feats ark:ali.gz", "'gunzip -c ali.gz |'");
   ExpectRefused("ark:feats ark:wide", "UTF-16", "iconv");
   ExpectRefused("ark:feats ark:mac", "mac, utterance a", "carriage return");

@@ -127,7 +127,7 @@ TEST_F(WordsRecipeTest, NamesWhatIsWrongWithTheCorpus) {
       {"sed -i 's/^[a-z]*/\\U&/' lexicon.txt", "the same case"},
       {"sed -i '2,$s/ [a-z]*/&,/g' text", "80 differ only in case or punctuation"},
       {"sed -i '1s/ ab / ab(2) /' text", "has ab(2), which only a lexicon may"},
-      {"iconv -t UTF-16 text >wide && mv wide text", "text is not text in UTF-8"},
+      {"iconv -f UTF-8 -t UTF-16 text >wide && mv wide text", "text is not text in UTF-8"},
       {R"(tr '\n' '\r' <text >mac && mv mac text)", "carriage return alone"},
       {"rm the*.wav", "the tape.wav"},
       {"rm text", "has wav.scp and text"},

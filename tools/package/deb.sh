@@ -3,22 +3,11 @@
 #
 # Usage: tools/package/deb.sh ROOT VERSION OUT-FOLDER       (DEBFULLNAME and DEBEMAIL name the packer)
 set -euo pipefail
-shopt -s nullglob
 umask 022
 
 root=$(realpath "$1") version=$2 out=$(realpath "$3")
 architecture=$(dpkg --print-architecture)
 cd "$root"
-
-# Prints the packages whose libraries the files load. dpkg-shlibdeps wants to stand in a source package.
-packages_for() (
-  (($# > 0)) || exit 0
-  scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
-  cd "$scratch"
-  mkdir debian && touch debian/control
-  dpkg-shlibdeps -O --warnings=0 -xdoppio -l"$root/usr/lib" "$@" | sed 's/^shlibs:Depends=//; s/$/, /'
-)
 
 mkdir -p DEBIAN
 for library in usr/lib/libdoppio-*.so.*; do
@@ -30,12 +19,11 @@ strip --strip-unneeded usr/bin/* usr/lib/libdoppio-*.so.*
 gzip -9n usr/share/man/man1/*
 
 # MPI is loaded under a launcher alone, so the package does without it.
-required=() mpi=()
-for file in "$root"/usr/bin/* "$root"/usr/lib/libdoppio-*.so.*; do
-  if [[ $file == */libdoppio-mpi.* ]]; then mpi+=("$file"); else required+=("$file"); fi
-done
-depends=$(packages_for "${required[@]}")
-suggests=$(packages_for "${mpi[@]}")
+mapfile -t loaded < <(find "$root/usr/bin" "$root/usr/lib" -maxdepth 1 -type f ! -name 'libdoppio-mpi.*')
+# dpkg-shlibdeps wants to stand in a source package.
+mkdir debian && touch debian/control
+depends=$(dpkg-shlibdeps -O --warnings=0 -xdoppio -l"$root/usr/lib" "${loaded[@]}")
+rm -r debian
 
 cat >DEBIAN/control <<END
 Package: doppio
@@ -45,9 +33,9 @@ Maintainer: ${DEBFULLNAME:-The doppio project}${DEBEMAIL:+ <$DEBEMAIL>}
 Section: science
 Priority: optional
 Installed-Size: $(du -sk usr | cut -f 1)
-Depends: ${depends}libopenblas0-openmp
+Depends: ${depends#shlibs:Depends=}, libopenblas0-openmp
 Recommends: curl
-Suggests: ${suggests:+${suggests}openmpi-bin, }libfmt-dev, pkg-config, bash-completion
+Suggests: openmpi-bin, libfmt-dev, pkg-config, bash-completion
 Description: fast trainer of acoustic DNNs and LSTMs, a drop-in for Kaldi's nnet1
  Small programs that join by pipes and read and write Kaldi's files, with
  recipes from audio to words, and the libraries and headers behind them.
