@@ -21,7 +21,7 @@ include tools/sanitize.mk
 
 .PHONY: all tests demo test run-tests lint run-lint bench clean
 
-all: $(PROGRAMS) $(PLUGINS) $(NNET1_LINKS) $(INTERFACE)
+all: $(PROGRAMS) $(PLUGINS) $(NNET1_LINKS) $(INTERFACE) $(STAGED)
 
 tests: all $(EXAMPLES) $(TEST_PROGRAMS)
 

@@ -3,15 +3,17 @@
 # or the installation that holds this file; or else, for a copy of egs, those that PATH has.
 
 find_doppio() {
-  local egs folder
+  local egs own folder
   egs=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
-  for folder in "$egs/../build/bin" "$egs/../../../bin" "$(dirname "$(type -P nnet-train)")"; do
+  own=$egs/../build/bin
+  [[ $egs != */share/doppio/egs ]] || own=$egs/../../../bin
+  for folder in "$own" "$(dirname "$(type -P nnet-train)")"; do
     if [[ -x $folder/nnet-train ]]; then
       echo "$folder"
       return
     fi
   done
-  echo "$egs/../build/bin"
+  echo "$own"
 }
 
 # The path is absolute, so that it survives a change of folder.

@@ -7,7 +7,11 @@ PUBLIC_HEADERS := $(shell grep -rl '^// Public header\.' src)
 INTERFACE := $(PUBLIC_HEADERS:src/%=$(BUILD)/include/doppio/%) \
              $(BUILD)/include/doppio/cumatrix/config.h $(BUILD)/lib/pkgconfig/doppio.pc
 EXAMPLES := $(patsubst docs/%.cc,$(BUILD)/%,$(wildcard docs/examples/*.cc))
-INSTALLED = $(PROGRAMS) $(NNET1_LINKS) $(INTERFACE) $(PLUGINS) $(call library_files,$(LIBRARIES))
+# By kind, so that no corpus or work folder among them is installed.
+RECIPES := $(wildcard $(foreach folder,egs egs/* egs/*/local,$(folder)/*.sh $(folder)/*.awk))
+MANUAL := README.md $(wildcard docs/*.md docs/*.png docs/*.svg docs/examples/*.cc)
+INSTALLED := $(PROGRAMS) $(NNET1_LINKS) $(INTERFACE) $(PLUGINS) $(call library_files,$(LIBRARIES)) \
+             $(RECIPES) $(MANUAL)
 STAGED := $(BUILD)/staged
 
 # Outside the project, "base/log.h" is <doppio/base/log.h>: Kaldi has folders of the same names.
@@ -22,26 +26,25 @@ $(BUILD)/include/doppio/cumatrix/config.h: $(CONFIG_HEADER)
 $(BUILD)/lib/pkgconfig/doppio.pc: tools/package/doppio.pc.in src/base/version.h
 	@mkdir -p $(@D); sed 's/@VERSION@/$(VERSION)/' $< >$@
 
-# install_into FOLDER, which reaches the shell as a variable, so that any name will do.
-install_into = tools/package/install.sh $(1) $(BUILD) $(INSTALLED:$(BUILD)/%=%)
+$(STAGED): $(INSTALLED) $(wildcard tools/package/*)
+	$(call step,COPY,$@) tools/package/stage.sh $@ $(BUILD) $(INSTALLED)
 
-.PHONY: install deb
-install: export DESTINATION = $(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
-install: $(INSTALLED)
-	@$(call install_into,"$$DESTINATION")
-	@echo "Installed doppio $(VERSION) in $$DESTINATION"
+.PHONY: install uninstall deb
+# These reach the script as variables, so that the shell leaves their names alone.
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export DESTDIR := $(DESTDIR)
+install: $(STAGED)
+	@tools/package/install.sh $(STAGED)
+
+uninstall:
+	@tools/package/install.sh
 
 deb:
 	@tools/install-packages.sh build mpi onnx deb
-	@rm -rf $(BUILD)/deb
-	@$(MAKE) install DESTDIR=$(BUILD)/deb PREFIX=/usr
-	@tools/package/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
+	@$(MAKE) $(STAGED)
+	@tools/package/deb.sh $(STAGED) $(VERSION) $(BUILD)
 
-# The tests get an installation, against which the examples are built as an outside program is.
-$(STAGED): $(INSTALLED) $(shell find tools/package egs -path 'egs/*/work' -prune -o -type f -print)
-	@rm -rf $@
-	@$(call install_into,$@)
-
+# The examples are built as an outside program is, against the installation alone.
 $(BUILD)/examples/%: docs/examples/%.cc $(INTERFACE) | $(STAGED)
 	$(call step,CXX,$<) $(CXX) -std=c++20 -Wall -Wextra -Wno-missing-field-initializers $(LDFLAGS) $< \
 	  $$(PKG_CONFIG_PATH=$(abspath $(STAGED))/lib/pkgconfig pkg-config --cflags --libs doppio) -o $@

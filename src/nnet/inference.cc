@@ -12,7 +12,7 @@
 #include "nnet/batch-plan.h"
 #include "nnet/batch-runner.h"
 #include "nnet/feature-queue.h"
-#include "nnet/scorer.h"
+#include "nnet/loaded-model.h"
 #include "nnet/subsampling.h"
 
 namespace doppio {
@@ -68,26 +68,26 @@ class Inference::Pipeline {
   Pipeline(Device& device, Nnet nnet, const InferenceOptions& options)
       : device_(device),
         options_(CheckBatching(options)),
-        scorer_(std::move(nnet), options),
-        runner_(device, scorer_.transform, scorer_.model,
+        loaded_(std::move(nnet), options),
+        runner_(device, loaded_.transform, loaded_.model,
                 {.chunk_size = options.chunk_size,
                  .subsampling = options.frame_subsampling_factor,
                  .repeats = options.repeat_frames,
                  .fuse = options.fuse,
                  .finish = [this](MatrixView output) { ApplyLogAndPriors(output); }}) {
-    if (!scorer_.log_priors.empty()) log_priors_ = CuVector(device, scorer_.log_priors);
+    if (!loaded_.log_priors.empty()) log_priors_ = CuVector(device, loaded_.log_priors);
   }
 
   Matrix Run(ConstMatrixView features) {
     if (features.rows() == 0) return {};
-    scorer_.check(features);
+    loaded_.check(features);
     Matrix output = std::move(runner_.Run({&features, 1}).front());
     CheckOutput(output);
     return output;
   }
 
   Totals RunTable(std::string_view rspecifier, std::string_view wspecifier) {
-    FeatureQueue queue(rspecifier, scorer_.check, LimitsOfGroup(), device_.timeline());
+    FeatureQueue queue(rspecifier, loaded_.check, LimitsOfGroup(), device_.timeline());
     TableWriter<Matrix> writer(wspecifier);
     Totals totals;
     const auto write = [&](const FeatureQueue::Group& group, const std::vector<Matrix>& outputs) {
@@ -126,7 +126,7 @@ class Inference::Pipeline {
     const int usual = device_.is_gpu() ? kGpuStreams : 1;
     const int streams = options_.num_streams > 0 ? options_.num_streams : usual;
     // Without any component, utterances may differ in width and so can't share a matrix.
-    return {.utterances = scorer_.check.dim() > 0 ? streams : 1,
+    return {.utterances = loaded_.check.dim() > 0 ? streams : 1,
             .rows = runner_.pads() ? kMostPaddedRows : kMostUnpaddedRows,
             .chunk_size = runner_.chunk_size(),
             .is_padded = runner_.pads()};
@@ -136,7 +136,7 @@ class Inference::Pipeline {
     const BatchLimits batch = LimitsOfBatch();
     if (batch.utterances == 1) return {.utterances = 1, .frames = batch.rows};
     const int64_t fitting =
-        std::max<int64_t>(kMostValuesInGroup / (scorer_.check.dim() + scorer_.output_dim()), 1);
+        std::max<int64_t>(kMostValuesInGroup / (loaded_.check.dim() + loaded_.output_dim()), 1);
     // In chunks, a batch holds more frames than it has rows.
     const int64_t wanted = options_.chunk_size > 0 ? fitting : kBatchesInGroup * batch.rows;
     return {.utterances = kBatchesInGroup * batch.utterances, .frames = std::min(wanted, fitting)};
@@ -178,7 +178,7 @@ class Inference::Pipeline {
 
   Device& device_;
   InferenceOptions options_;
-  Scorer scorer_;
+  LoadedModel loaded_;
   BatchRunner runner_;
   CuVector log_priors_;
 };

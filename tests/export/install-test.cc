@@ -1,4 +1,4 @@
-// The installation that `make tests` stages, after it has been moved.
+// The installation that `make` stages, after it has been moved.
 #include <gmock/gmock.h>
 
 #include "support/sandbox.h"
@@ -28,6 +28,18 @@ TEST_F(InstallTest, ProgramsTrainWithTheirOwnLibraries) {
   EXPECT_THAT(Outside("PATH=$P/lib/doppio/nnet1:$PATH; nnet-initialize net:5,softmax:3 init &&"
                       "nnet-train-frmshuff ark:data.feats ark:data.post init out && nnet-info out"),
               HasSubstr("output-dim 3"));
+}
+
+TEST_F(InstallTest, InstallingReplacesAndRemovesItsOwnFilesAlone) {
+  const std::string install =
+      "HOME=$PWD DESTDIR='~/a  b' PREFIX=/usr \"$SOURCE/tools/package/install.sh\"";
+  WriteFile("a  b/usr/bin/other", "");
+  Succeed(install + " 'new place' && rm 'new place/bin/nnet-copy' && " + install + " 'new place'");
+  Succeed("'a  b/usr/bin/nnet-info' --version");
+  EXPECT_FALSE(Exists("a  b/usr/bin/nnet-copy"));
+  EXPECT_EQ(Succeed(install + " >&2 && find 'a  b' ! -type d -o -name doppio").out,
+            "a  b/usr/bin/other\n");
+  EXPECT_THAT(Failure(install), HasSubstr("no doppio was installed"));
 }
 
 TEST_F(InstallTest, RecipesFindTheProgramsAndWorkElsewhere) {

@@ -101,6 +101,14 @@ TEST_F(OnnxRuntimeTest, IncludesTheTransformTheSubsamplingAndThePriors) {
   }
 }
 
+TEST_F(OnnxRuntimeTest, KeepsTheLogarithmOfASmallSigmoid) {
+  WriteFile("proto",
+            "<AffineTransform> <InputDim> 12 <OutputDim> 9 <BiasMean> -12 <BiasRange> 20\n"
+            "<Sigmoid> <InputDim> 9 <OutputDim> 9\n");
+  Succeed("nnet-initialize proto model");
+  ExpectSameOutput("--apply-log");
+}
+
 TEST_F(OnnxRuntimeTest, LooksIdsUp) {
   WriteFile("data.feats", "a [ 8 ]\nb [ 3\n 0\n 3 ]\n");
   Succeed("nnet-initialize net:1,embed:9/5,lstm:4,softmax:3 model");
@@ -123,7 +131,7 @@ TEST_F(ExportTest, RefusesWhatDoesNotFitAndKeepsTheOldFile) {
               HasSubstr("counts has 2 counts but the model has 3 outputs"));
   EXPECT_THAT(Failure("nnet-to-onnx --feature-transform=model model out"),
               HasSubstr("gives 3 values but the model takes 4"));
-  EXPECT_THAT(Failure("nnet-to-onnx empty out"), HasSubstr("no components"));
+  EXPECT_THAT(Failure("nnet-to-onnx empty out"), HasSubstr("no component is left"));
   EXPECT_THAT(Failure("nnet-to-onnx model ./model"), HasSubstr("would overwrite model"));
   EXPECT_EQ(ReadFile("out"), "old");
 }

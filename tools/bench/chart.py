@@ -13,7 +13,7 @@ WIDTH = 760
 ROW = 34
 TOP = 62
 LEFT = 300  # of the bars
-RIGHT = 175  # for the figures behind them
+RIGHT = 185  # for the figures behind them
 OURS, THEIRS = "#b4541e", "#9aa3ad"
 
 
@@ -59,7 +59,7 @@ def draw(workloads: list[Workload]) -> Iterator[str]:
         ratio = each.ours / each.theirs
         yield text(LEFT - 10, y + 16, each.label, 'text-anchor="end"')
         yield bar(LEFT, y, ratio * unit, OURS) + bar(LEFT, y + 13, unit, THEIRS)
-        yield text(LEFT + ratio * unit + 6, y + 10, f"{ratio:.1f}x, {each.ours:,} frames/s")
+        yield text(LEFT + ratio * unit + 6, y + 10, f"{ratio:.2f}x, {each.ours:,} frames/s")
     yield "</svg>"
 
 

@@ -5,7 +5,9 @@
 _doppio_complete() {
   local line=${COMP_LINE:0:COMP_POINT} word help
   word=${line##* }
-  [[ $word == -* ]] || return 0
+  # Within quotes, a flag is likely to be that of another program in a pipe.
+  local quotes=${line//[^\"\']/}
+  [[ $word == -* ]] && ((${#quotes} % 2 == 0)) || return 0
   help=$("${1/#\~/$HOME}" --help 2>&1 </dev/null)
   if [[ $word != *=* ]]; then
     mapfile -t COMPREPLY < <(compgen -W "$(sed -n 's/^  \(--[a-z0-9-]*=\?\).*/\1/p' <<<"$help")" -- "$word")
@@ -17,4 +19,4 @@ _doppio_complete() {
   return 0
 }
 
-complete -o default -F _doppio_complete "${BASH_SOURCE[0]##*/}"
+complete -o bashdefault -o default -F _doppio_complete "${BASH_SOURCE[0]##*/}"

@@ -1,12 +1,15 @@
 #!/usr/bin/env bash
-# Packs an installation under ROOT/usr for Debian or Ubuntu. `make deb` runs this.
+# Packs an installation for Debian or Ubuntu. `make deb` runs this.
 #
-# Usage: tools/package/deb.sh ROOT VERSION OUT-FOLDER       (DEBFULLNAME and DEBEMAIL name the packer)
+# Usage: tools/package/deb.sh STAGED VERSION OUT-FOLDER       (DEBFULLNAME and DEBEMAIL name the packer)
 set -euo pipefail
 umask 022
 
-root=$(realpath "$1") version=$2 out=$(realpath "$3")
+version=$2 out=$(realpath "$3")
 architecture=$(dpkg --print-architecture)
+root=$(mktemp -d)
+trap 'rm -rf "$root"' EXIT
+cp -a "$1" "$root/usr"
 cd "$root"
 
 mkdir -p DEBIAN

@@ -54,7 +54,7 @@ NF > 0 {
 }
 
 END {
-  sub(/\. .*/, "", summary)
+  sub(/\. ([A-Z].*)?$/, "", summary)
   printf ".TH %s 1 \"\" \"%s\" \"doppio\"\n.nh\n.ad l\n", toupper(name), version
   printf ".SH NAME\n%s \\- %s\n", name, escaped(summary)
   print_section("SYNOPSIS", 1)

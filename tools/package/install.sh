@@ -1,55 +1,48 @@
 #!/usr/bin/env bash
-# Lays out an installation. It holds no path of its own, so it can be moved. `make install` runs this.
+# Replaces the doppio in $DESTDIR$PREFIX with the staged one, or without one, removes it.
 #
-# Usage: tools/package/install.sh PREFIX BUILD FILE...      (each FILE is relative to BUILD)
+# Usage: PREFIX=... [DESTDIR=...] tools/package/install.sh [STAGED]
 set -euo pipefail
 umask 022
 
-prefix=$1 build=$2
-shift 2
-here=$(dirname "$0")
-share=$prefix/share
-if ! mkdir -p "$prefix"/{bin,lib/doppio/nnet1} "$share"/{man/man1,bash-completion/completions}; then
-  echo "install: error: can't write to $prefix; use sudo, or another PREFIX=..." >&2
+readonly list=share/doppio/installed.txt
+
+die() {
+  echo "install: error: $*" >&2
   exit 1
+}
+
+# Not every shell expands a tilde in `make PREFIX=~/x`.
+with_home() {
+  if [[ $1 == \~ || $1 == \~/* ]]; then echo "$HOME${1#\~}"; else echo "$1"; fi
+}
+
+remove_installed() {
+  local file
+  while IFS= read -r file; do rm -f -- "$to/$file"; done <"$to/$list"
+  rm "$to/$list"
+  find "$to"/{lib,include,share,share/doc}/doppio -depth -type d -empty -delete 2>/dev/null || true
+}
+
+prefix=$(with_home "$PREFIX")
+[[ -z ${DESTDIR:-} || $prefix == /* ]] || die "with DESTDIR, PREFIX must be absolute, but is $prefix"
+to=$(realpath -ms -- "$(with_home "${DESTDIR:-}")$prefix")
+
+if (($# == 0)); then
+  [[ -e $to/$list ]] || die "no doppio was installed in $to; give the PREFIX that make install had"
+  remove_installed
+  echo "Removed doppio from $to"
+  exit
 fi
 
-install_program() {
-  local name=${1##*/}
-  install "$build/$1" "$prefix/bin"
-  "$build/$1" --help 2>&1 |
-    awk -v name="$name" -v version="$("$build/$1" --version)" -f "$here/help-to-man.awk" \
-      >"$share/man/man1/$name.1"
-  ln -sf ../../doppio/completion.bash "$share/bash-completion/completions/$name"
-}
-
-install_library() {
-  local versioned
-  versioned=$(readlink "$build/$1")
-  install -m 644 "$build/lib/$versioned" "$prefix/lib"
-  ln -sf "$versioned" "$prefix/$1"
-}
-
-# copy_source FILE TO, with the same answer to whether it can be run.
-copy_source() {
-  local mode=644
-  [[ ! -x $1 ]] || mode=755
-  install -D -m "$mode" "$1" "$2"
-}
-
-for file; do
-  case $file in
-    bin/*) install_program "$file" ;;
-    nnet1/*) ln -sf "../../../bin/${file##*/}" "$prefix/lib/doppio/$file" ;;
-    lib/*.so) install_library "$file" ;;
-    *) install -D -m 644 "$build/$file" "$prefix/$file" ;;
-  esac
-done
-
-copy_source "$here/completion.bash" "$share/doppio/completion.bash"
+{ mkdir -p "$to/${list%/*}" && [[ -w $to/${list%/*} ]]; } ||
+  die "can't write to $to; use sudo, or another PREFIX"
+[[ ! -e $to/$list ]] || remove_installed
+# The list comes first, so that an installation that breaks off can be removed too.
+mkdir -p "$to/${list%/*}"
+find "$1" ! -type d -printf '%P\n' | LC_ALL=C sort >"$to/$list"
 while IFS= read -r file; do
-  copy_source "$file" "$share/doppio/$file"
-done < <(find egs -path 'egs/*/work' -prune -o -type f -print)
-while IFS= read -r file; do
-  copy_source "$file" "$share/doc/doppio/$file"
-done < <(find README.md docs -type f)
+  mkdir -p "$to/${file%/*}"
+  cp -P --remove-destination "$1/$file" "$to/$file"
+done <"$to/$list"
+echo "Installed doppio in $to"

@@ -60,7 +60,8 @@ struct SelectTargets {
   OpCost Cost() const { return {.bytes = 2 * static_cast<int64_t>(selected.size_bytes())}; }
   ConstMatrixView shape() const { return {nullptr, 1, static_cast<int>(selected.size()), 0}; }
   DOPPIO_HOST_DEVICE void Element(int /*row*/, int r) const {
-    FrameTarget frame{.first = targets.frames[r].first};
+    FrameTarget frame{};
+    frame.first = targets.frames[r].first;
     for (const PosteriorEntry& entry : targets.Entries(r)) {
       frame.first += entry.id < first_id ? 1 : 0;
       frame.count += entry.id >= first_id && entry.id < end_id ? 1 : 0;

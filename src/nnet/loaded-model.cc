@@ -1,4 +1,4 @@
-#include "nnet/scorer.h"
+#include "nnet/loaded-model.h"
 
 #include <algorithm>
 #include <cmath>
@@ -55,7 +55,7 @@ Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
 
 }  // namespace
 
-Scorer::Scorer(Nnet nnet, const InferenceOptions& options)
+LoadedModel::LoadedModel(Nnet nnet, const InferenceOptions& options)
     : model(PrepareModel(std::move(nnet), options)),
       transform(ReadFeatureTransform(options.feature_transform, model)),
       check(transform, model) {

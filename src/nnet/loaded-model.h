@@ -7,11 +7,12 @@
 namespace doppio {
 
 /// A model with the files that the options name, each checked against the others.
-struct Scorer {
-  Scorer(Nnet nnet, const InferenceOptions& options);
+struct LoadedModel {
+  LoadedModel(Nnet nnet, const InferenceOptions& options);
 
   int output_dim() const { return (model.empty() ? transform : model).output_dim(); }
 
+  // Each is checked against those before it, so their order matters.
   Nnet model;  // without its softmax, under --no-softmax
   Nnet transform;
   FeatureCheck check;
