@@ -8,8 +8,10 @@ WHOLE_RECIPES := RecipeTest.*:WordsRecipeTest.Learns*:WordTaggerTest.*
 # Those that read, write or stop on other threads. OpenMP's own threads are hidden from the tool.
 THREADED_TESTS := PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*
 
-# sanitized FOLDER FLAGS TARGETS ENVIRONMENT: builds and runs the tests.
-sanitized = $(MAKE) BUILD=$(BUILD)/$(1) CUDA=0 MPI=0 CXXFLAGS='-O1 -g1 $(2)' LDFLAGS='$(2)' $(3) && \
+# sanitized FOLDER FLAGS TARGETS ENVIRONMENT: builds and runs the tests. Under a sanitizer, GCC
+# takes any std::optional for uninitialised.
+sanitized = $(MAKE) BUILD=$(BUILD)/$(1) CUDA=0 MPI=0 LDFLAGS='$(2)' \
+  CXXFLAGS='-O1 -g1 -Wno-maybe-uninitialized $(2)' $(3) && \
   KALDI_BIN=$${KALDI_BIN-$(abspath $(BUILD))/kaldi/bin} $(4) tools/run-tests.sh $(BUILD)/$(1)
 
 .PHONY: sanitize sanitize-memory sanitize-threads fuzz

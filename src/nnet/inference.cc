@@ -26,7 +26,7 @@ constexpr int kMostUnpaddedRows = 8192;
 constexpr int64_t kBatchesInGroup = 4;
 constexpr int64_t kMostValuesInGroup = int64_t{1} << 27;
 
-const InferenceOptions& CheckBatching(const InferenceOptions& options) {
+InferenceOptions CheckBatching(InferenceOptions options) {
   Require(options.num_streams >= 0, "--num-streams can't be negative");
   Require(options.chunk_size >= 0, "--chunk-size can't be negative");
   Require(options.frame_subsampling_factor == 1 || options.chunk_size == 0,

@@ -19,7 +19,7 @@ class InstructionSetTest : public testing::TestWithParam<int> {
       GTEST_SKIP() << "this processor has no " << kInstructionSetWords[GetParam()];
     }
     unsetenv("DOPPIO_USE_GPU");
-    setenv("DOPPIO_CPU_LIMIT", kInstructionSetWords[GetParam()].data(), 1);
+    setenv("DOPPIO_CPU_LIMIT", std::string(kInstructionSetWords[GetParam()]).c_str(), 1);
   }
   void TearDown() override { unsetenv("DOPPIO_CPU_LIMIT"); }
 };

@@ -110,7 +110,8 @@ def fusing_table(bench: Bench) -> Rows:
         total = sum(op["seconds"] for op in plain.profile["ops"])
         shares = [seconds_of(plain.profile, name) / total for name in names]
         yield [f"`{workload}`", *(f"{share:.1%}" for share in [*shares, 1 - sum(shares)]),
-               f"{plain.speed():,.0f}", f"{plain.seconds / bench.train(workload).seconds:.1f} times"]
+               f"{plain.speed():,.0f}",
+               f"{plain.seconds / bench.train(workload).seconds:.1f} times"]
 
 
 def profile_table(bench: Bench) -> Rows:

@@ -24,7 +24,7 @@ remove_installed() {
   find "$to"/{lib,include,share,share/doc}/doppio -depth -type d -empty -delete 2>/dev/null || true
 }
 
-prefix=$(with_home "$PREFIX")
+prefix=$(with_home "${PREFIX:?}")
 [[ -z ${DESTDIR:-} || $prefix == /* ]] || die "with DESTDIR, PREFIX must be absolute, but is $prefix"
 to=$(realpath -ms -- "$(with_home "${DESTDIR:-}")$prefix")
 
