@@ -78,10 +78,13 @@ $(BUILD)/obj/src/export/onnx-graph.cc.o: private COMPILE_CC += $(ONNX_CFLAGS)
 $(BUILD)/obj/src/hmm/openfst.cc.o: private COMPILE_CC += -std=c++17 -O1
 
 # GCC vectorises an op's loop only if it moves every test of an optional part out of it, and leaves
-# the other tests as they are, to become masks. The tile kernels are vectorised by hand.
-LOOP_FLAGS := --param=max-unswitch-insns=1000 --param=max-unswitch-level=6 \
-              --param=max-completely-peel-times=8 -fno-split-loops -fno-thread-jumps \
-              -fno-tree-pre -fno-tree-sink
+# the other tests as they are, to become masks. The tile kernels are vectorised by hand. GCC 12 limits
+# a loop's size and the number of its tests; later ones limit the size of all its copies together.
+UNSWITCHING := $(if $(filter 12 12.%,$(shell $(CXX) -dumpversion)), \
+                 --param=max-unswitch-insns=1000 --param=max-unswitch-level=6, \
+                 --param=max-unswitch-insns=10000)
+LOOP_FLAGS := $(UNSWITCHING) --param=max-completely-peel-times=8 -fno-split-loops \
+              -fno-thread-jumps -fno-tree-pre -fno-tree-sink
 $(BUILD)/obj/src/cumatrix/cpu/%.cc.o: private COMPILE_CC += \
   $(if $(findstring tile-kernels,$@),-fno-unswitch-loops -fno-split-loops,$(LOOP_FLAGS))
 

@@ -32,9 +32,10 @@ class Framed {
 
   const MixedView& view() const { return view_; }
   int NumbersInAll() const {
+    const ConstMatrixView values = whole_.values();
     int count = 0;
-    for (int r = 0; r < whole_.values().rows(); ++r) {
-      for (const float value : whole_.values().Row(r)) count += std::isnan(value) ? 0 : 1;
+    for (int r = 0; r < values.rows(); ++r) {
+      for (const float value : values.Row(r)) count += std::isnan(value) ? 0 : 1;
     }
     return count;
   }
