@@ -21,7 +21,8 @@ int main(int argc, char** argv) {
     TableWriter<Matrix> writer(features_out);
     const FeatureTally tally =
         ForEachUtterance(features_in, [&](const std::string& key, const Matrix& features) {
-          writer.Write(key, features.empty() ? features : deltas.Compute(features));
+          writer.Write(key, features.empty() ? Matrix(features.rows(), features.cols())
+                                             : deltas.Compute(features));
         });
     writer.Close();
     Log("Added deltas to {}", tally.Summary());

@@ -42,7 +42,8 @@ int main(int argc, char** argv) {
     TableWriter<Matrix> writer(output);
     const FeatureTally tally =
         ForEachUtterance(input, [&](const std::string& key, const Matrix& features) {
-          writer.Write(key, features.empty() ? features : Spliced(features, left, right));
+          writer.Write(key, features.empty() ? Matrix(features.rows(), features.cols())
+                                             : Spliced(features, left, right));
         });
     writer.Close();
     Log("Spliced {}", tally.Summary());
