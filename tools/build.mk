@@ -13,7 +13,7 @@ hmm_LIBS := -lfst
 cumatrix_FOLDERS := profile cumatrix cumatrix/ops cumatrix/cpu \
                     cumatrix/$(if $(filter 1,$(CUDA)),cuda,no-cuda)
 cumatrix_USES := core
-cumatrix_LIBS := $(BLAS_LIBS) $(CUDA_LIBS)
+cumatrix_LIBS := -ldl $(CUDA_LIBS)
 nnet_FOLDERS := nnet nnet/components train
 nnet_USES := cumatrix core
 analysis_FOLDERS := report bench
@@ -37,6 +37,7 @@ NNET1_LINKS := $(addprefix $(BUILD)/nnet1/,$(filter $(NNET1_NAMES),$(notdir $(PR
 TEST_PROGRAMS := $(patsubst tests/%/,$(BUILD)/tests/%-test, \
                    $(sort $(dir $(wildcard tests/*/*-test.cc))))
 CONFIG_HEADER := $(BUILD)/include/cumatrix/config.h
+BLAS_HEADER := $(BUILD)/include/cumatrix/cpu/blas-library.h
 SOURCE_HEADER := $(BUILD)/include/standard.h
 TEST_HEADER := $(BUILD)/include/precompiled.h
 
@@ -54,6 +55,10 @@ $(CONFIG_HEADER): FORCE
 	$(call update_file,'// Public header. Written by the build.' '#pragma once' \
 	  'namespace doppio { inline constexpr bool kBuiltWithCuda = $(CUDA) == 1; }')
 
+$(BLAS_HEADER): FORCE
+	$(call update_file,'// Written by the build.' '#pragma once' \
+	  'namespace doppio { inline constexpr char kBlasLibrary[] = "$(BLAS_LIBRARY)"; }')
+
 # Prints one short line for a step, or the whole command under V=1.
 step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-4s %s\n' $(1) $(2);)
 
@@ -70,6 +75,7 @@ $(BUILD)/obj/src/hmm/openfst.cc.o: private PRECOMPILED :=
 $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(SOURCE_HEADER).gch
 	$(call step,CXX,$<) $(COMPILE_CC) $(PRECOMPILED) -MMD -MP -c $< -o $@
 
+$(BUILD)/obj/src/cumatrix/cpu/blas-product.cc.o: $(BLAS_HEADER)
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
 $(BUILD)/obj/src/ranks/mpi/%.cc.o: private COMPILE_CC += $(MPI_INCLUDES)
 $(BUILD)/obj/src/export/onnx-graph.cc.o: private COMPILE_CC += $(ONNX_CFLAGS)

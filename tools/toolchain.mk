@@ -33,10 +33,9 @@ endif
 # Debian keeps OpenBLAS's variants side by side. The OpenMP one shares its threads with our loops.
 MULTIARCH := $(shell $(CXX) -print-multiarch 2>/dev/null)
 BLAS_DIR := $(wildcard /usr/lib/$(MULTIARCH)/openblas-openmp)
-comma := ,
 BLAS_CFLAGS ?= $(if $(BLAS_DIR),-I/usr/include/$(MULTIARCH)/openblas-openmp,$(shell \
                  pkg-config --cflags openblas 2>/dev/null))
-BLAS_LIBS ?= $(if $(BLAS_DIR),-L$(BLAS_DIR) -Wl$(comma)-rpath$(comma)$(BLAS_DIR)) -lopenblas
+BLAS_LIBRARY ?= $(BLAS_DIR:%=%/)libopenblas.so.0
 FEAT_CFLAGS := $(shell pkg-config --cflags kissfft-float sndfile 2>/dev/null)
 FEAT_LIBS := $(shell pkg-config --libs kissfft-float sndfile 2>/dev/null)
 

@@ -13,9 +13,9 @@ using testing::HasSubstr;
 
 // A sanitizer reserves terabytes of addresses.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr std::string_view kMemoryCap;
+std::string MemoryCap(int /*megabytes*/) { return ""; }
 #else
-constexpr std::string_view kMemoryCap = "ulimit -v 1000000; ";
+std::string MemoryCap(int megabytes) { return fmt::format("ulimit -v {}000; ", megabytes); }
 #endif
 
 class TrainingInputTest : public SandboxTest {
@@ -201,7 +201,7 @@ TEST_F(TrainingInputTest, PathsMayHaveSpacesAndKeysAnyLetters) {
 TEST_F(TrainingInputTest, InputPastALimitIsRefusedInLittleMemory) {
   const auto expect_refused = [&](const std::string& command, const std::string& limit) {
     WriteFile("out", "old");
-    EXPECT_THAT(Failure(std::string(kMemoryCap) + command), HasSubstr(limit));
+    EXPECT_THAT(Failure(MemoryCap(1000) + command), HasSubstr(limit));
     EXPECT_EQ(ReadFile("out"), "old");
   };
   const std::string endless = "yes | tr -d '\\n' |";
@@ -217,6 +217,12 @@ TEST_F(TrainingInputTest, InputPastALimitIsRefusedInLittleMemory) {
   expect_refused(
       "yes '<ParallelComponent> 1 1 <NestedNnetCount> 1 <NestedNnet> 1' | nnet-copy - out",
       "at most 32 deep");
+}
+
+// That is less than OpenBLAS takes for one core.
+TEST_F(TrainingInputTest, AProgramStartsInLittleMemory) {
+  Succeed(MemoryCap(100) + "timeout 20 nnet-copy init copy");
+  EXPECT_EQ(ReadFile("copy"), ReadFile("init"));
 }
 
 TEST_F(TrainingInputTest, TheCheckListsEveryProblemAndGoesOn) {

@@ -1,13 +1,36 @@
 #include "cumatrix/cpu/blas-product.h"
 
 #include <cblas.h>
+#include <dlfcn.h>
+#include <omp.h>
 
+#include <utility>
 #include <vector>
 
+#include "base/error.h"
+#include "cumatrix/cpu/blas-library.h"
 #include "cumatrix/cpu/loops.h"
 
 namespace doppio {
 namespace {
+
+// OpenBLAS is loaded for its first product, and not with the program: it reserves 128 MB of
+// addresses for each core, and tries for ever if `ulimit -v` refuses them.
+template <typename Function>
+Function* Load(const char* name) {
+  void* library = dlopen(kBlasLibrary, RTLD_LAZY);
+  void* function = library == nullptr ? nullptr : dlsym(library, name);
+  if (function == nullptr) Fail("OpenBLAS can't be loaded ({})", dlerror());
+  return reinterpret_cast<Function*>(function);
+}
+
+/// A variant without OpenMP has a number of threads of its own.
+void UseOurThreads() {
+  static auto* const set = Load<decltype(openblas_set_num_threads)>("openblas_set_num_threads");
+  thread_local int told = 0;
+  const int threads = omp_get_max_threads();
+  if (std::exchange(told, threads) != threads) set(threads);
+}
 
 struct Widen {
   BasicMatrixView<const Bf16> from;
@@ -40,9 +63,11 @@ void MultiplyWithBlas(const AddMatMat& op) {
   thread_local std::vector<float> b_scratch;
   const ConstMatrixView left = AsFloats(a, a_scratch);
   const ConstMatrixView right = AsFloats(b, b_scratch);
-  cblas_sgemm(CblasRowMajor, Transposition(a), Transposition(b), c.rows(), c.cols(), a.cols(),
-              alpha, left.data(), std::max(left.stride(), 1), right.data(),
-              std::max(right.stride(), 1), beta, c.data(), c.stride());
+  static auto* const sgemm = Load<decltype(cblas_sgemm)>("cblas_sgemm");
+  UseOurThreads();
+  sgemm(CblasRowMajor, Transposition(a), Transposition(b), c.rows(), c.cols(), a.cols(), alpha,
+        left.data(), std::max(left.stride(), 1), right.data(), std::max(right.stride(), 1), beta,
+        c.data(), c.stride());
 }
 
 }  // namespace doppio

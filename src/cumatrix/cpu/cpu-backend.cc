@@ -1,5 +1,4 @@
 // The CPU runs each op before Run() returns, so it has nothing to order or wait for.
-#include <cblas.h>
 #include <omp.h>
 
 #include <chrono>
@@ -31,7 +30,6 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, Precision precision) : threads_(threads), precision_(precision) {
     omp_set_num_threads(threads);
-    openblas_set_num_threads(threads);
   }
 
   std::string name() const override {
