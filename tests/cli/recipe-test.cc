@@ -244,8 +244,8 @@ TEST_F(RecipeTest, TrainingThatWasCutOffResumes) {
 TEST_F(RecipeTest, ShowsTheErrorOfAStepThatWritesToALog) {
   WriteCorpus(10);
   WriteFile("the corpus/voice/wav/ru_0002.wav", "no audio");
-  EXPECT_THAT(Failure(Command()),
-              AllOf(HasSubstr("ru_0002"), HasSubstr("make-fbank.log"), HasSubstr("job 1 of")));
+  EXPECT_THAT(Failure("DOPPIO_JOBS=2 " + Command()),
+              AllOf(HasSubstr("ru_0002"), HasSubstr("make-fbank.log"), HasSubstr("job 1 of 2")));
 }
 
 TEST_F(RecipeTest, LeavesAFolderThatItDidNotMake) {
