@@ -76,14 +76,16 @@ class Bench:
         return Training(500 * self.utterances(workload), (ends[-1] - ends[0]) / (ITERATIONS - 1),
                         json.loads(lines[-1]))
 
-    def forward(self, workload: str, utterances: int, output: str) -> Any:
+    def forward(self, workload: str, utterances: int, output: str, *flags: str,
+                frames: int = 500) -> Any:
         """The profile of a run whose standard output, if it has any, is read and dropped."""
         transform = [word for word in self.command(workload) if word.startswith("--feature-")]
         folder = self.scratch / workload
-        lines = (folder / "feats.scp").read_text().splitlines(keepends=True)
-        (folder / "some.scp").write_text("".join(lines[:utterances]))
+        lines = (folder / "feats.scp").read_text().splitlines()[:utterances]
+        (folder / "some.scp").write_text("".join(f"{line}[0:{frames - 1}]\n" for line in lines))
         command = shlex.join([str(self.bin_dir / "nnet-forward"), "--use-gpu=yes", *transform,
-                              "--profile-json=forward.json", "init.nnet", "scp:some.scp", output])
+                              *flags, "--profile-json=forward.json", "init.nnet", "scp:some.scp",
+                              output])
         done = subprocess.run(["bash", "-o", "pipefail", "-c", f"{command} | cat >/dev/null"],
                               cwd=folder, stderr=subprocess.PIPE, text=True)
         if done.returncode:
@@ -130,13 +132,15 @@ def memory_table(bench: Bench) -> Rows:
 
 
 def forward_table(bench: Bench) -> Rows:
-    yield ["Network", "Into a pipe", "Into `/dev/null`"]
+    yield ["Network", "Into a pipe", "Into `/dev/null`", "An utterance of 3 s"]
     for workload in "swbd-dnn", "blstmp-40":
         count = max(round(600 * bench.scale), 1)
         piped, dropped = (bench.forward(workload, count, out) for out in ("ark:-", "ark:/dev/null"))
+        single = bench.forward(workload, count, "ark:/dev/null", "--num-streams=1", frames=300)
         writing = seconds_of(piped, "(writing output)") / piped["wall_s"]
         yield [f"`{workload}`", f"{piped['frames'] / piped['wall_s']:,.0f} ({writing:.0%})",
-               f"{dropped['frames'] / dropped['wall_s']:,.0f}"]
+               f"{dropped['frames'] / dropped['wall_s']:,.0f}",
+               f"{single['wall_s'] / count * 1e3:.1f} ms"]
 
 
 TABLES = {"flags": flags_table, "fusing": fusing_table, "profile": profile_table,
