@@ -60,6 +60,8 @@ AUTOCAST = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 def make_step(work: Workload, mode: str, device: str) -> Callable[[], None]:
     launch, precision = mode.split("-")
+    if (device, precision) == ("cpu", "bf16") and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        raise RuntimeError("oneDNN has no bfloat16 here, and without it a turn takes many minutes")
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision != "fp32"
     net = work.build().to(device)
     x = torch.randn(work.shape, device=device)
