@@ -1,5 +1,5 @@
-// Public header. Functions of one number, without branches or calls, so that the CPU's loops over
-// them are vectorised.
+// Public header. Internal: functions of one number, without branches or calls, so that the CPU's
+// loops over them are vectorised.
 #pragma once
 
 #include <bit>

@@ -1,4 +1,4 @@
-// Public header. A model's values, as the ops that change them see them.
+// Public header. A model's values as ops see them. Internal, but for making one of a MatrixView.
 #pragma once
 
 #include "cumatrix/mixed-view.h"

@@ -40,7 +40,7 @@ struct OpRecord {
   OpRecord& operator+=(const OpRecord& other);
 };
 
-/// The rows that reports know by name.
+/// Internal. The rows that reports know by name, down to the empty line.
 inline constexpr std::string_view kDataWaitRow = "(waiting for data)";
 inline constexpr std::string_view kOutputWaitRow = "(writing output)";
 inline constexpr std::string_view kPackingRow = "(packing batches)";

@@ -12,7 +12,7 @@
 
 namespace doppio {
 
-/// What a verdict must know of the run to suggest the right flag.
+/// Internal. What a verdict must know of the run to suggest the right flag.
 struct RunFacts {
   std::string batch_flag = "batch";
   bool is_fused = true;

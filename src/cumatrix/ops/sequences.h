@@ -11,13 +11,13 @@ namespace doppio {
 
 /// One stream's part of a batch.
 struct StreamPiece {
-  int first_example;  // for Randomize
+  int first_example;  // Internal: where the trainer's buffer has the piece
   int length;         // later steps are padding
   int continues;      // 1 if the stream's last piece was of the same utterance, else 0
 };
 
-/// One rank's part of a batch: `width` of its streams, or of its frames, from `first` on. The last
-/// ranks' parts may reach beyond the whole, and are padded. By default it is the whole.
+/// Internal. One rank's part of a batch: `width` of its streams, or of its frames, from `first` on.
+/// The last ranks' parts may reach beyond the whole, and are padded. By default it is the whole.
 struct BatchShare {
   int first = 0;
   int width = 1;
