@@ -65,7 +65,7 @@ declare recogniser lexicon data out
 parse_options "rounds ignore seed" "$@"
 take_arguments recogniser lexicon data out
 [[ $rounds =~ ^[1-9][0-9]?$ ]] || die "--rounds must be 1 to 99, not '$rounds'"
-[[ -e $recogniser/decode.conf ]] || die "$recogniser is no recogniser: a recipe leaves one in recogniser/dnn"
+require_recogniser "$recogniser"
 [[ -e $data/feats.scp ]] || die "$data has no feats.scp; make-fbank.sh makes features"
 [[ ! $out -ef $data ]] || die "OUT would overwrite the transcripts in DATA"
 ! is_ctc "$recogniser" || no_more_arguments

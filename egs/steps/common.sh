@@ -185,6 +185,22 @@ run_model() {
     "$1/final.nnet" "${@: -2}"
 }
 
+# The first line of a recogniser's file `version`. Raise the number when its files change in meaning.
+recogniser_format=(doppio-recogniser 1)
+
+# mark_recogniser FOLDER
+mark_recogniser() { echo "${recogniser_format[*]}" >"$1/version"; }
+
+# require_recogniser FOLDER
+require_recogniser() {
+  local name='' version=''
+  [[ ! -f $1/version ]] || read -r name version <"$1/version" || true
+  [[ $name == "${recogniser_format[0]}" ]] ||
+    die "$1 is no recogniser: a recipe leaves one in WORK/recogniser/dnn"
+  [[ $version == "${recogniser_format[1]}" ]] ||
+    die "$1 is a recogniser of version $version, but this release reads version ${recogniser_format[1]}"
+}
+
 # is_ctc MODEL
 is_ctc() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == ctc ]]; }
 

@@ -144,6 +144,7 @@ decode_sets() {
   "$steps/decode.sh" --scales "$4" --penalties "$5" --ignore "$6" \
     "$out" "$out/graph.fst" data-fbank/dev "$out/dev"
   cp "$out/dev/decode.conf" "$out"
+  mark_recogniser "$out"
   "$steps/decode.sh" --config "$out/decode.conf" --ignore "$6" \
     "$out" "$out/graph.fst" data-fbank/test "$out/test"
   [[ $1 == ctc ]] || "$steps/score-frames.sh" "$out" data-fbank/test "$2/test.ali" "$out/test/frames"

@@ -29,8 +29,7 @@ declare recogniser
 parse_options "ctm channel prior-frames" "$@"
 take_arguments recogniser
 ((${#arguments[@]} > 0)) || die "expected an audio file; see --help"
-[[ -e $recogniser/decode.conf && -e $recogniser/train.cmvn ]] ||
-  die "$recogniser is no recogniser: a recipe leaves one in WORK/recogniser/dnn"
+require_recogniser "$recogniser"
 [[ $prior_frames =~ ^[0-9]+$ ]] || die "--prior-frames must be a number, not '$prior_frames'"
 
 data=$(mktemp -d)

@@ -86,6 +86,13 @@ TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
   EXPECT_EQ(Succeed(transcribe + "'new |'").out, "db cad ab bc bc db ab cad\n");
   EXPECT_NEAR(ParseNumber<float>(Split(ReadFile("ctm"))[2]), 0.1, 0.05);  // the first pause
   EXPECT_THAT(Failure(transcribe + "ctm"), HasSubstr("utterance 1"));
+  const std::string moved = R"("$SOURCE/egs/steps/transcribe.sh" moved 'new |')";
+  EXPECT_THAT(Failure(moved), HasSubstr("moved is no recogniser"));
+  EXPECT_EQ(Succeed(R"(cp -r my\ work/recogniser/dnn moved && )" + moved).out,
+            "db cad ab bc bc db ab cad\n");
+  EXPECT_EQ(ReadFile("moved/version"), "doppio-recogniser 1\n");
+  WriteFile("moved/version", "doppio-recogniser 2\n");
+  EXPECT_THAT(Failure(moved), HasSubstr("of version 2, but this release reads version 1"));
 
   // One utterance of five is too short, and has a job to itself.
   const std::string align = R"(cd my\ work && mkdir -p long && cp data-fbank/dev/* long;
