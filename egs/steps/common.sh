@@ -193,12 +193,15 @@ mark_recogniser() { echo "${recogniser_format[*]}" >"$1/version"; }
 
 # require_recogniser FOLDER
 require_recogniser() {
-  local name='' version=''
+  local name='' version='' file
   [[ ! -f $1/version ]] || read -r name version <"$1/version" || true
   [[ $name == "${recogniser_format[0]}" ]] ||
     die "$1 is no recogniser: a recipe leaves one in WORK/recogniser/dnn"
   [[ $version == "${recogniser_format[1]}" ]] ||
     die "$1 is a recogniser of version $version, but this release reads version ${recogniser_format[1]}"
+  for file in decode.conf train.cmvn; do
+    [[ -e $1/$file ]] || die "the recogniser $1 has no $file"
+  done
 }
 
 # is_ctc MODEL

@@ -91,6 +91,7 @@ TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
   EXPECT_EQ(Succeed(R"(cp -r my\ work/recogniser/dnn moved && )" + moved).out,
             "db cad ab bc bc db ab cad\n");
   EXPECT_EQ(ReadFile("moved/version"), "doppio-recogniser 1\n");
+  EXPECT_THAT(Failure("rm moved/train.cmvn && " + moved), HasSubstr("moved has no train.cmvn"));
   WriteFile("moved/version", "doppio-recogniser 2\n");
   EXPECT_THAT(Failure(moved), HasSubstr("of version 2, but this release reads version 1"));
 
