@@ -45,7 +45,7 @@ lint:
 	@tools/install-packages.sh build mpi onnx test lint
 	@$(MAKE) run-lint
 
-run-lint: $(INTERFACE) $(BLAS_HEADER)
+run-lint: $(INTERFACE) $(PATHS_HEADER)
 	@CUDA_ROOT='$(CUDA_ROOT)' tools/lint.sh $(BUILD) $(LANGUAGE) $(INCLUDES) $(MPI_INCLUDES) \
 	  $(ONNX_CFLAGS)
 

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "feat/deltas.h"
 #include "feat/feature-tally.h"
+#include "io/declared-outputs.h"
 #include "io/table-writer.h"
 
 using namespace doppio;
@@ -16,6 +17,7 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     options.Register(command_line);
     const auto [features_in, features_out] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = features_out, .may_replace = {features_in}});
 
     const Deltas deltas(options);
     TableWriter<Matrix> writer(features_out);

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "hmm/hmm-set.h"
 #include "io/convert-table.h"
+#include "io/declared-outputs.h"
 
 using namespace doppio;
 
@@ -13,6 +14,7 @@ Example: ali-retie mono.hmm tied.hmm ark:mono.ali ark:tied.ali)";
 int main(int argc, char** argv) {
   return RunMain("ali-retie", [&] {
     const auto [old_file, new_file, input, output] = CommandLine(kUsage).Parse<4>(argc, argv);
+    DeclareOutputs({.main = output, .may_replace = {input}});
     const HmmSet from = HmmSet::Read(old_file);
     const HmmSet to = HmmSet::Read(new_file);
     Require(from.phones().names() == to.phones().names() && from.states() == to.states(),

@@ -3,6 +3,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "hmm/hmm-set.h"
+#include "io/declared-outputs.h"
 #include "io/table-reader.h"
 
 using namespace doppio;
@@ -18,6 +19,7 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     command_line.Add("floor", &floor, "The least count; with 0, a pdf without frames is ruled out");
     const auto [hmms_file, input, output] = command_line.Parse<3>(argc, argv);
+    DeclareOutputs({.main = output});
     Require(floor >= 0, "--floor can't be negative");
 
     const HmmSet hmms = HmmSet::Read(hmms_file);

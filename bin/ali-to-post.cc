@@ -1,6 +1,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "io/convert-table.h"
+#include "io/declared-outputs.h"
 
 using namespace doppio;
 
@@ -12,6 +13,7 @@ Example: ali-to-post ark:pdfs.ali ark:pdfs.post)";
 int main(int argc, char** argv) {
   return RunMain("ali-to-post", [&] {
     const auto [input, output] = CommandLine(kUsage).Parse<2>(argc, argv);
+    DeclareOutputs({.main = output});
     Log("Converted {} alignments",
         ConvertTable<std::vector<int>>(input, output, Posterior::OfAlignment));
   });

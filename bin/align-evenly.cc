@@ -1,6 +1,7 @@
 #include "base/command-line.h"
 #include "hmm/aligner.h"
 #include "hmm/alignment-tables.h"
+#include "io/declared-outputs.h"
 
 using namespace doppio;
 
@@ -15,6 +16,7 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     options.Register(command_line);
     const auto [hmms, lexicon, text, lengths_table, output] = command_line.Parse<5>(argc, argv);
+    DeclareOutputs({.main = output});
 
     const GraphBuilder builder(hmms, lexicon, options.graph);
     AlignmentTables tables(text, output, options);

@@ -1,10 +1,9 @@
-#include <array>
-
 #include "base/command-line.h"
 #include "base/log.h"
 #include "hmm/aligner.h"
 #include "hmm/alignment-tables.h"
 #include "hmm/ctm-writer.h"
+#include "io/declared-outputs.h"
 
 using namespace doppio;
 
@@ -21,13 +20,15 @@ int main(int argc, char** argv) {
     CtmOptions ctm_options;
     CommandLine command_line(kUsage);
     options.Register(command_line);
-    search.Register(command_line);
+    search.Register(command_line, "1");
     ctm_options.Register(command_line);
     const auto [hmms, lexicon, text, scores_table, output] = command_line.Parse<5>(argc, argv);
+    DeclareOutputs({.main = output, .sides = {{"--ctm", ctm_options.ctm}}});
+    if (search.acoustic_scale == 0) search.acoustic_scale = 1;
     search.Check();
 
     const GraphBuilder builder(hmms, lexicon, options.graph);
-    CtmWriter ctm(ctm_options, std::array{hmms, lexicon, text, scores_table}, std::array{output});
+    CtmWriter ctm(ctm_options);
     AlignmentTables tables(text, output, options);
     SequentialReader<Matrix> scores(scores_table);
     for (const auto& entry : scores) {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "feat/cmvn-tables.h"
 #include "feat/feature-tally.h"
+#include "io/declared-outputs.h"
 #include "io/table-writer.h"
 
 using namespace doppio;
@@ -29,6 +30,7 @@ int main(int argc, char** argv) {
     command_line.Add("skip-dims", &skip_dims, "Columns to leave alone, from 0, as in 13:14:15");
     command_line.Add("utt2spk", &utt2spk, "Table of each utterance's speaker");
     const auto [stats, features_in, features_out] = command_line.Parse<3>(argc, argv);
+    DeclareOutputs({.main = features_out, .may_replace = {features_in}});
     Require(norm_means || !options.norm_vars, "--norm-vars=true needs --norm-means=true");
     for (const std::string_view dim : Split(skip_dims, ":")) {
       options.skip_dims.push_back(InContext("--skip-dims", [&] { return ParseNumber<int>(dim); }));

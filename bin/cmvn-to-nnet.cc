@@ -4,6 +4,7 @@
 #include "base/command-line.h"
 #include "feat/cmvn.h"
 #include "io/codec.h"
+#include "io/declared-outputs.h"
 #include "nnet/conversions.h"
 #include "nnet/nnet.h"
 
@@ -25,6 +26,7 @@ int main(int argc, char** argv) {
     command_line.Add("var-floor", &var_floor, "Smaller variances are raised to this");
     command_line.Add("learn-rate-coef", &learn_rate_coef, "For both components");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = output});
 
     Require(std_dev > 0, "--std-dev must be positive but is {}", std_dev);
     const auto stats = ReadObject<DoubleMatrix>(input);

@@ -1,6 +1,7 @@
 #include "base/command-line.h"
 #include "base/error.h"
 #include "feat/cmvn-tables.h"
+#include "io/declared-outputs.h"
 #include "io/specifier.h"
 
 using namespace doppio;
@@ -20,6 +21,7 @@ int main(int argc, char** argv) {
     command_line.Add("spk2utt", &spk2utt, "Table of each speaker's utterances");
     command_line.Add("weights", &weights, "Table of vectors with a weight for each frame");
     const auto [features, stats] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = stats});
 
     const CmvnSources sources{.features = features, .weights = weights};
     if (!IsTableSpecifier(stats)) {

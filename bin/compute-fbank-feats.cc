@@ -4,7 +4,7 @@
 
 using namespace doppio;
 
-constexpr std::string_view kUsage = R"(Compute mel filterbank features from WAV or FLAC audio.
+constexpr std::string_view kUsage = R"(Compute mel filterbank features from audio.
 Usage:   compute-fbank-feats [options] <wav-rspecifier> <features-wspecifier>
 Example: compute-fbank-feats --num-mel-bins=40 scp:wav.scp ark,scp:feats.ark,feats.scp)";
 

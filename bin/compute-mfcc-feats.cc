@@ -4,7 +4,7 @@
 
 using namespace doppio;
 
-constexpr std::string_view kUsage = R"(Compute mel cepstra (MFCC) from WAV or FLAC audio.
+constexpr std::string_view kUsage = R"(Compute mel cepstra (MFCC) from audio.
 Usage:   compute-mfcc-feats [options] <wav-rspecifier> <features-wspecifier>
 Example: compute-mfcc-feats --use-energy=false scp:wav.scp ark,scp:feats.ark,feats.scp)";
 

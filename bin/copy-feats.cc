@@ -2,9 +2,9 @@
 
 #include "base/command-line.h"
 #include "base/error.h"
-#include "base/file-clash.h"
 #include "base/log.h"
 #include "io/compressed-matrix.h"
+#include "io/declared-outputs.h"
 #include "io/foreign-features.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
@@ -85,8 +85,10 @@ int main(int argc, char** argv) {
     command_line.Add("write-num-frames", &options.write_num_frames,
                      "A table for each utterance's number of frames, as in ark,t:utt2num_frames");
     const auto [in, out] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = out,
+                    .may_replace = {in},
+                    .sides = {{"--write-num-frames", options.write_num_frames}}});
 
-    RequireNoClash("--write-num-frames", options.write_num_frames, std::array{in}, std::array{out});
     Require(!options.htk_in || !options.sphinx_in, "give --htk-in or --sphinx-in, not both");
     if (options.htk_in) {
       Copy<HtkFeatures>(in, out, options);

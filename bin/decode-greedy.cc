@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "hmm/hmm-set.h"
 #include "io/convert-table.h"
+#include "io/declared-outputs.h"
 
 using namespace doppio;
 
@@ -38,6 +39,7 @@ int main(int argc, char** argv) {
   return RunMain("decode-greedy", [&] {
     CommandLine command_line(kUsage);
     const auto [hmms_file, scores_table, output] = command_line.Parse<3>(argc, argv);
+    DeclareOutputs({.main = output});
 
     const HmmSet hmms = HmmSet::ReadCtc(hmms_file);
     const int64_t utterances = ConvertTable<Matrix>(

@@ -1,13 +1,10 @@
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <numeric>
-
 #include "base/command-line.h"
 #include "base/log.h"
 #include "hmm/beam-search.h"
 #include "hmm/ctm-writer.h"
+#include "hmm/graph-builder.h"
 #include "hmm/graph-file.h"
+#include "io/declared-outputs.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
 
@@ -33,29 +30,30 @@ std::vector<std::string> WordsOf(const Path& path, const Graph& graph) {
   return words;
 }
 
-bool AreProbabilities(const Matrix& scores) {
-  if (scores.empty() || std::ranges::min(scores.values()) < 0) return false;
-  return std::abs(std::reduce(scores.Row(0).begin(), scores.Row(0).end()) - 1) < 1e-3;
+/// The frames of an HMM's state are far from independent, which a low scale makes up for. CTC and
+/// LF-MMI train on whole sequences, and need none.
+float UsualScale(const Graph& graph, const std::optional<TransitionModel>& model) {
+  return IsForCtc(graph) || (model && model->is_chain()) ? 1 : 0.1F;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   return RunMain("decode-words", [&] {
-    SearchOptions options{.acoustic_scale = 0.1, .beam = 16, .max_active = 7000};
+    SearchOptions options{.acoustic_scale = 0, .beam = 16, .max_active = 7000};
     CtmOptions ctm_options;
     float word_penalty = 0;
     std::string model_file;
     std::string words_file;
     CommandLine command_line(kUsage);
-    options.Register(command_line);
+    options.Register(command_line, "1 for CTC and chain models, and otherwise 0.1");
     ctm_options.Register(command_line);
     command_line.Add("word-ins-penalty", &word_penalty, "A cost for each word, against insertions");
     command_line.Add("transition-model", &model_file,
                      "Kaldi's .mdl, for a graph of its transition-ids");
     command_line.Add("word-symbol-table", &words_file, "Lines of a word and its number");
     const auto [graph_file, scores_table, output] = command_line.Parse<3>(argc, argv);
-    options.Check();
+    DeclareOutputs({.main = output, .sides = {{"--ctm", ctm_options.ctm}}});
 
     Graph graph = ReadGraph(graph_file, words_file);
     Require(!graph.marks_ends || model_file.empty(),
@@ -65,11 +63,12 @@ int main(int argc, char** argv) {
             graph_file);
     std::optional<TransitionModel> model;
     if (!model_file.empty()) model = TransitionModel::Read(model_file);
+    if (options.acoustic_scale == 0) options.acoustic_scale = UsualScale(graph, model);
+    options.Check();
     BeamSearch search(graph, model ? &*model : nullptr, word_penalty);
     graph.states.clear();  // the search has its own copy
 
-    CtmWriter ctm(ctm_options, std::array{graph_file, scores_table, model_file, words_file},
-                  std::array{output});
+    CtmWriter ctm(ctm_options);
     TableWriter<std::vector<std::string>> text(output);
     SequentialReader<Matrix> scores(scores_table);
     int64_t utterances = 0;
@@ -78,8 +77,6 @@ int main(int argc, char** argv) {
     double cost = 0;
     for (const auto& entry : scores) {
       const std::string place = UtterancePlace(scores.name(), entry.key);
-      if (frames == 0 && AreProbabilities(entry.value))
-        Warn("{}: these look like posteriors; give nnet-forward --no-softmax", place);
       const Path path = InContext(place, [&] { return search.Run(entry.value, options); });
       Require(std::ssize(path.inputs) == entry.value.rows(),
               "{}: no path within the beam lasts through all its frames", place);

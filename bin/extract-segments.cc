@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "feat/wave.h"
+#include "io/declared-outputs.h"
 #include "io/key-index.h"
 #include "io/lines.h"
 #include "io/table-reader.h"
@@ -57,6 +58,7 @@ int main(int argc, char** argv) {
     command_line.Add("max-overshoot", &max_overshoot,
                      "Seconds by which a segment may end after its recording; it is cut there");
     const auto [input, segments, output] = command_line.Parse<3>(argc, argv);
+    DeclareOutputs({.main = output});
 
     RandomAccessReader<Wave> recordings(input);
     TableWriter<Wave> writer(output);

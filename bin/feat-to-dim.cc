@@ -1,5 +1,6 @@
 #include "base/command-line.h"
 #include "base/error.h"
+#include "io/declared-outputs.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
 
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
   return RunMain("feat-to-dim", [&] {
     CommandLine command_line(kUsage);
     const auto [features, out] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = out});
 
     SequentialReader<Matrix> reader(features);
     if (IsTableSpecifier(out)) {

@@ -1,4 +1,5 @@
 #include "base/command-line.h"
+#include "io/declared-outputs.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
 
@@ -13,6 +14,7 @@ int main(int argc, char** argv) {
   return RunMain("feat-to-len", [&] {
     CommandLine command_line(kUsage);
     const std::vector<std::string> arguments = command_line.Parse(argc, argv, 1, 2);
+    DeclareOutputs({.main = arguments.size() == 2 ? arguments[1] : "-"});
 
     SequentialReader<Matrix> reader(arguments[0]);
     if (arguments.size() == 2) {

@@ -1,6 +1,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "feat/feature-tally.h"
+#include "io/declared-outputs.h"
 #include "io/table-writer.h"
 
 using namespace doppio;
@@ -13,6 +14,7 @@ Example: feat-to-post scp:clean.scp ark:clean.post)";
 int main(int argc, char** argv) {
   return RunMain("feat-to-post", [&] {
     const auto [input, output] = CommandLine(kUsage).Parse<2>(argc, argv);
+    DeclareOutputs({.main = output});
     TableWriter<Posterior> writer(output);
     const FeatureTally tally =
         ForEachUtterance(input, [&](const std::string& key, const Matrix& features) {

@@ -1,8 +1,10 @@
 #include "base/command-line.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/words.h"
 #include "hmm/hmm-set.h"
 #include "hmm/lexicon.h"
+#include "io/declared-outputs.h"
 #include "io/object-writer.h"
 
 using namespace doppio;
@@ -23,6 +25,7 @@ int main(int argc, char** argv) {
                      "Of each phone, which then lasts as many frames or more");
     command_line.Add("ctc", &ctc, "For CTC: a pdf for each phone, and the pdf 0 for the blank");
     const auto [lexicon_file, output] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = output});
     Require(
         !ctc || !(command_line.WasGiven("num-states") || command_line.WasGiven("silence-phone")),
         "--ctc takes neither --num-states nor --silence-phone: pauses are blanks");
@@ -30,7 +33,7 @@ int main(int argc, char** argv) {
 
     const Lexicon lexicon(lexicon_file);
     SymbolTable phones;
-    phones.Add(ctc ? "<blank>" : silence);
+    phones.Add(ctc ? "<blank>" : Normalised(silence));
     for (const std::string& phone : lexicon.phones().names()) phones.Add(phone);
     const HmmSet hmms = ctc ? HmmSet::ForCtc(phones) : HmmSet(phones, states);
     hmms.Write(output);

@@ -1,6 +1,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "hmm/state-tying.h"
+#include "io/declared-outputs.h"
 #include "io/table-reader.h"
 
 using namespace doppio;
@@ -15,10 +16,12 @@ int main(int argc, char** argv) {
   return RunMain("hmm-tie", [&] {
     TyingOptions options;
     CommandLine command_line(kUsage);
-    command_line.Add("num-pdfs", &options.pdfs, "The most pdfs, which are a network's outputs");
+    command_line.Add(
+        "num-pdfs", OrAuto{&options.pdfs},
+        "The most pdfs, which are a network's outputs; auto: to suit the phones and the hours");
     command_line.Add("min-frames", &options.min_frames, "No split leaves a pdf with fewer frames");
     const auto [input, vectors_table, alignments_table, output] = command_line.Parse<4>(argc, argv);
-    CheckWritable(output);
+    DeclareOutputs({.main = output, .may_replace = {input}});
 
     const HmmSet hmms = HmmSet::Read(input);
     TreeGrower grower(hmms);

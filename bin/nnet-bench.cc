@@ -1,8 +1,8 @@
 #include "base/command-line.h"
-#include "base/file-clash.h"
 #include "bench/load-report.h"
 #include "bench/overlap.h"
 #include "bench/sweep-report.h"
+#include "io/declared-outputs.h"
 #include "io/output.h"
 
 using namespace doppio;
@@ -24,12 +24,11 @@ int main(int argc, char** argv) {
     command_line.Add("overlap", &overlap, "Time two of an op on one stream of a GPU, and on two");
     command_line.Add("json", &json, "Write the results here too; with '-', in place of the text");
     const auto [subject] = command_line.Parse<1>(argc, argv);
-    RequireNoClash("--json", json, {&subject, 1});
-    if (!json.empty()) CheckWritable(json);
+    DeclareOutputs({.sides = {{"--json", json}}});
 
     const auto report = [&](const auto& result, auto as_text, auto as_json) {
-      if (!json.empty()) WriteBytes(json, as_json(result));
       if (json != "-") WriteBytes("-", as_text(result));
+      if (!json.empty()) WriteBytes(json, as_json(result));
     };
     if (overlap) {
       report(RunOverlapSweep(subject, options), FormatOverlap, FormatOverlapJson);

@@ -3,6 +3,7 @@
 
 #include "base/command-line.h"
 #include "base/error.h"
+#include "io/declared-outputs.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;
@@ -17,6 +18,7 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     command_line.Add("binary", &binary, "Write the model in binary");
     const auto models = command_line.Parse(argc, argv, 3, std::numeric_limits<int>::max());
+    DeclareOutputs({.main = models.back(), .may_replace = {models.begin(), models.end() - 1}});
 
     Nnet joined;
     for (const std::string& model : std::span(models).first(models.size() - 1)) {

@@ -1,6 +1,7 @@
 #include "base/command-line.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "io/declared-outputs.h"
 #include "nnet/conversions.h"
 #include "nnet/nnet.h"
 
@@ -28,6 +29,7 @@ int main(int argc, char** argv) {
         "from-parallel-component", &from_parallel,
         "K takes nested model K of the first ParallelComponent, and C:K that of component C");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = output, .may_replace = {input}});
 
     Require(dropout_rate == -1 || (dropout_rate >= 0 && dropout_rate < 1),
             "--dropout-rate must be in [0, 1) but is {}", dropout_rate);

@@ -4,6 +4,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "cumatrix/profile-output.h"
+#include "io/declared-outputs.h"
 #include "nnet/inference.h"
 
 using namespace doppio;
@@ -25,8 +26,9 @@ int main(int argc, char** argv) {
     device_options.Register(command_line);
     profile_options.Register(command_line);
     const auto [model, features, outputs] = command_line.Parse<3>(argc, argv);
-    profile_options.CheckApartFrom(
-        {model, features, options.feature_transform, options.class_frame_counts}, outputs);
+    DeclareOutputs(
+        {.main = outputs,
+         .sides = {{"--profile-json", profile_options.json}, {"--trace", profile_options.trace}}});
 
     Device device(device_options);
     ProfileOutput profiles(device, profile_options,

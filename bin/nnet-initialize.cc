@@ -1,6 +1,7 @@
 #include "base/command-line.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "io/declared-outputs.h"
 #include "nnet/description.h"
 #include "nnet/nnet.h"
 
@@ -21,6 +22,7 @@ int main(int argc, char** argv) {
     command_line.Add("binary", &binary, "Write the model in binary");
     command_line.Add("seed", &seed, "Seed for the weights");
     const auto [source, model] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = model});
 
     const std::string prototype = LoadPrototype(source);
     const Nnet nnet = InContext(source, [&] { return Nnet::FromPrototype(prototype, seed); });

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/command-line.h"
-#include "base/file-clash.h"
+#include "io/declared-outputs.h"
 #include "io/output.h"
 #include "profile/table.h"
 #include "report/comparison.h"
@@ -22,8 +22,8 @@ int main(int argc, char** argv) {
     command_line.Add("page", &page, "Write an HTML page here, in place of the text");
     command_line.Add("profile-by", &by, "op|layer: what the text has a row for");
     const std::vector<std::string> files = command_line.Parse(argc, argv, 1, 100);
+    DeclareOutputs({.sides = {{"--page", page}}});
     const RowsBy rows_by = ParseRowsBy(by);
-    RequireNoClash("--page", page, files);
 
     std::vector<Run> runs(files.size());
     std::ranges::transform(files, runs.begin(), ReadRun);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "io/declared-outputs.h"
 #include "nnet/component.h"
 #include "nnet/nnet.h"
 
@@ -28,6 +29,7 @@ int main(int argc, char** argv) {
     command_line.Add("weight-coef", &weight_coef, "Times --coef, for weights");
     command_line.Add("bias-coef", &bias_coef, "Times --coef, for biases");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = output, .may_replace = {input}});
 
     Require(std::min({coef, weight_coef, bias_coef}) >= 0, "coefficients can't be negative");
     Nnet nnet = Nnet::Read(input);

@@ -1,6 +1,6 @@
 #include "base/command-line.h"
-#include "base/file-clash.h"
 #include "export/onnx-model.h"
+#include "io/declared-outputs.h"
 #include "io/output.h"
 
 using namespace doppio;
@@ -15,8 +15,7 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     options.RegisterResult(command_line);
     const auto [model, onnx] = command_line.Parse<2>(argc, argv);
-    RequireNoClash("<onnx-out>", onnx,
-                   std::array{model, options.feature_transform, options.class_frame_counts});
+    DeclareOutputs({.main = onnx});
 
     WriteBytes(onnx, ExportOnnx(Nnet::Read(model), options));
   });

@@ -13,13 +13,12 @@ Example: nnet-train --cv-features=scp:dev.scp --cv-targets=ark:dev.ali \
 
 int main(int argc, char** argv) {
   return RunMain("nnet-train", [&] {
-    TrainerOptions options;
+    TrainerOptions options{
+        .optimizer = {.learn_rate = OptimizerOptions::kAutomaticRate, .rule = "auto"}};
     CommandLine command_line(kUsage);
     options.RegisterKaldiFlags(command_line);
     options.RegisterMethodFlags(command_line);
     const std::vector<std::string> arguments = command_line.Parse(argc, argv, 3, 4);
-    if (options.optimizer.is_adam() && !command_line.WasGiven("learn-rate"))
-      options.optimizer.learn_rate = OptimizerOptions::kUsualAdamRate;
     Require(options.optimizer.is_adam() || !command_line.WasGiven("weight-decay"),
             "--weight-decay and --adam-* need --optimizer=adamw; SGD has --l2-penalty");
     RunTrainingJob(options, arguments);

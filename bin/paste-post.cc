@@ -5,6 +5,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "io/declared-outputs.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
 
@@ -73,6 +74,7 @@ int main(int argc, char** argv) {
     command_line.Add("allow-partial", &allow_partial,
                      "Keep an utterance that only some tasks have");
     const std::vector<std::string> arguments = command_line.Parse(argc, argv, 5, 1000);
+    DeclareOutputs({.main = arguments.back()});
 
     std::deque<Stream> streams =
         OpenStreams(arguments[1], std::span(arguments).subspan(2, arguments.size() - 3));

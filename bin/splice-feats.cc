@@ -3,6 +3,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "feat/feature-tally.h"
+#include "io/declared-outputs.h"
 #include "io/object-reader.h"
 #include "io/table-writer.h"
 
@@ -35,6 +36,7 @@ int main(int argc, char** argv) {
     command_line.Add("left-context", &left, "Frames before");
     command_line.Add("right-context", &right, "Frames after");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = output, .may_replace = {input}});
 
     constexpr int kMost = 1'000'000;
     Require(std::min(left, right) >= 0 && std::max(left, right) <= kMost,

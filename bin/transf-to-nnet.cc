@@ -1,5 +1,6 @@
 #include "base/command-line.h"
 #include "io/codec.h"
+#include "io/declared-outputs.h"
 #include "nnet/conversions.h"
 #include "nnet/nnet.h"
 
@@ -16,6 +17,7 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     command_line.Add("binary", &binary, "Write the model in binary");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
+    DeclareOutputs({.main = output});
 
     const auto matrix = ReadObject<Matrix>(input);
     InContext(input, [&] { return NnetFromMatrix(matrix); }).Write(output, binary);

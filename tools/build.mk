@@ -3,7 +3,7 @@
 LIBRARIES := $(if $(filter 1,$(ONNX)),export) analysis nnet cumatrix hmm feat core
 
 core_FOLDERS := base io ranks
-core_LIBS := -lboost_program_options -ldl
+core_LIBS := -lboost_program_options -lutf8proc -lz -ldl
 feat_FOLDERS := feat
 feat_USES := core
 feat_LIBS := $(FEAT_LIBS)
@@ -37,7 +37,7 @@ NNET1_LINKS := $(addprefix $(BUILD)/nnet1/,$(filter $(NNET1_NAMES),$(notdir $(PR
 TEST_PROGRAMS := $(patsubst tests/%/,$(BUILD)/tests/%-test, \
                    $(sort $(dir $(wildcard tests/*/*-test.cc))))
 CONFIG_HEADER := $(BUILD)/include/cumatrix/config.h
-BLAS_HEADER := $(BUILD)/include/cumatrix/cpu/blas-library.h
+PATHS_HEADER := $(BUILD)/include/cumatrix/library-paths.h
 SOURCE_HEADER := $(BUILD)/include/standard.h
 TEST_HEADER := $(BUILD)/include/precompiled.h
 
@@ -55,16 +55,17 @@ $(CONFIG_HEADER): FORCE
 	$(call update_file,'// Public header. Written by the build.' '#pragma once' \
 	  'namespace doppio { inline constexpr bool kBuiltWithCuda = $(CUDA) == 1; }')
 
-$(BLAS_HEADER): FORCE
+$(PATHS_HEADER): FORCE
 	$(call update_file,'// Written by the build.' '#pragma once' \
-	  'namespace doppio { inline constexpr char kBlasLibrary[] = "$(BLAS_LIBRARY)"; }')
+	  'namespace doppio { inline constexpr char kBlasLibrary[] = "$(BLAS_LIBRARY)"; }' \
+	  'namespace doppio { inline constexpr char kCudaRoot[] = "$(CUDA_ROOT)"; }')
 
 # Prints one short line for a step, or the whole command under V=1.
 step = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-4s %s\n' $(1) $(2);)
 
 # A third of the compiler's time would go into the standard library's headers.
 $(SOURCE_HEADER).gch: $(BUILD)/flags/CC | $(CONFIG_HEADER)
-	@printf '#include <%s>\n' algorithm array atomic chrono cmath deque filesystem fmt/core.h \
+	@printf '#include <%s>\n' algorithm array atomic chrono cmath deque filesystem fmt/format.h \
 	  functional map memory mutex optional random span string thread variant vector >$(SOURCE_HEADER)
 	$(call step,CXX,$(SOURCE_HEADER)) $(COMPILE_CC) -x c++-header $(SOURCE_HEADER) -o $@
 
@@ -75,7 +76,7 @@ $(BUILD)/obj/src/hmm/openfst.cc.o: private PRECOMPILED :=
 $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(SOURCE_HEADER).gch
 	$(call step,CXX,$<) $(COMPILE_CC) $(PRECOMPILED) -MMD -MP -c $< -o $@
 
-$(BUILD)/obj/src/cumatrix/cpu/blas-product.cc.o: $(BLAS_HEADER)
+$(addprefix $(BUILD)/obj/src/cumatrix/,cpu/blas-product.cc.o cuda/cuda-library.cc.o): $(PATHS_HEADER)
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
 $(BUILD)/obj/src/ranks/mpi/%.cc.o: private COMPILE_CC += $(MPI_INCLUDES)
 $(BUILD)/obj/src/export/onnx-graph.cc.o: private COMPILE_CC += $(ONNX_CFLAGS)
@@ -99,7 +100,7 @@ $(BUILD)/obj/%.cu.o: %.cu $(BUILD)/flags/CU | $(CONFIG_HEADER)
 
 # Tests spend their time in the libraries; their own code is built for a quick compile.
 $(TEST_HEADER).gch: $(BUILD)/flags/CC | $(CONFIG_HEADER)
-	@printf '#include <%s>\n' gmock/gmock.h filesystem fmt/core.h random >$(TEST_HEADER)
+	@printf '#include <%s>\n' gmock/gmock.h filesystem fmt/format.h random >$(TEST_HEADER)
 	$(call step,CXX,$(TEST_HEADER)) $(COMPILE_CC) -O0 -x c++-header $(TEST_HEADER) -o $@
 
 $(BUILD)/obj/tests/%.cc.o: tests/%.cc $(TEST_HEADER).gch | $(CONFIG_HEADER)

@@ -22,7 +22,8 @@ packages_of() {
   case $1 in
     build)
       echo g++ pkg-config libopenblas-openmp-dev libfmt-dev libboost-program-options-dev \
-        libsndfile1-dev libkissfft-dev libfst-dev nlohmann-json3-dev libxxhash-dev
+        libsndfile1-dev libkissfft-dev libfst-dev nlohmann-json3-dev libxxhash-dev \
+        libutf8proc-dev zlib1g-dev
       ;;
     mpi) echo libopenmpi-dev openmpi-bin ;;
     onnx) echo libonnx-dev libprotobuf-dev ;;
@@ -31,7 +32,7 @@ packages_of() {
     test) echo libgtest-dev libgmock-dev python3 mawk flac ;;
     browser) echo chromium ;;
     lint)
-      echo "clang$llvm clang-format$llvm clang-tidy$llvm libomp$llvm-dev" \
+      echo "clang$llvm clang-format$llvm clang-tidy$llvm" \
         shellcheck flake8 mypy python3
       ;;
     fuzz) echo "clang$llvm libclang-rt$llvm-dev" ;;

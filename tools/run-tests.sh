@@ -49,13 +49,9 @@ if ((${#programs[@]} == 0)); then
   exit 1
 fi
 
-# Tests that time a GPU need it to themselves. On the CPU, two programs run at once, and the idle
-# threads of one must not spin on the cores that the other needs.
+# Tests that time a GPU need it to themselves.
 jobs=1
-if ! nvidia-smi -L &>/dev/null; then
-  jobs=2
-  export OMP_WAIT_POLICY=passive
-fi
+nvidia-smi -L &>/dev/null || jobs=2
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

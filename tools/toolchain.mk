@@ -22,15 +22,14 @@ ifeq ($(CUDA),1)
              $(foreach arch,$(PTX_ARCH),-gencode=arch=compute_$(arch),code=compute_$(arch))
   # The run time is linked statically and cuBLAS is loaded on demand, so the programs also start
   # on machines that have nothing of NVIDIA's.
-  CUDA_LIBS := $(foreach dir,lib64 lib,-L$(CUDA_ROOT)/$(dir) -Wl,-rpath,$(CUDA_ROOT)/$(dir)) \
-               -lcudart_static -ldl -lrt
+  CUDA_LIBS := $(foreach dir,lib64 lib,-L$(CUDA_ROOT)/$(dir)) -lcudart_static -ldl -lrt
 else ifneq ($(NVCC),)
   ifeq ($(NVCC_USABLE)$(MAKELEVEL),0)
     $(info $(NVCC) is older than 12.0: building for the CPU alone)
   endif
 endif
 
-# Debian keeps OpenBLAS's variants side by side. The OpenMP one shares its threads with our loops.
+# Debian keeps OpenBLAS's variants side by side. The OpenMP one starts no threads of its own.
 MULTIARCH := $(shell $(CXX) -print-multiarch 2>/dev/null)
 BLAS_DIR := $(wildcard /usr/lib/$(MULTIARCH)/openblas-openmp)
 BLAS_CFLAGS ?= $(if $(BLAS_DIR),-I/usr/include/$(MULTIARCH)/openblas-openmp,$(shell \
@@ -48,7 +47,7 @@ ONNX ?= $(if $(wildcard /usr/include/onnx/onnx_pb.h),$(shell pkg-config --exists
 ONNX_CFLAGS ?= -DONNX_ML -DONNX_NAMESPACE=onnx
 ONNX_LIBS ?= -lonnx -lonnx_proto -lprotobuf
 
-LANGUAGE := -std=c++20 -fopenmp -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+LANGUAGE := -std=c++20 -fopenmp-simd -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 INCLUDES := -Isrc -Itests -I$(BUILD)/include $(patsubst -I%,-isystem %,$(BLAS_CFLAGS) $(FEAT_CFLAGS))
 
 # No -fno- flag changes a result; they let loops with conditions be vectorised. GCC 12's
@@ -58,4 +57,4 @@ COMPILE_CC := $(CXX) $(LANGUAGE) $(INCLUDES) -fPIC -fno-semantic-interposition -
 # fmt 9 needs FMT_USE_CONSTEXPR under nvcc.
 COMPILE_CU := $(NVCC) -std=c++20 -ccbin $(CXX) -Isrc -I$(BUILD)/include $(GENCODE) \
               --expt-relaxed-constexpr -DFMT_USE_CONSTEXPR=1 -Xcompiler=-fPIC,-Wall $(NVCCFLAGS)
-LINK := $(CXX) -fopenmp -Wl,--as-needed -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
+LINK := $(CXX) -pthread -Wl,--as-needed -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)

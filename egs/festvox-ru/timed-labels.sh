@@ -92,9 +92,7 @@ score() {
 }
 
 if [[ -n $corpus ]]; then corpus=$("$steps/find-corpus.sh" "$corpus" wav lab); fi
-mkdir -p "$work"
-cd "$work" || exit
-echo "Working in $PWD" >&2
+enter_work_folder "$work"
 
 if [[ -z $corpus ]]; then
   run_stage 0 "download" download -- \
@@ -116,8 +114,9 @@ run_stage 4 "training" "exp/$model" data-fbank targets -- \
   data-fbank/train targets/train.ali data-fbank/dev targets/dev.ali "exp/$model" \
   "${train_options[@]}" "${device_options[@]}" ${parallel:+"--parallel=$parallel"}
 
-run_stage 5 "scoring" "scores/$model" "exp/$model" data-fbank targets -- \
+run_stage 5 "scoring" "scores/$model" "exp/$model"/{final.*,forward.conf} data-fbank targets -- \
   score "$model" "${device_options[@]}"
 
+repeat_warnings
 echo "dev:  $(<"scores/$model/dev")"
 echo "test: $(<"scores/$model/test")"

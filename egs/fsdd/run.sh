@@ -29,7 +29,7 @@ case $model in
   dnn)
     input_options=(--context 12 --stride 2)
     layers=layernorm,relu:1024,dropout:0.1
-    train_options+=(--learn-rate=0.001 --num-streams=0 --randomizer-size=1000000)
+    train_options+=(--learn-rate=0.001 --num-streams=auto --randomizer-size=1000000)
     ;;
   lstm)
     input_options=(--context 8 --stride 2)

@@ -67,16 +67,18 @@ take_arguments recogniser lexicon data out
 [[ $rounds =~ ^[1-9][0-9]?$ ]] || die "--rounds must be 1 to 99, not '$rounds'"
 require_recogniser "$recogniser"
 [[ -e $data/feats.scp ]] || die "$data has no feats.scp; make-fbank.sh makes features"
-[[ ! $out -ef $data ]] || die "OUT would overwrite the transcripts in DATA"
+refuse_data_directory "$out"
 ! is_ctc "$recogniser" || no_more_arguments
 
-mkdir -p "$out"
+claim_output "$out" {,unadapted.}{text,result} words.ctm errors.txt speakers -- "$lexicon" "$data/text"
 begin_log "$out/adapt.log"
 awk '{ print $2 }' "$data/utt2spk" | sort -u >"$out/speakers"
 run_jobs "$out" "$out/speakers" adapt "$recogniser" "$lexicon" "$data" "$rounds" "$seed" "${arguments[@]}"
 gather "$out" text >"$out/text"
 gather "$out" ctm >"$out/words.ctm"
 gather "$out" unadapted >"$out/unadapted.text"
-[[ -e $data/text ]] || exit 0
-score-words --ignore="$ignore" "ark:$data/text" "ark:$out/unadapted.text" >"$out/unadapted.result"
-score-words --ignore="$ignore" --details="$out/errors.txt" "ark:$data/text" "ark:$out/text" >"$out/result"
+if [[ -e $data/text ]]; then
+  score-words --ignore="$ignore" "ark:$data/text" "ark:$out/unadapted.text" >"$out/unadapted.result"
+  score-words --ignore="$ignore" --details="$out/errors.txt" "ark:$data/text" "ark:$out/text" >"$out/result"
+fi
+commit_output

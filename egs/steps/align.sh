@@ -27,6 +27,7 @@ take_arguments model lexicon data out
 list=${list:-$data/feats.scp}
 [[ $max_skipped =~ ^(0|1|0?\.[0-9]+)$ ]] || die "--max-skipped must be from 0 to 1"
 
+claim_output "$out" ali words.ctm -- "$lexicon" "$list"
 run_jobs "$out" "$list" align "$model" "$lexicon" "$data" "${arguments[@]}"
 gather "$out" ali >"$out/ali"
 gather "$out" ctm >"$out/words.ctm"
@@ -36,3 +37,4 @@ all=$(awk 'NF > 0' "$list" | wc -l)
 skipped=$((all - $(wc -l <"$out/ali")))
 awk "BEGIN { exit $skipped > $max_skipped * $all }" ||
   die "$skipped of the $all utterances of $list can't be aligned; are these their transcripts?"
+commit_output

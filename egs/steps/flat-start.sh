@@ -19,7 +19,8 @@ declare lang data out
 parse_options "passes frames seed" "$@"
 take_arguments lang data out
 
-mkdir -p "$out"
+claim_output "$out" final.{hmm,feature_transform,nnet,counts} train.scp -- \
+  "$lang/mono.hmm" "$data/feats.scp"
 begin_log "$out/flat-start.log"
 cp "$lang/mono.hmm" "$out/final.hmm"
 shuffle_lines "$seed" <"$data/feats.scp" | awk -v left="$frames" '
@@ -49,3 +50,4 @@ for ((pass = 1; pass <= passes; ++pass)); do
     compute-cmvn-stats --binary=false ark:- - |
     awk 'NR == 2 { $NF = "]"; print "[", $0 }' >"$out/final.counts"
 done
+commit_output

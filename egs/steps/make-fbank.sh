@@ -6,6 +6,8 @@
 #   OUT             gets feats.scp, cmvn.scp, utt2num_frames, utt2spk, spk2utt, text and fbank.conf
 #   --speeds 'S...' a copy at each speed (default: 1). Other copies' utterances and speakers get a
 #                   prefix such as sp0.9-.
+#
+# The channels of a recording are mixed, unless --channel or the segments name one.
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
@@ -18,7 +20,7 @@ compute() {
   if [[ -e $2/segments ]]; then
     audio="ark:extract-segments --min-segment-length=0 $(quote "scp:$2/wav.scp" "$1.list") ark:- |"
   fi
-  compute-fbank-feats --config="$6" --speed="$4" "$audio" ark:- |
+  compute-fbank-feats --config="$6" --mix-channels --speed="$4" "$audio" ark:- |
     copy-feats --compress=true ark:- "ark,scp:$archive,$1.plain"
   sed "s/^/$5/" "$1.plain" >"$1.scp"
 }
@@ -28,8 +30,11 @@ declare data out
 parse_options "speeds" "$@"
 take_arguments data out
 [[ $speeds =~ ^[0-9.\ ]+$ ]] || die "--speeds needs numbers with spaces between, not '$speeds'"
+[[ ! $out -ef $data && (-e $out/fbank.conf || (! -e $out/text && ! -e $out/utt2spk)) ]] ||
+  die "OUT must be a folder of its own: the text and utt2spk in $out would be overwritten"
 
-mkdir -p "$out"
+claim_output "$out" '*feats.[0-9]*.ark' feats.scp cmvn.{ark,scp} utt2num_frames utt2spk spk2utt text \
+  fbank.conf -- "$data"/{wav.scp,utt2spk,text}
 begin_log "$out/make-fbank.log"
 printf '%s\n' "${arguments[@]}" >"$out/fbank.conf"
 list=$out/audio.list
@@ -40,7 +45,6 @@ else
   read_text "$data/wav.scp" >"$list"
 fi
 
-rm -f "$out"/{feats.scp,utt2spk,text}
 for speed in $speeds; do
   prefix=sp$speed-
   [[ $speed != 1 ]] || prefix=
@@ -51,8 +55,11 @@ for speed in $speeds; do
     read_text "$data/text" | awk -v prefix="$prefix" '{ $1 = prefix $1; print }' >>"$out/text"
 done
 
-awk '{ list[$2] = list[$2] " " $1 } END { for (s in list) print s list[s] }' "$out/utt2spk" |
-  sort >"$out/spk2utt"
+sort --stable --key=2,2 "$out/utt2spk" | awk '
+  $2 "" != last { printf "%s%s", (NR > 1 ? "\n" : ""), $2; last = $2 "" }
+  { printf " %s", $1 }
+  END { print "" }' >"$out/spk2utt"
 compute-cmvn-stats --spk2utt="ark:$out/spk2utt" "scp:$out/feats.scp" \
   "ark,scp:$out/cmvn.ark,$out/cmvn.scp"
 feat-to-len "scp:$out/feats.scp" "ark,t:$out/utt2num_frames"
+commit_output

@@ -13,9 +13,10 @@ parse_options "" "$@"
 take_arguments lexicon features out
 no_more_arguments
 
-mkdir -p "$out"
+claim_output "$out" final.hmm {train,dev}.labels -- "$lexicon"
 begin_log "$out/make-labels.log"
 hmm-init --ctc "$lexicon" "$out/final.hmm"
 for set in train dev; do
   text-to-labels "$out/final.hmm" "$lexicon" "ark:$features/$set/text" "ark,t:$out/$set.labels"
 done
+commit_output

@@ -6,7 +6,9 @@
 #
 #   download OUT                 unpacks the corpus; only if it has a public home
 #   prepare_data CORPUS OUT ...  writes the data directories train, dev and test, lexicon.txt and
-#                                lm.arpa; it also gets the words of `data_options`
+#                                lm.arpa, and perhaps add-words.txt for make-graph; it also gets
+#                                the words of `data_options`
+#   check_corpus CORPUS          refuses a corpus that it would misread; if it has such a need
 
 # shellcheck source=common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
@@ -20,7 +22,7 @@ fbank_options=(--num-mel-bins=40)  # for compute-fbank-feats
 speeds='0.9 1 1.1'                 # of the copies of train
 silence_phone=SIL                  # the lexicon need not use it
 graph_options=()                   # for make-graph and the aligners, except under ctc
-pdfs=500                           # the most tied states
+pdfs=auto                          # the most tied states
 scales='0.07 0.1 0.15 0.22'        # dev chooses among these weights of the scores,
 penalties='0 2 4'                  # and these costs of a word
 adapt_rounds=0                     # on each speaker of dev and test, unless --adapt says
@@ -166,16 +168,42 @@ print_rates() {
   done
 }
 
+# In the C locale, printf %q would escape every letter that is not ASCII.
+pasteable() { if [[ $1 =~ ^[[:alnum:]/._+-]+$ ]]; then echo "$1"; else quote "$1"; fi; }
+
 print_results() {
   local out=recogniser/$model
-  echo "To recognise a file: $steps/transcribe.sh $(printf %q "$PWD/$out") FILE"
+  echo "To recognise a file: $(pasteable "$steps/transcribe.sh") $(pasteable "$PWD/$out") FILE"
   [[ $model == ctc ]] || echo "test: $(<"$out/test/frames")"
   echo
   # The first three utterances, cut to the width of a terminal between two words.
   awk 'NR <= 9 { while (length > 100 && sub(/ +[^ ]*$/, "")); print }' "$out/test/errors.txt"
   echo
+  repeat_warnings
   print_rates "$out" ""
   ((adapt == 0)) || print_rates "adapted/$model" ", adapted"
+}
+
+# check_training OPTION...
+# Finds a wrong option or a missing GPU now, and not after the alignments.
+check_training() {
+  nnet-train "$@" --version >/dev/null || die "mend the options of training"
+  [[ ! -e exp/$model/final.nnet ]] || return 0 # the later stages can run on any machine
+  local launcher=${DOPPIO_MPIRUN:-mpirun}
+  if ((ranks > 1)); then
+    command -v "${launcher%% *}" >/dev/null || die "--ranks: can't run '${launcher%% *}'"
+  elif [[ $use_gpu == yes ]]; then
+    begin_log check-gpu.log
+    echo 'probe [ 0 ]' | nnet-forward --use-gpu=yes 'nnet-initialize net:1,softmax:2 - |' ark:- ark:/dev/null
+    end_log
+  fi
+}
+
+check_pdfs() {
+  local least
+  least=$(hmm-to-dim --print-args=false lang/mono.hmm)
+  [[ $pdfs == auto ]] || ((pdfs >= least)) ||
+    die "pdfs=$pdfs is too few for the $least states of the lexicon's phones; set pdfs=auto"
 }
 
 run_recipe() {
@@ -184,9 +212,10 @@ run_recipe() {
   local device_options=(${use_gpu:+"--use-gpu=$use_gpu"} ${precision:+"--precision=$precision"})
   [[ -n $corpus ]] || declare -F download >/dev/null || die "--corpus is needed; see --help"
   [[ -z $corpus ]] || corpus=$("$steps/find-corpus.sh" "$corpus" "${corpus_entries[@]}")
-  mkdir -p "$work"
-  cd "$work" || exit
-  echo "Working in $PWD" >&2
+  [[ -z $corpus ]] || ! declare -F check_corpus >/dev/null || check_corpus "$corpus"
+  train_options+=("${device_options[@]}" ${parallel:+"--parallel=$parallel"})
+  enter_work_folder "$work"
+  check_training "${train_options[@]}"
 
   if [[ -z $corpus ]]; then
     run_stage 0 "download" download -- download download
@@ -198,38 +227,43 @@ run_recipe() {
   done
 
   run_stage 1 "data" data "${sources[@]}" -- prepare_data "$corpus" data "${data_options[@]}"
-  run_stage 2 "lexicon" lang data -- "$steps/prepare-lang.sh" --silence-phone "$silence_phone" \
+  local grammar=(data/lexicon.txt data/lm.arpa) added_words=() audio
+  [[ ! -e data/add-words.txt ]] || grammar+=(data/add-words.txt) added_words=(--add-words=data/add-words.txt)
+  run_stage 2 "lexicon" lang "${grammar[@]}" data/{train,dev,test}/text -- \
+    "$steps/prepare-lang.sh" --silence-phone "$silence_phone" --lm data/lm.arpa "${added_words[@]}" \
     data/lexicon.txt lang data/{train,dev,test}/text
-  local audio
+  [[ $model == ctc ]] || check_pdfs
   mapfile -t audio < <(list_audio data/{train,dev,test}/wav.scp)
-  run_stage 3 "features" data-fbank data "${audio[@]}" -- \
+  run_stage 3 "features" data-fbank data/{train,dev,test} "${audio[@]}" -- \
     make_features "$speeds" "${fbank_options[@]}"
 
   local units=exp/tied targets=ali graph=graph outputs
   if [[ $model == ctc ]]; then
     units=exp/labels targets=labels graph=graph-ctc graph_options=()
     input_options+=(--ctc)
-    run_stage 5 "labels" $units lang data-fbank -- \
+    run_stage 5 "labels" $units lang/lexicon.txt data-fbank/{train,dev}/text -- \
       "$steps/make-labels.sh" lang/lexicon.txt data-fbank $units
   else
-    run_stage 4 "flat start" exp/mono lang data-fbank -- "$steps/flat-start.sh" --seed "$seed" \
-      lang data-fbank/train exp/mono "${graph_options[@]}"
-    run_stage 5 "tied states" $units exp/mono -- "$steps/tie-states.sh" --pdfs "$pdfs" \
-      exp/mono lang/lexicon.txt data-fbank $units "${graph_options[@]}"
+    run_stage 4 "flat start" exp/mono lang/{lexicon.txt,mono.hmm} data-fbank/train -- \
+      "$steps/flat-start.sh" --seed "$seed" lang data-fbank/train exp/mono "${graph_options[@]}"
+    run_stage 5 "tied states" $units exp/mono/final.* lang/lexicon.txt data-fbank -- \
+      "$steps/tie-states.sh" --pdfs "$pdfs" exp/mono lang/lexicon.txt data-fbank $units "${graph_options[@]}"
   fi
 
   outputs=$(hmm-to-dim --print-args=false $units/final.hmm)
-  run_stage 6 "training" "exp/$model" $units -- \
+  run_stage 6 "training" "exp/$model" data-fbank/{train,dev} $units/{train,dev}.$targets -- \
     "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" \
     "$layers,softmax:$outputs" \
     data-fbank/train $units/train.$targets data-fbank/dev $units/dev.$targets "exp/$model" \
-    "${train_options[@]}" "${device_options[@]}" ${parallel:+"--parallel=$parallel"}
-  run_stage 7 "graph" $graph data $units -- make_graph $units $graph "${graph_options[@]}"
-  run_stage 8 "decoding" "recogniser/$model" "exp/$model" $graph/graph.fst -- \
+    "${train_options[@]}"
+  run_stage 7 "graph" $graph "${grammar[@]}" $units/final.hmm -- \
+    make_graph $units $graph "${graph_options[@]}" "${added_words[@]}"
+  run_stage 8 "decoding" "recogniser/$model" \
+    "exp/$model"/{final.*,forward.conf} $units $graph/graph.fst data-fbank -- \
     decode_sets "$model" $units $graph "$scales" "$penalties" "$unscored"
   adapt=${adapt:-$adapt_rounds}
   if ((adapt > 0)); then
-    run_stage 9 "adapting" "adapted/$model" "recogniser/$model" -- \
+    run_stage 9 "adapting" "adapted/$model" "recogniser/$model" lang/lexicon.txt data-fbank/{dev,test} -- \
       adapt_sets "$model" "$adapt" "$unscored" "$seed" "${graph_options[@]}"
   fi
   print_results

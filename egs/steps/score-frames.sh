@@ -11,7 +11,9 @@ declare model data ali out
 parse_options "" "$@"
 take_arguments model data ali out
 
+require_apart "$out" "$ali" "$model"/{final.*,forward.conf} "$data"/{*.scp,*.ark,utt2spk,text}
 mkdir -p "$(dirname "$out")"
 begin_log "$out.log"
-run_model "$model" "${arguments[@]}" "$(normalised_feats "$data")" ark:- |
-  compute-frame-accuracy ark:- "ark:$ali" >"$out"
+result=$(run_model "$model" "${arguments[@]}" "$(normalised_feats "$data")" ark:- |
+  compute-frame-accuracy ark:- "ark:$ali")
+echo "$result" >"$out"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Trains a network on the features of two data directories and their targets. If it is cut off, the
-# same command resumes from OUT/checkpoints.
+# same command resumes from OUT/checkpoints. With more iterations, it goes on if the schedule allows.
 #
 # Usage: train-nnet.sh [options] LAYERS TRAIN TRAIN_TARGETS DEV DEV_TARGETS OUT [nnet-train option...]
 #   LAYERS       what follows the input, for nnet-initialize: '3*sigmoid:256,softmax:153'
@@ -25,10 +25,10 @@ declare layers train train_targets dev dev_targets out
 parse_options "context delay stride ctc ranks seed" "$@"
 take_arguments layers train train_targets dev dev_targets out
 check_ranks "$ranks"
-launcher=()
-((ranks == 1)) || read -ra launcher <<<"${DOPPIO_MPIRUN:-mpirun --bind-to none} -n $ranks"
 
-mkdir -p "$out"
+inputs=({"$train","$dev"}/{feats.scp,cmvn.scp} "$train_targets" "$dev_targets")
+claim_output "$out" final.{feature_transform,nnet} init.nnet forward.conf train.scp profile.jsonl -- \
+  "${inputs[@]}"
 begin_log "$out/prepare.log"
 
 # The trainer shuffles frames only within its buffer, which a sorted list fills with few speakers.
@@ -46,11 +46,10 @@ if $ctc; then objective=ctc repeats=false; fi
 printf '%s\n' --frame-subsampling-factor="$stride" --repeat-frames=$repeats >"$out/forward.conf"
 
 end_log
-[[ -d $out/checkpoints ]] || rm -f "$out/train.log"
-"${launcher[@]}" "$DOPPIO_BIN/nnet-train" --checkpoint-dir="$out/checkpoints" \
+[[ -d $out/checkpoints || ! -e $out/train.log ]] || mv "$out/train.log" "$out/earlier-train.log"
+run_trainer "$out" "$ranks" "${inputs[@]}" -- \
   --feature-transform="$out/final.feature_transform" --seed="$seed" \
   --objective-function=$objective --frame-subsampling-factor="$stride" \
-  --cv-features="$dev_feats" --cv-targets="ark:$dev_targets" \
-  --profile-json="$out/profile.jsonl" --log-file="$out/train.log" "${arguments[@]}" \
+  --cv-features="$dev_feats" --cv-targets="ark:$dev_targets" "${arguments[@]}" \
   "$train_feats" "ark:$train_targets" "$out/init.nnet" "$out/final.nnet"
-rm -r "$out/checkpoints"
+commit_output

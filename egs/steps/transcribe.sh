@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Prints the words in WAV or FLAC files, a line for each. Audio at another rate is resampled.
+# Prints the words in audio files, a line for each. Audio at another rate is resampled.
 #
 # Usage: egs/steps/transcribe.sh [options] RECOGNISER AUDIO...
 #   RECOGNISER        the folder that a recipe ends with, such as work/recogniser/dnn
 #   --ctm FILE        also write the time of each word; the files are numbered from 1
-#   --channel N       of stereo, from 0 (default: the first, with a warning)
+#   --channel N       of stereo, from 0 (default: the channels are mixed)
 #   --prior-frames N  the training set's mean and variance count as this many frames (default: 300)
 #
 # The files count as one speaker, whose mean and variance are taken from all of them together.
@@ -23,7 +23,7 @@ add_prior() {
 }
 
 ctm=
-channel=-1
+channel=
 prior_frames=300
 declare recogniser
 parse_options "ctm channel prior-frames" "$@"
@@ -31,6 +31,7 @@ take_arguments recogniser
 ((${#arguments[@]} > 0)) || die "expected an audio file; see --help"
 require_recogniser "$recogniser"
 [[ $prior_frames =~ ^[0-9]+$ ]] || die "--prior-frames must be a number, not '$prior_frames'"
+require_apart "$ctm" "${arguments[@]}" "$recogniser"/{final.*,*.conf,graph.fst,train.cmvn,version}
 
 data=$(mktemp -d)
 trap 'rm -rf "$data"' EXIT
@@ -46,7 +47,8 @@ done
 
 {
   compute-fbank-feats --config="$recogniser/fbank.conf" --allow-downsample --allow-upsample \
-    --channel="$channel" "scp:$data/wav.scp" "ark,scp:$data/feats.ark,$data/feats.scp" &&
+    --mix-channels ${channel:+"--channel=$channel"} \
+    "scp:$data/wav.scp" "ark,scp:$data/feats.ark,$data/feats.scp" &&
     compute-cmvn-stats --binary=false "scp:$data/feats.scp" - | add_prior >"$data/cmvn" &&
     echo "speaker $data/cmvn" >"$data/cmvn.scp" &&
     write_scores "$recogniser" "$data" "$data/feats.scp" ark:- |

@@ -3,8 +3,8 @@
 # docs/own-data.md describes the files. To change the settings, copy this folder within egs/.
 #
 # Usage: egs/template/run.sh --corpus DIR [options]
-#   --corpus DIR   has wav.scp and text, and perhaps utt2spk, segments, lexicon.txt, lm.arpa,
-#                  dev.list and test.list
+#   --corpus DIR   has wav.scp and text, or folders train, dev and test with those; and perhaps
+#                  utt2spk, segments, lexicon.txt, lm.arpa, add-words.txt, dev.list and test.list
 #   --rate HZ      the audio is brought to this rate; 8000 for the telephone (default: 16000)
 
 recipe=$(dirname "$(realpath "$0")")
@@ -16,35 +16,56 @@ parse_recipe_options "rate" "$@"
 
 # egs/steps/recipe.sh lists all settings.
 corpus_entries=(wav.scp text)
-optional_entries=(utt2spk segments lexicon.txt lm.arpa dev.list test.list)
+[[ -e $corpus/wav.scp || ! -e $corpus/train/wav.scp ]] || corpus_entries=(train/{wav.scp,text})
+optional_entries=({,train/}{lexicon{,p}.txt,lm.arpa{,.gz},add-words.txt,{dev,test}.list}
+  {,train/}{utt2spk,segments} {dev,test}/{wav.scp,text,utt2spk,segments})
 fbank_options=(--sample-frequency="$rate" --allow-downsample --num-mel-bins=$((rate > 8000 ? 40 : 23)))
 
 data_options=("$rate")
 
+check_corpus() { "$recipe/local/check-names.sh" "$1"; }
+
+# corpus_file CORPUS NAME...
+# Prints the first of these files that the corpus has, if any.
+corpus_file() {
+  local folder name
+  for folder in "$1" "$1/train"; do
+    for name in "${@:2}"; do
+      if [[ -e $folder/$name ]]; then
+        echo "$folder/$name"
+        return
+      fi
+    done
+  done
+}
+
 # prepare_data CORPUS OUT RATE
 prepare_data() {
-  local found
+  local found lexicon lm added_words
   "$recipe/local/split-data.sh" "$1" "$2"
   # Whatever else is wrong with the audio, stage 3 says.
   found=$(sed 1q "$2/train/wav.scp" |
     compute-fbank-feats --sample-frequency="$3" --allow-downsample scp:- ark:/dev/null 2>&1 |
     sed -n 's/.*the audio has \([0-9]*\) Hz.*/\1/p') || true
   [[ -z $found ]] || die "the audio has only $found Hz; run again with --rate $found"
-  if [[ -e $1/lexicon.txt ]]; then
-    cp "$1/lexicon.txt" "$2"
+
+  lexicon=$(corpus_file "$1" lexicon.txt lexiconp.txt)
+  lm=$(corpus_file "$1" lm.arpa lm.arpa.gz)
+  added_words=$(corpus_file "$1" add-words.txt)
+  [[ -n $lexicon ]] || echo "  There is no lexicon.txt, so the letters of train's words stand for their phones" >&2
+  begin_log "$2/prepare-data.log"
+  if [[ -n $lexicon ]]; then
+    copy-lexicon "$lexicon" "$2/lexicon.txt"
   else
-    echo "  There is no lexicon.txt, so the letters of train's words stand for their phones" >&2
-    # In UTF-8, the bytes 200 to 277 (octal) continue a letter.
-    awk '{ for (i = 2; i <= NF; ++i) print $i }' "$2/train/text" | sort -u |
-      awk '{ letters = $1; gsub(/[^\200-\277]/, " &", letters); print $1 letters }' >"$2/lexicon.txt"
+    spell-words "ark:$2/train/text" "$2/lexicon.txt"
   fi
-  if [[ -e $1/lm.arpa ]]; then
-    cp "$1/lm.arpa" "$2"
+  if [[ -n $lm ]]; then
+    gzip --decompress --force --stdout "$lm" >"$2/lm.arpa"
   else
-    begin_log "$2/make-grammar.log"
     make-grammar "$2/lexicon.txt" "ark:$2/train/text" "$2/lm.arpa"
-    end_log
   fi
+  [[ -z $added_words ]] || cp "$added_words" "$2"
+  end_log
 }
 
 run_recipe

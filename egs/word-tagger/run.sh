@@ -68,11 +68,9 @@ END
   shuffle_lines "$2" <data/train.scp >exp/train.scp
   # In the same order, so that the first batch need not wait until all targets are read.
   shuffle_lines "$2" <data/train.ali >exp/train.ali
-  nnet-train --num-streams=40 --momentum=0.9 --seed="$2" --checkpoint-dir=exp/checkpoints \
-    --cv-features=scp:data/dev.scp --cv-targets=ark:data/dev.ali \
-    --profile-json=exp/profile.jsonl --log-file=exp/train.log "${@:3}" \
+  run_trainer exp 1 data/* -- --num-streams=40 --momentum=0.9 --seed="$2" \
+    --cv-features=scp:data/dev.scp --cv-targets=ark:data/dev.ali "${@:3}" \
     scp:exp/train.scp ark:exp/train.ali exp/init.nnet exp/final.nnet
-  rm -r exp/checkpoints
 }
 
 # score [nnet-forward option...]
@@ -92,9 +90,7 @@ score() {
 }
 
 sources=(${text:+"$(realpath "$text")"})
-mkdir -p "$work"
-cd "$work" || exit
-echo "Working in $PWD" >&2
+enter_work_folder "$work"
 
 if [[ -z $text ]]; then
   run_stage 0 "download" download -- \
@@ -110,8 +106,9 @@ run_stage 2 "word ids" data text -- \
 run_stage 3 "training" exp data -- \
   train "$vocabulary_size" "$seed" "${train_options[@]}" "${device_options[@]}"
 
-run_stage 4 "scoring" scores exp data text -- score "${device_options[@]}"
+run_stage 4 "scoring" scores exp/final.nnet data text -- score "${device_options[@]}"
 
+repeat_warnings
 for set in dev test; do
   for tagger in baseline blstm; do
     printf '%-8s %s\n' "$tagger" "$(grep "^$set" "scores/$tagger/result")"

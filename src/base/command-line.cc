@@ -59,10 +59,26 @@ void Convert(const std::string& text, float* value) {
 
 void Convert(const std::string& text, std::string* value) { *value = text; }
 
+template <typename Number>
+void Convert(const std::string& text, OrAuto<Number> option) {
+  *option.value = option.automatic;
+  if (text == "auto") return;
+  Convert(text, option.value);
+  Require(*option.value != option.automatic, "it can't be {}; 'auto' gives the default", text);
+}
+
+std::string TextOf(const auto* value) { return fmt::format("{}", *value); }
+
+template <typename Number>
+std::string TextOf(OrAuto<Number> option) {
+  return *option.value == option.automatic ? "auto" : TextOf(option.value);
+}
+
 /// A config file's text.
 std::string ReadConfig(const std::string& path) {
   constexpr size_t kLargest = 1 << 20;
   std::ifstream file(path);
+  NoteEarlyInput(path);
   std::string text(kLargest + 1, '\0');
   text.resize(file.read(text.data(), std::ssize(text)).gcount());
   Require(text.size() <= kLargest, "{}: a config file can have at most {} bytes", path, kLargest);
@@ -86,15 +102,18 @@ class CommandLine::Parser {
     Add(standard_, "help", &help_, "Print this text");
     Add(standard_, "log-file", &log_file_, "Write a copy of the log to this file");
     Add(standard_, "print-args", &print_args_, "Log the command line");
+    Add(standard_, "quiet", &quiet_,
+        "Show only warnings and errors, and a trainer's summary; --log-file still gets all");
     Add(standard_, "verbose", &verbose_, "Log more at higher levels");
     Add(standard_, "version", &version_, "Print doppio's version");
   }
 
-  template <typename T>
-  void Add(std::string_view name, T* value, std::string_view help) {
-    Add(own_, name, value, help);
-    values_.emplace_back([name = std::string(name), value, usual = fmt::format("{}", *value)] {
-      return OptionValue{name, fmt::format("{}", *value), usual};
+  /// `target` is a pointer or an OrAuto.
+  template <typename Target>
+  void Add(std::string_view name, Target target, std::string_view help) {
+    Add(own_, name, target, help);
+    values_.emplace_back([name = std::string(name), target, usual = TextOf(target)] {
+      return OptionValue{name, TextOf(target), usual};
     });
   }
 
@@ -129,6 +148,7 @@ class CommandLine::Parser {
       RequireNoClash("--log-file", log_file_, texts_, arguments);
       CopyLogTo(log_file_, WasGiven(appends_with_));
     }
+    SetBriefLog(quiet_);
     if (print_args_) LogWords(words);
     if (!ended_by_dashes) RefuseLateOptions(arguments);
     CheckCount(std::ssize(arguments), least, most);
@@ -148,16 +168,17 @@ class CommandLine::Parser {
   void MuteLogIf(std::function<bool()> condition) { mutes_log_ = std::move(condition); }
 
  private:
-  template <typename T>
-  static void Add(po::options_description& group, std::string_view name, T* value,
+  template <typename Target>
+  static void Add(po::options_description& group, std::string_view name, Target target,
                   std::string_view help) {
+    constexpr bool kIsSwitch = std::is_same_v<Target, bool*>;
     auto* semantic = po::value<std::string>()->notifier(
-        [value](const std::string& text) { Convert(text, value); });
-    const std::string usual = fmt::format("{}", *value);
+        [target](const std::string& text) { Convert(text, target); });
+    const std::string usual = TextOf(target);
     semantic->value_name(usual.empty() ? "''" : usual);  // the help shows --name=default
-    if (std::is_same_v<T, bool>) semantic->zero_tokens();
+    if (kIsSwitch) semantic->zero_tokens();
     const std::string text =
-        std::is_same_v<T, bool> ? fmt::format("{} (default: {})", help, *value) : std::string(help);
+        kIsSwitch ? fmt::format("{} (default: {})", help, usual) : std::string(help);
     group.add_options()(std::string(name).c_str(), semantic, text.c_str());
   }
 
@@ -229,6 +250,7 @@ class CommandLine::Parser {
 
   void CheckCount(int count, int least, int most) const {
     if (count >= least && count <= most) return;
+    SetBriefLog(false);
     const char* bound = least == most ? "" : count < least ? "at least " : "at most ";
     LogText(fmt::format("Expected {}{} argument(s) but found {}; --help lists the options.\n\n{}\n",
                         bound, count < least ? least : most, count, usage_));
@@ -247,6 +269,7 @@ class CommandLine::Parser {
   std::string log_file_;
   bool help_ = false;
   bool print_args_ = true;
+  bool quiet_ = false;
   bool version_ = false;
   int verbose_ = 0;
 };
@@ -269,6 +292,14 @@ void CommandLine::Add(std::string_view name, float* value, std::string_view help
 
 void CommandLine::Add(std::string_view name, std::string* value, std::string_view help) {
   parser_->Add(name, value, help);
+}
+
+void CommandLine::Add(std::string_view name, OrAuto<int> option, std::string_view help) {
+  parser_->Add(name, option, help);
+}
+
+void CommandLine::Add(std::string_view name, OrAuto<float> option, std::string_view help) {
+  parser_->Add(name, option, help);
 }
 
 std::vector<std::string> CommandLine::Parse(int argc, const char* const* argv, int least,

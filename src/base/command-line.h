@@ -18,6 +18,14 @@ struct OptionValue {
   std::string usual;  // the default
 };
 
+/// Internal. An option that may also be `auto`, which is stored as `automatic`. That number itself
+/// is refused, so that no number means another.
+template <typename Number>
+struct OrAuto {
+  Number* value;
+  Number automatic = 0;
+};
+
 /// Parses `--name=value ... argument ...`. Options stand before the arguments, names ignore case
 /// and take `_` for `-`, and the last occurrence wins. Every program gets --help, --version,
 /// --config, --log-file, --verbose and --print-args.
@@ -49,12 +57,15 @@ class CommandLine {
 
   // Internal from here on.
 
+  void Add(std::string_view name, OrAuto<int> option, std::string_view help);
+  void Add(std::string_view name, OrAuto<float> option, std::string_view help);
+
   /// The options that were added, with what their variables hold now.
   std::vector<OptionValue> ListValues() const;
 
   /// If this option is given, --log-file keeps what earlier runs wrote.
   void AppendToLogWith(std::string_view name);
-  /// If this holds once the options are set, only errors are logged, and to no file.
+  /// If this holds once the options are set, the log is muted, and goes to no file.
   void MuteLogIf(std::function<bool()> condition);
 
  private:

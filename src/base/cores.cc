@@ -1,6 +1,5 @@
 #include "base/cores.h"
 
-#include <omp.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <fstream>
 #include <limits>
 #include <string>
+#include <thread>
 
 namespace doppio {
 namespace {
@@ -50,8 +50,11 @@ double Quota(const fs::path& root) {
 }  // namespace
 
 int UsableCores(const fs::path& root) {
+  // The mask is empty on a machine with more processors than it can hold.
+  const auto allowed = std::ranges::count(AffinityMask(), '1');
+  const double processors = allowed > 0 ? allowed : std::thread::hardware_concurrency();
   // A thread too many would stop all the others whenever the quota is used up.
-  return static_cast<int>(std::clamp<double>(std::floor(Quota(root)), 1, omp_get_num_procs()));
+  return static_cast<int>(std::max(1.0, std::min(std::floor(Quota(root)), processors)));
 }
 
 std::string AffinityMask() {

@@ -1,7 +1,7 @@
 // Public header. Libraries throw Error; only RunMain prints it.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string>

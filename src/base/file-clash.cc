@@ -1,7 +1,6 @@
 #include "base/file-clash.h"
 
 #include <filesystem>
-#include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -11,23 +10,53 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// All that an argument could name: itself, what follows a specifier's flags, which may be a list
-/// of two, and what precedes an offset.
-std::vector<std::string_view> Readings(std::string_view argument) {
-  std::vector<std::string_view> names = {argument};
-  if (const size_t colon = argument.find(':'); colon != std::string_view::npos) {
-    const std::string_view rest = argument.substr(colon + 1);
-    names = Split(rest, ",");
-    names.insert(names.end(), {argument, rest});
-    const bool has_offset = argument.find_last_not_of("0123456789") == argument.rfind(':');
-    if (has_offset) names.push_back(argument.substr(0, argument.rfind(':')));
+std::vector<std::string> early_inputs;
+
+void AddPossibleFiles(std::string_view word, std::vector<std::string>& files) {
+  files.emplace_back(word);
+  const size_t colon = word.find(':');
+  if (colon == std::string_view::npos) return;
+  files.emplace_back(word.substr(colon + 1));
+  for (const std::string_view name : Split(word.substr(colon + 1), ",")) files.emplace_back(name);
+  const std::string_view place =
+      word.substr(0, word.ends_with(']') ? word.rfind('[') : word.size());
+  const size_t offset = place.rfind(':');
+  if (place.find_last_not_of("0123456789") == offset) files.emplace_back(place.substr(0, offset));
+}
+
+/// Roughly as a shell splits it. An option's value counts as a word.
+std::vector<std::string> WordsOfCommand(std::string_view command) {
+  std::vector<std::string> words(1);
+  char quote = 0;
+  for (const char c : command) {
+    if (quote != 0 ? c == quote : c == '\'' || c == '"') {
+      quote = quote != 0 ? 0 : c;
+    } else if (quote == 0 &&
+               (IsSpace(c) || std::string_view("|;&<()=").find(c) != std::string::npos)) {
+      if (!words.back().empty() && !words.back().ends_with('>')) words.emplace_back();
+    } else {
+      words.back() += c;
+    }
   }
-  return names;
+  return words;
 }
 
 bool IsStandardOutput(std::string_view name) { return name == "-" || name == "/dev/stdout"; }
 
-bool IsSameFile(const fs::path& a, const fs::path& b) {
+}  // namespace
+
+std::vector<std::string> PossibleFiles(std::string_view argument) {
+  std::vector<std::string> files;
+  if (argument.find('|') == std::string_view::npos) {
+    AddPossibleFiles(argument, files);
+  } else {
+    for (const std::string& word : WordsOfCommand(argument)) AddPossibleFiles(word, files);
+    std::erase(files, "-");  // the command's own
+  }
+  return files;
+}
+
+bool IsSameFile(const std::string& a, const std::string& b) {
   std::error_code ignored;
   if (fs::exists(a, ignored))
     return fs::is_regular_file(a, ignored) && fs::equivalent(a, b, ignored);
@@ -37,12 +66,10 @@ bool IsSameFile(const fs::path& a, const fs::path& b) {
   return !whole(a).empty() && whole(a) == whole(b);
 }
 
-}  // namespace
-
 void RequireNoClash(std::string_view flag, const std::string& value,
                     std::span<const std::string> inputs, std::span<const std::string> outputs) {
-  const auto check = [&](std::string_view written, const std::string& other, bool is_output) {
-    for (const std::string_view name : Readings(other)) {
+  const auto check = [&](const std::string& written, const std::string& other, bool is_output) {
+    for (const std::string& name : PossibleFiles(other)) {
       if (IsStandardOutput(written)) {
         Require(!is_output || !IsStandardOutput(name), "{}={} would mix with the output {}", flag,
                 value, other);
@@ -52,10 +79,14 @@ void RequireNoClash(std::string_view flag, const std::string& value,
     }
   };
   if (value.empty() || value.find('|') != std::string::npos) return;
-  for (const std::string_view written : Readings(value)) {
+  for (const std::string& written : PossibleFiles(value)) {
     for (const std::string& input : inputs) check(written, input, /*is_output=*/false);
     for (const std::string& output : outputs) check(written, output, /*is_output=*/true);
   }
 }
+
+void NoteEarlyInput(const std::string& path) { early_inputs.push_back(path); }
+
+const std::vector<std::string>& EarlyInputs() { return early_inputs; }
 
 }  // namespace doppio

@@ -1,7 +1,7 @@
 // Public header. Everything here goes to stderr, in whole lines, from any thread.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <string_view>

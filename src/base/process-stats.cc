@@ -4,15 +4,23 @@
 #include <string>
 
 namespace doppio {
+namespace {
 
-int64_t PeakResidentBytes() {
-  std::ifstream status("/proc/self/status");
+/// From a file of lines such as "VmHWM: 1234 kB".
+int64_t BytesIn(const char* path, std::string_view label) {
+  std::ifstream file(path);
   int64_t kilobytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kilobytes;
+  for (std::string word; file >> word;) {
+    if (word == label) file >> kilobytes;
   }
   return kilobytes * 1024;
 }
+
+}  // namespace
+
+int64_t PeakResidentBytes() { return BytesIn("/proc/self/status", "VmHWM:"); }
+
+int64_t AvailableHostBytes() { return BytesIn("/proc/meminfo", "MemAvailable:"); }
 
 void ForgetPeakResidentBytes() { std::ofstream("/proc/self/clear_refs") << 5; }
 

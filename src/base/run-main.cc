@@ -20,6 +20,7 @@ void DieOf(int signal) {
 
 void ReportError(std::string_view message) {
   MuteLog(false);
+  SetBriefLog(false);
   ShowStatusLine("");
   LogText(fmt::format("{}: error: {}\n", ProgramName(), message));
 }
@@ -29,6 +30,7 @@ int RunMain(std::string_view program, const std::function<void()>& body) {
   std::signal(SIGPIPE, SIG_IGN);  // a failed write must unwind, so that temporary files go
   try {
     body();
+    RequireWholeLogCopy();
     return 0;
   } catch (const ExitRequest& request) {
     return request.status;

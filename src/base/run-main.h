@@ -10,7 +10,7 @@ struct ExitRequest {
   int status;
 };
 
-/// Prints "program: error: message", even on a muted log.
+/// Prints "program: error: message", even on a muted or brief log.
 void ReportError(std::string_view message);
 
 }  // namespace doppio

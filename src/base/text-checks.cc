@@ -1,6 +1,6 @@
 #include "base/text-checks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 
@@ -24,8 +24,8 @@ std::string ExplainWrapping(std::string_view start, std::string_view file) {
       {"\xFE\xFF", "in UTF-16", "iconv -f UTF-16 -t UTF-8"}};
   for (const auto& [signature, name, command] : kWrappings) {
     if (start.starts_with(signature)) {
-      return fmt::format("the data are {}; read them through '{} {} |'", name, command,
-                         ShellQuoted(file));
+      return fmt::format("the data are {}; read them through {}", name,
+                         ShellQuoted(fmt::format("{} {} |", command, ShellQuoted(file))));
     }
   }
   return "";

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "base/error.h"
+#include "base/words.h"
 
 namespace doppio {
 namespace {
@@ -60,10 +61,13 @@ std::string ToLower(std::string_view text) {
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 80;
   std::string quoted = "'";
-  for (const unsigned char c : text.substr(0, kLongest)) {
-    quoted += c >= ' ' && c <= '~' ? std::string(1, c) : fmt::format("\\x{:02x}", c);
+  for (size_t shown = 0; shown < kLongest && !text.empty(); ++shown) {
+    const size_t bytes = VisibleCharacterBytes(text);
+    quoted += bytes > 0 ? std::string(text.substr(0, bytes))
+                        : fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    text.remove_prefix(std::max<size_t>(bytes, 1));
   }
-  return quoted + (text.size() > kLongest ? "...'" : "'");
+  return quoted + (text.empty() ? "'" : "...'");
 }
 
 std::string ShellQuoted(std::string_view text) {

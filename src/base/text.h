@@ -25,7 +25,8 @@ std::vector<std::string_view> Split(std::string_view text,
 /// Lowers the ASCII letters.
 std::string ToLower(std::string_view text);
 
-/// `text` in quotes for a message: cut if long, with bytes other than printable ASCII as \xNN.
+/// `text` in quotes for a message: cut if long, and with \xNN for the bytes of what can't be seen
+/// or is not UTF-8.
 std::string Quoted(std::string_view text);
 
 /// `text` as one word of a shell command.

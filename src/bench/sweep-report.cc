@@ -1,6 +1,6 @@
 #include "bench/sweep-report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

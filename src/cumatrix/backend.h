@@ -107,6 +107,7 @@ std::shared_ptr<Backend> OpenCpu(int threads, InstructionSet instructions,
 struct GpuOrReason {
   std::shared_ptr<Backend> gpu;
   std::string reason;
+  bool has_card = false;  // so the user will be surprised to get the CPU
 };
 
 struct GpuRequest {
@@ -117,6 +118,9 @@ struct GpuRequest {
   bool has_priority = false;
   MemoryLimit memory_limit;
 };
+
+/// Whether NVIDIA's kernel module shows itself to this process.
+bool HasNvidiaDevices();
 
 GpuOrReason OpenGpu(const GpuRequest& request);
 

@@ -1,5 +1,7 @@
 #include "cumatrix/device-choice.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <cstdlib>
 
@@ -92,6 +94,8 @@ void DeviceOptions::Register(CommandLine& command_line) {
       "normal|high, for our streams. Against other processes it can count only under MPS");
 }
 
+bool HasNvidiaDevices() { return access("/dev/nvidiactl", F_OK) == 0; }
+
 std::shared_ptr<Backend> OpenBackend(const DeviceOptions& options) {
   const UseGpu use_gpu = ParseUseGpu(options);
   const GpuRequest request = RequestFor(options, use_gpu);
@@ -108,6 +112,7 @@ std::shared_ptr<Backend> OpenBackend(const DeviceOptions& options) {
   auto backend = choice.gpu
                      ? choice.gpu
                      : OpenCpu(options.num_threads, ChooseInstructionSet(), request.precision);
+  if (choice.has_card) Warn("The GPU is not used, because {}", std::exchange(choice.reason, ""));
   Log("Running on {}, in {}{}", backend->name(), ToString(backend->precision()),
       choice.reason.empty() ? "" : ", because " + choice.reason);
   if (!choice.gpu) WarnOfGpuFlags(options);

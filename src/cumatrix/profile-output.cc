@@ -107,14 +107,22 @@ Report ProfileOutput::Complete(Report report) {
   return report;
 }
 
-void ProfileOutput::PrintTable(const Report& report) const {
-  if (device_.profile_mode() != ProfileMode::kOff) LogText(FormatTable(report, rows_by_));
+std::string ProfileOutput::TableOf(const Report& report) const {
+  return device_.profile_mode() == ProfileMode::kOff ? "" : FormatTable(report, rows_by_);
 }
+
+void ProfileOutput::PrintTable(const Report& report) const { LogText(TableOf(report)); }
 
 void ProfileOutput::WriteJson(const Report& report) {
   if (!json_) return;
-  json_->Write(FormatJson(report));
-  json_->Flush();
+  try {
+    json_->Write(FormatJson(report));
+    json_->Flush();
+  } catch (const std::runtime_error& error) {
+    Warn("{}; the run goes on, and will fail at its end", error.what());
+    json_error_ = std::current_exception();
+    json_.reset();
+  }
 }
 
 void ProfileOutput::Close() {
@@ -130,6 +138,7 @@ void ProfileOutput::Close() {
   }
   if (json_) json_->Close();
   if (trace_) trace_->Close();
+  if (json_error_) std::rethrow_exception(json_error_);
 }
 
 }  // namespace doppio

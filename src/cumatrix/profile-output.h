@@ -1,6 +1,7 @@
 // Public header. Where a program's profiles go: a table to the log, JSON and a trace to files.
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,10 +37,14 @@ class ProfileOutput {
 
   /// Adds the peaks, the facts and a GPU's state to a report that the device has just given.
   Report Complete(Report report);
+  /// Empty if the profile is off.
+  std::string TableOf(const Report& report) const;
   void PrintTable(const Report& report) const;
+  /// A failure is kept for Close(), so that it does not cost the program its work.
   void WriteJson(const Report& report);
 
-  /// Prints the kernels, writes the trace, and makes both files appear.
+  /// Prints the kernels, writes the trace, and makes both files appear. Call it after the program's
+  /// own output is safe.
   void Close();
 
  private:
@@ -55,6 +60,7 @@ class ProfileOutput {
   std::optional<double> away_measured_s_;  // when, on the monitor's clock
   std::optional<Peaks> peaks_;
   std::optional<Output> json_;
+  std::exception_ptr json_error_;
   std::optional<Output> trace_;
 };
 

@@ -53,9 +53,10 @@ bool HoldsAnotherEntry(std::string_view bytes) {
 /// For audio of unknown length, which must not swallow the rest of an archive.
 size_t AppendRest(Input& input, std::string& bytes) {
   const size_t count = Append(input, std::numeric_limits<size_t>::max(), bytes);
-  Require(!HoldsAnotherEntry(std::string_view(bytes).substr(bytes.size() - count)),
-          "another recording follows audio that doesn't state its length in bytes (FLAC, or WAV "
-          "that is empty or came from a pipe); list such audio in an scp file, not an archive");
+  Require(
+      !HoldsAnotherEntry(std::string_view(bytes).substr(bytes.size() - count)),
+      "another recording follows audio that doesn't state its length in bytes (all but WAV, or WAV "
+      "that is empty or came from a pipe); list such audio in an scp file, not an archive");
   return count;
 }
 
@@ -68,9 +69,13 @@ bool IsPlaceholder(uint32_t length) {
 /// Walks a WAV file: "RIFF", a length, "WAVE", and then chunks of a tag, a length and a body.
 class WavReader {
  public:
-  /// `magic` has been read already: "RIFF", or "RIFX" for big-endian numbers.
-  WavReader(Input& input, std::string magic)
-      : input_(input), big_endian_(magic == "RIFX"), file_(std::move(magic)) {}
+  /// `magic` has been read already: "RIFF", or "RIFX" for big-endian numbers. `is_alone` means that
+  /// the input is no archive.
+  WavReader(Input& input, std::string magic, bool is_alone)
+      : input_(input),
+        may_guess_length_(is_alone && input.is_command()),
+        big_endian_(magic == "RIFX"),
+        file_(std::move(magic)) {}
 
   std::string Read() && {
     file_ += ReadHeaderBytes(kChunkHeaderBytes);
@@ -83,6 +88,8 @@ class WavReader {
     const size_t data_chunk = file_.size() - kChunkHeaderBytes;
     if (IsPlaceholder(claimed) || riff_length == 0 || riff_length == kLargestLength) {
       SetLength(data_chunk, AppendRest(input_, file_));
+    } else if (may_guess_length_) {
+      SetLength(data_chunk, ReadPipedSamples(claimed));
     } else {
       const size_t found = Append(input_, claimed, file_);
       Require(found == claimed,
@@ -148,6 +155,21 @@ class WavReader {
     }
   }
 
+  /// A converter that writes to a pipe guesses the length of compressed audio, too long or too
+  /// short. Its status, which meeting the end checks, shows that all has come. Returns the samples'
+  /// bytes.
+  size_t ReadPipedSamples(uint32_t claimed) {
+    const size_t start = file_.size();
+    const size_t found = AppendRest(input_, file_);
+    if (found <= claimed) return found;
+    const std::string_view rest = std::string_view(file_).substr(start + claimed);
+    const bool has_chunks = unread_ > int64_t{kChunkHeaderBytes} + claimed;
+    const bool has_tags = rest.size() == 1 || rest.starts_with("ID3") || rest.starts_with("TAG") ||
+                          rest.starts_with("LIST");
+    if (has_chunks || has_tags) file_.resize(start + claimed);
+    return file_.size() - start;
+  }
+
   /// In an archive the next key comes after these chunks. A file on its own may end early here,
   /// since no sample is missing and writers often get the RIFF length slightly wrong.
   void SkipChunksAfterSamples(uint32_t riff_length) {
@@ -165,6 +187,7 @@ class WavReader {
   }
 
   Input& input_;
+  bool may_guess_length_;
   bool big_endian_;
   std::string file_;    // what the decoder will see
   int64_t unread_ = 0;  // bytes left according to the RIFF length
@@ -173,13 +196,11 @@ class WavReader {
 }  // namespace
 
 std::string ReadAudioFile(Input& input) {
+  const bool is_alone = input.position() == 0;
   std::string bytes = ReadUpTo(input, kTagBytes);
-  if (bytes == "RIFF" || bytes == "RIFX") return WavReader(input, std::move(bytes)).Read();
-  Require(!bytes.empty(), "expected WAV or FLAC audio but found no bytes");
-  Require(bytes == "fLaC",
-          "expected WAV or FLAC audio but found {}; a command in wav.scp can convert other "
-          "formats, as in 'key sox FILE -t wav - |'",
-          Quoted(bytes));
+  Require(!bytes.empty(), "expected audio but found no bytes");
+  if (bytes == "RIFF" || bytes == "RIFX")
+    return WavReader(input, std::move(bytes), is_alone).Read();
   AppendRest(input, bytes);
   return bytes;
 }

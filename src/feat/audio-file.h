@@ -1,4 +1,4 @@
-// Finding where an audio file ends in a stream, which a decoder can't tell us.
+// Finding where a recording ends in a stream, which a decoder can't tell us.
 #pragma once
 
 #include <string>
@@ -7,8 +7,9 @@
 
 namespace doppio {
 
-/// Takes one WAV or FLAC file from `input`. A WAV file comes back with true lengths in its header
-/// and only the chunks that a decoder needs; one that is shorter than it claims is an error.
+/// Takes one recording from `input`. Only WAV states its length in bytes, so any other reaches to
+/// the input's end. A WAV file comes back with true lengths in its header, and only the chunks that
+/// a decoder needs. It is an error if one is shorter than it claims, unless a command gave it.
 std::string ReadAudioFile(Input& input);
 
 }  // namespace doppio

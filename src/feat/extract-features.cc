@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 
 #include "base/error.h"
-#include "base/file-clash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "feat/cmvn.h"
@@ -14,6 +14,7 @@
 #include "feat/resample.h"
 #include "feat/speaker-map.h"
 #include "feat/wave.h"
+#include "io/declared-outputs.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
 
@@ -50,9 +51,10 @@ class WarpFactors {
 };
 
 /// The features in one of two formats, and the durations if they are wanted.
-class Outputs {
+class FeatureWriter {
  public:
-  Outputs(const FrontEnd& front_end, const ExtractOptions& options, std::string_view wspecifier)
+  FeatureWriter(const FrontEnd& front_end, const ExtractOptions& options,
+                std::string_view wspecifier)
       : front_end_(front_end) {
     if (options.output_format == "kaldi") {
       kaldi_.emplace(wspecifier);
@@ -88,12 +90,32 @@ class Outputs {
   std::optional<TableWriter<float>> durations_;
 };
 
+/// The channels' sum, as loud as the loudest of them. One that is wired the other way round is
+/// turned over, since it would cancel the rest.
+Vector MixOf(const Matrix& channels) {
+  const auto dot = [](ConstVectorView a, ConstVectorView b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
+  Vector mix(channels.cols());
+  double loudest = 0;
+  for (int c = 0; c < channels.rows(); ++c) {
+    const ConstVectorView channel = channels.Row(c);
+    loudest = std::max(loudest, dot(channel, channel));
+    const float sign = dot(mix, channel) < 0 ? -1 : 1;
+    for (size_t i = 0; i < mix.size(); ++i) mix[i] += sign * channel[i];
+  }
+  const double gain = loudest > 0 ? std::sqrt(loudest / dot(mix, mix)) : 1;
+  for (float& sample : mix) sample *= static_cast<float>(gain);
+  return mix;
+}
+
 ConstVectorView PickChannel(const std::string& key, const Wave& wave, int channel) {
   const int channels = wave.samples.rows();
   Require(channel < channels, "--channel is {} but the audio has {} channel(s), counted from 0",
           channel, channels);
   if (channel < 0 && channels > 1) {
-    Warn("{} has {} channels; using channel 0, since --channel names none", key, channels);
+    Warn("{} has {} channels; using channel 0, since neither --channel nor --mix-channels is given",
+         key, channels);
   }
   return wave.samples.Row(std::max(channel, 0));
 }
@@ -114,7 +136,9 @@ void SubtractMean(MatrixView features) {
 
 Matrix FeaturesOf(const std::string& key, const Wave& wave, float vtln_warp, FrontEnd& front_end,
                   const ExtractOptions& options) {
-  ConstVectorView samples = PickChannel(key, wave, options.channel);
+  const bool mixes = options.mix_channels && options.channel < 0 && wave.samples.rows() > 1;
+  const Vector mix = mixes ? MixOf(wave.samples) : Vector();
+  ConstVectorView samples = mixes ? mix : PickChannel(key, wave, options.channel);
   const float rate = front_end.frame_options().sample_frequency;
   const bool has_other_rate = static_cast<float>(wave.sample_rate) != rate;
   if (has_other_rate) RequireResamplingAllowed(wave.sample_rate, rate, options);
@@ -132,6 +156,7 @@ Matrix FeaturesOf(const std::string& key, const Wave& wave, float vtln_warp, Fro
 
 void ExtractOptions::Register(CommandLine& command_line) {
   command_line.Add("channel", &channel, "The channel to use, from 0; -1 expects mono");
+  command_line.Add("mix-channels", &mix_channels, "Without --channel, use the sum of all channels");
   command_line.Add("min-duration", &min_duration, "Skip audio shorter than this, in seconds");
   command_line.Add("allow-downsample", &allow_downsample,
                    "Resample audio whose rate is above --sample-frequency");
@@ -155,11 +180,11 @@ void ExtractFeatures(FrontEnd& front_end, const ExtractOptions& options,
   Require(options.channel >= -1, "--channel is {} but must be -1 or more", options.channel);
   Require(options.speed >= 0.5 && options.speed <= 2, "--speed is {} but must be from 0.5 to 2",
           options.speed);
-  RequireNoClash("--write-utt2dur", options.write_utt2dur, std::array{std::string(wave_rspecifier)},
-                 std::array{std::string(features_wspecifier)});
+  DeclareOutputs({.main = std::string(features_wspecifier),
+                  .sides = {{"--write-utt2dur", options.write_utt2dur}}});
   SequentialReader<Wave> waves(wave_rspecifier);
   WarpFactors warps(options);
-  Outputs outputs(front_end, options, features_wspecifier);
+  FeatureWriter outputs(front_end, options, features_wspecifier);
 
   FeatureTally tally;
   int64_t skipped = 0;

@@ -11,6 +11,7 @@ namespace doppio {
 
 struct ExtractOptions {
   int channel = -1;
+  bool mix_channels = false;
   float min_duration = 0;  // seconds
   bool allow_downsample = false;
   bool allow_upsample = false;

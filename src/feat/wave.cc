@@ -10,6 +10,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "feat/audio-file.h"
 
 namespace doppio {
@@ -17,6 +18,7 @@ namespace {
 
 constexpr float kFullScale = 32768;  // libsndfile's is 1
 constexpr int kBlockFrames = 4096;
+constexpr int kMpeg = 0x230000;  // SF_FORMAT_MPEG, which libsndfile has from 1.1 on
 
 /// libsndfile seeks, which pipes can't, so it is shown a file in memory.
 struct MemoryFile {
@@ -45,6 +47,18 @@ struct MemoryFile {
   }
 };
 
+int TypeOf(const SF_INFO& info) { return info.format & SF_FORMAT_TYPEMASK; }
+
+/// libsndfile takes a SPHERE file's length from its size, so it would not notice that one is short.
+void RequireWholeSphere(std::string_view bytes, sf_count_t found) {
+  constexpr size_t kHeaderBytes = 1024;
+  const std::vector<std::string_view> fields = Split(bytes.substr(0, kHeaderBytes));
+  const auto name = std::ranges::find(fields, "sample_count");
+  if (fields.end() - name < 3) return;
+  Require(found >= ParseNumber<int64_t>(name[2]),
+          "the audio is cut short: its header says {} samples but there are {}", name[2], found);
+}
+
 /// The samples of all channels, interleaved. The header's count is not trusted with memory, and
 /// FLAC from a pipe has none.
 Vector Decode(SNDFILE* file, const SF_INFO& info) {
@@ -58,7 +72,8 @@ Vector Decode(SNDFILE* file, const SF_INFO& info) {
     samples.insert(samples.end(), block.begin(), block.begin() + frames * info.channels);
   }
   const sf_count_t found = std::ssize(samples) / info.channels;
-  Require(found >= info.frames || info.frames == SF_COUNT_MAX,
+  // The length of an MP3 file is often an estimate from its size.
+  Require(found >= info.frames || info.frames == SF_COUNT_MAX || TypeOf(info) == kMpeg,
           "the audio is cut short or damaged: its header says {} samples but {} were decoded",
           info.frames, found);
   Require(status == SF_ERR_NO_ERROR, "the audio is damaged after {} samples: {}", found,
@@ -81,6 +96,7 @@ Matrix SplitChannels(const Vector& interleaved, int channels) {
 }  // namespace
 
 Wave Codec<Wave>::Read(Input& input) {
+  const bool is_in_archive = input.position() > 0;
   MemoryFile memory{.bytes = ReadAudioFile(input)};
   SF_VIRTUAL_IO callbacks{.get_filelen = MemoryFile::Length,
                           .seek = MemoryFile::Seek,
@@ -89,7 +105,18 @@ Wave Codec<Wave>::Read(Input& input) {
   SF_INFO info{};
   const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(
       sf_open_virtual(&callbacks, SFM_READ, &info, &memory), sf_close);
-  if (!file) Fail("can't decode the audio: {}", sf_strerror(nullptr));
+  if (!file) {
+    Fail(
+        "can't decode the audio, which starts with {}: {} A command in wav.scp can convert it, as "
+        "in "
+        "'key ffmpeg -i FILE -f wav - |', or with sph2pipe for shortened SPHERE",
+        Quoted(memory.bytes.substr(0, 8)), sf_strerror(nullptr));
+  }
+  // Entries after these would have been swallowed unseen.
+  Require(
+      !is_in_archive || memory.bytes.starts_with("RIF") || TypeOf(info) == SF_FORMAT_FLAC,
+      "an archive can hold only WAV, and FLAC as its last entry; list other audio in an scp file");
+  if (TypeOf(info) == SF_FORMAT_NIST) RequireWholeSphere(memory.bytes, info.frames);
 
   Wave wave{.sample_rate = info.samplerate,
             .samples = SplitChannels(Decode(file.get(), info), info.channels)};

@@ -14,8 +14,8 @@ struct Wave {
   float duration() const { return static_cast<float>(1.0 * samples.cols() / sample_rate); }
 };
 
-/// Reads WAV or FLAC, told apart by their first bytes. A WAV file that states its length may
-/// stand anywhere in an archive; other audio reaches to the end of the input.
+/// Reads whatever libsndfile does. A WAV file that states its length may stand anywhere in an
+/// archive; other audio reaches to the end of the input.
 template <>
 struct Codec<Wave> {
   static Wave Read(Input& input);

@@ -11,19 +11,21 @@
 
 namespace doppio {
 
-using Transcript = std::span<const std::string>;
+using SpokenWords = std::span<const std::string>;
 
-/// The best path for the transcript. If the beam loses all, the search is repeated without one; so
-/// an incomplete path means too few frames for the words' states.
-Path ForceAlign(const GraphBuilder& builder, Transcript transcript, ConstMatrixView scores,
+/// Forced alignment: the best path for the transcript. Where the words don't fit the audio, the
+/// search widens itself. The path is incomplete if there are too few frames for the words' states,
+/// or if the widest search was not enough.
+Path ForceAlign(const GraphBuilder& builder, SpokenWords transcript, ConstMatrixView scores,
                 const SearchOptions& options);
 
-/// Those of each word's first pronunciation, and silence for `<sil>`.
-std::vector<int> PhonesOf(Transcript transcript, const Lexicon& lexicon);
+/// Those of each word's likeliest pronunciation, and silence for `<sil>`.
+std::vector<int> PhonesOf(SpokenWords transcript, const Lexicon& lexicon);
 
-/// For a flat start: shares the frames evenly among the states of each word's first pronunciation,
-/// and of an optional silence at each end if there is room. Nothing if they are too few.
-std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, Transcript transcript,
+/// For a flat start: shares the frames evenly among the states of each word's likeliest
+/// pronunciation, and of an optional silence at each end if there is room. Nothing if they are too
+/// few.
+std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, SpokenWords transcript,
                                             int frames);
 
 /// The pdfs of a path through one of our graphs.

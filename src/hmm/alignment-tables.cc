@@ -10,7 +10,7 @@ namespace doppio {
 void AlignmentOptions::Register(CommandLine& command_line) {
   graph.Register(command_line);
   command_line.Add("max-skipped", &max_skipped,
-                   "Fail if more than this share of the utterances are too short for their words");
+                   "Fail if more than this share of the utterances can't be aligned");
 }
 
 AlignmentTables::AlignmentTables(std::string_view text_rspecifier,
@@ -23,9 +23,9 @@ AlignmentTables::AlignmentTables(std::string_view text_rspecifier,
 }
 
 std::vector<std::string> AlignmentTables::TakeTranscript(const std::string& key) {
-  std::optional<std::vector<std::string>> words = transcripts_.Take(key);
-  if (!words) Fail("{} has no transcript for it", transcripts_.name());
-  return std::move(*words);
+  std::optional<Transcript> transcript = transcripts_.Take(key);
+  if (!transcript) Fail("{} has no transcript for it", transcripts_.name());
+  return std::move(transcript->words);
 }
 
 void AlignmentTables::Write(const std::string& key,
@@ -36,7 +36,8 @@ void AlignmentTables::Write(const std::string& key,
     frames_ += std::ssize(*alignment);
   } else {
     ++skipped_;
-    Warn("Skipped {}: its frames can't hold the states of its transcript", key);
+    Warn("Skipped {}: its frames are too few for its transcript, or minutes of them don't fit it",
+         key);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hmm/graph-builder.h"
+#include "hmm/transcripts.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
 
@@ -29,14 +30,14 @@ class AlignmentTables {
   /// Throws if there is none.
   std::vector<std::string> TakeTranscript(const std::string& key);
 
-  /// Without an alignment, warns that the utterance is too short.
+  /// Without an alignment, warns that the utterance is skipped.
   void Write(const std::string& key, const std::optional<std::vector<int>>& alignment);
 
   /// Throws if too many were skipped. Otherwise makes the output appear, and logs the counts.
   void Close();
 
  private:
-  RandomAccessReader<std::vector<std::string>> transcripts_;
+  RandomAccessReader<Transcript> transcripts_;
   TableWriter<std::vector<int>> alignments_;
   float max_skipped_;
   int64_t utterances_ = 0;

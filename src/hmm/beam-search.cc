@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <numeric>
 
 #include "base/error.h"
 
@@ -13,6 +15,18 @@ namespace {
 constexpr float kBeamSlack = 0.5;
 // Dead steps are not worth a pass before there are this many.
 constexpr size_t kLeastStepsToSweep = 1 << 22;
+
+/// No logarithms of likelihoods, and no logits, all lie between 0 and 1 and add up to 1 or more.
+bool AreProbabilities(ConstMatrixView scores) {
+  constexpr float kRounding = 0.02;  // of compressed matrices
+  for (int t = 0; t < scores.rows(); ++t) {
+    const ConstVectorView row = scores.Row(t);
+    const auto is_outside = [](float score) { return score < -kRounding || score > 1 + kRounding; };
+    if (std::ranges::any_of(row, is_outside) || std::reduce(row.begin(), row.end()) < 0.9F)
+      return false;
+  }
+  return scores.rows() > 0;
+}
 
 void CheckScores(ConstMatrixView scores, int pdfs, bool may_have_more) {
   Require(scores.rows() == 0 || scores.cols() == pdfs || (may_have_more && scores.cols() > pdfs),
@@ -26,13 +40,17 @@ void CheckScores(ConstMatrixView scores, int pdfs, bool may_have_more) {
     Require(std::ranges::any_of(scores.Row(t), [](float score) { return score > -kNever; }),
             "frame {} rules out every pdf", t);
   }
+  Require(!AreProbabilities(scores),
+          "these scores are posteriors, but the search needs logarithms; give nnet-forward "
+          "--no-softmax");
 }
 
 }  // namespace
 
-void SearchOptions::Register(CommandLine& command_line) {
-  command_line.Add("acoustic-scale", &acoustic_scale,
-                   "The scores' weight against the graph's costs");
+void SearchOptions::Register(CommandLine& command_line, std::string_view usual_scale) {
+  command_line.Add(
+      "acoustic-scale", OrAuto{&acoustic_scale},
+      fmt::format("The scores' weight against the graph's costs; auto: {}", usual_scale));
   command_line.Add("beam", &beam, "Drop paths that cost this much more than the best");
   command_line.Add("min-active", &min_active, "Keep at least this many paths, whatever the beam");
   command_line.Add("max-active", &max_active, "Keep at most this many paths");
@@ -69,7 +87,32 @@ BeamSearch::BeamSearch(const Graph& graph, const TransitionModel* model, float w
   }
 }
 
-Path BeamSearch::Run(ConstMatrixView scores, const SearchOptions& options) {
+void BeamSearch::KeepOnlyPathsThatCanEnd() {
+  const int states = static_cast<int>(moves_of_.size());
+  std::vector<std::vector<std::pair<int, int>>> ways_in(states);  // each a state, and its frames
+  std::deque<int> nearest_first;
+  frames_to_end_.assign(states, std::numeric_limits<int>::max());
+  for (int state = 0; state < states; ++state) {
+    const Moves moves = moves_of_[state];
+    for (int arc = moves.first; arc < moves.end; ++arc)
+      ways_in[moves_[arc].next].emplace_back(state, arc < moves.first_epsilon ? 1 : 0);
+    if (final_costs_[state] == kNever) continue;
+    frames_to_end_[state] = 0;
+    nearest_first.push_back(state);
+  }
+  while (!nearest_first.empty()) {
+    const int state = nearest_first.front();
+    nearest_first.pop_front();
+    for (const auto& [from, frames] : ways_in[state]) {
+      if (frames_to_end_[state] + frames >= frames_to_end_[from]) continue;
+      frames_to_end_[from] = frames_to_end_[state] + frames;
+      nearest_first.insert(frames == 0 ? nearest_first.begin() : nearest_first.end(), from);
+    }
+  }
+}
+
+Path BeamSearch::Run(ConstMatrixView scores, const SearchOptions& options,
+                     std::span<const int> min_active) {
   CheckScores(scores, pdfs_, may_have_more_pdfs_);
   steps_.clear();
   tokens_.clear();
@@ -79,7 +122,10 @@ Path BeamSearch::Run(ConstMatrixView scores, const SearchOptions& options) {
   double offset = 0;
   size_t steps_to_sweep = kLeastStepsToSweep;
   for (int t = 0; t < scores.rows() && !tokens_.empty(); ++t) {
-    offset += ReadFrame(scores.Row(t), options);
+    SearchOptions now = options;
+    if (!min_active.empty()) now.min_active = min_active[t];
+    frames_left_ = scores.rows() - 1 - t;
+    offset += ReadFrame(scores.Row(t), now);
     if (steps_.size() < steps_to_sweep) continue;
     ForgetDeadSteps();
     steps_to_sweep = std::max(kLeastStepsToSweep, 2 * steps_.size());
@@ -108,7 +154,9 @@ float BeamSearch::ReadFrame(ConstVectorView scores, const SearchOptions& options
   for (const Token& token : old_tokens_) costs_.push_back(token.cost - best.cost);
   const float cutoff = Cutoff(options);
   const float beam = cutoff == options.beam ? cutoff : cutoff + kBeamSlack;
+  const bool must_end = !frames_to_end_.empty();
   const auto cost_of = [&](const Move& move) {
+    if (must_end && frames_to_end_[move.next] > frames_left_) return kNever;
     return move.cost - options.acoustic_scale * scores[move.pdf];
   };
 

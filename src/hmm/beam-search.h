@@ -13,14 +13,14 @@
 namespace doppio {
 
 struct SearchOptions {
-  /// A frame costs this times minus its score.
+  /// A frame costs this times minus its score. A program may leave it 0, until it knows the graph.
   float acoustic_scale = 1;
   /// Paths that cost this much more than the best are dropped, within the two limits below.
   float beam = kNever;
   int min_active = 200;
   int max_active = std::numeric_limits<int>::max();
 
-  void Register(CommandLine& command_line);
+  void Register(CommandLine& command_line, std::string_view usual_scale);
   void Check() const;
 };
 
@@ -46,7 +46,13 @@ class BeamSearch {
                       float word_penalty = 0);
 
   /// `scores` is frames x pdfs: logarithms of likelihoods, up to a constant for each frame.
-  Path Run(ConstMatrixView scores, const SearchOptions& options);
+  /// `min_active` may have a value for each frame, in place of the option's.
+  Path Run(ConstMatrixView scores, const SearchOptions& options,
+           std::span<const int> min_active = {});
+
+  /// From now on, drops each path that has too few frames left to reach a final state. Then the
+  /// beam can't lose all that do.
+  void KeepOnlyPathsThatCanEnd();
 
  private:
   /// What the inner loop needs of an arc. Arcs lie in one array by state, those that read a frame
@@ -95,6 +101,9 @@ class BeamSearch {
   std::vector<float> final_costs_;
   std::vector<Move> moves_;
   std::vector<Labels> labels_;  // of each move
+
+  std::vector<int> frames_to_end_;  // the fewest from each state; empty unless they are asked for
+  int frames_left_ = 0;             // after the one that is being read
 
   std::vector<Token> tokens_;
   std::vector<Token> old_tokens_;  // a frame earlier

@@ -8,7 +8,6 @@
 
 #include "base/command-line.h"
 #include "base/error.h"
-#include "base/file-clash.h"
 #include "hmm/beam-search.h"
 #include "io/output.h"
 
@@ -27,14 +26,9 @@ struct CtmOptions {
 /// Does nothing without --ctm.
 class CtmWriter {
  public:
-  /// The program's other files are given so that none is overwritten.
-  CtmWriter(const CtmOptions& options, std::span<const std::string> inputs,
-            std::span<const std::string> outputs)
-      : frame_shift_(options.frame_shift) {
+  explicit CtmWriter(const CtmOptions& options) : frame_shift_(options.frame_shift) {
     Require(frame_shift_ > 0, "--frame-shift must be positive");
-    if (options.ctm.empty()) return;
-    RequireNoClash("ctm", options.ctm, inputs, outputs);
-    output_.emplace(options.ctm);
+    if (!options.ctm.empty()) output_.emplace(options.ctm);
   }
 
   /// The path is of a graph that marks ends.

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "hmm/graph.h"
 #include "hmm/missing-words.h"
-#include "io/table-reader.h"
+#include "hmm/transcripts.h"
+#include "io/lines.h"
 
 namespace doppio {
 namespace {
@@ -49,28 +51,27 @@ struct TextCounts {
   std::vector<Counts> after;  // each word
 };
 
-TextCounts CountPairs(const Lexicon& lexicon, std::string_view text_rspecifier) {
+TextCounts CountPairs(const Lexicon& lexicon, std::string_view text) {
   TextCounts counts{.after = std::vector<Counts>(lexicon.words().size())};
   MissingWords missing;
-  SequentialReader<std::vector<std::string>> transcripts(text_rspecifier);
-  for (const auto& [key, words] : transcripts) {
-    std::optional<int> last = kStart;
-    const auto count = [&](std::optional<int> word) {
-      if (word) counts.alone.Add(*word);
-      if (word && last) counts.after[*last].Add(*word);
-      last = word;
-    };
-    for (const std::string& word : words) {
-      if (IsUnspoken(word)) continue;
-      count(lexicon.FindSpoken(word));
-      if (!last) missing.Add(word);
-    }
-    count(kEnd);
-  }
+  const std::string name =
+      ForEachSentence(text, lexicon, [&](const std::vector<std::string>& words) {
+        std::optional<int> last = kStart;
+        const auto count = [&](std::optional<int> word) {
+          if (word) counts.alone.Add(*word);
+          if (word && last) counts.after[*last].Add(*word);
+          last = word;
+        };
+        for (const std::string& word : words) {
+          if (IsUnspoken(word)) continue;
+          count(lexicon.FindSpoken(word));
+          if (!last) missing.Add(word);
+        }
+        count(kEnd);
+      });
   Require(counts.alone.total > counts.alone[kEnd],
-          "{} has no word of {}; do both use the same case and encoding?", transcripts.name(),
-          lexicon.name());
-  missing.Report(transcripts.name(), lexicon);
+          "{} has no word of {}; do both use the same case and encoding?", name, lexicon.name());
+  missing.Report(name, lexicon.name());
   return counts;
 }
 
@@ -93,14 +94,33 @@ NgramModel OneWord(const Lexicon& lexicon) {
   return model;
 }
 
-NgramModel EstimateBigram(const Lexicon& lexicon, std::string_view text_rspecifier,
-                          Smoothing smoothing) {
+NgramModel ReadLanguageModel(std::string_view arpa, std::string_view added_words,
+                             const Lexicon& lexicon) {
+  NgramModel model = NgramModel::ReadArpa(arpa);
+  Require(model.words.Find(kSentenceEnd).has_value(), "{} has no {}, so no sentence could end",
+          arpa, kSentenceEnd);
+  if (added_words.empty()) return model;
+  const auto start = model.ngrams.find({model.words.Find(kSentenceStart).value_or(-1)});
+  Require(start == model.ngrams.end() || start->second.back_off > NgramModel::kImpossible,
+          "{} allows only the n-grams that it lists, so words can't be added to it; make it anew",
+          arpa);
+  ForEachLineOfWords(added_words, [&](const LineOfWords& line) {
+    for (const std::string_view word : Split(line.text)) {
+      Require(lexicon.FindSpoken(word).has_value(), "{} lacks the word {}", lexicon.name(),
+              Quoted(word));
+      model.AddWord(word);
+    }
+  });
+  return model;
+}
+
+NgramModel EstimateBigram(const Lexicon& lexicon, std::string_view text, Smoothing smoothing) {
   NgramModel model = WithWordsOf(lexicon);
   const int choices = model.words.size() - 1;
   Require(smoothing != Smoothing::kAddOne || choices - 1 <= kMostWordsForAddOne,
           "adding one lists every pair, so it takes up to {} words; {} has {}", kMostWordsForAddOne,
           lexicon.name(), choices - 1);
-  const TextCounts counts = CountPairs(lexicon, text_rspecifier);
+  const TextCounts counts = CountPairs(lexicon, text);
   const auto added_one = [&](const Counts& among, int word) {
     return (among[word] + 1) / (among.total + choices);
   };

@@ -14,14 +14,21 @@ NgramModel WordLoop(const Lexicon& lexicon);
 /// Exactly one word.
 NgramModel OneWord(const Lexicon& lexicon);
 
+inline constexpr std::string_view kAddWordsHelp =
+    "A file of the lexicon's words, to add to the language model where it lacks them";
+
+/// An ARPA file, with the words of the file `added_words`, if one is named. Throws if the lexicon
+/// lacks one of those, or the model could not reach it.
+NgramModel ReadLanguageModel(std::string_view arpa, std::string_view added_words,
+                             const Lexicon& lexicon);
+
 enum class Smoothing {
   kAddOne,      // to the count of every pair, so for small vocabularies such as phones
   kWittenBell,  // mixes in the unigram, the more the more different words follow
 };
 
-/// From a table of transcripts. Words that the lexicon lacks are reported, and their pairs left
-/// out.
-NgramModel EstimateBigram(const Lexicon& lexicon, std::string_view text_rspecifier,
-                          Smoothing smoothing);
+/// From a table of transcripts, or a file of plain text. Words that the lexicon lacks are reported,
+/// and their pairs left out.
+NgramModel EstimateBigram(const Lexicon& lexicon, std::string_view text, Smoothing smoothing);
 
 }  // namespace doppio

@@ -1,6 +1,7 @@
 #include "hmm/graph-builder.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <numbers>
 #include <tuple>
@@ -166,6 +167,14 @@ Graph WithLoops(const Graph& graph, bool is_ctc) {
 
 }  // namespace
 
+// Only there does a pause end on the first pdf: an HMM's silence has a later state.
+bool IsForCtc(const Graph& graph) {
+  return graph.marks_ends && std::ranges::any_of(graph.states, [](const Graph::State& state) {
+           return std::ranges::count(state.arcs, kPause, &Arc::output) > 0 &&
+                  std::ranges::count(state.arcs, kBlank + 1, &Arc::input) > 0;
+         });
+}
+
 void GraphOptions::Register(CommandLine& command_line) {
   command_line.Add("optional-silence", &optional_silence,
                    "Allow pauses before, between and after the words");
@@ -207,7 +216,7 @@ Graph GraphBuilder::BuildCompact(const Graph& words) const {
 
 /// The result reads phone + 1. Its first states are those of `words`.
 Graph GraphBuilder::SpellOut(const Graph& words) const {
-  const Lexicon::Pronunciation silence = {kSilence};
+  const std::array silence = {kSilence};
   Graph phones{.states = std::vector<Graph::State>(words.size()), .start = words.start};
   for (int state = 0; state < words.size(); ++state) {
     phones.states[state].final_cost = words.states[state].final_cost;
@@ -217,8 +226,10 @@ Graph GraphBuilder::SpellOut(const Graph& words) const {
       const Arc mark{kEpsilon, arc.output, arc.cost, arc.next};
       if (arc.output == kEpsilon) phones.AddArc(state, mark);
       if (arc.output == kPause) AddChain(phones, state, silence, mark);
-      for (const Lexicon::Pronunciation& spoken : lexicon_.Pronunciations(arc.output))
-        AddChain(phones, state, spoken, mark, /*blanks=*/hmms_.is_ctc());
+      for (const auto& [spoken, cost] : lexicon_.Pronunciations(arc.output)) {
+        AddChain(phones, state, spoken, {kEpsilon, arc.output, arc.cost + cost, arc.next},
+                 /*blanks=*/hmms_.is_ctc());
+      }
     }
   }
   return phones;

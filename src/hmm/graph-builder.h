@@ -19,6 +19,9 @@ struct GraphOptions {
   void Register(CommandLine& command_line);
 };
 
+/// Whether a graph of ours was built from HMMs for CTC.
+bool IsForCtc(const Graph& graph);
+
 class GraphBuilder {
  public:
   GraphBuilder(std::string_view hmms_rxfilename, std::string_view lexicon_rxfilename,

@@ -1,74 +1,69 @@
 #include "hmm/lexicon.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "hmm/graph.h"
-#include "io/lines.h"
+#include "hmm/lexicon-file.h"
 
 namespace doppio {
 namespace {
 
-/// CMU's dictionaries write the second pronunciation of A as A(2).
-std::string_view WithoutVariant(std::string_view word) {
-  const size_t open = word.find_last_not_of("0123456789", word.size() - 2);
-  const bool has_variant = word.ends_with(')') && open != std::string_view::npos && open > 0 &&
-                           word[open] == '(' && open + 2 < word.size();
-  return has_variant ? word.substr(0, open) : word;
-}
-
-bool IsDecimal(std::string_view field) {
-  if (const size_t exponent = field.find("e-"); exponent != std::string_view::npos)
-    return exponent > 0 && field.find_first_not_of("0123456789.") == exponent;
-  return field.size() > 1 && field.find('.') != std::string_view::npos &&
-         field.find_first_not_of("0123456789.") == std::string_view::npos;
-}
-
-/// A `#` between the phones and more text starts a comment; elsewhere it is a phone.
-Fields WithoutComment(Fields phones) {
-  for (size_t i = 1; i + 1 < phones.size(); ++i) {
-    if (phones[i] == "#") return phones.first(i);
+/// HMMs keep the bytes of the lexicon that they were made from, which may be in another form of
+/// Unicode. A phone that would become an earlier one keeps its number, under a name that none has.
+SymbolTable NormalisedPhones(const SymbolTable& phones) {
+  SymbolTable normalised;
+  for (const std::string& phone : phones.names()) {
+    const std::string name = IsUtf8(phone) ? Normalised(phone) : phone;
+    normalised.Add(normalised.Find(name) ? phone + " " : name);
   }
-  return phones;
+  return normalised;
+}
+
+void Insert(Lexicon::Pronunciation spoken, std::vector<Lexicon::Pronunciation>& known) {
+  const auto same = std::ranges::find(known, spoken.phones, &Lexicon::Pronunciation::phones);
+  if (same != known.end()) {
+    if (same->cost <= spoken.cost) return;
+    known.erase(same);
+  }
+  const auto place =
+      std::ranges::upper_bound(known, spoken.cost, {}, &Lexicon::Pronunciation::cost);
+  known.insert(place, std::move(spoken));
 }
 
 }  // namespace
 
 Lexicon::Lexicon(std::string_view rxfilename, const SymbolTable* phones)
-    : phones_(phones != nullptr ? *phones : SymbolTable()) {
+    : phones_(phones != nullptr ? NormalisedPhones(*phones) : SymbolTable()) {
+  const LexiconFile file = ReadLexiconFile(rxfilename, phones_);
+  name_ = file.name;
   words_.Add("<eps>");
   words_.Add(kPauseWord);
-  name_ = ForEachLine(rxfilename, [&](Fields fields) {
-    const std::string_view word = WithoutVariant(fields[0]);
-    if (word.starts_with(";;;") || IsUnspoken(word)) return;
-    Require(fields.size() > 1, "the word {} has no phones", Quoted(word));
-    Require(!IsDecimal(fields[1]), "{} looks like a probability; remove that column",
-            Quoted(fields[1]));
-    const int id = words_.Add(word);
-    Require(id != kEpsilon, "<eps> can't be a word");
-
-    Pronunciation spoken;
-    for (const std::string_view phone : WithoutComment(fields.subspan(1)))
-      spoken.push_back(PhoneNumber(phone, /*may_add=*/phones == nullptr));
+  for (const LexiconEntry& entry : file.entries) {
+    if (IsUnspoken(entry.word)) continue;
+    const int word = words_.Add(entry.word);
+    if (word == kEpsilon) Fail("{}: <eps> can't be a word", file.Place(entry));
+    Pronunciation spoken{.cost = std::log(1 / entry.probability)};
+    for (const std::string& phone : entry.phones) {
+      if (phones != nullptr && !phones_.Find(phone)) {
+        Fail("{}: the phone {} has no HMM{}", file.Place(entry), Quoted(phone),
+             Suggestion(phone, phones_.names()));
+      }
+      spoken.phones.push_back(phones_.Add(phone));
+    }
     pronunciations_.resize(words_.size());
-    std::vector<Pronunciation>& known = pronunciations_[id];
-    if (std::ranges::find(known, spoken) == known.end()) known.push_back(std::move(spoken));
-  });
+    Insert(std::move(spoken), pronunciations_[word]);
+  }
   Require(words_.size() > kPause + 1, "{}: there are no words", name_);
 }
 
 std::optional<int> Lexicon::FindSpoken(std::string_view word) const {
   const std::optional<int> id = words_.Find(word);
   return id > kPause ? id : std::nullopt;
-}
-
-int Lexicon::PhoneNumber(std::string_view phone, bool may_add) {
-  if (may_add) return phones_.Add(phone);
-  const std::optional<int> id = phones_.Find(phone);
-  if (!id) Fail("the phone {} has no HMM{}", Quoted(phone), Suggestion(phone, phones_.names()));
-  return *id;
 }
 
 }  // namespace doppio

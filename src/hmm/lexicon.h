@@ -21,25 +21,27 @@ constexpr bool IsUnspoken(std::string_view word) {
 
 class Lexicon {
  public:
-  using Pronunciation = std::vector<int>;
+  struct Pronunciation {
+    std::vector<int> phones;
+    float cost = 0;  // minus the logarithm of its probability
+  };
 
-  /// Reads lines of `word phone...`. With `phones`, those are their numbers, and any other is an
-  /// error; without, they are numbered as they come.
+  /// Reads any of the forms in lexicon-file.h. With `phones`, those are their numbers, and any
+  /// other is an error; without, they are numbered as they come.
   explicit Lexicon(std::string_view rxfilename, const SymbolTable* phones = nullptr);
 
   const std::string& name() const { return name_; }
+  /// Normalised, as the words are.
   const SymbolTable& phones() const { return phones_; }
   /// The outputs of a graph: `<eps>` is kEpsilon and `<sil>` is kPause, and the file's follow.
   const SymbolTable& words() const { return words_; }
-  /// In the file's order.
+  /// The likeliest first, and otherwise in the file's order.
   std::span<const Pronunciation> Pronunciations(int word) const { return pronunciations_[word]; }
 
   /// The number of a word that has a pronunciation.
   std::optional<int> FindSpoken(std::string_view word) const;
 
  private:
-  int PhoneNumber(std::string_view phone, bool may_add);
-
   std::string name_;
   SymbolTable phones_;
   SymbolTable words_;

@@ -13,6 +13,8 @@
 namespace doppio {
 namespace {
 
+constexpr float kMostRounding = 0.01;  // by which a toolkit's log10 of 1 is above 0
+
 std::string Heading(size_t order) { return fmt::format("\\{}-grams:", order); }
 
 float ParseLog(std::string_view field) {
@@ -21,11 +23,17 @@ float ParseLog(std::string_view field) {
   return std::max(value, NgramModel::kImpossible);
 }
 
-/// Takes an ARPA file line by line.
+/// Takes an ARPA file line by line. Its head's counts are not compared with what follows, since
+/// recipes filter such files with grep; the line \end\ shows that one is whole.
 class ArpaParser {
  public:
-  void Take(Fields fields) {
+  void Take(const LineOfWords& line) {
+    const std::vector<std::string_view> fields = Split(line.text);
     if (!has_begun_) {
+      Require(fields[0] != "iARPA" && fields[0] != "qARPA",
+              "the numbers of IRSTLM's {} files are no probabilities; convert this one with: "
+              "compile-lm --text=yes FILE lm.arpa",
+              fields[0]);
       has_begun_ = fields[0] == "\\data\\";  // any text may come first
     } else if (has_ended_) {
       Fail("there is more after \\end\\");
@@ -33,7 +41,8 @@ class ArpaParser {
       TakeHeading(fields[0]);
     } else if (order_ == 0) {
       TakeCount(fields);
-    } else {
+    } else if (!HasSpaceInWord(line, fields)) {
+      has_other_forms_ = has_other_forms_ || line.text != Trim(line.as_read);
       TakeNgram(fields);
     }
   }
@@ -55,15 +64,23 @@ class ArpaParser {
   }
 
   void TakeHeading(std::string_view heading) {
-    if (order_ > 0) {
-      Require(found_ == counts_[order_ - 1], "there are {} {}-grams, but the head promises {}",
-              found_, order_, counts_[order_ - 1]);
-    }
-    has_ended_ = order_ == counts_.size();
-    const std::string expected = has_ended_ ? "\\end\\" : Heading(order_ + 1);
+    const auto later = std::span(counts_).subspan(order_);
+    has_ended_ = heading == "\\end\\" && std::ranges::count(later, 0) == std::ssize(later);
+    const std::string expected = has_ended_ || later.empty() ? "\\end\\" : Heading(order_ + 1);
     Require(heading == expected, "expected {} but found {}", expected, Quoted(heading));
     ++order_;
-    found_ = 0;
+  }
+
+  /// Toolkits split text at ASCII's spaces alone, so "10 000" with a no-break space may be one of
+  /// their words. No lexicon has it, and its "000" is no back-off.
+  bool HasSpaceInWord(const LineOfWords& line, Fields fields) const {
+    if (line.text == line.as_read) return false;
+    const size_t plain = Split(line.as_read).size();
+    if (plain >= fields.size() || plain < order_ + 1) return false;
+    const std::string_view last = fields.back();
+    const bool is_back_off = last.find_first_not_of("0123456789.eE+-") == std::string_view::npos &&
+                             (last == "0" || last.find_first_of("-.") != std::string_view::npos);
+    return plain > order_ + 1 || fields.size() > order_ + 2 || !is_back_off;
   }
 
   void TakeNgram(Fields fields) {
@@ -71,19 +88,22 @@ class ArpaParser {
             "expected a probability, {} word(s) and perhaps a back-off, but found {} fields",
             order_, fields.size());
     NgramModel::Scores scores{.probability = ParseLog(fields[0])};
+    Require(scores.probability < kMostRounding, "{} is no logarithm of a probability",
+            Quoted(fields[0]));
     if (fields.size() == order_ + 2) scores.back_off = ParseLog(fields.back());
     if (order_ == counts_.size()) scores.back_off = 0;  // no history is that long
     std::vector<int> words;
     for (const std::string_view word : fields.subspan(1, order_))
       words.push_back(model_.words.Add(word));
-    Require(model_.ngrams.emplace(std::move(words), scores).second, "this n-gram occurs twice");
-    ++found_;
+    const auto [entry, is_new] = model_.ngrams.emplace(std::move(words), scores);
+    Require(is_new || has_other_forms_, "this n-gram occurs twice");
+    if (scores.probability > entry->second.probability) entry->second = scores;
   }
 
   NgramModel model_;
-  std::vector<int64_t> counts_;  // that the head promises, of order 1, 2, ...
-  size_t order_ = 0;             // of the current section; 0 in the head
-  int64_t found_ = 0;            // in that section
+  std::vector<int64_t> counts_;   // that the head promises, of order 1, 2, ...
+  size_t order_ = 0;              // of the current section; 0 in the head
+  bool has_other_forms_ = false;  // of Unicode, so that two n-grams may have become one
   bool has_begun_ = false;
   bool has_ended_ = false;
 };
@@ -92,8 +112,15 @@ class ArpaParser {
 
 NgramModel NgramModel::ReadArpa(std::string_view rxfilename) {
   ArpaParser parser;
-  const std::string name = ForEachLine(rxfilename, [&](Fields fields) { parser.Take(fields); });
+  const std::string name =
+      ForEachLineOfWords(rxfilename, [&](const LineOfWords& line) { parser.Take(line); });
   return InContext(name, [&] { return parser.Finish(); });
+}
+
+void NgramModel::AddWord(std::string_view word) {
+  const float even_share = -std::log10(static_cast<float>(words.size() + 1));
+  Scores& scores = ngrams[{words.Add(word)}];
+  if (scores.probability <= kImpossible) scores.probability = even_share;
 }
 
 void NgramModel::WriteArpa(std::string_view wxfilename) const {

@@ -22,6 +22,9 @@ struct NgramModel {
   SymbolTable words;
   std::map<std::vector<int>, Scores> ngrams;
 
+  /// Makes a word as likely as the mean of all, unless it has a unigram already.
+  void AddWord(std::string_view word);
+
   static NgramModel ReadArpa(std::string_view rxfilename);
   void WriteArpa(std::string_view wxfilename) const;
 };

@@ -1,6 +1,7 @@
 #include "hmm/state-tying.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <utility>
 
@@ -98,6 +99,7 @@ void TreeGrower::Add(std::span<const int> alignment, ConstMatrixView vectors) {
   if (const std::optional<MatrixIndex> bad = FindNonFinite(vectors))
     Fail("frame {}, column {} is not finite", bad->row, bad->col);
 
+  frames_ += vectors.rows();
   int t = 0;
   for (const auto& [state, neighbours] : StatesInContext(hmms_, alignment)) {
     const ConstVectorView row = vectors.Row(t++);
@@ -124,10 +126,19 @@ std::vector<Question> TreeGrower::FindQuestions() const {
   return questions;
 }
 
+/// Kaldi's recipes have some 2,000 pdfs for 15 hours, counting the copies at other speeds, and
+/// 8,000 for 300.
+int TreeGrower::UsualPdfs() const {
+  constexpr double kFramesInHour = 360'000;
+  const double by_hours = std::clamp(450 * std::sqrt(frames_ / kFramesInHour), 500.0, 9000.0);
+  return std::max(static_cast<int>(by_hours), 2 * hmms_.phones().size() * hmms_.states());
+}
+
 HmmSet TreeGrower::Grow(const TyingOptions& options) const {
   HmmSet result(hmms_.phones(), hmms_.states());
-  Require(options.pdfs >= result.pdfs(), "--num-pdfs is {}, but the phones' states alone are {}",
-          options.pdfs, result.pdfs());
+  const int pdfs = options.pdfs != 0 ? options.pdfs : UsualPdfs();
+  Require(pdfs >= result.pdfs(), "--num-pdfs is {}, but the phones' states alone are {}", pdfs,
+          result.pdfs());
   Require(options.min_frames > 0, "--min-frames must be positive");
   const std::vector<Question> questions = FindQuestions();
   const auto judge = [&](Leaf& leaf) {
@@ -140,7 +151,7 @@ HmmSet TreeGrower::Grow(const TyingOptions& options) const {
     for (const Context& context : sums_[pdf]) leaves[pdf].contexts.push_back(&context);
     judge(leaves[pdf]);
   }
-  while (result.pdfs() < options.pdfs) {
+  while (result.pdfs() < pdfs) {
     const auto best = std::ranges::max_element(leaves, {}, &Leaf::gain);
     if (best->question == nullptr) break;
     const Question& question = *best->question;

@@ -14,7 +14,7 @@
 namespace doppio {
 
 struct TyingOptions {
-  int pdfs = 500;
+  int pdfs = 0;          // 0 to suit the phones and the frames
   int min_frames = 100;  // of a pdf that a split makes or leaves
 };
 
@@ -43,9 +43,11 @@ class TreeGrower {
 
  private:
   std::vector<Question> FindQuestions() const;
+  int UsualPdfs() const;
 
   const HmmSet& hmms_;
   int width_ = 0;
+  int64_t frames_ = 0;
   std::vector<std::map<Neighbours, VectorSum>> sums_;  // for each state of each phone
 };
 

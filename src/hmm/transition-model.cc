@@ -93,7 +93,7 @@ Topology ReadTextTopology(ObjectReader& reader) {
 }
 
 /// Each state that is listed takes an id for each of its arcs.
-std::vector<int> ReadPdfs(ObjectReader& reader) {
+std::vector<int> ReadPdfs(ObjectReader& reader, bool& is_chain) {
   reader.ExpectToken("<TransitionModel>");
   reader.ExpectToken("<Topology>");
   const Topology topology = reader.binary() ? ReadBinaryTopology(reader) : ReadTextTopology(reader);
@@ -106,6 +106,7 @@ std::vector<int> ReadPdfs(ObjectReader& reader) {
     const int state = reader.ReadInt();
     const int forward = reader.ReadCount("pdfs");
     const int loop = list == "<Tuples>" ? reader.ReadCount("pdfs") : forward;
+    is_chain = is_chain || loop != forward;
     for (const int next : topology.Arcs(phone, state))
       pdfs.push_back(next == state ? loop : forward);
   }
@@ -126,7 +127,7 @@ TransitionModel TransitionModel::Read(std::string_view rxfilename) {
   TransitionModel model;
   try {
     ObjectReader reader(input);
-    model.pdfs_ = ReadPdfs(reader);
+    model.pdfs_ = ReadPdfs(reader, model.is_chain_);
   } catch (const Error& error) {
     throw Error(input.Diagnose(input.name(), error));
   }

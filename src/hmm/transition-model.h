@@ -14,7 +14,11 @@ class TransitionModel {
   /// Ids count from 1. Throws if there is no such id.
   int PdfOf(int transition_id) const;
 
+  /// Whether a state's loop has a pdf of its own, as in the topology of LF-MMI ("chain") models.
+  bool is_chain() const { return is_chain_; }
+
  private:
+  bool is_chain_ = false;
   std::vector<int> pdfs_;  // of id 1, 2, ...
 };
 

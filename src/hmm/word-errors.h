@@ -22,11 +22,14 @@ struct WordErrors {
   int64_t substitutions = 0;
 
   void Add(std::span<const Edit> edits);
+  WordErrors& operator+=(const WordErrors& other);
   int64_t errors() const { return insertions + deletions + substitutions; }
+  /// Infinite if there are insertions and no words.
+  double rate() const { return errors() == 0 ? 0 : static_cast<double>(errors()) / words; }
 };
 
-/// Where 95% of the error rates lie if the utterances are drawn again, with replacement. The draws
-/// are the same on every machine.
+/// The 95% interval of a bootstrap over the utterances, whose samples are the same on every
+/// machine. The utterances must have some words.
 std::pair<double, double> ConfidenceInterval(std::span<const WordErrors> utterances);
 
 /// Three lines that start with `key`: the reference, the hypothesis under it, and a letter under

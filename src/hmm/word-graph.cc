@@ -70,7 +70,12 @@ Graph WordGraphOf(const NgramModel& model, std::string_view model_name, const Le
       missing.Add(word);
     }
   }
-  missing.Report(model_name, lexicon);
+  missing.Report(model_name, lexicon.name());
+  MissingWords unmodelled;
+  for (const std::string& word : lexicon.words().names()) {
+    if (lexicon.FindSpoken(word) && !model.words.Find(word)) unmodelled.Add(word);
+  }
+  unmodelled.Report(lexicon.name(), model_name, "; --add-words gives them a probability");
 
   for (const auto& [history, from] : histories.states()) {
     if (history.empty()) continue;

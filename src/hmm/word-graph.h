@@ -13,8 +13,8 @@
 namespace doppio {
 
 /// A state for each history. Backing off is an arc without labels, so a word may also be reached
-/// that way where it has an n-gram. Words that the lexicon lacks are reported and left out;
-/// `model_name` is for that message.
+/// that way where it has an n-gram. Words that only one of the model and the lexicon has are
+/// reported and left out; `model_name` is for those messages.
 Graph WordGraphOf(const NgramModel& model, std::string_view model_name, const Lexicon& lexicon);
 
 /// Just these words, with kPause for `<sil>`. Throws if the lexicon lacks one.

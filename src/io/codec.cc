@@ -142,9 +142,9 @@ template struct Codec<std::string>;
 template struct Codec<Tokens>;
 
 untyped::Value untyped::ReadObject(std::string_view location, Decoder decode,
-                                   const std::atomic<bool>* cancelled) {
+                                   const InputOptions& options) {
   const auto [rxfilename, range] = ParseLocation(location);
-  Input input(rxfilename, cancelled);
+  Input input(rxfilename, options);
   try {
     Value value = decode(input, range);
     input.Close();

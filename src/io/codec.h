@@ -57,8 +57,7 @@ T Unwrap(const Value& value) {
   return std::move(*static_cast<T*>(value.get()));
 }
 
-Value ReadObject(std::string_view location, Decoder decode,
-                 const std::atomic<bool>* cancelled = nullptr);
+Value ReadObject(std::string_view location, Decoder decode, const InputOptions& options = {});
 
 }  // namespace untyped
 

@@ -31,10 +31,12 @@ constexpr std::string_view kPrelude =
 constexpr int kPipeBytes = 1 << 20;
 
 // Starts bash with `descriptor` as its stdin or stdout, as `role` says.
-pid_t StartShell(const std::string& line, int descriptor, int role) {
+pid_t StartShell(const std::string& line, int descriptor, int role, bool lends_stdin) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, descriptor, role);
+  if (!lends_stdin)
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
   // We ignore SIGPIPE, and a child would inherit that.
   sigset_t signals;
@@ -88,7 +90,7 @@ std::string Explanation(int status) {
 
 }  // namespace
 
-Command::Command(std::string line, Direction direction) : line_(std::move(line)) {
+Command::Command(std::string line, Direction direction, bool lends_stdin) : line_(std::move(line)) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
     Fail("can't make a pipe for the command '{}': {}", line_, LastSystemError());
@@ -97,7 +99,8 @@ Command::Command(std::string line, Direction direction) : line_(std::move(line))
   pipe_ = Descriptor(ends[we_read ? 0 : 1]);
   const Descriptor their_end(ends[we_read ? 1 : 0]);
   fcntl(pipe_.number(), F_SETPIPE_SZ, kPipeBytes);  // a refusal costs only speed
-  shell_ = StartShell(line_, their_end.number(), we_read ? STDOUT_FILENO : STDIN_FILENO);
+  shell_ =
+      StartShell(line_, their_end.number(), we_read ? STDOUT_FILENO : STDIN_FILENO, lends_stdin);
 }
 
 Command::~Command() {

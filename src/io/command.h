@@ -22,7 +22,8 @@ class Command {
  public:
   enum class Direction { kFromCommand, kToCommand };
 
-  Command(std::string line, Direction direction);
+  /// Unless `lends_stdin`, a command that we read from finds its own standard input empty.
+  Command(std::string line, Direction direction, bool lends_stdin = true);
   /// Ends all the stages that still run, and waits for none of them.
   ~Command();
 

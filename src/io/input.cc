@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include <chrono>
 #include <cstring>
@@ -12,6 +13,7 @@
 #include "base/text-checks.h"
 #include "base/text.h"
 #include "io/command.h"
+#include "io/declared-outputs.h"
 #include "io/descriptor.h"
 #include "io/filename.h"
 
@@ -41,12 +43,20 @@ std::vector<char> ExchangeUnusedStdin(std::vector<char> bytes) {
 /// The descriptor behind an Input, without a buffer.
 class Input::Source {
  public:
-  Source(const Filename& filename, const std::atomic<bool>* cancelled) : cancelled_(cancelled) {
+  Source(const Filename& filename, const InputOptions& options) : cancelled_(options.cancelled) {
     if (filename.kind == Filename::Kind::kFile) {
       OpenFile(filename.text);
     } else if (filename.kind == Filename::Kind::kCommand) {
-      descriptor_ = command_.emplace(filename.text, Command::Direction::kFromCommand).descriptor();
+      descriptor_ =
+          command_.emplace(filename.text, Command::Direction::kFromCommand, options.lends_stdin)
+              .descriptor();
     }
+  }
+
+  /// zlib passes plain bytes through.
+  void Unzip() {
+    unzipped_.reset(gzdopen(fcntl(descriptor_, F_DUPFD_CLOEXEC, 0), "r"));
+    Require(unzipped_ != nullptr, "can't read: {}", LastSystemError());
   }
 
   std::optional<int64_t> size() const { return size_; }
@@ -55,6 +65,9 @@ class Input::Source {
 
   /// Reads up to `bytes`, at `position` if this is a regular file; 0 at the end.
   size_t Read(char* destination, size_t bytes, int64_t position) {
+    if (unzipped_ && !stream_ended_) {
+      if (const size_t count = ReadUnzipped(destination, bytes); count > 0) return count;
+    }
     while (!stream_ended_) {
       if (!size_) WaitForData();
       const ssize_t count = size_ ? pread(descriptor_, destination, bytes, position)
@@ -97,6 +110,16 @@ class Input::Source {
     if (S_ISREG(status.st_mode)) size_ = status.st_size;
   }
 
+  size_t ReadUnzipped(char* destination, size_t bytes) {
+    const size_t count = gzfread(destination, 1, bytes, unzipped_.get());
+    int status = Z_OK;
+    gzerror(unzipped_.get(), &status);
+    Require(status != Z_ERRNO, "can't read: {}", LastSystemError());
+    Require(status == Z_OK, "the data are compressed with gzip, and are cut short or damaged");
+    stream_ended_ = count == 0;
+    return count;
+  }
+
   void WaitForData() const {
     do {
       Require(!is_cancelled(), "reading was cancelled");
@@ -113,15 +136,20 @@ class Input::Source {
   const std::atomic<bool>* cancelled_;
   Descriptor file_;
   std::optional<Command> command_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> unzipped_{nullptr, gzclose};
   int descriptor_ = STDIN_FILENO;
   std::optional<int64_t> size_;
   bool stream_ended_ = false;
 };
 
 Input::Input(std::string_view rxfilename, const std::atomic<bool>* cancelled)
+    : Input(rxfilename, InputOptions{.cancelled = cancelled}) {}
+
+Input::Input(std::string_view rxfilename, const InputOptions& options)
     : name_(rxfilename), read_ahead_(kLeastReadAhead) {
   const Filename filename = ParseRxfilename(rxfilename);
-  source_ = std::make_unique<Source>(filename, cancelled);
+  RequireNotOutput(rxfilename);
+  source_ = std::make_unique<Source>(filename, options);
   size_ = source_->size();
   if (source_->is_stdin()) {
     name_ = "standard input";
@@ -131,6 +159,7 @@ Input::Input(std::string_view rxfilename, const std::atomic<bool>* cancelled)
     end_position_ = std::ssize(buffer_);
   }
   if (filename.offset) InContext(name_, [&] { Seek(*filename.offset); });
+  if (options.unzips && end_position_ == 0) source_->Unzip();
 }
 
 Input::Input(std::vector<char> bytes)
@@ -142,6 +171,8 @@ Input::Input(std::vector<char> bytes)
       read_ahead_(kLeastReadAhead) {}
 
 Input::~Input() { Release(); }
+
+bool Input::is_command() const { return source_ && source_->is_command(); }
 
 void Input::Seek(int64_t position) {
   if (!size_) Fail("an offset needs a regular file");
@@ -246,7 +277,7 @@ std::string Input::Diagnose(std::string_view place, const std::exception& error)
 }
 
 void Input::Close() {
-  if (source_ && source_->is_command()) SkipWhiteSpace();  // meeting the end checks the command
+  if (is_command()) SkipWhiteSpace();  // meeting the end checks the command
   Release();
 }
 

@@ -13,6 +13,13 @@
 
 namespace doppio {
 
+/// Internal.
+struct InputOptions {
+  const std::atomic<bool>* cancelled = nullptr;
+  bool lends_stdin = true;  // to a command
+  bool unzips = false;      // what gzip has compressed. Such an input is read to its end
+};
+
 /// Buffered bytes from a Kaldi rxfilename: a file, `file:offset`, `-` or `command |`. No call waits
 /// for more of a pipe than it was asked for.
 class Input {
@@ -21,6 +28,8 @@ class Input {
 
   /// Another thread may set `*cancelled` to make a read that waits for a pipe throw.
   explicit Input(std::string_view rxfilename, const std::atomic<bool>* cancelled = nullptr);
+  /// Internal.
+  Input(std::string_view rxfilename, const InputOptions& options);
   /// From memory.
   explicit Input(std::vector<char> bytes);
   /// Ends a command that is still running, without looking at its status.
@@ -33,6 +42,7 @@ class Input {
   int64_t position() const { return end_position_ - static_cast<int64_t>(buffered()); }
   /// The size of a regular file. Only an input that has one can Seek().
   std::optional<int64_t> size() const { return size_; }
+  bool is_command() const;
   /// Costs nothing if the buffer holds that position.
   void Seek(int64_t position);
 

@@ -52,7 +52,7 @@ class ScriptLookup final : public CachingReader {
   ScriptLookup(const ReadSpecifier& specifier, Decoder decode)
       : script_(specifier.rxfilename), loader_(name(), decode, specifier.permissive, cancelled()) {
     std::string previous;
-    while (std::optional<ScriptLine> line = script_.Next()) {
+    while (std::optional<ScriptLine> line = script_.NextInput()) {
       if (specifier.sorted) RequireSorted(name(), previous, line->key);
       previous = line->key;
       locations_.insert(locations_.end(), line->location.begin(), line->location.end());

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "io/declared-outputs.h"
 #include "io/filename.h"
 #include "io/table-entry.h"
 
@@ -22,6 +23,16 @@ std::optional<ScriptLine> ScriptReader::Next() {
   } catch (const Error& error) {
     throw Error(input_.Diagnose(Place(), error));
   }
+}
+
+std::optional<ScriptLine> ScriptReader::NextInput() {
+  std::optional<ScriptLine> line = Next();
+  try {
+    if (line) RequireNotOutput(line->location);
+  } catch (const Error& error) {
+    Fail("{}: {}", Place(), error.what());
+  }
+  return line;
 }
 
 std::string ScriptReader::Place() const {
@@ -63,8 +74,9 @@ untyped::Value ScriptLoader::Load(const ScriptLine& line) {
 untyped::Value ScriptLoader::Read(std::string_view location) {
   const auto [rxfilename, range] = ParseLocation(location);
   const Filename filename = ParseRxfilename(rxfilename);
-  if (!filename.offset) return untyped::ReadObject(location, decode_, cancelled_);
-  return ReadFromArchive(filename.text, *filename.offset, range);
+  if (filename.offset) return ReadFromArchive(filename.text, *filename.offset, range);
+  // ffmpeg, for one, would eat the rest of a script that comes on standard input.
+  return untyped::ReadObject(location, decode_, {.cancelled = cancelled_, .lends_stdin = false});
 }
 
 untyped::Value ScriptLoader::ReadFromArchive(const std::string& path, int64_t offset,

@@ -29,6 +29,9 @@ class ScriptReader {
 
   std::optional<ScriptLine> Next();
 
+  /// Next(), for a script whose objects are inputs. Throws if one is also an output.
+  std::optional<ScriptLine> NextInput();
+
   /// Of the lines that Next() has returned: their keys, and the line number of each.
   const KeyIndex& keys() const { return keys_; }
   int64_t LineOf(size_t key) const { return lines_[key]; }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "io/archive.h"
+#include "io/declared-outputs.h"
 #include "io/script.h"
 #include "io/table-reader.h"
 
@@ -16,12 +17,15 @@ class ScriptEntries {
  public:
   ScriptEntries(const ReadSpecifier& specifier, Decoder decode, const std::atomic<bool>* cancelled)
       : lines_(specifier.rxfilename, cancelled),
-        loader_(lines_.input().name(), decode, specifier.permissive, cancelled) {}
+        loader_(lines_.input().name(), decode, specifier.permissive, cancelled) {
+    if (!HasScatteredOutput() || !CanReadTwice(specifier.rxfilename)) return;
+    for (ScriptReader ahead(specifier.rxfilename); ahead.NextInput();) continue;
+  }
 
   const Input& input() const { return lines_.input(); }
 
   std::optional<Entry> Next() {
-    while (std::optional<ScriptLine> line = lines_.Next()) {
+    while (std::optional<ScriptLine> line = lines_.NextInput()) {
       if (Value value = loader_.Load(*line)) return Entry{std::move(line->key), std::move(value)};
     }
     return std::nullopt;

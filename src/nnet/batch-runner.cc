@@ -26,6 +26,21 @@ void CopyOnHost(ConstMatrixView from, MatrixView to) {
   for (int r = 0; r < from.rows(); ++r) std::ranges::copy(from.Row(r), to.Row(r).begin());
 }
 
+void AppendRows(ConstMatrixView rows, Vector& values) {
+  for (int r = 0; r < rows.rows(); ++r)
+    values.insert(values.end(), rows.Row(r).begin(), rows.Row(r).end());
+}
+
+/// For each of `frames`, the nearest of the steps, which stand for one frame in `factor`.
+Matrix Repeated(ConstMatrixView steps, int factor, int frames) {
+  Vector values;
+  values.reserve(static_cast<size_t>(frames) * steps.cols());
+  for (int t = 0; t < frames; ++t)
+    AppendRows(steps.RowRange(std::min((t + (factor - 1) / 2) / factor, steps.rows() - 1), 1),
+               values);
+  return {frames, steps.cols(), std::move(values)};
+}
+
 }  // namespace
 
 MatrixView BatchRunner::Chunk::RowsOf(const Window& window, MatrixView batch) const {
@@ -69,9 +84,11 @@ int BatchRunner::chunk_size() const {
 std::vector<Matrix> BatchRunner::Run(std::span<const ConstMatrixView> utterances) {
   // The rows are appended, since filling a matrix with zeros first would take as long again.
   const int cols = output_dim_ > 0 ? output_dim_ : utterances.front().cols();
+  const auto steps_of = [&](size_t s) {
+    return CeilDiv(utterances[s].rows(), options_.subsampling);
+  };
   std::vector<Vector> values(utterances.size());
-  for (size_t s = 0; s < values.size(); ++s)
-    values[s].reserve(size_t(OutputRows(utterances[s].rows())) * cols);
+  for (size_t s = 0; s < values.size(); ++s) values[s].reserve(size_t(steps_of(s)) * cols);
   for (int begin = 0; begin < utterances.front().rows();) {
     const Chunk chunk = Cut(utterances, begin);
     const MatrixView batch = RunFront(chunk, UploadFeatures(chunk));
@@ -80,28 +97,20 @@ std::vector<Matrix> BatchRunner::Run(std::span<const ConstMatrixView> utterances
     const MatrixView on_host = Download(output);
     device_.WaitForHost(kPackingRow, [&] {
       for (size_t s = 0; s < chunk.windows.size(); ++s)
-        AppendOutput(chunk.windows[s], chunk.RowsOf(chunk.windows[s], on_host), values[s]);
+        AppendRows(chunk.RowsOf(chunk.windows[s], on_host), values[s]);
     });
     begin += chunk.windows.front().frames;
   }
   std::vector<Matrix> outputs;
   outputs.reserve(values.size());
-  for (size_t s = 0; s < values.size(); ++s)
-    outputs.emplace_back(OutputRows(utterances[s].rows()), cols, std::move(values[s]));
-  return outputs;
-}
-
-int BatchRunner::OutputRows(int frames) const {
-  return options_.repeats ? frames : CeilDiv(frames, options_.subsampling);
-}
-
-void BatchRunner::AppendOutput(const Window& window, ConstMatrixView rows, Vector& values) const {
-  const int repeats = options_.repeats ? options_.subsampling : 1;
-  for (int t = 0; t < OutputRows(window.frames); ++t) {
-    const ConstVectorView row =
-        rows.Row(std::min((t + (repeats - 1) / 2) / repeats, rows.rows() - 1));
-    values.insert(values.end(), row.begin(), row.end());
+  for (size_t s = 0; s < values.size(); ++s) {
+    Matrix& output = outputs.emplace_back(steps_of(s), cols, std::move(values[s]));
+    if (!options_.repeats || options_.subsampling == 1) continue;
+    device_.WaitForHost(kPackingRow, [&] {
+      output = Repeated(output, options_.subsampling, utterances[s].rows());
+    });
   }
+  return outputs;
 }
 
 BatchRunner::Chunk BatchRunner::Cut(std::span<const ConstMatrixView> utterances, int begin) const {

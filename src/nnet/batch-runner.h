@@ -22,7 +22,7 @@ class BatchRunner {
  public:
   struct Options {
     int chunk_size;        // 0 for whole utterances
-    int subsampling = 1;   // only with those
+    int subsampling = 1;   // which divides that
     bool repeats = false;  // the output, for the frames that subsampling drops
     bool fuse;
     std::function<void(MatrixView)> finish;  // ops to run on the output, before it leaves
@@ -67,8 +67,6 @@ class BatchRunner {
   Sequences UploadSequences(const Chunk& chunk);
   MatrixView RunFront(const Chunk& chunk, MatrixView features);
   MatrixView Download(ConstMatrixView output);
-  void AppendOutput(const Window& window, ConstMatrixView rows, Vector& values) const;
-  int OutputRows(int frames) const;
 
   Device& device_;
   Options options_;

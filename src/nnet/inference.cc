@@ -26,12 +26,24 @@ constexpr int kMostUnpaddedRows = 8192;
 constexpr int64_t kBatchesInGroup = 4;
 constexpr int64_t kMostValuesInGroup = int64_t{1} << 27;
 
+// Long enough for a GPU's products, and for the overlap between chunks to cost nothing.
+constexpr int kUsualChunk = 2048;
+
 InferenceOptions CheckBatching(InferenceOptions options) {
   Require(options.num_streams >= 0, "--num-streams can't be negative");
-  Require(options.chunk_size >= 0, "--chunk-size can't be negative");
-  Require(options.frame_subsampling_factor == 1 || options.chunk_size == 0,
-          "--chunk-size and --{} can't be used together", kSubsamplingFlag);
+  Require(options.chunk_size >= InferenceOptions::kChunksIfPossible,
+          "--chunk-size can't be negative");
   return options;
+}
+
+/// 0 for whole utterances. Each chunk starts at a frame that subsampling keeps.
+int ChunkSizeFor(const LoadedModel& loaded, const InferenceOptions& options) {
+  const int factor = options.frame_subsampling_factor;
+  const std::string obstacle = ObstacleToChunks(loaded.transform, loaded.model, factor > 1);
+  if (options.chunk_size == InferenceOptions::kChunksIfPossible)
+    return obstacle.empty() ? RoundUp(kUsualChunk, factor) : 0;
+  Require(options.chunk_size == 0 || obstacle.empty(), "--chunk-size {}", obstacle);
+  return options.chunk_size == 0 ? 0 : std::max(options.chunk_size / factor, 1) * factor;
 }
 
 }  // namespace
@@ -54,13 +66,14 @@ void InferenceOptions::RegisterResult(CommandLine& command_line) {
 void InferenceOptions::Register(CommandLine& command_line) {
   RegisterResult(command_line);
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
+  command_line.Add("num-streams", OrAuto{&num_streams},
+                   fmt::format("The most utterances in a batch; auto: {} on a GPU and 1 on the CPU",
+                               kGpuStreams));
   command_line.Add(
-      "num-streams", &num_streams,
-      fmt::format("The most utterances in a batch; 0 means {} on a GPU and 1 on the CPU",
-                  kGpuStreams));
-  command_line.Add("chunk-size", &chunk_size,
-                   "Run a one-directional model this many frames at a time, which bounds the "
-                   "device's memory; 0 means whole utterances");
+      "chunk-size", OrAuto{&chunk_size, kChunksIfPossible},
+      fmt::format("Run this many frames of an utterance at a time, which bounds the "
+                  "memory; 0: no chunks; auto: {} unless the model needs whole utterances",
+                  kUsualChunk));
 }
 
 class Inference::Pipeline {
@@ -70,7 +83,7 @@ class Inference::Pipeline {
         options_(CheckBatching(options)),
         loaded_(std::move(nnet), options),
         runner_(device, loaded_.transform, loaded_.model,
-                {.chunk_size = options.chunk_size,
+                {.chunk_size = ChunkSizeFor(loaded_, options),
                  .subsampling = options.frame_subsampling_factor,
                  .repeats = options.repeat_frames,
                  .fuse = options.fuse,

@@ -14,6 +14,8 @@
 namespace doppio {
 
 struct InferenceOptions {
+  static constexpr int kChunksIfPossible = -1;
+
   std::string feature_transform;  // an rxfilename
   bool no_softmax = false;
   bool apply_log = false;
@@ -22,9 +24,9 @@ struct InferenceOptions {
   float prior_floor = 1e-10F;
   bool fuse = true;
   int num_streams = 0;  // the most utterances in a batch; 0 means 64 on a GPU and 1 on the CPU
-  int chunk_size = 0;   // the most frames of an utterance to run at a time; 0 means all
-  int frame_subsampling_factor = 1;  // the model sees one in so many frames
-  bool repeat_frames = false;        // and the others get the nearest one's output
+  int chunk_size = kChunksIfPossible;  // the most frames of an utterance to run at a time; 0: all
+  int frame_subsampling_factor = 1;    // the model sees one in so many frames
+  bool repeat_frames = false;          // and the others get the nearest one's output
 
   void Register(CommandLine& command_line);
   /// Only those that decide what is computed, and not how.
@@ -39,7 +41,8 @@ class Inference {
     int64_t frames = 0;
   };
 
-  /// The device must outlive this. Throws if `chunk_size` is set and the model can't run in chunks.
+  /// The device must outlive this. Throws if `chunk_size` is positive and the model can't run in
+  /// chunks.
   Inference(Device& device, Nnet nnet, const InferenceOptions& options = {});
   ~Inference();
 

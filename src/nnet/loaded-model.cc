@@ -8,6 +8,9 @@
 #include "base/log.h"
 #include "cumatrix/scalar-math.h"
 #include "io/codec.h"
+#include "nnet/components/activation.h"
+#include "nnet/components/parallel.h"
+#include "nnet/components/softmax.h"
 #include "nnet/subsampling.h"
 
 namespace doppio {
@@ -38,18 +41,31 @@ void CheckOptions(const InferenceOptions& options) {
     const char* needs = "changes nothing without --class-frame-counts";
     if (options.prior_scale != usual.prior_scale) Warn("--prior-scale {}", needs);
     if (options.prior_floor != usual.prior_floor) Warn("--prior-floor {}", needs);
-  } else if (!options.no_softmax && !options.apply_log) {
-    Warn(
-        "Log priors are taken off outputs that may not be logarithms; is --apply-log or "
-        "--no-softmax missing?");
   }
+}
+
+bool GivesProbabilities(const Component& last) {
+  if (const auto* parallel = dynamic_cast<const ParallelComponent*>(&last)) {
+    return std::ranges::any_of(parallel->nested(), [](const NestedModel& model) {
+      return GivesProbabilities(*model.components().back());
+    });
+  }
+  return IsOutputSoftmax(last) || last.type() == HiddenSoftmax::kType ||
+         last.type() == SigmoidComponent::kType;
 }
 
 Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
   CheckOptions(options);
-  if (options.no_softmax && !nnet.RemoveFinalSoftmax()) {
-    Warn("--no-softmax changes nothing, because the model does not end in a softmax");
+  const bool keeps_its_end = !options.no_softmax || !nnet.RemoveFinalSoftmax();
+  if (keeps_its_end && !options.apply_log && !options.class_frame_counts.empty() && !nnet.empty()) {
+    const Component& last = *nnet.components().back();
+    Require(!GivesProbabilities(last),
+            "--class-frame-counts takes log priors off logarithms, but the model ends in a {}, "
+            "which gives probabilities. Give --apply-log{}",
+            last.type(), IsOutputSoftmax(last) ? " or --no-softmax" : "");
   }
+  if (keeps_its_end && options.no_softmax)
+    Warn("--no-softmax changes nothing, because the model does not end in a softmax");
   return nnet;
 }
 

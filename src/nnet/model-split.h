@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "nnet/nnet.h"
 
@@ -16,8 +17,12 @@ struct ModelSplit {
   bool back_has_context = false;  // or else it treats each row alone
 };
 
+/// Why running in chunks would change the result, in words that follow "--chunk-size". Empty if it
+/// would not.
+std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, bool subsamples);
+
 /// The front takes the transform's Splices up to the first LSTM. With `in_chunks` it takes the
-/// model's too, because only the front sees beyond a chunk; this throws if the back would need to.
+/// model's too, because only the front sees beyond a chunk.
 /// Subsampling comes between the two, so with `subsamples` the front is the whole transform.
 ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, bool subsamples);
 

@@ -6,17 +6,18 @@
 namespace doppio {
 
 void OptimizerOptions::RegisterKaldiFlags(CommandLine& command_line) {
-  command_line.Add("learn-rate", &learn_rate, "Step size, for gradients summed over a batch");
+  command_line.Add("learn-rate", OrAuto{&learn_rate, kAutomaticRate},
+                   "Step size; SGD's is for gradients summed over a batch. auto: to suit the "
+                   "optimiser, the model and the batch");
   command_line.Add("momentum", &momentum, "Share of the last step that is kept");
   command_line.Add("l1-penalty", &l1_penalty, "L1 penalty on affine weights, for each frame");
   command_line.Add("l2-penalty", &l2_penalty, "L2 penalty on affine weights, for each frame");
 }
 
 void OptimizerOptions::RegisterMethodFlags(CommandLine& command_line) {
-  command_line.Add(
-      "optimizer", &rule,
-      fmt::format("sgd, as in Kaldi; or adamw, whose --learn-rate is {:g} unless it is given",
-                  kUsualAdamRate));
+  command_line.Add("optimizer", &rule,
+                   "sgd, as in Kaldi; adamw; auto: sgd for a sigmoid DNN or with any of "
+                   "--learn-rate, --momentum and the penalties, and otherwise adamw");
   command_line.Add("adam-beta1", &adam.beta1, "AdamW: share of the mean gradient that is kept");
   command_line.Add("adam-beta2", &adam.beta2, "AdamW: the same for the mean squared gradient");
   command_line.Add("adam-epsilon", &adam.epsilon, "AdamW: is added to the root of that");
@@ -27,11 +28,13 @@ void OptimizerOptions::RegisterMethodFlags(CommandLine& command_line) {
 }
 
 void OptimizerOptions::Check() const {
-  Require(learn_rate >= 0, "--learn-rate: expected 0 or more but found {}", learn_rate);
+  Require(learn_rate >= 0 || learn_rate == kAutomaticRate,
+          "--learn-rate: expected 0 or more but found {}", learn_rate);
   Require(momentum >= 0 && momentum < 1, "--momentum must be in [0, 1) but is {}", momentum);
   Require(l1_penalty >= 0 && l2_penalty >= 0, "--l1-penalty and --l2-penalty can't be negative");
   Require(clip_norm >= 0, "--clip-norm: expected 0 or more but found {}", clip_norm);
-  Require(rule == "sgd" || is_adam(), "--optimizer: expected sgd|adamw but found {}", Quoted(rule));
+  Require(rule == "sgd" || rule == "auto" || is_adam(),
+          "--optimizer: expected auto|sgd|adamw but found {}", Quoted(rule));
   if (!is_adam()) {
     Require(adam == AdamOptions(),
             "--weight-decay and --adam-* need --optimizer=adamw; SGD has --l2-penalty");

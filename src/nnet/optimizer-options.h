@@ -17,9 +17,12 @@ struct AdamOptions {
 };
 
 struct OptimizerOptions {
+  static constexpr float kKaldiRate = 0.008F;
   static constexpr float kUsualAdamRate = 0.001F;
+  static constexpr float kAutomaticRate = -1;
 
-  float learn_rate = 0.008F;
+  // A trainer replaces kAutomaticRate and the rule "auto" before it makes an Optimizer.
+  float learn_rate = kKaldiRate;
   float momentum = 0;
   float l1_penalty = 0;
   float l2_penalty = 0;

@@ -114,6 +114,15 @@ CardState CardFromJson(const Json& json) {
   return state;
 }
 
+Json BestToJson(const IterationLosses& best) {
+  return {{"iteration", best.iteration}, {"loss", best.loss}, {"cv_loss", best.cv_loss}};
+}
+
+IterationLosses BestFromJson(const Json& json) {
+  return {SmallCount(json, "iteration"), NumberIfAny(json, "loss").value_or(0),
+          NumberIfAny(json, "cv_loss").value_or(0)};
+}
+
 Json ParseObject(std::string_view text) {
   // The library's dump() recurses, so the depth must be bounded.
   const auto check_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
@@ -178,6 +187,7 @@ std::string FormatJson(const Report& report) {
                   {"wall_s", profile.wall_s},
                   {"loss", OrNull(report.loss)},
                   {"cv_loss", OrNull(report.cv_loss)},
+                  {"best", report.best ? BestToJson(*report.best) : Json()},
                   {"data_wait_s", profile.data_wait_s},
                   {"overlap_s", profile.overlap_s},
                   {"between_ops_s", profile.between_ops_s},
@@ -240,6 +250,8 @@ Report ParseReport(std::string_view text) {
   if (Has(line, "peaks")) report.peaks = PeaksFromJson(line["peaks"]);
   if (Has(line, "card"))
     report.card = InContext("'card'", [&] { return CardFromJson(line["card"]); });
+  if (Has(line, "best"))
+    report.best = InContext("'best'", [&] { return BestFromJson(line["best"]); });
   const Json& facts = Field(line, "facts", &Json::is_object, "an object");
   report.facts = {Text(facts, "batch_flag"),       Flag(facts, "is_fused"),
                   Flag(facts, "carries_state"),    Flag(facts, "mixed_is_faster"),

@@ -23,6 +23,13 @@ struct RunFacts {
   int block_steps = 0;  // between the ranks' meetings; 0 if they are synchronous
 };
 
+/// An iteration's mean losses for a frame, in training and on the held-out set.
+struct IterationLosses {
+  int iteration = 0;
+  double loss = 0;
+  double cv_loss = 0;
+};
+
 /// A profile, and the run that it describes.
 struct Report {
   std::string title;  // as in "Profile of <title>"
@@ -41,6 +48,7 @@ struct Report {
   std::optional<CardState> card;   // on a GPU
   RunFacts facts;
   Profile profile;
+  std::optional<IterationLosses> best;  // the earlier iteration with the lowest held-out loss
 
   Standing StandingOf(const OpRecord& row) const {
     return peaks ? doppio::StandingOf(row, *peaks) : Standing();

@@ -1,6 +1,6 @@
 #include "profile/verdict.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>
@@ -48,9 +48,7 @@ std::vector<Waste> FindWastes(const Report& report) {
            "of the time; raise --checkpoint-seconds, or choose a faster disk.");
   consider(profile.preempted_s / profile.wall_s, "shared",
            "The processor is shared: we waited for a core for",
-           report.facts.has_threads
-               ? "of the time; lower --num-threads, or move the other work away."
-               : "of the time; move the other work away.");
+           "of the time; move the other work away.");
   // On a GPU, some of the reduction is hidden behind the backward pass.
   const double reducing =
       std::max(0.0, ShareOf(profile, kAllReduceRow) -
@@ -148,6 +146,21 @@ Finding JudgeOps(const Report& report, const Peaks& peaks) {
                        : "only a smaller model or a faster device will gain much");
 }
 
+/// The training loss goes on falling, but the held-out loss has turned.
+std::optional<Finding> FindOverfitting(const Report& report) {
+  constexpr double kClearRise = 1.02;
+  if (!report.best || !report.loss || !report.cv_loss) return std::nullopt;
+  const IterationLosses& best = *report.best;
+  if (*report.loss >= best.loss || *report.cv_loss <= kClearRise * best.cv_loss)
+    return std::nullopt;
+  return Finding{
+      "overfitting",
+      fmt::format("Overfitting: since iteration {}, the training loss fell from {:.3g} to "
+                  "{:.3g}, but the held-out loss rose from {:.3g} to {:.3g}; try more "
+                  "data, more dropout or augmentation, or fewer iterations.",
+                  best.iteration, best.loss, *report.loss, best.cv_loss, *report.cv_loss)};
+}
+
 }  // namespace
 
 std::vector<Finding> Verdict(const Report& report) {
@@ -175,6 +188,8 @@ std::vector<Finding> Verdict(const Report& report) {
                      "with a batch {} times as large, would be about as fast.",
                      Percent(if_synchronous), report.facts.ranks)});
   }
+  if (std::optional<Finding> finding = FindOverfitting(report))
+    findings.push_back(std::move(*finding));
   return findings;
 }
 

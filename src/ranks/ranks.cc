@@ -6,13 +6,22 @@
 #include <array>
 #include <chrono>
 #include <filesystem>
+#include <set>
 #include <thread>
 
 #include "base/error.h"
+#include "base/log-control.h"
+#include "base/log.h"
 #include "base/run-main.h"
 #include "base/stop-signal.h"
+#include "base/text.h"
 
 namespace doppio {
+namespace {
+
+std::string PlaceOf(int rank) { return fmt::format("rank {} on {}", rank, HostName()); }
+
+}  // namespace
 
 // MPI is in a library of its own, so that no other run needs it or waits for it to load.
 std::unique_ptr<Ranks> Ranks::Start(const Launch& launch) {
@@ -40,6 +49,21 @@ std::vector<std::string> Ranks::AllGather(std::string bytes) {
   return all;
 }
 
+void Ranks::ShareWarnings() {
+  if (size() == 1) return;
+  std::string lines = PlaceOf(rank());
+  for (const std::string& warning : TakeWarnings()) lines += '\n' + warning;
+  const std::vector<std::string> all = Gather(std::move(lines));
+  std::set<std::string_view> shown;
+  for (const std::string& own : all) {
+    const std::vector<std::string_view> parts = Split(own, "\n");
+    for (const std::string_view warning : std::span(parts).subspan(1)) {
+      if (shown.insert(warning).second && &own != &all.front()) Warn("{}: {}", parts[0], warning);
+    }
+  }
+  TakeWarnings();  // those that were just passed on
+}
+
 void Ranks::Guard(const std::function<void()>& body) {
   if (size() == 1) return body();
   try {
@@ -49,7 +73,7 @@ void Ranks::Guard(const std::function<void()>& body) {
   } catch (const std::exception& error) {
     // Most errors meet every rank, and the first one's message is then enough.
     if (!is_first()) std::this_thread::sleep_for(std::chrono::seconds(2));
-    ReportError(fmt::format("rank {} on {}: {}", rank(), HostName(), error.what()));
+    ReportRankError(rank(), error.what());
     Abort();
   }
 }
@@ -58,6 +82,14 @@ std::string HostName() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+void ReportRankError(int rank, std::string_view message) {
+  if (rank > 0) {
+    MuteLog(false);
+    for (const std::string& warning : TakeWarnings()) Warn("{}: {}", PlaceOf(rank), warning);
+  }
+  ReportError(fmt::format("{}: {}", PlaceOf(rank), message));
 }
 
 }  // namespace doppio

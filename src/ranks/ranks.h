@@ -41,6 +41,9 @@ class Ranks {
   virtual std::string Scatter(std::vector<std::string> parts) { return std::move(parts.front()); }
   std::vector<std::string> AllGather(std::string bytes);
 
+  /// The first rank logs the warnings that others have had since the last call, and it has not.
+  void ShareWarnings();
+
   /// If `body` fails on a rank with company, prints the message and ends all ranks.
   void Guard(const std::function<void()>& body);
 
@@ -49,5 +52,8 @@ class Ranks {
 };
 
 std::string HostName();
+
+/// Prints the error that ends a rank, after its warnings that have not been shared.
+void ReportRankError(int rank, std::string_view message);
 
 }  // namespace doppio

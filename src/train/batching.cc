@@ -46,16 +46,16 @@ void BatchingOptions::Register(CommandLine& command_line) {
   }
   command_line.Add("randomize", &randomize, "Shuffle the frames, or the order of the utterances");
   if (is_open || batching == kFrames) {
-    command_line.Add("minibatch-size", &minibatch_size, "Frames in a batch; 0 means 256");
-    command_line.Add("randomizer-size", &randomizer_size,
-                     "Frames that are shuffled together; 0 means 32768");
+    command_line.Add("minibatch-size", OrAuto{&minibatch_size}, "Frames in a batch; auto: 256");
+    command_line.Add("randomizer-size", OrAuto{&randomizer_size},
+                     "Frames that are shuffled together; auto: 32768");
   }
   if (batching != kFrames && !has_one_stream) {
-    command_line.Add("num-streams", &num_streams,
-                     "Utterances in a batch; 0 means 4 in chunks, or 20 whole ones");
+    command_line.Add("num-streams", OrAuto{&num_streams},
+                     "Utterances in a batch; auto: 4 in chunks, or 20 whole ones");
   }
   if (is_open || batching == kChunks) {
-    command_line.Add("batch-size", &batch_size, "Steps in a chunk; 0 means 20");
+    command_line.Add("batch-size", OrAuto{&batch_size}, "Steps in a chunk; auto: 20");
   }
 }
 
@@ -102,14 +102,14 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
   settle("minibatch-size", resolved.minibatch_size, batching == kFrames, kUsualMinibatch);
   settle("randomizer-size", resolved.randomizer_size, batching == kFrames, 32768);
   settle("num-streams", resolved.num_streams, batching != kFrames, UsualStreams(batching));
-  settle("batch-size", resolved.batch_size, batching == kChunks, 20);
+  settle("batch-size", resolved.batch_size, batching == kChunks, ChunkSteps());
   constexpr int64_t kMostRows = 1 << 24;
   Require(batching != kChunks || int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,
           "--num-streams times --batch-size can be at most {}", kMostRows);
   return resolved;
 }
 
-std::unique_ptr<BatchSource> MakeBatchSource(UtteranceReader& reader,
+std::unique_ptr<BatchSource> MakeBatchSource(UtteranceSource& reader,
                                              const BatchSourceSettings& settings) {
   const BatchingOptions& options = settings.batching;
   if (options.ChosenKind() == kFrames) {

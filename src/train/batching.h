@@ -17,7 +17,7 @@ enum class Batching { kFrames, kChunks, kUtterances };
 
 std::string_view ToString(Batching batching);
 
-/// A size of 0 stands for the default, so that a flag that would be ignored can be refused.
+/// A size of 0 stands for `auto`, so that a flag that would be ignored can be refused.
 struct BatchingOptions {
   std::string kind = "auto";  // or a Batching
   bool randomize = true;
@@ -36,6 +36,7 @@ struct BatchingOptions {
   Batching KindFor(const Nnet& nnet) const;
   /// The frames or streams of a batch.
   int WidthFor(const Nnet& nnet) const;
+  int ChunkSteps() const { return batch_size > 0 ? batch_size : 20; }
   /// These options with `kind` chosen for the model, and its sizes filled in.
   BatchingOptions ResolvedFor(const Nnet& nnet) const;
 };
@@ -47,7 +48,7 @@ struct BatchSourceSettings {
   uint64_t seed;
 };
 
-std::unique_ptr<BatchSource> MakeBatchSource(UtteranceReader& reader,
+std::unique_ptr<BatchSource> MakeBatchSource(UtteranceSource& reader,
                                              const BatchSourceSettings& settings);
 
 }  // namespace doppio

@@ -1,5 +1,7 @@
 #include "train/block-averager.h"
 
+#include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "cumatrix/ops/blocks.h"
@@ -13,8 +15,12 @@ constexpr std::string_view kLayer = "averaging";
 }  // namespace
 
 BlockAverager::BlockAverager(Device& device, Reducer& reducer, std::vector<Parameter*> parameters,
-                             int ranks, float momentum)
-    : device_(device), reducer_(reducer), ranks_(ranks), momentum_(momentum) {
+                             int ranks, const ParallelOptions& options)
+    : device_(device),
+      reducer_(reducer),
+      ranks_(ranks),
+      momentum_(options.MomentumFor(ranks)),
+      fixed_block_(options.sync_steps) {
   std::erase_if(parameters, [](const Parameter* parameter) { return !parameter->is_trainable(); });
   size_t size = 0;
   for (Parameter* parameter : parameters) size += parameter->value().size();
@@ -31,8 +37,18 @@ BlockAverager::BlockAverager(Device& device, Reducer& reducer, std::vector<Param
   }
 }
 
+// The velocity takes about a block for each rank to build up, so an iteration needs several times
+// that many. The first iteration's length is not known, so its blocks grow as it goes.
+int BlockAverager::block_steps() const {
+  constexpr int kBlocksForEachRank = 8;
+  if (fixed_block_ > 0) return fixed_block_;
+  return static_cast<int>(std::clamp<int64_t>(longest_steps_ / (kBlocksForEachRank * ranks_), 1,
+                                              ParallelOptions::kLongestAutomaticBlock));
+}
+
 void BlockAverager::Begin() {
   if (std::exchange(has_begun_, true)) return;
+  steps_ = 0;
   StartFromParameters();
   device_.Run(SetZero{velocity_});
 }
@@ -43,6 +59,8 @@ void BlockAverager::Merge() {
     device_.Run(BlockChange{part.parameter->value(), part.start, 1.0F / ranks_, part.change});
   reducer_.Sum(change_);
   Step(momentum_, /*ahead=*/momentum_);
+  steps_ += block_steps();
+  longest_steps_ = std::max(longest_steps_, steps_);
 }
 
 void BlockAverager::End() {
@@ -55,6 +73,13 @@ void BlockAverager::End() {
 // A checkpoint follows a Merge(), when the start is the same as the parameters.
 void BlockAverager::Exchange(const StateExchange& state) {
   state("has-begun", has_begun_);
+  if (state.restores() && !state.Has("steps")) {
+    // Release 0.1.0 gave every block the full length.
+    longest_steps_ = std::numeric_limits<int>::max();
+  } else {
+    state("steps", steps_);
+    state("longest-steps", longest_steps_);
+  }
   if (!has_begun_) return;
   if (state.restores()) StartFromParameters();
   for (size_t i = 0; i < parts_.size() && momentum_ > 0; ++i)

@@ -7,6 +7,7 @@
 #include "cumatrix/reducer.h"
 #include "io/state-exchange.h"
 #include "nnet/parameter.h"
+#include "train/parallel-options.h"
 
 namespace doppio {
 
@@ -21,7 +22,10 @@ class BlockAverager {
  public:
   /// The parameters must be on the device. They, the device and the reducer must outlive this.
   BlockAverager(Device& device, Reducer& reducer, std::vector<Parameter*> parameters, int ranks,
-                float momentum);
+                const ParallelOptions& options);
+
+  /// A rank's steps until the next Merge(). It is the same on all ranks.
+  int block_steps() const;
 
   /// Starts an iteration from the model as it is, without velocity, unless one was restored.
   void Begin();
@@ -48,6 +52,9 @@ class BlockAverager {
   Reducer& reducer_;
   int ranks_;
   float momentum_;
+  int fixed_block_;            // 0 if the blocks suit the data
+  int64_t steps_ = 0;          // of the blocks so far in this iteration
+  int64_t longest_steps_ = 0;  // the most that an iteration has had
   bool has_begun_ = false;
   CuVector start_;
   CuVector velocity_;

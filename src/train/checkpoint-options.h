@@ -11,6 +11,7 @@ struct CheckpointOptions {
   static constexpr float kUsualSeconds = 300;
 
   std::string folder;
+  std::string earlier_folder;
   float seconds = kUsualSeconds;
   bool requires_same_data = true;
   /// A checkpoint records all of its options. Register() sets this.
@@ -22,6 +23,9 @@ struct CheckpointOptions {
     command_line = &line;
     line.Add("checkpoint-dir", &folder,
              "Save the run here now and then, and on SIGTERM or SIGINT. The same command resumes");
+    line.Add("continue-from", &earlier_folder,
+             "Another run's --checkpoint-dir. If this is that run with more iterations, go on from "
+             "there; otherwise start afresh");
     line.Add("checkpoint-seconds", &seconds, "Between two checkpoints");
     line.Add("require-same-data", &requires_same_data,
              "Fail if a pass has more or fewer utterances than the last, or a checkpoint had other "
@@ -33,6 +37,7 @@ struct CheckpointOptions {
     Require(seconds >= 0, "--checkpoint-seconds: expected 0 or more but found {}", seconds);
     Require(has_folder() || seconds == kUsualSeconds,
             "--checkpoint-seconds needs --checkpoint-dir");
+    Require(has_folder() || earlier_folder.empty(), "--continue-from needs --checkpoint-dir");
   }
 };
 

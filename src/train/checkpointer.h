@@ -1,47 +1,48 @@
-// When a run is saved, and how it resumes.
+// When a run is saved, and what it can resume from.
 #pragma once
 
 #include <chrono>
-#include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 
-#include "cumatrix/device.h"
 #include "ranks/ranks.h"
 #include "train/checkpoint-folder.h"
 #include "train/checkpoint-options.h"
-#include "train/run-identity.h"
 
 namespace doppio {
 
+/// All ranks must make the same calls; only the first touches the folder.
 class Checkpointer {
  public:
-  using Exchange = std::function<void(const StateExchange&)>;
+  struct Checkpoint {
+    std::string name;
+    SavedState state;  // this rank's
+    bool is_own;       // and not that of --continue-from
+  };
 
-  /// `exchange` lists all that the run would need to go on. Starts to catch the stop signals.
-  /// All ranks must make the same calls; only the first touches the folder.
-  Checkpointer(Device& device, Ranks& ranks, const CheckpointOptions& options, RunIdentity identity,
-               Exchange exchange);
+  /// Null if the options name no folder. Otherwise locks the folder, and reads the newest
+  /// checkpoint.
+  static std::unique_ptr<Checkpointer> Open(Ranks& ranks, const CheckpointOptions& options);
+  Checkpointer(Ranks& ranks, const CheckpointOptions& options);
 
-  /// Returns the name of the checkpoint that it has restored, if there is one.
-  std::optional<std::string> Resume();
+  /// The value that an option had in the run that this one resumes, until TakeNewest().
+  std::optional<std::string> SavedOption(std::string_view name) const;
+  std::optional<Checkpoint> TakeNewest() { return std::exchange(newest_, std::nullopt); }
 
   /// Whether the time has come. Cheap enough to ask after every batch.
   bool IsDue() const;
-  /// Throws Stopped for a `signal`. Otherwise a checkpoint that can't be written is only a
-  /// warning, since the run may well end without needing it.
-  void Save(int signal = 0);
+  /// A checkpoint that can't be written is only a warning, since the run may well end without
+  /// needing it. `stops` is for the log.
+  void Save(SavedState own, bool stops);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void Write(const SavedState& saved, bool stops);
-
-  Device& device_;
   Ranks& ranks_;
   std::unique_ptr<CheckpointFolder> folder_;
   std::chrono::duration<double> period_;
-  RunIdentity identity_;
-  Exchange exchange_;
+  std::optional<Checkpoint> newest_;
   Clock::time_point last_saved_ = Clock::now();
 };
 

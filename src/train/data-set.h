@@ -35,6 +35,7 @@ struct ReaderOptions {
   int length_tolerance = 5;
   int max_frames = 360000;
   float max_skipped = 0.1F;
+  bool counts_every_skip = true;  // or only those that don't match their targets
 };
 
 /// What the model and its loss can take.

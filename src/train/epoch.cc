@@ -7,6 +7,7 @@
 
 #include "base/integers.h"
 #include "base/stop-signal.h"
+#include "ranks/watchdog.h"
 
 namespace doppio {
 namespace {
@@ -35,6 +36,7 @@ Report Epoch::Run(const std::string& title) {
   if (averager_ != nullptr) averager_->Begin();
   parts_.device.TakeProfile();  // what came before is no part of this pass
   while (const Parcel* parcel = parts_.team.is_alone() ? TakeParcel() : TakeParcelInTeam()) {
+    NoteProgress();
     const size_t first = steps_to_skip_ > 0 ? PassOver(*parcel) : 0;
     if (first == parcel->batches.size()) {
       parts_.parcels.Release();
@@ -129,7 +131,8 @@ void Epoch::RunParcel(const Parcel& parcel, size_t first) {
 void Epoch::RunLeg(std::span<const Batch> batches) {
   const Team& team = parts_.team;
   while (!batches.empty()) {
-    const int64_t meeting = team.is_alone() ? INT64_MAX : steps_at_meeting_ + team.meeting_steps();
+    const int block = averager_ != nullptr ? averager_->block_steps() : team.meeting_steps();
+    const int64_t meeting = team.is_alone() ? INT64_MAX : steps_at_meeting_ + block;
     const std::span<const Batch> ran = parts_.runner.RunSome(
         batches.first(std::min(std::ssize(batches), meeting - place_.steps)), options_.is_training);
     batches = batches.subspan(ran.size());
@@ -137,6 +140,7 @@ void Epoch::RunLeg(std::span<const Batch> batches) {
     frames_ += FramesOf(ran);
     place_.frames += FramesOf(ran);
     place_.steps += std::ssize(ran);
+    NoteProgress();
     parts_.meter.Update(place_.frames, losses_.average());
     if (team.is_alone()) PauseFor(WhatIsDue());
     if (place_.steps == meeting) Meet();
@@ -160,6 +164,7 @@ bool Epoch::Meet() {
   Team& team = parts_.team;
   if (team.shares_data()) CatchUp();
   const Errands own = WhatIsDue();
+  NoteProgress();
   const bool has_run = std::exchange(steps_at_meeting_, place_.steps) < place_.steps;
   const auto [any_has_run, checkpoint, copy, stops] =
       team.Any(std::array{has_run, own.checkpoint, own.copy, own.signal != 0});

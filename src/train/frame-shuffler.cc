@@ -7,7 +7,7 @@
 
 namespace doppio {
 
-FrameShuffler::FrameShuffler(UtteranceReader& reader, const ShuffleOptions& options, uint64_t seed)
+FrameShuffler::FrameShuffler(UtteranceSource& reader, const ShuffleOptions& options, uint64_t seed)
     : reader_(reader), options_(options), random_(seed) {}
 
 void FrameShuffler::Fill(Parcel& parcel) {

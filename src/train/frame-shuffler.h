@@ -20,7 +20,7 @@ struct ShuffleOptions {
 /// Every other frame is used once: only the very last batch may be short.
 class FrameShuffler final : public BatchSource {
  public:
-  FrameShuffler(UtteranceReader& reader, const ShuffleOptions& options, uint64_t seed);
+  FrameShuffler(UtteranceSource& reader, const ShuffleOptions& options, uint64_t seed);
 
   void Fill(Parcel& parcel) override;
 
@@ -36,7 +36,7 @@ class FrameShuffler final : public BatchSource {
   void HoldBack(PinnedVector<Example>& examples, size_t kept);
   void Shuffle(std::span<Example> examples);
 
-  UtteranceReader& reader_;
+  UtteranceSource& reader_;
   ShuffleOptions options_;
   std::mt19937_64 random_;
   std::deque<Recent> recent_;

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <utility>
 
+#include "base/log-control.h"
 #include "base/log.h"
+#include "base/stop-signal.h"
 #include "io/filename.h"
 #include "train/device-rule.h"
 
@@ -16,8 +19,7 @@ RunFacts FactsOf(const TrainerOptions& options, const Nnet& nnet, int ranks) {
   return {.batch_flag = batching == Batching::kFrames ? "--minibatch-size" : "--num-streams",
           .is_fused = options.fuse,
           .carries_state = batching == Batching::kChunks,
-          .ranks = ranks,
-          .block_steps = options.parallel.block_steps()};
+          .ranks = ranks};
 }
 
 /// Kaldi's scripts start a trainer for each iteration, always with one seed. This mixes in what has
@@ -47,14 +49,29 @@ void ExchangeReport(const StateExchange& state, Report& report) {
   if (state.restores()) report = ParseReport(json);
 }
 
+void KeepIfBest(const Report& report, std::optional<IterationLosses>& best) {
+  if (report.cv_loss && (!best || *report.cv_loss < best->cv_loss))
+    best = {report.iteration, report.loss.value_or(0), *report.cv_loss};
+}
+
 bool IsPlainFile(const std::string& wxfilename) {
   return ParseWxfilename(wxfilename).kind == Filename::Kind::kFile &&
          !wxfilename.starts_with("/dev/") && CanReadTwice(wxfilename);
 }
 
+/// It takes a pass over the models, so it is left empty where nothing needs it.
+RunIdentity IdentityOf(const TrainerOptions& options, const IterationLimit& limit, const Nnet& nnet,
+                       const Nnet& transform, const Device& device, int ranks) {
+  if (!options.checkpoints.has_folder() && !options.parallel.WantedLaunch()) return {};
+  Require(options.checkpoints.command_line != nullptr,
+          "checkpoints and ranks need options from a command line");
+  return {*options.checkpoints.command_line, limit, nnet, transform, device, options.fuse, ranks};
+}
+
 }  // namespace
 
-Job::Job(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet nnet)
+Job::Job(Ranks& ranks, const TrainerOptions& options, const IterationLimit& limit, DataSet data,
+         Nnet nnet, std::unique_ptr<Checkpointer> checkpoints)
     : options_(options),
       data_(std::move(data)),
       nnet_(std::move(nnet)),
@@ -64,24 +81,16 @@ Job::Job(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet nnet)
                     ? std::make_unique<ProfileOutput>(device_, options.profile,
                                                       FactsOf(options, nnet_, ranks.size()))
                     : nullptr),
+      identity_(IdentityOf(options, limit, nnet_, transform_, device_, ranks.size())),
       team_(ranks, options.parallel, device_, nnet_,
             [&] {
-              return fmt::format("{}, --fuse={}, --profile={}", Identity(ranks).Describe(),
-                                 options.fuse, options.device.profile);
+              return fmt::format("{}, --fuse={}, --profile={}", identity_.Describe(), options.fuse,
+                                 options.device.profile);
             }),
       seed_(SeedFor(SeedOfShare(options.seed, team_.data_share()), nnet_)),
-      last_good_(device_, nnet_) {
-  if (!options.checkpoints.has_folder()) return;
-  checkpoints_ =
-      std::make_unique<Checkpointer>(device_, ranks, options.checkpoints, Identity(ranks),
-                                     [this](const StateExchange& state) { ExchangeAll(state); });
-}
-
-RunIdentity Job::Identity(const Ranks& ranks) const {
-  Require(options_.checkpoints.command_line != nullptr,
-          "checkpoints and ranks need options from a command line");
-  return {
-      *options_.checkpoints.command_line, nnet_, transform_, device_, options_.fuse, ranks.size()};
+      last_good_(device_, nnet_),
+      checkpoints_(std::move(checkpoints)) {
+  if (checkpoints_) CatchStopSignals();
 }
 
 void Job::Use(Step& step) {
@@ -102,11 +111,13 @@ void Job::Train(const std::string& wxfilename) {
       Fail("{}. {}", error.what(), kept);
     }
     is_finished_ = true;
-    if (checkpoints_) checkpoints_->Save();  // in case the model can't be written
+    if (checkpoints_) Save();  // in case the model can't be written
   }
+  team_.ranks().ShareWarnings();
   if (!team_.ranks().is_first()) return;
-  profiles_->Close();  // first, so that a run that fails has not replaced the model
+  LogBriefly(last_table_);
   nnet_.Write(wxfilename, options_.binary);
+  InContext("the model is written, but not the profile", [&] { profiles_->Close(); });
 }
 
 void Job::Validate() {
@@ -126,19 +137,32 @@ std::optional<double> Job::RunIteration() {
     is_trained_ = true;
     result.Log();
     // A run may resume after the last step.
-    if (profiles_ && result.report.frames > 0 && device_.profile_mode() != ProfileMode::kOff) {
+    if (profiles_ && result.report.frames > 0) {
       waiting_ = {profiles_->Complete(result.report)};
-      profiles_->PrintTable(waiting_.front());
+      if (const BlockAverager* averager = team_.averager())
+        waiting_.front().facts.block_steps = averager->block_steps();
     }
   }
   std::optional<double> cv_loss;
   if (options_.schedule.has_cv()) cv_loss = ValidationLoss();
-  for (Report& report : std::exchange(waiting_, {})) {
-    report.cv_loss = cv_loss;
-    profiles_->WriteJson(report);
-    if (checkpoints_) reports_.push_back(std::move(report));
-  }
+  if (!waiting_.empty()) ReportIteration(cv_loss);
   return cv_loss;
+}
+
+void Job::ReportIteration(std::optional<double> cv_loss) {
+  Report report = std::move(std::exchange(waiting_, {}).front());
+  report.cv_loss = cv_loss;
+  report.best = best_;
+  KeepIfBest(report, best_);
+  LogBriefly(fmt::format("Iteration {}: loss {:.4f} on train{}; {} frames/s\n", iteration_,
+                         report.loss.value_or(0),
+                         cv_loss ? fmt::format(", {:.4f} on dev", *cv_loss) : "",
+                         Grouped(std::llround(report.frames / report.profile.wall_s))));
+  last_table_ = profiles_->TableOf(report);
+  LogText(last_table_);
+  profiles_->WriteJson(report);
+  if (checkpoints_ && device_.profile_mode() != ProfileMode::kOff)
+    reports_.push_back(std::move(report));
 }
 
 void Job::NextIteration() {
@@ -160,14 +184,13 @@ Errands Job::WhatIsDue() const {
 }
 
 void Job::Pause(const Errands& errands) {
-  if (errands.checkpoint || errands.signal != 0) checkpoints_->Save(errands.signal);
+  if (errands.checkpoint || errands.signal != 0) Save(errands.signal);
   if (team_.ranks().is_first())
     last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
 }
 
 void Job::Rescue() {
-  if (checkpoints_ && trainer_->earlier_steps() + trainer_->present_steps() > 0)
-    checkpoints_->Save();
+  if (checkpoints_ && trainer_->earlier_steps() + trainer_->present_steps() > 0) Save();
 }
 
 void Job::NoteSteadyLoss(int64_t steps) { last_good_.Confirm(trainer_->earlier_steps() + steps); }
@@ -187,17 +210,62 @@ void Job::ExchangeAll(const StateExchange& state) {
   Exchange(state.Part("schedule"));
 }
 
+void Job::Save(int signal) {
+  device_.PauseFor(kCheckpointRow, [&] {
+    SavedState saved;
+    const StateExchange state = StateExchange::SavingTo(saved);
+    identity_.Exchange(state);
+    ExchangeAll(state);
+    checkpoints_->Save(std::move(saved), /*stops=*/signal != 0);
+  });
+  if (signal != 0) throw Stopped(signal);
+}
+
+bool Job::Continues(const Checkpointer::Checkpoint& earlier) {
+  const StateExchange state = StateExchange::RestoringFrom(earlier.state);
+  bool fits = false;
+  try {
+    if (identity_.Outlasts(state)) {
+      identity_.Exchange(state);
+      fits = trainer_->RequireSameData(state.Part("trainer"), data_, options_.schedule.cv);
+    }
+  } catch (const Error& error) {
+    Log("{}: {}", earlier.name, error.what());
+  }
+  const auto [differs] = team_.Any(std::array{!fits});
+  if (differs)
+    Log("Starting afresh, since this is not the run of {} with more iterations", earlier.name);
+  return !differs;
+}
+
 void Job::Resume() {
-  const std::optional<std::string> name = checkpoints_->Resume();
-  if (!name) return;
-  Log("Resuming from {}: {}", *name,
+  const std::optional<Checkpointer::Checkpoint> checkpoint = checkpoints_->TakeNewest();
+  if (!checkpoint || (!checkpoint->is_own && !Continues(*checkpoint))) return;
+  const StateExchange state = StateExchange::RestoringFrom(checkpoint->state);
+  InContext("can't resume from " + checkpoint->name, [&] {
+    if (checkpoint->is_own) {
+      identity_.Exchange(state);
+      if (options_.checkpoints.requires_same_data)
+        trainer_->RequireSameData(state.Part("trainer"), data_, options_.schedule.cv);
+    }
+    ExchangeAll(state);
+  });
+  if (is_finished_ && identity_.Outlasts(state)) {
+    is_finished_ = false;
+    Reopen();
+  }
+  const std::string news = fmt::format(
+      "Resuming from {}: {}", checkpoint->name,
       is_finished_ ? "training has ended"
       : is_trained_
           ? fmt::format("iteration {} is trained", iteration_)
           : fmt::format("iteration {}, step {}", iteration_, trainer_->present_steps() + 1));
-  if (options_.checkpoints.requires_same_data)
-    trainer_->RequireSameData(data_, options_.schedule.cv);
-  for (const Report& report : reports_) profiles_->WriteJson(report);
+  Log("{}", news);
+  LogBriefly(news + '\n');
+  for (const Report& report : reports_) {
+    profiles_->WriteJson(report);
+    KeepIfBest(report, best_);
+  }
   last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
 }
 

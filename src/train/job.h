@@ -8,6 +8,7 @@
 
 #include "train/checkpointer.h"
 #include "train/last-good-model.h"
+#include "train/run-identity.h"
 #include "train/trainer.h"
 
 namespace doppio {
@@ -22,13 +23,16 @@ class Job : private Supervisor {
   void Validate();
 
  protected:
-  /// `ranks` must outlive this.
-  Job(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet nnet);
+  /// `ranks` must outlive this. `checkpoints` may be null.
+  Job(Ranks& ranks, const TrainerOptions& options, const IterationLimit& limit, DataSet data,
+      Nnet nnet, std::unique_ptr<Checkpointer> checkpoints);
 
   /// To be called by the subclass's constructor. `step` must last as long as the job.
   void Use(Step& step);
 
   virtual void RunIterations() = 0;
+  /// Takes back what RunIterations() did after the last iteration, because more are to come.
+  virtual void Reopen() {}
   /// Comes before the first step of each iteration.
   virtual void BeginIteration() = 0;
   virtual void Exchange(const StateExchange& state) = 0;
@@ -44,7 +48,7 @@ class Job : private Supervisor {
   Device& device() { return device_; }
   ForwardOptions forward_options() const { return {.fuse = options_.fuse, .seed = seed_}; }
   Team& team() { return team_; }
-  const Trainer& trainer() const { return *trainer_; }
+  Trainer& trainer() { return *trainer_; }
 
  private:
   Errands WhatIsDue() const override;
@@ -52,9 +56,13 @@ class Job : private Supervisor {
   void Rescue() override;
   void NoteSteadyLoss(int64_t steps) override;
 
-  RunIdentity Identity(const Ranks& ranks) const;
+  void ReportIteration(std::optional<double> cv_loss);
   void ExchangeAll(const StateExchange& state);
+  /// Throws Stopped for a `signal`.
+  void Save(int signal = 0);
   void Resume();
+  /// Whether this is the run of --continue-from, with more iterations.
+  bool Continues(const Checkpointer::Checkpoint& earlier);
   /// Returns a sentence about it.
   std::string KeepLastGoodModel(const std::string& wxfilename);
 
@@ -64,6 +72,7 @@ class Job : private Supervisor {
   Nnet transform_;
   Device device_;
   std::unique_ptr<ProfileOutput> profiles_;  // on the first rank
+  RunIdentity identity_;
   Team team_;
   int seed_;
   Step* step_ = nullptr;
@@ -76,6 +85,8 @@ class Job : private Supervisor {
   bool is_finished_ = false;
   std::vector<Report> reports_;  // of the iterations so far, for --profile-json
   std::vector<Report> waiting_;  // that of this one, until it has its validation loss
+  std::optional<IterationLosses> best_;
+  std::string last_table_;
 };
 
 }  // namespace doppio

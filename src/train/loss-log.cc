@@ -45,12 +45,13 @@ LossLog::LossLog(LossHistory& history, int stretch_frames, const Objective& obje
 bool LossLog::Add(const LossSums& sums, int64_t steps) {
   const LossSums lately = Since(history_.sums, sums);
   if (!std::isfinite(sums.loss) || (is_training_ && AverageLoss(lately) > hopeless_loss_)) {
-    throw Divergence(fmt::format(
-        "{}the loss became {:g} between steps {} and {}{}",
-        is_training_ ? "training diverged: " : "", std::abs(lately.loss / lately.frames),
-        history_.steps + 1, steps,
-        is_training_ ? ". Try a lower --learn-rate, and check that the features are normalised"
-                     : ""));
+    throw Divergence(fmt::format("{}the loss became {:g} between steps {} and {}{}",
+                                 is_training_ ? "training diverged: " : "",
+                                 std::abs(lately.loss / lately.frames), history_.steps + 1, steps,
+                                 is_training_
+                                     ? ". Try a lower --learn-rate for the same --optimizer, and "
+                                       "check that the features are normalised"
+                                     : ""));
   }
   constexpr double kSuspiciousRise = 1.5;
   const bool is_steady =

@@ -10,19 +10,17 @@
 namespace doppio {
 
 struct ParallelOptions {
-  static constexpr int kUsualSyncSteps = 20;
+  static constexpr int kLongestAutomaticBlock = 20;
 
   std::string mode = "auto";  // or sync, bmuf, average, no
-  int sync_steps = 0;         // 0 for the usual
+  int sync_steps = 0;         // 0 to suit the data
   float block_momentum = -1;  // -1 for 1 - 1 / ranks
+  float timeout_s = 900;
 
   void Register(CommandLine& command_line);
   void Check() const;
 
   bool has_blocks() const { return mode == "bmuf" || mode == "average"; }
-  int block_steps() const {
-    return !has_blocks() ? 0 : sync_steps > 0 ? sync_steps : kUsualSyncSteps;
-  }
   float MomentumFor(int ranks) const;
 
   /// The launch that this process is to be a rank of. A single rank needs a mode to be asked for.

@@ -2,7 +2,7 @@
 
 namespace doppio {
 
-ParcelPrefetcher::ParcelPrefetcher(UtteranceReader& reader, BatchSource& source,
+ParcelPrefetcher::ParcelPrefetcher(UtteranceSource& reader, BatchSource& source,
                                    std::span<Parcel> ring, int threads, Timeline* timeline)
     : reader_(reader),
       source_(source),
@@ -37,7 +37,7 @@ bool ParcelPrefetcher::Fill(Parcel& parcel) {
   source_.Fill(parcel);
   if (parcel.batches.empty()) return false;
   const TimelineScope part(timeline_, "reader", "packing it");
-  parcel.Pack(threads_);
+  parcel.Pack(packers_, threads_);
   parcel.progress = reader_.Progress();
   parcel.data = reader_.digest();
   return true;

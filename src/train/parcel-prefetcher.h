@@ -15,7 +15,7 @@ class ParcelPrefetcher {
  public:
   /// `source` cuts what `reader` gives. Both, the ring and the timeline, if there is one, must
   /// outlive this.
-  ParcelPrefetcher(UtteranceReader& reader, BatchSource& source, std::span<Parcel> ring,
+  ParcelPrefetcher(UtteranceSource& reader, BatchSource& source, std::span<Parcel> ring,
                    int threads, Timeline* timeline);
 
   /// Whether Take() would return at once, after waiting so long for that.
@@ -31,9 +31,10 @@ class ParcelPrefetcher {
   bool Fill(Parcel& parcel);
   bool IsReadyLocked() const { return filled_ > taken_ || producer_.has_ended; }
 
-  UtteranceReader& reader_;
+  UtteranceSource& reader_;
   BatchSource& source_;
   std::span<Parcel> ring_;
+  ThreadPool packers_;
   int threads_;
   Timeline* timeline_;
 

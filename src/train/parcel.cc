@@ -45,16 +45,18 @@ int Parcel::AddUtterance(const Utterance& utterance) {
 }
 
 // The frames have long left the cache, and one core can't fetch them as fast as a GPU uses them.
-void Parcel::Pack(int threads) {
+void Parcel::Pack(ThreadPool& pool, int threads) {
   if (unpacked.empty()) return;
   const size_t dim = unpacked.front()->cols();
   frames.Resize(rows * dim);
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-  for (size_t i = 0; i < unpacked.size(); ++i) {
-    const UtteranceRows place = utterances.view()[i];
-    std::copy_n(unpacked[i]->values().data(), place.rows * dim,
-                &frames.view()[place.first_row * dim]);
-  }
+  std::atomic<size_t> next = 0;
+  pool.Run(threads, threads, [&](int /*part*/) {
+    for (size_t i = next++; i < unpacked.size(); i = next++) {
+      const UtteranceRows place = utterances.view()[i];
+      std::copy_n(unpacked[i]->values().data(), place.rows * dim,
+                  &frames.view()[place.first_row * dim]);
+    }
+  });
   unpacked.clear();
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/thread-pool.h"
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/splice.h"
@@ -43,7 +44,7 @@ struct Parcel {
   /// Adds the targets and an example for each frame, and returns the first one's index.
   int AddUtterance(const Utterance& utterance);
   /// Copies the frames of all the utterances into `frames`.
-  void Pack(int threads);
+  void Pack(ThreadPool& pool, int threads);
 
   int rows = 0;
   PinnedVector<float> frames;  // rows x the features' width

@@ -15,7 +15,10 @@ Nnet ReadRbm(const std::string& rxfilename) {
 class RbmJob final : public Job {
  public:
   RbmJob(Ranks& alone, const RbmJobOptions& options, DataSet data, const std::string& model)
-      : Job(alone, options.trainer, std::move(data), ReadRbm(model)),
+      : Job(alone, options.trainer,
+            {.option = "num-iters", .value = options.iterations, .usual = 1, .may_rise = true},
+            std::move(data), ReadRbm(model),
+            Checkpointer::Open(alone, options.trainer.checkpoints)),
         iterations_(options.iterations),
         step_(device(), Rbm::TheOneIn(nnet().components()), options.rbm, forward_options()) {
     Use(step_);
@@ -58,12 +61,10 @@ void RunRbmJob(const RbmJobOptions& options, std::span<const std::string, 3> arg
   options.rbm.Check();
   Require(!common.parallel.WantedLaunch(),
           "an RBM trains on one rank; run this without a launcher");
-  common.profile.CheckApartFrom({arguments[0], arguments[1], common.feature_transform},
-                                arguments[2]);
   const DataSet data{.features = arguments[1]};
   Require(options.iterations > 0, "--num-iters must be positive");
   if (options.iterations > 1) data.RequireRereadable();
-  CheckWritable(arguments[2]);
+  common.DeclareFiles(data, arguments[0], arguments[2]);
 
   Ranks alone;
   RbmJob(alone, options, data, arguments[0]).Train(arguments[2]);

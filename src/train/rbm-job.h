@@ -14,7 +14,7 @@ struct RbmJobOptions {
   int iterations = 1;
   /// What concerns targets, SGD or sequences does not apply.
   TrainerOptions trainer{.binary = false,
-                         .reader = {.max_frames = 6000},
+                         .reader = {.max_frames = 6000, .counts_every_skip = false},
                          .batching = {.kind = "frames", .minibatch_size = 100}};
 
   void Register(CommandLine& command_line);

@@ -11,7 +11,8 @@ namespace {
 
 // An option counts unless it is one of these, so that a new one can't be forgotten.
 constexpr std::string_view kFreeOptions =
-    "binary require-same-data checkpoint-dir checkpoint-seconds feature-transform fuse gpu-id "
+    "binary require-same-data checkpoint-dir checkpoint-seconds continue-from rank-timeout "
+    "feature-transform fuse gpu-id "
     "gpu-memory-limit gpu-priority loss-report-frames max-skipped num-threads precision profile "
     "profile-by profile-json profile-kernels randomizer-seed trace use-gpu warn-power "
     "warn-temperature";
@@ -41,9 +42,11 @@ Value Saved(const StateExchange& state, std::string_view name, Value ours) {
 
 }  // namespace
 
-RunIdentity::RunIdentity(const CommandLine& command_line, const Nnet& nnet, const Nnet& transform,
-                         const Device& device, bool fuses, int ranks)
-    : model_(ChecksumOf(nnet)),
+RunIdentity::RunIdentity(const CommandLine& command_line, const IterationLimit& limit,
+                         const Nnet& nnet, const Nnet& transform, const Device& device, bool fuses,
+                         int ranks)
+    : limit_(limit),
+      model_(ChecksumOf(nnet)),
       transform_(ChecksumOf(transform)),
       ranks_(ranks),
       arithmetic_(fmt::format("{} in {}{}", device.name(), ToString(device.precision()),
@@ -51,6 +54,7 @@ RunIdentity::RunIdentity(const CommandLine& command_line, const Nnet& nnet, cons
   for (OptionValue& option : command_line.ListValues()) {
     if (IsAmong(option.name, kFreeOptions)) continue;
     if (IsAmong(option.name, kTableOptions) && !option.value.empty()) option.value = "a table";
+    if (option.name == limit.option) option.value = std::to_string(limit.value);
     options_.push_back(std::move(option));
   }
 }
@@ -63,7 +67,19 @@ std::string RunIdentity::Describe() const {
   return text;
 }
 
-void RunIdentity::Exchange(const StateExchange& state) const {
+std::optional<std::string> RunIdentity::SavedOption(const StateExchange& saved,
+                                                    std::string_view name) {
+  const StateExchange options = saved.Part("run").Part("option");
+  return options.Has(name) ? std::optional(Saved(options, name, std::string())) : std::nullopt;
+}
+
+bool RunIdentity::Outlasts(const StateExchange& saved) const {
+  const int earlier = ParseNumber<int>(SavedOption(saved, limit_.option).value_or("0"));
+  return limit_.value > (earlier > 0 ? earlier : limit_.usual);
+}
+
+void RunIdentity::Exchange(const StateExchange& whole) const {
+  const StateExchange state = whole.Part("run");
   const std::string program = Saved(state, "program", ProgramName());
   Require(program == ProgramName(), "it was made by {}. Give another --checkpoint-dir", program);
 
@@ -76,10 +92,16 @@ void RunIdentity::Exchange(const StateExchange& state) const {
   const StateExchange options = state.Part("option");
   for (const auto& [name, value, usual] : options_) {
     // An earlier release may not have had the option.
-    const std::string saved =
+    std::string saved =
         state.restores() && !options.Has(name) ? usual : Saved(options, name, value);
-    if (saved != value)
-      differences += fmt::format("--{} was '{}' and is now '{}'; ", name, saved, value);
+    // Release 0.1.0 saved 0 or -1 for what is now "auto".
+    if (usual == "auto" && saved == (name == "block-momentum" ? "-1" : "0") && name != "learn-rate")
+      saved = name == limit_.option ? std::to_string(limit_.usual) : usual;
+    if (saved == value) continue;
+    const bool is_raised = name == limit_.option && Outlasts(whole);
+    if (is_raised && limit_.may_rise) continue;
+    differences += fmt::format("--{} was '{}' and is now '{}'{}; ", name, saved, value,
+                               is_raised ? ", which changes every rate of its schedule" : "");
   }
   Require(differences.empty(),
           "it belongs to another run: {}restore that, or give another --checkpoint-dir",

@@ -11,8 +11,8 @@ void ScheduleOptions::Register(CommandLine& command_line) {
                    "constant; newbob: halve the rate and undo iterations, by the held-out loss; "
                    "cosine: fall to 0 by the last step; auto: newbob with --cv-features, or else "
                    "constant");
-  command_line.Add("max-iters", &max_iters,
-                   "Passes over the data; 0 means one at a constant rate, or else 20");
+  command_line.Add("max-iters", OrAuto{&max_iters},
+                   "Passes over the data; auto: one at a constant rate, or else 20");
   command_line.Add("warmup-steps", &warmup_steps, "The rate rises from 0 over so many batches");
   command_line.Add("average-last", &average_last,
                    "Write the mean of the models after so many last iterations");
@@ -31,7 +31,7 @@ ScheduleOptions::Kind ScheduleOptions::kind() const {
 
 void ScheduleOptions::Check() const {
   newbob.Check();
-  Require(max_iters >= 0, "--max-iters: expected 0 or more but found {}", max_iters);
+  Require(max_iters >= 0, "--max-iters: expected 1 or more but found {}", max_iters);
   Require(warmup_steps >= 0, "--warmup-steps: expected 0 or more but found {}", warmup_steps);
   Require(average_last >= 1 && average_last <= iterations(),
           "--average-last must be from 1 to the {} iteration(s) of --max-iters, but is {}",

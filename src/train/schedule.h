@@ -26,7 +26,8 @@ struct ScheduleOptions {
 
   Kind kind() const;
   bool has_cv() const { return !cv.features.empty(); }
-  int iterations() const { return max_iters > 0 ? max_iters : kind() == Kind::kConstant ? 1 : 20; }
+  int iterations() const { return max_iters > 0 ? max_iters : usual_iterations(); }
+  int usual_iterations() const { return kind() == Kind::kConstant ? 1 : 20; }
   /// Whether the rate changes from step to step.
   bool has_moving_rate() const { return warmup_steps > 0 || kind() == Kind::kCosine; }
 

@@ -20,7 +20,7 @@ struct ChunkingOptions {
 /// the data ends, batches go on until every stream has finished.
 class StreamChunker final : public BatchSource {
  public:
-  StreamChunker(UtteranceReader& reader, const ChunkingOptions& options, uint64_t seed)
+  StreamChunker(UtteranceSource& reader, const ChunkingOptions& options, uint64_t seed)
       : reader_(reader), options_(options), random_(seed), streams_(options.streams) {}
 
   void Fill(Parcel& parcel) override;
@@ -38,7 +38,7 @@ class StreamChunker final : public BatchSource {
   /// Returns whether any stream has frames.
   bool RefillStreams(Parcel& parcel);
 
-  UtteranceReader& reader_;
+  UtteranceSource& reader_;
   ChunkingOptions options_;
   std::mt19937_64 random_;
   std::vector<Utterance> choice_;

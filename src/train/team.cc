@@ -63,8 +63,9 @@ Team::Team(Ranks& ranks, const ParallelOptions& options, Device& device, const N
   reducer_ = std::make_unique<Reducer>(device, ranks);
   Log("Training on {} rank(s), {}, by {}", ranks.size(),
       shares_batches() ? "synchronously"
-                       : fmt::format("in blocks of {} steps with a momentum of {:g}",
-                                     meeting_steps(), options.MomentumFor(ranks.size())),
+                       : fmt::format("in blocks of {}{} steps with a momentum of {:g}",
+                                     options.sync_steps > 0 ? "" : "up to ", meeting_steps(),
+                                     options.MomentumFor(ranks.size())),
       reducer_->way());
 }
 
@@ -73,13 +74,14 @@ DataShare Team::data_share() const {
 }
 
 int Team::meeting_steps() const {
-  return shares_data() ? options_.block_steps() : kStepsBetweenVotes;
+  if (!shares_data()) return kStepsBetweenVotes;
+  return options_.sync_steps > 0 ? options_.sync_steps : ParallelOptions::kLongestAutomaticBlock;
 }
 
 BlockAverager* Team::averager() {
   if (shares_data() && !averager_) {
     averager_ = std::make_unique<BlockAverager>(device_, *reducer_, nnet_.Parameters(),
-                                                ranks_.size(), options_.MomentumFor(ranks_.size()));
+                                                ranks_.size(), options_);
   }
   return averager_.get();
 }

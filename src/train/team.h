@@ -34,7 +34,7 @@ class Team {
   /// In blocks: each rank reads its share of the data.
   bool shares_data() const { return !is_alone() && options_.has_blocks(); }
   DataShare data_share() const;
-  /// Between two meetings, at which the ranks agree on pauses and end a block.
+  /// The most between two meetings, at which the ranks agree on pauses and end a block.
   int meeting_steps() const;
 
   /// Each is null unless the ranks work in that way. The model must be on the device by now.

@@ -1,11 +1,13 @@
 #include "train/trainer-options.h"
 
+#include "io/declared-outputs.h"
 #include "nnet/objective.h"
 
 namespace doppio {
 
 TrainerOptions TrainerOptions::KaldiDefaults(Batching batching) {
-  return {.reader = {.max_skipped = 0.5F},
+  return {.is_strict = false,
+          .reader = {.max_skipped = 0.5F, .counts_every_skip = false},
           .batching = {.kind = std::string(ToString(batching)),
                        .randomize = batching == Batching::kFrames}};
 }
@@ -14,8 +16,10 @@ void TrainerOptions::RegisterKaldiFlags(CommandLine& command_line) {
   command_line.Add("cross-validate", &cross_validate, "Only score the model; write none");
   RegisterDataFlags(command_line);
   command_line.Add("max-skipped", &reader.max_skipped,
-                   "Fail if a larger share of the utterances lacks targets or weights, or differs "
-                   "from them in length");
+                   reader.counts_every_skip
+                       ? "Fail if a larger share of the utterances is skipped, for any reason"
+                       : "Fail if a larger share of the utterances lacks targets or weights, or "
+                         "differs from them in length");
   optimizer.RegisterKaldiFlags(command_line);
   parallel.Register(command_line);
   RegisterRunFlags(command_line);
@@ -53,6 +57,17 @@ void TrainerOptions::RegisterMethodFlags(CommandLine& command_line) {
   command_line.Add("label-smoothing", &label_smoothing,
                    "The share of each target that is spread over all outputs");
   augmentation.Register(command_line);
+}
+
+void TrainerOptions::DeclareFiles(const DataSet& data, const std::string& model_in,
+                                  const std::string& model_out) const {
+  DeclareOutputs({.main = model_out,
+                  .may_replace = {model_in},
+                  .sides = {{"--profile-json", profile.json}, {"--trace", profile.trace}}});
+  for (const DataSet& set : {data, schedule.cv}) {
+    for (const std::string& table : {set.features, set.targets, set.frame_weights, set.utt_weights})
+      RequireNotOutput(table);
+  }
 }
 
 TrainerOptions TrainerOptions::Resolved() const {

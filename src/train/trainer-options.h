@@ -31,6 +31,7 @@ struct TrainerOptions {
   int loss_report_frames = 1800000;
   bool fuse = true;
   int seed = 777;
+  bool is_strict = true;  // of the last model; see IsRuined()
 
   DeviceOptions device;
   ProfileOptions profile;
@@ -42,7 +43,8 @@ struct TrainerOptions {
   CheckpointOptions checkpoints;
   ParallelOptions parallel;
 
-  /// For the programs with Kaldi's names, whose scripts expect more to be skipped.
+  /// For the programs with Kaldi's names, whose scripts expect more to be skipped, and judge each
+  /// iteration themselves.
   static TrainerOptions KaldiDefaults(Batching batching);
 
   /// Adds the flags of the programs with Kaldi's names.
@@ -53,6 +55,9 @@ struct TrainerOptions {
   void RegisterRunFlags(CommandLine& command_line);
   /// The flags that nnet-train alone has.
   void RegisterMethodFlags(CommandLine& command_line);
+  /// Declares the outputs, and throws if one is a table that would be opened only later.
+  void DeclareFiles(const DataSet& data, const std::string& model_in,
+                    const std::string& model_out) const;
   /// Fills in what follows from other flags.
   TrainerOptions Resolved() const;
   /// Throws on a value out of range, or flags that contradict each other.

@@ -1,11 +1,13 @@
 #include "train/trainer.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/cores.h"
 #include "base/log.h"
 #include "base/stop-signal.h"
 #include "ranks/shared-state.h"
+#include "ranks/watchdog.h"
 #include "train/batch-dealer.h"
 
 namespace doppio {
@@ -64,6 +66,38 @@ IterationResult Trainer::Validate(const DataSet& data) {
   return Run(data, 1, /*is_training=*/false, place);
 }
 
+std::optional<double> Trainer::ScoreSample() {
+  UtteranceSample::Source source(sample_);
+  Place place;
+  return RunPass(source, {.title = "sample"}, place).loss;
+}
+
+void Trainer::SampleFrom(UtteranceReader& reader) {
+  sample_ = {};
+  reader.ShowEachTo([this](const Utterance& utterance) { sample_.Offer(utterance); });
+}
+
+Report Trainer::RunPass(UtteranceSource& utterances, const PassOptions& pass, Place& place) {
+  BatchSourceSettings settings{.batching = batching_,
+                               .max_frames = options_.reader.max_frames,
+                               .wants_few_shapes = device_.is_gpu(),
+                               .seed = pass.seed};
+  settings.batching.randomize = batching_.randomize && pass.is_training;
+  std::unique_ptr<BatchSource> source = MakeBatchSource(utterances, settings);
+  if (team_.shares_batches())
+    source = std::make_unique<BatchDealer>(std::move(source), team_.ranks().rank(),
+                                           team_.ranks().size());
+  ParcelPrefetcher parcels(utterances, *source, ring_, InputThreads(device_), device_.timeline());
+  std::string heading = pass.title + (team_.shares_data() ? ", rank 0" : "");
+  heading.front() = static_cast<char>(std::toupper(heading.front()));
+  ProgressMeter meter(heading, pass.frames);
+  Epoch epoch({device_, runner_, monitor_, parcels, meter, supervisor_, team_},
+              {step_.loss().objective(), pass.is_training, options_.loss_report_frames,
+               options_.checkpoints.requires_same_data},
+              place);
+  return epoch.Run(pass.title);
+}
+
 IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_training, Place& place) {
   const uint64_t seed = uint64_t(seed_) << 32 | uint32_t(iteration);
   const Sampling sampling{.factor = options_.augmentation.frame_subsampling_factor,
@@ -72,26 +106,16 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
                           .share = team_.data_share(),
                           .digests = options_.checkpoints.has_folder()};
   UtteranceReader reader(data, options_.reader, limits_, InputThreads(device_), sampling);
-  BatchSourceSettings settings{.batching = batching_,
-                               .max_frames = options_.reader.max_frames,
-                               .wants_few_shapes = device_.is_gpu(),
-                               .seed = seed};
-  settings.batching.randomize = batching_.randomize && is_training;
-  std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
-  if (team_.shares_batches())
-    source = std::make_unique<BatchDealer>(std::move(source), team_.ranks().rank(),
-                                           team_.ranks().size());
-  ParcelPrefetcher parcels(reader, *source, ring_, InputThreads(device_), device_.timeline());
-  const std::string title = is_training ? fmt::format("Iteration {}", iteration) : "Validation";
-  ProgressMeter meter(team_.shares_data() ? title + ", rank 0" : title, frames_in_[data.features]);
-
-  const Objective& objective = step_.loss().objective();
+  if (is_training) SampleFrom(reader);
   const int64_t first_step = place.steps + 1;
-  Epoch epoch({device_, runner_, monitor_, parcels, meter, supervisor_, team_},
-              {objective, is_training, options_.loss_report_frames,
-               options_.checkpoints.requires_same_data},
+  Report report =
+      RunPass(reader,
+              {.title = is_training ? fmt::format("iteration {}", iteration) : "validation",
+               .seed = seed,
+               .is_training = is_training,
+               .frames = frames_in_[data.features]},
               place);
-  Report report = epoch.Run(is_training ? fmt::format("iteration {}", iteration) : "validation");
+  team_.ranks().ShareWarnings();
   const UtteranceTally tally = TallyOf(reader);
   Require(report.loss.has_value(), "{}: no frame has both a target and a weight above 0",
           data.targets);
@@ -112,7 +136,8 @@ IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_trainin
         fmt::format("The run resumed at step {}, and the times are from there on.", first_step));
   }
   team_.Complete(report);
-  return {tally.Summary(), objective.Describe(team_.Sum(place.totals), place.losses.by_stretch),
+  return {tally.Summary(),
+          step_.loss().objective().Describe(team_.Sum(place.totals), place.losses.by_stretch),
           std::move(report)};
 }
 
@@ -134,21 +159,28 @@ void Trainer::Exchange(const StateExchange& state) {
   validation_data_.Exchange(state.Part("validation-data"));
 }
 
-void Trainer::RequireSameData(const DataSet& training, const DataSet& validation) {
-  const auto check = [&](const DataSet& data, const DataDigest& saved) {
-    if (saved.utterances == 0) return;
+bool Trainer::RequireSameData(const StateExchange& saved, const DataSet& training,
+                              const DataSet& validation) {
+  const auto check = [&](const DataSet& data, std::string_view name) {
+    DataDigest digest;
+    digest.Exchange(saved.Part(name));
+    if (digest.utterances == 0) return false;
     Log("Checking that {} is what the checkpoint was made from", data.features);
     UtteranceReader reader(data, options_.reader, limits_, InputThreads(device_),
                            {.factor = options_.augmentation.frame_subsampling_factor,
                             .share = team_.data_share(),
                             .digests = true});
+    if (&data == &training) SampleFrom(reader);  // in case no step is left
     while (reader.Next()) {
+      NoteProgress();
       if (StopSignal() != 0) throw Stopped(StopSignal());
     }
-    InContext(data.features, [&] { reader.digest().RequireSameAs(saved); });
+    InContext(data.features, [&] { reader.digest().RequireSameAs(digest); });
+    return true;
   };
-  check(training, training_data_);
-  check(validation, validation_data_);
+  const bool has_read_training = check(training, "training-data");
+  check(validation, "validation-data");
+  return has_read_training;
 }
 
 }  // namespace doppio

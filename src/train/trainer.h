@@ -7,6 +7,7 @@
 
 #include "train/epoch.h"
 #include "train/trainer-options.h"
+#include "train/utterance-sample.h"
 
 namespace doppio {
 
@@ -28,6 +29,8 @@ class Trainer {
   /// restored goes on where it was.
   IterationResult Train(const DataSet& data, int iteration);
   IterationResult Validate(const DataSet& data);
+  /// The model's loss on a sample of the training data, if any have been read.
+  std::optional<double> ScoreSample();
 
   /// Those of the passes of training that were finished, of the last one, and of the present one.
   int64_t earlier_steps() const { return earlier_steps_; }
@@ -35,13 +38,23 @@ class Trainer {
   int64_t present_steps() const { return place_.steps; }
 
   void Exchange(const StateExchange& state);
-  /// Reads the sets that a restored run had read whole, and throws if they have changed.
-  void RequireSameData(const DataSet& training, const DataSet& validation);
+  /// Reads the sets that the saved trainer had read whole, and throws if they have changed.
+  /// Returns whether the training set was among them.
+  bool RequireSameData(const StateExchange& saved, const DataSet& training,
+                       const DataSet& validation);
 
  private:
   /// Of all ranks.
   UtteranceTally TallyOf(const UtteranceReader& reader);
   IterationResult Run(const DataSet& data, int iteration, bool is_training, Place& place);
+  struct PassOptions {
+    std::string title;
+    uint64_t seed = 0;
+    bool is_training = false;
+    int64_t frames = 0;  // that it will have, if that is known
+  };
+  Report RunPass(UtteranceSource& utterances, const PassOptions& pass, Place& place);
+  void SampleFrom(UtteranceReader& reader);
 
   Device& device_;
   Step& step_;
@@ -62,6 +75,7 @@ class Trainer {
   int64_t last_steps_ = 0;
   DataDigest training_data_;  // both are empty until a pass has ended
   DataDigest validation_data_;
+  UtteranceSample sample_;
 };
 
 }  // namespace doppio

@@ -5,8 +5,11 @@
 
 #include "base/log.h"
 #include "nnet/training-step.h"
+#include "ranks/watchdog.h"
+#include "train/final-check.h"
 #include "train/job.h"
 #include "train/model-check.h"
+#include "train/optimizer-rule.h"
 
 namespace doppio {
 namespace {
@@ -17,11 +20,21 @@ Nnet ReadModel(const std::string& rxfilename, const TrainerOptions& options) {
   return nnet;
 }
 
+IterationLimit LimitOf(const ScheduleOptions& schedule) {
+  return {.option = "max-iters",
+          .value = schedule.iterations(),
+          .usual = schedule.usual_iterations(),
+          .may_rise = schedule.kind() != ScheduleOptions::Kind::kCosine};
+}
+
 class TrainingJob final : public Job {
  public:
-  TrainingJob(Ranks& ranks, const TrainerOptions& options, DataSet data, const std::string& model)
-      : Job(ranks, options, std::move(data), ReadModel(model, options)),
+  TrainingJob(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet model,
+              std::unique_ptr<Checkpointer> checkpoints)
+      : Job(ranks, options, LimitOf(options.schedule), std::move(data), std::move(model),
+            std::move(checkpoints)),
         schedule_(options.schedule),
+        as_read_(options.cross_validate || IsNewbob() ? Snapshot() : TakeSnapshot(nnet())),
         step_(device(), nnet(), ObjectiveFor(options, nnet()), options.optimizer, forward_options(),
               team().gradient_reducer()),
         newbob_(schedule_.newbob, options.optimizer.learn_rate, 0) {
@@ -29,16 +42,46 @@ class TrainingJob final : public Job {
   }
 
  private:
+  bool IsNewbob() const { return schedule_.kind() == ScheduleOptions::Kind::kNewbob; }
+
   void RunIterations() override {
-    schedule_.kind() == ScheduleOptions::Kind::kNewbob ? TrainByNewbob() : TrainByPlan();
+    IsNewbob() ? TrainByNewbob() : TrainByPlan();
     if (trainer().earlier_steps() < schedule_.warmup_steps) {
       Warn("Training ended after {} steps, within --warmup-steps={}", trainer().earlier_steps(),
            schedule_.warmup_steps);
     }
-    if (kept_.size() < 2) return;
-    Restore(MeanOf(kept_), nnet());
-    Log("The model is the mean of those after the last {} iterations that were kept", kept_.size());
-    if (schedule_.has_cv()) ValidationLoss();
+    if (kept_.size() > 1) {
+      Restore(MeanOf(kept_), nnet());
+      Log("The model is the mean of those after the last {} iterations that were kept",
+          kept_.size());
+      if (schedule_.has_cv()) ValidationLoss();
+    }
+    if (!IsNewbob()) JudgeLastModel();
+  }
+
+  void Reopen() override {
+    if (kept_.size() > 1) Restore(kept_.back(), nnet());
+  }
+
+  /// Newbob has no need of this, since it judges every iteration on the held-out set.
+  void JudgeLastModel() {
+    const double after = trainer().ScoreSample().value_or(0);
+    const double guessing = GuessingLoss(step_.loss().objective());
+    const auto is_ruined = [&](double before) {
+      return IsRuined(before, after, guessing, options().is_strict);
+    };
+    if (!is_ruined(0)) return;
+    const Snapshot last = TakeSnapshot(nnet());
+    Restore(as_read_, nnet());
+    const double before = trainer().ScoreSample().value_or(0);
+    Restore(last, nnet());
+    if (!is_ruined(before)) return;
+    const OptimizerOptions& optimizer = options().optimizer;
+    throw Divergence(fmt::format(
+        "training diverged: on a sample of its data, the loss rose from {:.4g} before the first "
+        "step "
+        "to {:.4g} after the last. Try {}a --learn-rate below {:g}",
+        before, after, optimizer.is_adam() ? "--optimizer=adamw with " : "", optimizer.learn_rate));
   }
 
   void BeginIteration() override {
@@ -117,6 +160,7 @@ class TrainingJob final : public Job {
   }
 
   ScheduleOptions schedule_;
+  Snapshot as_read_;  // for JudgeLastModel()
   TrainingStep step_;
   Newbob newbob_;  // under the other schedules it keeps the first rate
   double initial_loss_ = 0;
@@ -137,16 +181,11 @@ void RequireForEachRank(const TrainerOptions& options, const DataSet& data,
   }
 }
 
-void RunOn(Ranks& ranks, const TrainerOptions& options, std::span<const std::string> arguments) {
+void RunOn(Ranks& ranks, TrainerOptions& options, std::span<const std::string> arguments) {
   options.Check();
   Require(arguments.size() == (options.cross_validate ? 3U : 4U), "{}",
           options.cross_validate ? "--cross-validate writes no model, so it takes three arguments"
                                  : "the fourth argument, where to write the model, is missing");
-  const DataSet& cv = options.schedule.cv;
-  options.profile.CheckApartFrom(
-      {arguments[0], arguments[1], arguments[2], options.feature_transform, options.frame_weights,
-       options.utt_weights, cv.features, cv.targets, cv.frame_weights, cv.utt_weights},
-      options.cross_validate ? "" : arguments[3]);
   RequireTables(arguments[0], arguments[1], arguments[2]);
   const DataSet data{arguments[0], arguments[1], options.frame_weights, options.utt_weights};
   if (options.schedule.iterations() > 1 || options.schedule.has_cv()) {
@@ -154,17 +193,24 @@ void RunOn(Ranks& ranks, const TrainerOptions& options, std::span<const std::str
     options.schedule.cv.RequireRereadable();
   }
   if (ranks.size() > 1) RequireForEachRank(options, data, arguments[2]);
-  if (!options.cross_validate && ranks.is_first()) CheckWritable(arguments[3]);
+  if (ranks.is_first())
+    options.DeclareFiles(data, arguments[2], options.cross_validate ? "" : arguments[3]);
 
-  TrainingJob job(ranks, options.Resolved(), data, arguments[2]);
+  Nnet nnet = ReadModel(arguments[2], options);
+  std::unique_ptr<Checkpointer> checkpoints = Checkpointer::Open(ranks, options.checkpoints);
+  ChooseOptimizer(options, nnet, checkpoints.get());  // in place, where checkpoints look
+  TrainingJob job(ranks, options.Resolved(), data, std::move(nnet), std::move(checkpoints));
   // Once more, since freeing a GPU's memory could wait for ever for the other ranks.
   ranks.Guard([&] { options.cross_validate ? job.Validate() : job.Train(arguments[3]); });
 }
 
 }  // namespace
 
-void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> arguments) {
+void RunTrainingJob(TrainerOptions& options, std::span<const std::string> arguments) {
   const std::optional<Launch> launch = options.parallel.WantedLaunch();
+  std::optional<Watchdog> watchdog;
+  if (launch && options.parallel.timeout_s > 0)
+    watchdog.emplace(*launch, options.parallel.timeout_s);
   const std::unique_ptr<Ranks> ranks = launch ? Ranks::Start(*launch) : std::make_unique<Ranks>();
   ranks->Guard([&] { RunOn(*ranks, options, arguments); });
 }

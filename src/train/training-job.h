@@ -9,7 +9,7 @@
 namespace doppio {
 
 /// `arguments` are the features, the targets, the model and, unless cross-validating, where to
-/// write the new model.
-void RunTrainingJob(const TrainerOptions& options, std::span<const std::string> arguments);
+/// write the new model. What is automatic in `options` is settled.
+void RunTrainingJob(TrainerOptions& options, std::span<const std::string> arguments);
 
 }  // namespace doppio

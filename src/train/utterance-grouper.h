@@ -24,7 +24,7 @@ struct GroupingOptions {
 /// ahead.
 class UtteranceGrouper final : public BatchSource {
  public:
-  UtteranceGrouper(UtteranceReader& reader, const GroupingOptions& options, uint64_t seed)
+  UtteranceGrouper(UtteranceSource& reader, const GroupingOptions& options, uint64_t seed)
       : reader_(reader), options_(options), random_(seed) {}
 
   void Fill(Parcel& parcel) override;
@@ -43,7 +43,7 @@ class UtteranceGrouper final : public BatchSource {
   int StepsFor(int longest);
   void AddBatch(Group group, Parcel& parcel);
 
-  UtteranceReader& reader_;
+  UtteranceSource& reader_;
   GroupingOptions options_;
   std::mt19937_64 random_;
   Pool pool_;

@@ -54,6 +54,7 @@ std::optional<Utterance> UtteranceReader::Next() {
   if (utterance) {
     progress_ = utterance->progress;
     digest_ = utterance->digest;
+    if (watcher_) watcher_(*utterance);
   }
   return utterance;
 }
@@ -154,7 +155,7 @@ void UtteranceReader::Finish() {
 
 void UtteranceReader::Check(const UtteranceTally& tally) const {
   InContext(fmt::format("{} with {}", features_.name(), targets_name_),
-            [&] { tally.Check(options_.max_skipped); });
+            [&] { tally.Check(options_.max_skipped, options_.counts_every_skip); });
 }
 
 }  // namespace doppio

@@ -43,19 +43,32 @@ struct Utterance {
   int RowOf(int frame) const { return std::min(first_row + frame * row_step, rows - 1); }
 };
 
+class UtteranceSource {
+ public:
+  virtual ~UtteranceSource() = default;
+
+  /// Nothing at the end.
+  virtual std::optional<Utterance> Next() = 0;
+  /// Those of the last utterance from Next().
+  virtual std::optional<double> Progress() const { return std::nullopt; }
+  virtual DataDigest digest() const { return {}; }
+  /// Makes a Next() that waits for a pipe throw. Any thread may call this.
+  virtual void Cancel() {}
+};
+
 /// Other threads work ahead: some read and check the features, and one joins them with the rest.
-class UtteranceReader {
+class UtteranceReader final : public UtteranceSource {
  public:
   UtteranceReader(const DataSet& data, const ReaderOptions& options, const DataLimits& limits,
                   int threads = 1, const Sampling& sampling = {});
-  ~UtteranceReader() { Cancel(); }
+  ~UtteranceReader() override { Cancel(); }
 
   /// The next usable utterance. At the end, closes the tables and throws if too many were not.
-  std::optional<Utterance> Next();
+  std::optional<Utterance> Next() override;
+  std::optional<double> Progress() const override { return progress_; }
+  DataDigest digest() const override { return digest_; }
+  void Cancel() override;
 
-  /// Those of the last utterance from Next().
-  std::optional<double> Progress() const { return progress_; }
-  const DataDigest& digest() const { return digest_; }
   /// These two only once Next() has given nothing.
   const UtteranceTally& tally() const { return tally_; }
   uint64_t order() const { return features_.order(); }
@@ -63,8 +76,8 @@ class UtteranceReader {
   /// Throws if too many were skipped.
   void Check(const UtteranceTally& tally) const;
 
-  /// Makes a Next() that waits for a pipe throw. Any thread may call this.
-  void Cancel();
+  /// Shows `watcher` each utterance that Next() returns from now on.
+  void ShowEachTo(std::function<void(const Utterance&)> watcher) { watcher_ = std::move(watcher); }
 
  private:
   struct Entry : FeatureStream::Entry {
@@ -94,7 +107,8 @@ class UtteranceReader {
   UtteranceTally tally_;
   DataDigest digest_ahead_;
 
-  std::optional<double> progress_;  // these two are the taker's
+  std::optional<double> progress_;  // these three are the taker's
+  std::function<void(const Utterance&)> watcher_;
   DataDigest digest_;
 
   // Last, so that its thread ends before the rest goes.

@@ -52,15 +52,16 @@ void UtteranceTally::Exchange(const StateExchange& state) {
   }
 }
 
-void UtteranceTally::Check(float max_skipped) const {
+void UtteranceTally::Check(float max_skipped, bool counts_every_skip) const {
   Require(total_ > 0, "there are no utterances");
   Require(CountOf({Outcome::kWhole, Outcome::kTrimmed}) > 0, "none of {} utterances is usable: {}",
           total_, Details());
-  const int64_t unmatched =
+  int64_t skipped =
       CountOf({Outcome::kWithoutTargets, Outcome::kWithoutWeights, Outcome::kOtherLength});
-  Require(static_cast<float>(static_cast<double>(unmatched) / total_) <= max_skipped,
-          "{} of {} utterances don't match their targets, which is more than --max-skipped={}: {}",
-          unmatched, total_, max_skipped, Details());
+  if (counts_every_skip) skipped += CountOf({Outcome::kEmpty, Outcome::kTooLong});
+  Require(static_cast<float>(static_cast<double>(skipped) / total_) <= max_skipped,
+          "{} of {} utterances can't be used, which is more than --max-skipped={}: {}", skipped,
+          total_, max_skipped, Details());
 }
 
 std::string UtteranceTally::Summary() const {

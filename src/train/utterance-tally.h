@@ -33,8 +33,9 @@ class UtteranceTally {
   void Add(const UtteranceTally& other);
   void Exchange(const StateExchange& state);
 
-  /// Throws if nothing was used, or more than the share `max_skipped` did not match its targets.
-  void Check(float max_skipped) const;
+  /// Throws if nothing was used, or more than the share `max_skipped` was skipped. Unless
+  /// `counts_every_skip`, that leaves out utterances that are empty or too long.
+  void Check(float max_skipped, bool counts_every_skip) const;
 
   /// The closing line, which starts as Kaldi's does.
   std::string Summary() const;

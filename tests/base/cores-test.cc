@@ -1,7 +1,5 @@
 #include "base/cores.h"
 
-#include <omp.h>
-
 #include "support/sandbox.h"
 
 namespace doppio {
@@ -10,12 +8,13 @@ namespace {
 using CoresTest = SandboxTest;
 
 TEST_F(CoresTest, AreThoseOfTheAffinityMaskWithoutAQuota) {
-  EXPECT_EQ(UsableCores(Path("")), omp_get_num_procs());
+  const int allowed = std::stoi(Succeed("env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc").out);
+  EXPECT_EQ(UsableCores(Path("")), allowed);
   WriteFile("proc/self/cgroup", "3:cpu,cpuacct:/\n0::/job\n");
   WriteFile("sys/fs/cgroup/job/cpu.max", "max 100000\n");
   WriteFile("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
   WriteFile("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(UsableCores(Path("")), omp_get_num_procs());
+  EXPECT_EQ(UsableCores(Path("")), allowed);
 }
 
 TEST_F(CoresTest, FollowTheTightestGroupAbove) {

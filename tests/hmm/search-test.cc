@@ -89,8 +89,8 @@ struct BruteForce {
       const double cost = -std::numbers::ln10 * ngram->second.probability;
       if (model.words[word] == "</s>") best = std::min(best, cost + OfPhones(phones));
       const int id = builder.lexicon().FindSpoken(model.words[word]).value_or(kEpsilon);
-      for (const std::vector<int>& spoken : builder.lexicon().Pronunciations(id))
-        best = std::min(best, cost + After(ngram->first, joined(phones, spoken)));
+      for (const Lexicon::Pronunciation& spoken : builder.lexicon().Pronunciations(id))
+        best = std::min(best, cost + After(ngram->first, joined(phones, spoken.phones)));
     }
     return best;
   }

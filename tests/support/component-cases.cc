@@ -1,6 +1,6 @@
 #include "support/component-cases.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace doppio {
 namespace {

@@ -52,11 +52,12 @@ class BatchingTest : public SandboxTest {
     UtteranceReader reader = Open();
     FrameShuffler shuffler(reader, options, seed);
     Parcel parcel(device_);
+    ThreadPool pool;
     std::vector<int> order;
     do {
       parcel.Clear();
       shuffler.Fill(parcel);
-      parcel.Pack(1);
+      parcel.Pack(pool, 1);
       if (!parcel.batches.empty()) {
         EXPECT_EQ(order.size() % options.minibatch_size, 0) << "only the last batch may be short";
       }
@@ -76,12 +77,13 @@ class BatchingTest : public SandboxTest {
     UtteranceReader reader = Open();
     const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
     Parcel parcel(device_);
+    ThreadPool pool;
     std::vector<int> seen;
     std::vector<int> last_frames(settings.batching.num_streams);
     do {
       parcel.Clear();
       source->Fill(parcel);
-      parcel.Pack(2);
+      parcel.Pack(pool, 2);
       std::span<const StreamPiece> pieces = parcel.pieces.view();
       for (const auto& [shape, frames] : parcel.batches) {
         for (int s = 0; s < shape.streams; ++s) {

@@ -1,5 +1,5 @@
 // Hands the target that $FUZZ_TARGET names to libFuzzer. Without that, lists the targets.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <cstdlib>

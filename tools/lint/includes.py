@@ -16,7 +16,7 @@ LAYERS = ["base", "matrix", "io", "ranks", "feat", "hmm", "profile", "cumatrix",
 ROOTS = [Path("src"), Path("tests")]
 CUDA_FOLDER = Path("src/cumatrix/cuda")
 CUPTI_FOLDER = Path("tools/cupti")  # no part of the build
-GENERATED_HEADERS = {"cumatrix/config.h", "cumatrix/cpu/blas-library.h"}
+GENERATED_HEADERS = {"cumatrix/config.h", "cumatrix/library-paths.h"}
 PUBLIC_MARK = "// Public header."
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')

@@ -22,7 +22,7 @@ BOUNDED_ANALYZER = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000")
 MISPLACED_WARNINGS = ("-Wno-unknown-pragmas", "-Wno-deprecated-declarations",
                       "-Wno-pragma-once-outside-header")
 
-USUAL_HEADERS = ("algorithm", "cmath", "fmt/core.h", "functional", "memory", "optional", "span",
+USUAL_HEADERS = ("algorithm", "cmath", "fmt/format.h", "functional", "memory", "optional", "span",
                  "string", "vector")
 
 

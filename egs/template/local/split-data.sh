@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Makes the data directories train, dev and test from one that has all utterances.
+# Makes the data directories train, dev and test from a corpus.
 #
 # Usage: split-data.sh CORPUS OUT
-#   Dev and test are the utterances in CORPUS's dev.list and test.list. Without a list, a set gets a
+#   CORPUS is one data directory, or has them as its folders train, and perhaps dev and test.
+#   A set without a folder is the utterances in dev.list or test.list. Without that too, it gets a
 #   tenth of the speakers if there are ten or more, and else of the utterances.
 
 # shellcheck source=../../steps/common.sh
@@ -12,39 +13,64 @@ source "$(dirname "$0")/../../steps/common.sh"
 # select_lines FILE LIST
 select_lines() { awk 'FNR == NR { wanted[$1]; next } $1 in wanted' "$2" "$all/$1"; }
 
+# copy_data FROM TO
+copy_data() {
+  local file first base=$1
+  mkdir -p "$2"
+  rm -f "$2"/{utt2spk,segments}
+  for file in text utt2spk segments; do
+    [[ ! -e $1/$file ]] || read_text "$1/$file" >"$2/$file"
+  done
+  [[ -e $2/text ]] || die "$1 has no text"
+  # The recipe runs in another folder. A command is left as it is.
+  read -r _ first < <(read_text "$1/wav.scp" | grep -av '|$') || true
+  [[ -e $1/$first || ! -e $corpus/$first ]] || base=$corpus
+  read_text "$1/wav.scp" | BASE=$base awk '{
+    place = $0
+    sub(/^[^ \t]+[ \t]*/, "", place)
+    print $1, (place ~ /^\/|\|$/ ? "" : ENVIRON["BASE"] "/") place
+  }' >"$2/wav.scp"
+  [[ -e $2/utt2spk ]] || awk '{ print $1, "speaker" }' "$2/text" >"$2/utt2spk"
+  "$steps/check-data.sh" "$2"
+}
+
 declare corpus out
 parse_options "" "$@"
 take_arguments corpus out
 no_more_arguments
 
+pool=$corpus
+[[ -e $corpus/wav.scp ]] || pool=$corpus/train
+for set in all train dev test; do require_apart "$out/$set" "$corpus"/{,train/,dev/,test/}wav.scp; done
 all=$out/all
-mkdir -p "$all"
+copy_data "$pool" "$all"
 rm -f "$all"/*.list
-for file in text utt2spk segments dev.list test.list; do
-  [[ ! -e $corpus/$file ]] || read_text "$corpus/$file" >"$all/$file"
+drawn=()
+for set in dev test; do
+  for list in {"$corpus","$pool"}/$set.list; do
+    [[ ! -e $list || -e $all/$set.list ]] || read_text "$list" >"$all/$set.list"
+  done
+  if [[ $pool != "$corpus" && -e $corpus/$set/wav.scp ]]; then
+    [[ ! -e $all/$set.list ]] || die "$corpus has both $set.list and a folder $set; keep one"
+    copy_data "$corpus/$set" "$out/$set"
+    : >"$all/$set.list"
+  else
+    drawn+=("$set")
+  fi
 done
-# The recipe runs in another folder. A command is left as it is.
-read_text "$corpus/wav.scp" | CORPUS=$corpus awk '{
-  place = $0
-  sub(/^[^ \t]+[ \t]*/, "", place)
-  print $1, (place ~ /^\/|\|$/ ? "" : ENVIRON["CORPUS"] "/") place
-}' >"$all/wav.scp"
-[[ -e $all/utt2spk ]] || awk '{ print $1, "speaker" }' "$all/text" >"$all/utt2spk"
-"$steps/check-data.sh" "$all"
 
 # A set without a list is drawn from what the other's list leaves.
 awk 'FILENAME ~ /list$/ { listed[$1]; next } !($1 in listed)' "$all"/*.list "$all/utt2spk" |
   sort >"$all/unlisted"
 field=1
 (($(awk '{ print $2 }' "$all/unlisted" | sort -u | wc -l) < 10)) || field=2
-turn=0
-for set in dev test; do
-  ((++turn))
+declare -A turns=([dev]=1 [test]=2)
+for set in "${drawn[@]}"; do
   if [[ -e $all/$set.list ]]; then
     unknown=$(comm -23 <(sort -u "$all/$set.list") <(awk '{ print $1 }' "$all/text" | sort))
     [[ -z $unknown ]] || die "$corpus/$set.list has '${unknown%%$'\n'*}', which is no utterance"
   else
-    awk -v field="$field" -v turn="$turn" '
+    awk -v field="$field" -v turn="${turns[$set]}" '
       !($field in number) { number[$field] = count++ }
       number[$field] % 10 == 5 * turn - 1 { print $1 }' "$all/unlisted" >"$all/$set.list"
   fi
@@ -55,7 +81,7 @@ shared=$(comm -12 <(sort "$all/dev.list") <(sort "$all/test.list"))
 comm -23 <(awk '{ print $1 }' "$all/text" | sort) <(sort "$all"/{dev,test}.list) >"$all/train.list"
 [[ -s $all/train.list ]] || die "train would have no utterances"
 
-for set in train dev test; do
+for set in train "${drawn[@]}"; do
   mkdir -p "$out/$set"
   for file in wav.scp text utt2spk segments; do
     [[ ! -e $all/$file ]] || select_lines "$file" "$all/$set.list" >"$out/$set/$file"

@@ -2,14 +2,14 @@
 
 #include <cblas.h>
 #include <dlfcn.h>
-#include <omp.h>
 
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
-#include "cumatrix/cpu/blas-library.h"
+#include "cumatrix/cpu/blocked-product.h"
 #include "cumatrix/cpu/loops.h"
+#include "cumatrix/library-paths.h"
 
 namespace doppio {
 namespace {
@@ -24,12 +24,12 @@ Function* Load(const char* name) {
   return reinterpret_cast<Function*>(function);
 }
 
-/// A variant without OpenMP has a number of threads of its own.
-void UseOurThreads() {
+/// OpenBLAS's own threads spin while they wait, which is ruinous on a busy machine. Its OpenMP
+/// variant must be told so by each of ours.
+void KeepBlasToThisThread() {
   static auto* const set = Load<decltype(openblas_set_num_threads)>("openblas_set_num_threads");
-  thread_local int told = 0;
-  const int threads = omp_get_max_threads();
-  if (std::exchange(told, threads) != threads) set(threads);
+  thread_local bool is_told = false;
+  if (!std::exchange(is_told, true)) set(1);
 }
 
 struct Widen {
@@ -57,17 +57,32 @@ CBLAS_TRANSPOSE Transposition(const Factor& factor) {
 }  // namespace
 
 void MultiplyWithBlas(const AddMatMat& op) {
-  const auto& [alpha, a, b, beta, c, next] = op;
-  if (c.empty()) return;
+  if (op.c.empty()) return;
   thread_local std::vector<float> a_scratch;
   thread_local std::vector<float> b_scratch;
-  const ConstMatrixView left = AsFloats(a, a_scratch);
-  const ConstMatrixView right = AsFloats(b, b_scratch);
+  const ConstMatrixView left = AsFloats(op.a, a_scratch);
+  const ConstMatrixView right = AsFloats(op.b, b_scratch);
   static auto* const sgemm = Load<decltype(cblas_sgemm)>("cblas_sgemm");
-  UseOurThreads();
-  sgemm(CblasRowMajor, Transposition(a), Transposition(b), c.rows(), c.cols(), a.cols(), alpha,
-        left.data(), std::max(left.stride(), 1), right.data(), std::max(right.stride(), 1), beta,
-        c.data(), c.stride());
+  // The blocks don't depend on the number of threads, so neither does the rounding.
+  constexpr int kBlock = 256;
+  const int across = CeilDiv(op.c.cols(), kBlock);
+  const int blocks = across * CeilDiv(op.c.rows(), kBlock);
+  const int parts = std::min(
+      blocks, ThreadsWorthUsing(ProductNanoseconds(op.c.rows(), op.c.cols(), op.a.cols())));
+  ForEachPart(parts, [&](int part) {
+    KeepBlasToThisThread();
+    for (int block = part; block < blocks; block += parts) {
+      const int row = block / across * kBlock;
+      const int col = block % across * kBlock;
+      sgemm(CblasRowMajor, Transposition(op.a), Transposition(op.b),
+            std::min(kBlock, op.c.rows() - row), std::min(kBlock, op.c.cols() - col), op.a.cols(),
+            op.alpha, left.data() + row * (op.a.is_transposed() ? 1 : int64_t{left.stride()}),
+            std::max(left.stride(), 1),
+            right.data() + col * (op.b.is_transposed() ? int64_t{right.stride()} : 1),
+            std::max(right.stride(), 1), op.beta, op.c.data() + int64_t{row} * op.c.stride() + col,
+            op.c.stride());
+    }
+  });
 }
 
 }  // namespace doppio

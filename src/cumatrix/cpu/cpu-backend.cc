@@ -1,13 +1,13 @@
 // The CPU runs each op before Run() returns, so it has nothing to order or wait for.
-#include <omp.h>
-
 #include <chrono>
 #include <cstdlib>
 
 #include "base/cores.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "cumatrix/backend.h"
 #include "cumatrix/cpu/aligned-floats.h"
+#include "cumatrix/cpu/threads.h"
 
 namespace doppio {
 namespace {
@@ -29,7 +29,7 @@ class CpuEvent final : public Event {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, Precision precision) : threads_(threads), precision_(precision) {
-    omp_set_num_threads(threads);
+    SetCpuThreads(threads);
   }
 
   std::string name() const override {
@@ -62,20 +62,22 @@ class CpuBackend final : public Backend {
   Precision precision_;
 };
 
+/// The variable may be a list, for the levels of OpenMP's nested loops.
 int DefaultThreads() {
   const char* wish = std::getenv("OMP_NUM_THREADS");
-  return wish != nullptr && *wish != '\0' ? omp_get_max_threads() : UsableCores();
+  const std::vector<int> counts = InContext(
+      "OMP_NUM_THREADS", [&] { return ParsePositiveList(Trim(wish != nullptr ? wish : "")); });
+  return counts.empty() ? UsableCores() : counts.front();
 }
 
 }  // namespace
 
 std::shared_ptr<Backend> OpenCpu(int threads, InstructionSet instructions,
                                  std::optional<Precision> precision) {
-  static const int default_threads = DefaultThreads();  // before any device has changed OpenMP's
   ActivateInstructionSet(instructions);
   // tf32 allows a rounding that would gain the CPU nothing.
   return std::make_shared<CpuBackend>(
-      threads > 0 ? threads : default_threads,
+      threads > 0 ? threads : DefaultThreads(),
       precision == Precision::kMixed ? Precision::kMixed : Precision::kFp32);
 }
 

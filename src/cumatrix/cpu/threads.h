@@ -1,7 +1,6 @@
 // How the CPU's ops share their work.
 #pragma once
 
-#include <omp.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -10,6 +9,7 @@
 #include <cstdint>
 
 #include "base/integers.h"
+#include "base/thread-pool.h"
 
 namespace doppio {
 
@@ -28,11 +28,18 @@ inline Range ShareOf(int count, int part, int parts, int unit = 1) {
   return {static_cast<int>(start(part)), static_cast<int>(start(part + 1) - start(part))};
 }
 
+/// The threads that ops may use: those of the CPU device that was opened last.
+int CpuThreads();
+void SetCpuThreads(int threads);
+
+/// The calling thread's helpers.
+ThreadPool& CpuPool();
+
 /// How many threads pay for work that would take one about this long. Each must get some
 /// microseconds, which is what starting it and moving the data to its cache cost.
 inline int ThreadsWorthUsing(double nanoseconds) {
   constexpr double kLeastShare = 8000;
-  return static_cast<int>(std::clamp<double>(nanoseconds / kLeastShare, 1, omp_get_max_threads()));
+  return static_cast<int>(std::clamp<double>(nanoseconds / kLeastShare, 1, CpuThreads()));
 }
 
 /// While it lives, this thread takes floats below 1e-38 for zero. Saturated units are full of them,
@@ -57,9 +64,7 @@ void ForEachPart(int parts, const Body& body) {
     body(part);
   };
   if (parts == 1) return run(0);
-  // The team is always whole, since OpenMP ends the threads that a smaller one leaves out.
-#pragma omp parallel for schedule(static, 1)
-  for (int part = 0; part < parts; ++part) run(part);
+  CpuPool().Run(parts, CpuThreads(), run);
 }
 
 }  // namespace doppio

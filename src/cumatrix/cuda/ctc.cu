@@ -48,9 +48,9 @@ __global__ void __launch_bounds__(kMostThreads) CtcPathsKernel(Stamps stamps, Ct
 void CtcPaths::RunCuda(CudaStream& stream) const {
   if (from_start.cols() > kMostThreads) return ForEachRow(stream, shape(), *this);
   stream.Launch(CtcPathsKernel,
-                {.grid = shape().rows(),
-                 .block = RoundUp(from_start.cols(), kWarpSize),
-                 .start = Start::kEarly},
+                LaunchShape{.grid = shape().rows(),
+                            .block = RoundUp(from_start.cols(), kWarpSize),
+                            .start = Start::kEarly},
                 *this);
 }
 

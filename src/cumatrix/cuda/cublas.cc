@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <string>
 
+#include "cumatrix/cuda/cuda-library.h"
+
 namespace doppio {
 namespace {
 
@@ -18,9 +20,12 @@ using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation
 template <typename Function>
 Function* Load(const char* name) {
   static const std::string file = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
-  void* library = dlopen(file.c_str(), RTLD_LAZY);
-  void* function = library == nullptr ? nullptr : dlsym(library, name);
-  if (function == nullptr) Fail("cuBLAS can't be loaded ({})", dlerror());
+  static void* const library = OpenCudaLibrary(file);
+  Require(library != nullptr,
+          "{} can't be loaded. Install the cuBLAS of CUDA {}, or add its folder to LD_LIBRARY_PATH",
+          file, CUBLAS_VER_MAJOR);
+  void* function = dlsym(library, name);
+  Require(function != nullptr, "{} has no {}", file, name);
   return reinterpret_cast<Function*>(function);
 }
 

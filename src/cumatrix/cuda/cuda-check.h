@@ -3,6 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <memory>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -10,10 +11,13 @@
 
 namespace doppio {
 
+/// CUDA's words for an error, and the cure if it is that this build can't use the card.
+std::string Explain(cudaError_t status);
+
 inline void CheckCuda(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // clears the error, unless it has spoilt the context
-  Fail("the GPU failed while {}: {}", doing, cudaGetErrorString(status));
+  Fail("the GPU failed while {}: {}", doing, Explain(status));
 }
 
 template <auto kDestroy>

@@ -64,7 +64,8 @@ class CudaStream {
   void StartStamping(Stamps stamps) { stamps_ = stamps; }
   StampUse StopStamping();
 
-  /// Queues a kernel, unless its grid is empty.
+  /// Queues a kernel, unless its grid is empty. In a template, nvcc 12.0 needs the shape's type to
+  /// be named.
   template <typename... Parameters>
   void Launch(void (*kernel)(Stamps, Parameters...), const LaunchShape& shape,
               std::type_identity_t<Parameters>... arguments) {

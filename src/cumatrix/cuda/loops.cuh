@@ -107,8 +107,8 @@ void ForEachElement(CudaStream& stream, int rows, int cols, const Op& op) {
   const int across = cols > 256 ? 128 : cols > kWarpSize ? 64 : kWarpSize;
   const dim3 block(across, threads / across);
   const dim3 grid(CeilDiv(rows, block.y), std::min(CeilDiv(cols, across), kLargestGridY));
-  stream.Launch(ElementKernel<Op>, {.grid = grid, .block = block, .start = Start::kEarly}, rows,
-                cols, op);
+  stream.Launch(ElementKernel<Op>,
+                LaunchShape{.grid = grid, .block = block, .start = Start::kEarly}, rows, cols, op);
 }
 
 template <typename Op>
@@ -129,8 +129,9 @@ template <typename Op>
 void ForEachRow(CudaStream& stream, ConstMatrixView shape, const Op& op) {
   constexpr int kColumnsForEachThread = 2;
   const int warps = std::clamp(CeilDiv(shape.cols(), kColumnsForEachThread * kWarpSize), 1, 16);
-  stream.Launch(RowKernel<Op>,
-                {.grid = shape.rows(), .block = warps * kWarpSize, .start = Start::kEarly}, op);
+  stream.Launch(
+      RowKernel<Op>,
+      LaunchShape{.grid = shape.rows(), .block = warps * kWarpSize, .start = Start::kEarly}, op);
 }
 
 // A block takes 32 columns. Each of its 32 warps sums every 32nd row, and the first adds those up.
@@ -157,9 +158,9 @@ __global__ void __launch_bounds__(kMostThreads)
 template <typename Op>
 void SumEachColumn(CudaStream& stream, ConstMatrixView shape, const Op& op) {
   stream.Launch(ColumnSumKernel<Op>,
-                {.grid = CeilDiv(shape.cols(), kWarpSize),
-                 .block = dim3(kWarpSize, kWarpSize),
-                 .start = Start::kEarly},
+                LaunchShape{.grid = CeilDiv(shape.cols(), kWarpSize),
+                            .block = dim3(kWarpSize, kWarpSize),
+                            .start = Start::kEarly},
                 shape.rows(), shape.cols(), op);
 }
 

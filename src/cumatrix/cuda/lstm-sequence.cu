@@ -152,12 +152,13 @@ void Launch(CudaStream& stream, LstmSequenceOp op) {
     if (*limit <= 0) *limit = INFINITY;
   }
   // Blocks that wait for each other must all be on the card at once, even beside another process.
-  stream.Launch(SequenceKernel<kTiling, Thread>,
-                {.grid = dim3(op.plan.group_blocks, op.plan.groups, op.direction_count),
-                 .block = kThreads,
-                 .shared_bytes = Memory::Bytes(op.plan.tile_streams),
-                 .start = op.plan.group_blocks > 1 ? Start::kAllAtOnce : Start::kAfterLast},
-                op);
+  stream.Launch(
+      SequenceKernel<kTiling, Thread>,
+      LaunchShape{.grid = dim3(op.plan.group_blocks, op.plan.groups, op.direction_count),
+                  .block = kThreads,
+                  .shared_bytes = Memory::Bytes(op.plan.tile_streams),
+                  .start = op.plan.group_blocks > 1 ? Start::kAllAtOnce : Start::kAfterLast},
+      op);
 }
 
 template <typename Thread, size_t... kTilings>

@@ -5,13 +5,14 @@
 #include <dlfcn.h>
 #include <nccl.h>
 
+#include "cumatrix/cuda/cuda-library.h"
 #include "cumatrix/cuda/cuda-stream.h"
 
 namespace doppio {
 namespace {
 
 void* Library() {
-  static void* const library = dlopen("libnccl.so.2", RTLD_LAZY);
+  static void* const library = OpenCudaLibrary("libnccl.so.2");
   return library;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/log.h"
+#include "base/process-stats.h"
 #include "cumatrix/card-ranking.h"
 #include "cumatrix/cuda/cuda-backend.h"
 #include "cumatrix/cuda/cuda-check.h"
@@ -13,12 +14,18 @@
 namespace doppio {
 namespace {
 
-/// For cuBLAS and its workspaces, on the current card.
-bool HasRoom() {
-  constexpr size_t kLeastBytes = 256 << 20;
+/// Makes the card the current one. False if it is full, or in exclusive mode and taken.
+bool TryToSelect(int card, const cudaDeviceProp& properties) {
+  constexpr size_t kLeastBytes = 256 << 20;  // for cuBLAS and its workspaces
   size_t free_bytes = 0;
   size_t total_bytes = 0;
-  return cudaMemGetInfo(&free_bytes, &total_bytes) == cudaSuccess && free_bytes >= kLeastBytes;
+  cudaError_t status = cudaSetDevice(card);
+  if (status == cudaSuccess) status = cudaMemGetInfo(&free_bytes, &total_bytes);
+  cudaGetLastError();
+  if (status == cudaErrorDevicesUnavailable || status == cudaErrorMemoryAllocation) return false;
+  CheckCuda(status, "being selected");
+  // An integrated card has the host's memory, in which CUDA counts the page cache as taken.
+  return (properties.integrated != 0 ? AvailableHostBytes() : free_bytes) >= kLeastBytes;
 }
 
 cudaDeviceProp Describe(int card) {
@@ -57,11 +64,15 @@ std::vector<int> CardsToTry(int cards, const GpuRequest& request) {
 GpuOrReason OpenGpu(const GpuRequest& request) {
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
-    return {.reason = "no NVIDIA driver is installed"};
+    if (!HasNvidiaDevices()) return {.reason = "no NVIDIA driver is installed"};
+    return {.reason =
+                "the driver's libcuda.so.1 can't be loaded. Install it, or add its folder to "
+                "LD_LIBRARY_PATH",
+            .has_card = true};
   }
   int cards = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&cards); status != cudaSuccess) {
-    return {.reason = cudaGetErrorString(status)};
+    return {.reason = Explain(status), .has_card = status != cudaErrorNoDevice};
   }
   const std::string taken =
       request.card ? fmt::format("GPU {} is taken", *request.card) : "every GPU is taken";
@@ -69,14 +80,13 @@ GpuOrReason OpenGpu(const GpuRequest& request) {
     std::string reason = taken;
     bool is_worth_waiting = false;
     for (const int card : CardsToTry(cards, request)) {
-      // This fails if the card is full, or in exclusive mode and taken.
-      const bool is_free = cudaSetDevice(card) == cudaSuccess && HasRoom();
-      cudaGetLastError();
-      is_worth_waiting = is_worth_waiting || !is_free;
-      if (!is_free) continue;
       const cudaDeviceProp properties = Describe(card);
       const Precision chosen = ChoosePrecision(properties, request.precision);
       try {
+        if (!TryToSelect(card, properties)) {
+          is_worth_waiting = true;
+          continue;
+        }
         auto gpu = MakeCudaBackend(card, properties, chosen, request);
         if (card_in_use.exchange(card) != card && cards > 1) Log("Taking GPU {}", card);
         return {.gpu = std::move(gpu)};
@@ -84,7 +94,7 @@ GpuOrReason OpenGpu(const GpuRequest& request) {
         reason = error.what();
       }
     }
-    if (!request.waits || !is_worth_waiting) return {.reason = reason};
+    if (!request.waits || !is_worth_waiting) return {.reason = reason, .has_card = cards > 0};
     if (is_first_try) Log("Waiting, because {}", taken);
     std::this_thread::sleep_for(std::chrono::seconds(5));
   }

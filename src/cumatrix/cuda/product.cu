@@ -103,11 +103,11 @@ void Launch(CudaStream& stream, const Product& product, const Op& op) {
   dim3 grid(CeilDiv(product.cols, Shape::kCols), CeilDiv(product.rows, Shape::kRows), plan.splits);
   if constexpr (std::is_base_of_v<Update, Op>) grid.x += op.has_bias() ? 1 : 0;
   stream.Launch(ProductKernel<Shape, Op>,
-                {.grid = grid,
-                 .block = kWorkers + kWarpSize,
-                 .shared_bytes = kProductTiles[kTile].SharedBytes(plan.stages),
-                 .cluster_depth = plan.splits,
-                 .start = Start::kEarly},
+                LaunchShape{.grid = grid,
+                            .block = kWorkers + kWarpSize,
+                            .shared_bytes = kProductTiles[kTile].SharedBytes(plan.stages),
+                            .cluster_depth = plan.splits,
+                            .start = Start::kEarly},
                 product, op);
 }
 

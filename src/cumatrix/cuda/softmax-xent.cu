@@ -104,10 +104,11 @@ void SoftmaxXent::RunCuda(CudaStream& stream) const {
   // With many rows, small blocks let more of them overlap.
   const int threads = x.rows() > 4 * stream.limits().multiprocessors ? fours / 8 : fours;
   stream.Launch(SoftmaxXentKernel,
-                {.grid = x.rows(),
-                 .block = std::clamp(RoundUp(threads, kWarpSize), 2 * kWarpSize, kMostBlockThreads),
-                 .shared_bytes = static_cast<int>(shared_bytes),
-                 .start = Start::kEarly},
+                LaunchShape{.grid = x.rows(),
+                            .block = std::clamp(RoundUp(threads, kWarpSize), 2 * kWarpSize,
+                                                kMostBlockThreads),
+                            .shared_bytes = static_cast<int>(shared_bytes),
+                            .start = Start::kEarly},
                 *this);
 }
 

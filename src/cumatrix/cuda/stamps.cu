@@ -14,7 +14,7 @@ void CudaStream::RunForeign(const std::function<void()>& queue_work) {
   const auto stamp = [&](Start start) {
     const ScopeExit restore_log([this, log = std::exchange(log_, nullptr)] { log_ = log; });
     const NvtxRange range("stamp");
-    Launch(StampKernel, {.start = start});
+    Launch(StampKernel, LaunchShape{.start = start});
   };
   if (stamps_.begin != nullptr) stamp(Start::kAfterLast);
   queue_work();

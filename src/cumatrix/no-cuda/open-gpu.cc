@@ -4,7 +4,9 @@
 namespace doppio {
 
 GpuOrReason OpenGpu(const GpuRequest& /*request*/) {
-  return {.reason = "doppio was built without CUDA"};
+  if (!HasNvidiaDevices()) return {.reason = "doppio was built without CUDA"};
+  return {.reason = "doppio was built without CUDA. Build it with nvcc 12.0 or later on PATH",
+          .has_card = true};
 }
 
 }  // namespace doppio

@@ -1,0 +1,109 @@
+# shellcheck shell=bash
+# Features, models and recognisers, as the steps keep them in folders. common.sh sources this.
+
+declare log_file
+
+# normalised_feats DATA [SCP]
+# Prints an rspecifier for a data directory's features, or those that SCP lists, with zero mean and
+# unit variance for each speaker. The pipe's messages go to the log of begin_log, if there is one.
+normalised_feats() {
+  local data=$1 scp=${2:-$1/feats.scp}
+  echo "ark:apply-cmvn --norm-vars=true" \
+    "$(quote "--utt2spk=ark:$data/utt2spk" "scp:$data/cmvn.scp" "scp:$scp")" \
+    "ark:- ${log_file:+2>>$(quote "$log_file")} |"
+}
+
+# make_transform FEATURES FIRST LAST OUT
+# Writes a feature transform that joins the frames at the offsets FIRST to LAST, and gives each value
+# zero mean and unit variance. Prints their number.
+make_transform() {
+  local dim width
+  dim=$(feat-to-dim "$1" -)
+  width=$((dim * ($3 - $2 + 1)))
+  echo "<Splice> <InputDim> $dim <OutputDim> $width <BuildVector> $2:$3 </BuildVector>" |
+    nnet-initialize - "$4.splice"
+  nnet-forward "$4.splice" "$1" ark:- |
+    compute-cmvn-stats ark:- - |
+    cmvn-to-nnet - - |
+    nnet-concat "$4.splice" - "$4"
+  rm "$4.splice"
+  echo "$width"
+}
+
+# config_value FILE FLAG DEFAULT
+# Prints what a --config file, which need not exist, gives the flag.
+config_value() {
+  local config=$1
+  [[ -e $config ]] || config=/dev/null
+  awk -F = -v flag="--$2" -v value="$3" '
+    { gsub(/_/, "-", $1) } $1 == flag { value = $2 } END { print value }' <"$config"
+}
+
+# score_seconds MODEL DATA
+# Prints the time from one of write_scores's rows to the next.
+score_seconds() {
+  local factor=1
+  [[ $(config_value "$1/forward.conf" repeat-frames false) == true ]] ||
+    factor=$(config_value "$1/forward.conf" frame-subsampling-factor 1)
+  awk -v ms="$(config_value "$2/fbank.conf" frame-shift 10)" "BEGIN { print $factor * ms / 1000 }"
+}
+
+# run_model MODEL OPTION... FEATURES OUTPUT
+# Runs the network of a folder from train-nnet.sh.
+run_model() {
+  local config=()
+  [[ ! -e $1/forward.conf ]] || config=(--config="$1/forward.conf")
+  nnet-forward "${config[@]}" --feature-transform="$1/final.feature_transform" "${@:2:$#-3}" \
+    "$1/final.nnet" "${@: -2}"
+}
+
+# run_trainer OUT RANKS INPUT... -- ARGUMENT...
+# Runs nnet-train with its log, profile and checkpoints in OUT. The checkpoints outlive it under
+# another name, so that more iterations can go on from there while no INPUT file changes.
+run_trainer() {
+  local out=$1 earlier=$1/earlier-checkpoints mpirun=() input inputs=() options=()
+  (($2 == 1)) || read -ra mpirun <<<"${DOPPIO_MPIRUN:-mpirun --bind-to none} -n $2"
+  shift 2
+  while [[ $1 != -- ]]; do
+    inputs+=("$1")
+    shift
+  done
+  [[ ! -d $earlier ]] || options=(--continue-from="$earlier")
+  for input in "${inputs[@]}"; do [[ ! $input -nt $earlier ]] || options=(); done
+  "${mpirun[@]}" "$DOPPIO_BIN/nnet-train" --checkpoint-dir="$out/checkpoints" "${options[@]}" \
+    --profile-json="$out/profile.jsonl" --log-file="$out/train.log" --quiet "${@:2}"
+  first_warnings "$out/train.log" | keep_warnings >/dev/null
+  rm -rf "$earlier"
+  mv "$out/checkpoints" "$earlier"
+}
+
+# The first line of a recogniser's file `version`. Raise the number when its files change in meaning.
+recogniser_format=(doppio-recogniser 1)
+
+# mark_recogniser FOLDER
+mark_recogniser() { echo "${recogniser_format[*]}" >"$1/version"; }
+
+# require_recogniser FOLDER
+require_recogniser() {
+  local name='' version='' file
+  [[ ! -f $1/version ]] || read -r name version <"$1/version" || true
+  [[ $name == "${recogniser_format[0]}" ]] ||
+    die "$1 is no recogniser: a recipe leaves one in WORK/recogniser/dnn"
+  [[ $version == "${recogniser_format[1]}" ]] ||
+    die "$1 is a recogniser of version $version, but this release reads version ${recogniser_format[1]}"
+  for file in decode.conf train.cmvn; do
+    [[ -e $1/$file ]] || die "the recogniser $1 has no $file"
+  done
+}
+
+# is_ctc MODEL
+is_ctc() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == ctc ]]; }
+
+# write_scores MODEL DATA SCP WSPECIFIER
+# What a search needs for the features that SCP lists: log posteriors, less the log priors that all
+# models but CTC's have.
+write_scores() {
+  local priors=(--class-frame-counts="$1/final.counts")
+  ! is_ctc "$1" || priors=()
+  run_model "$1" --no-softmax=true "${priors[@]}" "$(normalised_feats "$2" "$3")" "$4"
+}

@@ -1,0 +1,38 @@
+#include "train/utterance-sample.h"
+
+#include <algorithm>
+
+namespace doppio {
+namespace {
+
+constexpr size_t kMostUtterances = 32;
+constexpr int kMostFrames = 200;
+
+/// CTC's labels have no times, so those utterances stay whole.
+Utterance StartOf(Utterance utterance) {
+  if (utterance.has_labels || utterance.frames <= kMostFrames) return utterance;
+  utterance.frames = kMostFrames;
+  utterance.rows = std::min(utterance.rows, kMostFrames * utterance.row_step);
+  utterance.features =
+      std::make_shared<Matrix>(utterance.features->view().RowRange(0, utterance.rows));
+  return utterance;
+}
+
+}  // namespace
+
+void UtteranceSample::Offer(const Utterance& utterance) {
+  if (offered_++ % distance_ != 0) return;
+  if (kept_.size() == kMostUtterances) {
+    for (size_t i = 1; i < kMostUtterances / 2; ++i) kept_[i] = std::move(kept_[2 * i]);
+    kept_.resize(kMostUtterances / 2);
+    distance_ *= 2;
+  }
+  kept_.push_back(StartOf(utterance));
+}
+
+std::optional<Utterance> UtteranceSample::Source::Next() {
+  if (left_.empty()) return std::nullopt;
+  return std::exchange(left_, left_.subspan(1)).front();
+}
+
+}  // namespace doppio

@@ -1,0 +1,31 @@
+// A few utterances from all over a pass, on which models can be compared afterwards.
+#pragma once
+
+#include <vector>
+
+#include "train/utterance-reader.h"
+
+namespace doppio {
+
+class UtteranceSample {
+ public:
+  /// Is given each utterance in turn, and keeps the starts of 16 to 32 at even distances.
+  void Offer(const Utterance& utterance);
+
+  /// Gives them back. The sample must outlive it.
+  class Source final : public UtteranceSource {
+   public:
+    explicit Source(const UtteranceSample& sample) : left_(sample.kept_) {}
+    std::optional<Utterance> Next() override;
+
+   private:
+    std::span<const Utterance> left_;
+  };
+
+ private:
+  std::vector<Utterance> kept_;
+  int64_t offered_ = 0;
+  int64_t distance_ = 1;
+};
+
+}  // namespace doppio
