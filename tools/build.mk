@@ -123,6 +123,6 @@ $(BUILD)/nnet1/%: | $(BUILD)/bin/%
 	@ln -sf ../bin/$* $@
 
 $(BUILD)/tests/%-test: $$(call objects,tests/$$* tests/support) | $(call library_files,$(LIBRARIES))
-	$(link_program) -lgmock_main -lgmock -lgtest
+	$(link_program) $(FEAT_LIBS) -lgmock_main -lgmock -lgtest
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -35,7 +35,8 @@ fuzz:
 
 # libFuzzer needs Clang. No parser runs an op, so the ordinary matrix library will do.
 FUZZED := $(wildcard src/base/*.cc src/io/*.cc src/ranks/*.cc src/nnet/*.cc src/nnet/components/*.cc) \
-          $(addprefix src/hmm/,hmm-set.cc lexicon.cc lexicon-file.cc ngram-model.cc) \
+          $(addprefix src/hmm/,hmm-set.cc lexicon.cc lexicon-file.cc ngram-model.cc transcripts.cc) \
+          src/feat/audio-file.cc src/feat/wave.cc \
           tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
 
 $(BUILD)/obj/fuzz/%.o: % | $(CONFIG_HEADER)
@@ -44,4 +45,4 @@ $(BUILD)/obj/fuzz/%.o: % | $(CONFIG_HEADER)
 
 $(BUILD)/fuzz/fuzzer: $(FUZZED:%=$(BUILD)/obj/fuzz/%.o) | $(call library_files,cumatrix)
 	$(call step,LINK,$@) $(FUZZ_CXX) $(MEMORY_CHECKS) -fsanitize=fuzzer $^ -L$(BUILD)/lib \
-	  -Wl,-rpath,'$$ORIGIN/../lib' -ldoppio-cumatrix $(core_LIBS) -lfmt -o $@
+	  -Wl,-rpath,'$$ORIGIN/../lib' -ldoppio-cumatrix $(core_LIBS) $(FEAT_LIBS) -lfmt -o $@

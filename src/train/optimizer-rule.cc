@@ -47,7 +47,8 @@ float SgdRate(const TrainerOptions& options, const Nnet& nnet) {
   const double step = IsSigmoidDnn(options, nnet) ? OptimizerOptions::kKaldiRate * kKaldiBatch
                       : kind == Batching::kFrames ? kOtherStep
                                                   : kRecurrentStep;
-  return static_cast<float>((1 - options.optimizer.momentum) * step / std::max(rows, kKaldiBatch));
+  const double rate = (1 - options.optimizer.momentum) * step / std::max(rows, kKaldiBatch);
+  return ParseNumber<float>(fmt::format("{:.3g}", rate));  // one that can be typed
 }
 
 }  // namespace

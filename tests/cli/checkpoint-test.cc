@@ -177,7 +177,7 @@ TEST_F(CheckpointTest, ADamagedOneFallsBackOnTheOneBefore) {
 
 TEST_F(CheckpointTest, OneFromAnotherRunIsRefusedWithWhatDiffers) {
   RunHalf();
-  ExpectRefused(Command("--learn-rate=0.5 --seed=1"), "--learn-rate was '0.008' and is now '0.5'",
+  ExpectRefused(Command("--learn-rate=0.5 --seed=1"), "--learn-rate was '0.00512' and is now '0.5'",
                 "--seed was '777'");
   ExpectRefused(Command("", "ark:train.feats ark:train.ali expected"), "another model");
   Succeed("nnet-initialize net:2,splice:0 transform");

@@ -49,7 +49,7 @@ TEST_P(ComponentsTest, EachRunsAndLearnsAsOnThePlainPath) {
                                     ? "nnet-train-multistream-perutt --num-streams=3"
                                     : each.trainer;
     if (!trainer.empty()) Train(trainer, kPlain, "expected");
-    for (const std::string precision : {"fp32", "mixed"}) {
+    for (const std::string& precision : Precisions()) {
       const std::string flags = GpuFlag() + " --precision=" + precision;
       Succeed(fmt::format("nnet-forward {} --num-streams=3 init ark:train.feats ark:fast", flags));
       EXPECT_LT(TableError(Path("fast"), Path("plain")), precision == "fp32" ? 1e-4 : 0.05);

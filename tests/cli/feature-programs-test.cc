@@ -95,8 +95,9 @@ TEST_F(FeatureProgramsTest, AudioThatCannotBeUsedIsAnError) {
   ExpectRefusal(with("--vtln-warp=1.1 --vtln-low=10"), {"--vtln-low"});
   WriteFile("wav.scp", "a a.wav\nb (cat b.wav; exit 3) |\n");
   ExpectRefusal(with(""), {"exit 3"});
-  WriteFile("wav.scp", "a a.wav\nb head -c 1000 b.wav |\n");
-  ExpectRefusal(with(""), {"b.wav", "1600", "956"});
+  WriteFile("wav.scp", "a a.wav\nb cut.wav\n");
+  WriteFile("cut.wav", ReadFile("b.wav").substr(0, 1000));
+  ExpectRefusal(with(""), {"cut.wav", "1600", "956"});
   WriteFile("wav.scp", "");
   ExpectRefusal(with(""), {"no utterances"});
 }

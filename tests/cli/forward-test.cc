@@ -84,7 +84,7 @@ class ForwardTest : public DeviceTest {
   /// Compares each variant with whole utterances, one at a time, in both precisions.
   void ExpectSameOutput(std::string_view layers, std::initializer_list<const char*> variants) {
     MakeModel(layers);
-    for (const std::string precision : {"fp32", "mixed"}) {
+    for (const std::string& precision : Precisions()) {
       const Table alone = Forward("--num-streams=1 --precision=" + precision);
       for (const char* variant : variants) {
         SCOPED_TRACE(fmt::format("{} in {} with {}", layers, precision, variant));
@@ -231,7 +231,7 @@ TEST_P(ForwardTest, RefusesWhatCannotRunInChunks) {
               HasSubstr("one-directional model, but component 1 of the model is a <BlstmProj"));
   EXPECT_THAT(refusal("lstm:16,splice:1", "--chunk-size=7"),
               HasSubstr("<Splice> in front of the first LSTM, but component 2 of the model"));
-  EXPECT_THAT(refusal("lstm:16", "--chunk-size=-1"), HasSubstr("--chunk-size can't be negative"));
+  EXPECT_THAT(refusal("lstm:16", "--chunk-size=-1"), HasSubstr("--chunk-size: it can't be -1"));
   EXPECT_THAT(refusal("lstm:16", "--num-streams=-1"), HasSubstr("--num-streams can't be negative"));
 }
 

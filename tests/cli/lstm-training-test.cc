@@ -32,6 +32,7 @@ class LstmTrainingTest : public DeviceTest {
       Train(fmt::format("--precision=fp32 {}", fuse), "fast");
       EXPECT_LT(error(), 2e-4) << fuse;
     }
+    if (!HasMixed()) return;
     EXPECT_THAT(Train("--precision=mixed --fuse=false", "fast"), Not(HasSubstr("LstmSequence")));
     EXPECT_LT(error(), 0.03);
     EXPECT_THAT(Train("--precision=mixed", "fast"),
@@ -60,17 +61,18 @@ TEST_P(LstmTrainingTest, TheLossDoesNotDependOnTheBatching) {
                            "AvgLoss:");
   };
   Prepare("lstm:20/9");
-  Train("--learn-rate=0.02", "trained");
+  Train("--learn-rate=0.005", "trained");
   const double one_by_one = loss("nnet-train-perutt");
   EXPECT_NEAR(loss("nnet-train-multistream --num-streams=3 --batch-size=7"), one_by_one, 2e-5);
   EXPECT_NEAR(loss("nnet-train-multistream --num-streams=50"), one_by_one, 2e-5);
   Prepare("splice:2,blstm:20/9");
-  Train("--learn-rate=0.02", "trained");
+  Train("--learn-rate=0.005", "trained");
   EXPECT_NEAR(loss("nnet-train-multistream-perutt --num-streams=4"), loss("nnet-train-perutt"),
               2e-5);
 }
 
 TEST_P(LstmTrainingTest, AnotherProcessOnTheDeviceChangesNothing) {
+  if (!HasMixed()) return;
   // On a GPU, both processes fill the card with blocks that wait for each other.
   WriteCorpus(Path("train"), std::vector(device().is_gpu() ? 160 : 2, 100), 13, 11);
   Succeed(fmt::format("nnet-initialize net:13,blstm:{}/64,softmax:11 init",

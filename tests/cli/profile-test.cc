@@ -78,9 +78,15 @@ TEST_P(ProfileTest, AFullTraceAgreesWithTheTable) {
   const json trace = json::parse(ReadFile("trace"));
   std::vector<std::string> lanes;
   std::map<std::string, OpRecord> rows;
-  for (const json& event : trace["traceEvents"]) {
+  // The check of the last model follows the iteration.
+  const json& events = trace["traceEvents"];
+  const json& iteration = *std::find_if(events.begin(), events.end(), [](const json& event) {
+    return event["name"] == "iteration 1";
+  });
+  const double end = double{iteration["ts"]} + double{iteration["dur"]};
+  for (const json& event : events) {
     if (event["name"] == "thread_name") lanes.push_back(event["args"]["name"]);
-    if (event["ph"] == "X")
+    if (event["ph"] == "X" && event["ts"] < end)
       rows[event["name"]] += {.calls = 1, .seconds = 1e-6 * double{event["dur"]}};
   }
   EXPECT_THAT(lanes, testing::IsSupersetOf({"stream 0", "reader", "profiles"}));
@@ -114,9 +120,8 @@ TEST_P(ProfileTest, RefusesWhatItCannotDo) {
   EXPECT_THAT(Failure(Command("--profile-by=kernel")), HasSubstr("expected op|layer"));
   EXPECT_THAT(Failure(Command("--profile=off --trace=t")), HasSubstr("nothing to write"));
   EXPECT_THAT(Failure(Command("--trace=init")), HasSubstr("would overwrite"));
-  EXPECT_THAT(Failure(Command("--trace=t --profile-json=./t")), HasSubstr("would overwrite t"));
-  EXPECT_THAT(Failure(Command("--profile-json=$PWD/train.ali")),
-              HasSubstr("overwrite ark:train.ali"));
+  EXPECT_THAT(Failure(Command("--trace=t --profile-json=./t")), HasSubstr("would overwrite ./t"));
+  EXPECT_THAT(Failure(Command("--profile-json=$PWD/train.ali")), HasSubstr("overwrite train.ali"));
   const std::string forward = "nnet-forward {} init ark:train.feats {}";
   EXPECT_THAT(Failure(fmt::format(fmt::runtime(forward), "--trace=b", "ark,scp:a,b")),
               HasSubstr("would overwrite"));

@@ -200,7 +200,8 @@ TEST_F(RecipeTest, LearnsFromAudioAndRepeatsItself) {
   // Guessing among the 12 targets gets 8% right.
   const std::string score = ReadFile("the work/scores/dnn/test");
   EXPECT_GT(ParseNumber<float>(Split(score, " %")[2]), 25);
-  EXPECT_THAT(first.err, HasSubstr("Profile of iteration 1"));
+  EXPECT_THAT(first.err, AllOf(HasSubstr("Iteration 2: loss"), HasSubstr("Profile of iteration")));
+  EXPECT_THAT(first.err, testing::Not(HasSubstr("Profile of iteration 2:")));
   EXPECT_THAT(ReadFile("the work/exp/dnn/train.log"), HasSubstr("Profile of iteration 1"));
 
   const std::string model = ReadFile("the work/exp/dnn/final.nnet");
@@ -220,11 +221,30 @@ TEST_F(RecipeTest, RedoesOnlyWhatIsAskedForOrOutOfDate) {
   EXPECT_THAT(StagesRun("--seed=1"), ElementsAre(1, 2, 3, 4, 5));
 }
 
-TEST_F(RecipeTest, RedoesAStageThatDidNotFinish) {
+TEST_F(RecipeTest, ARerunWithABadOptionLosesNothing) {
   WriteCorpus(10);
   Succeed(Command());
-  EXPECT_THAT(Failure(Command("--precision nonsense")), HasSubstr("nonsense"));
-  EXPECT_THAT(StagesRun(), ElementsAre(4, 5));
+  const std::string list = "cd 'the work' && find exp/dnn scores -type f | sort | xargs cksum";
+  const std::string before = Succeed(list).out;
+  EXPECT_THAT(Failure(Command("--precision nonsense")),
+              AllOf(HasSubstr("nonsense"), HasSubstr("is as it was before")));
+  EXPECT_EQ(Succeed(list).out, before);
+  EXPECT_THAT(StagesRun(), IsEmpty());
+}
+
+TEST_F(RecipeTest, MoreIterationsGoOnFromTheLast) {
+  WriteCorpus(10);
+  const auto run = [&](int iterations) {
+    return Succeed(fmt::format(R"(cp -r "$SOURCE/egs" . && SOURCE=. &&
+        sed -i s/--max-iters=20/--max-iters={}/ egs/festvox-ru/timed-labels.sh && {})",
+                               iterations, Command()))
+        .err;
+  };
+  run(4);
+  const std::string expected = ReadFile("the work/exp/dnn/final.nnet");
+  EXPECT_THAT(run(2), HasSubstr("Iteration 1:"));
+  EXPECT_THAT(run(4), AllOf(HasSubstr("Iteration 3:"), testing::Not(HasSubstr("Iteration 1:"))));
+  EXPECT_TRUE(ReadFile("the work/exp/dnn/final.nnet") == expected);
 }
 
 TEST_F(RecipeTest, TrainingThatWasCutOffResumes) {
@@ -236,6 +256,7 @@ TEST_F(RecipeTest, TrainingThatWasCutOffResumes) {
                                   .out);
   const std::string command = "chmod +x bin/nnet-train; export DOPPIO_BIN=$PWD/bin; " + Command();
   Failure(command);
+  Failure(Command("--precision nonsense"));
   EXPECT_THAT(Succeed(command).err, HasSubstr("Resuming from"));
   EXPECT_THAT(ReadFile("the work/exp/dnn/train.log"), HasSubstr("Profile of iteration 1"));
   EXPECT_FALSE(Exists("the work/exp/dnn/checkpoints"));

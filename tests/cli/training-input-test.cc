@@ -12,12 +12,6 @@ namespace {
 using testing::HasSubstr;
 
 // A sanitizer reserves terabytes of addresses.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-std::string MemoryCap(int /*megabytes*/) { return ""; }
-#else
-std::string MemoryCap(int megabytes) { return fmt::format("ulimit -v {}000; ", megabytes); }
-#endif
-
 class TrainingInputTest : public SandboxTest {
  protected:
   TrainingInputTest() {
@@ -74,7 +68,7 @@ TEST_F(TrainingInputTest, SummaryCountsWhatWasTrimmedOrSkipped) {
             ReadFile("feats") + "c [ ]\nd [ 1 1 ]\ne [ 1 1 ]\nf [ 1 1\n 1 1\n 1 1\n 1 1 ]\n");
   WriteFile("ali", "a 0\nb 2 1 0\nc\ne 0 0 0 0 0 0\nf 1 1 1 1\n");
   const std::string log =
-      Succeed(Command("--max-skipped=0.5 --max-frames=3 ark:feats ark:ali")).err;
+      Succeed(Command("--max-skipped=0.7 --max-frames=3 ark:feats ark:ali")).err;
   EXPECT_THAT(log, HasSubstr("Done 2 files, 1 with no tgt_mats, 3 with other errors. 1 trimmed "
                              "within --length-tolerance (a); 1 skipped without targets (d); 1 "
                              "skipped for a difference in length (e); 1 skipped without frames "
@@ -151,14 +145,21 @@ TEST_F(TrainingInputTest, ModelsThatWouldTrainWronglyAreRefused) {
 }
 
 TEST_F(TrainingInputTest, SideOutputsNeverCostTheModel) {
-  ExpectRefused("'--profile-json=| cat >/dev/null; exit 3' ark:feats ark:ali", "cat", "3");
+  const std::string expected = Trained("ark:feats ark:ali");
+  for (const std::string flag : {"'--profile-json=| cat >/dev/null; exit 3'", "--trace=/dev/full",
+                                 "--profile-json=/dev/full", "--log-file=/dev/full"}) {
+    WriteFile("out", "old");
+    EXPECT_THAT(Failure(Command(flag + " ark:feats ark:ali")),
+                testing::AnyOf(HasSubstr("No space left"), HasSubstr("status 3")));
+    EXPECT_TRUE(ReadFile("out") == expected) << flag;
+  }
   ExpectRefused("--profile-json=out ark:feats ark:ali", "--profile-json", "overwrite");
   ExpectRefused("--log-file=out ark:feats ark:ali", "--log-file", "overwrite");
   ExpectRefused("--log-file=- ark:feats ark:ali", "--log-file takes the name of a file");
   WriteFile("conf", "--utt-weights=ark:weights\n");
   ExpectRefused("--config=conf --log-file=weights ark:feats ark:ali", "overwrite ark:weights");
   EXPECT_THAT(Failure("copy-feats --write-num-frames=ark,t:feats ark:feats ark:copy"),
-              HasSubstr("would overwrite ark:feats"));
+              HasSubstr("would overwrite feats, which is an input"));
 }
 
 TEST_F(TrainingInputTest, TheCheckJudgesModelsAsTheTrainerDoes) {

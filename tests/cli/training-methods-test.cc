@@ -68,6 +68,7 @@ TEST_P(TrainingMethodsTest, FastPathsFollowThePlainOneOnTheCpu) {
     EXPECT_THAT(log, AllOf(HasSubstr("\nSpecAugment "), HasSubstr("\nAdvanceRate "),
                            HasSubstr("\nDiffLayerNorm "), HasSubstr("rate of 0.0015 and falling")));
     EXPECT_LT(ErrorOf("fused", "plain"), 1e-3) << flags;
+    if (!HasMixed()) continue;
     EXPECT_THAT(Train(flags + "--precision=mixed", "mixed"),
                 HasSubstr("AddMatMat+AddVecToRows+Relu"));
     EXPECT_LT(ErrorOf("mixed", "plain"), 0.15) << flags;  // values cross the ReLUs' corners
@@ -162,7 +163,7 @@ TEST_P(TrainingMethodsTest, RefusesWhatItWouldIgnoreOrGetWrong) {
   Initialize("softmax:6");
   const std::string ctc = "--objective-function=ctc ";
   const std::vector<std::array<std::string, 3>> cases = {
-      {"--optimizer=adam", "train.ali", "expected sgd|adamw"},
+      {"--optimizer=adam", "train.ali", "expected auto|sgd|adamw"},
       {"--weight-decay=0.1", "train.ali", "need --optimizer=adamw"},
       {"--optimizer=adamw --momentum=0.9", "train.ali", "AdamW has --adam-beta1"},
       {"--optimizer=adamw --adam-beta2=1", "train.ali", "between 0 and 1"},

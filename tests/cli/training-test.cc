@@ -62,6 +62,7 @@ TEST_P(TrainingTest, FastPathsFollowThePlainOneOnTheCpu) {
   Train("--precision=fp32 --fuse=false", "unfused");
   EXPECT_LT(ErrorOf("unfused", "plain"), 1e-4);
 
+  if (!HasMixed()) return;
   // bfloat16 rounds by up to 0.4%, and moves some values across the ReLU's corner.
   for (const char* flags : {"--precision=mixed", "--precision=mixed --fuse=false"}) {
     Train(flags, "mixed");
@@ -155,12 +156,11 @@ TEST_P(TrainingTest, ForwardAgreesWithThePlainPathOnTheCpu) {
     return outputs;
   };
   const std::vector<Matrix> plain = forward("--fuse=false");
-  const std::vector<Matrix> fused = forward(GpuFlag() + " --precision=fp32");
-  const std::vector<Matrix> mixed = forward(GpuFlag() + " --precision=mixed");
   ASSERT_EQ(plain.size(), 6);
-  for (size_t i = 0; i < plain.size(); ++i) {
-    EXPECT_LT(RelativeError(fused.at(i), plain[i]), 1e-5);
-    EXPECT_LT(RelativeError(mixed.at(i), plain[i]), 5e-3);
+  for (const std::string& precision : Precisions()) {
+    const std::vector<Matrix> fused = forward(GpuFlag() + " --precision=" + precision);
+    for (size_t i = 0; i < plain.size(); ++i)
+      EXPECT_LT(RelativeError(fused.at(i), plain[i]), precision == "fp32" ? 1e-5 : 5e-3);
   }
 }
 

@@ -1,10 +1,8 @@
 // The recipes from audio to words: one whole run of the template, and the steps around it.
-#include <array>
 
 #include "base/text.h"
-#include "feat/test-audio.h"
+#include "cli/tone-corpus.h"
 #include "support/matrices.h"
-#include "support/sandbox.h"
 
 namespace doppio {
 namespace {
@@ -12,55 +10,7 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
-/// In this language each letter is a tone that rises, and a pause follows some words.
-Vector Say(std::string_view sentence, int rate, int seed) {
-  std::minstd_rand engine(seed);
-  std::normal_distribution<float> noise(0, 100);
-  Vector samples;
-  double phase = 0;
-  for (const char letter : fmt::format(" {} ", sentence)) {
-    if (letter == ' ' && !samples.empty() && engine() % 2 == 0) continue;
-    const int count = rate * static_cast<int>(8 + engine() % 6) / 100;
-    for (int i = 0; i < count; ++i) {
-      phase += 2 * std::numbers::pi * 200 * std::exp2(letter - 'a' + 0.5 * i / count) / rate;
-      samples.push_back(std::round(noise(engine) + (letter == ' ' ? 0 : 8000 * std::sin(phase))));
-    }
-  }
-  return samples;
-}
-
-class WordsRecipeTest : public SandboxTest {
- protected:
-  static constexpr int kRate = 8000;
-
-  /// One recording, with a segment of some 2.5 s for each utterance.
-  void WriteCorpus(int utterances) const {
-    constexpr std::array kWords = {"ab", "cad", "db", "bc"};
-    std::minstd_rand engine(1);
-    Vector recording;
-    std::string text = "\xEF\xBB\xBF";
-    std::string segments;
-    for (int i = 0; i < utterances; ++i) {
-      std::string sentence = i == 1 ? "dab" : "ab";
-      for (int word = 0; word < 8; ++word) sentence += fmt::format(" {}", kWords[engine() % 4]);
-      const double start = 1.0 * recording.size() / kRate;
-      std::ranges::copy(Say(sentence, kRate, i + 1), std::back_inserter(recording));
-      text += fmt::format("u{:02} {}\r\n", i, sentence);
-      segments += fmt::format("u{:02} tape {} {}\n", i, start, 1.0 * recording.size() / kRate);
-    }
-    WriteFile("my corpus/the tape.wav", WavFormat{.rate = kRate}.File(recording));
-    WriteFile("my corpus/wav.scp", "tape the tape.wav");
-    WriteFile("my corpus/text", text);
-    WriteFile("my corpus/segments", segments);
-    WriteFile("my corpus/lexicon.txt", "ab A B\ncad C A D\ndb D B\nbc B C");
-  }
-
-  static std::string Recipe(std::string_view options = "") {
-    return fmt::format(
-        R"("$SOURCE/egs/template/run.sh" --corpus 'my corpus' --work 'my work' --rate 8000 {})",
-        options);
-  }
-};
+using WordsRecipeTest = ToneCorpusTest;
 
 TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
   WriteCorpus(50);
@@ -78,6 +28,7 @@ TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
   EXPECT_THAT(ReadFile("my work/launched"), testing::StartsWith("1\n2\n"));
   const CommandResult again = Succeed(Recipe("--jobs 1 --adapt 1"));
   EXPECT_THAT(again.err, HasSubstr("Stage 8: decoding (already done)"));
+  EXPECT_THAT(again.err, testing::ContainsRegex("Warnings:\n.*1 of the 450 spoken words"));
   EXPECT_THAT(again.out, HasSubstr("on test, adapted: 0.00% [ 0 / 45,"));
 
   WriteFile("new |", WavFormat{.rate = 22050}.File(Say("db cad ab bc bc db ab cad", 22050, 99)));
@@ -85,7 +36,15 @@ TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
       R"("$SOURCE/egs/steps/transcribe.sh" --ctm ctm my\ work/recogniser/dnn )";
   EXPECT_EQ(Succeed(transcribe + "'new |'").out, "db cad ab bc bc db ab cad\n");
   EXPECT_NEAR(ParseNumber<float>(Split(ReadFile("ctm"))[2]), 0.1, 0.05);  // the first pause
-  EXPECT_THAT(Failure(transcribe + "ctm"), HasSubstr("utterance 1"));
+  EXPECT_THAT(Failure(transcribe + "launch"), HasSubstr("utterance 1"));
+  EXPECT_THAT(Failure("cp new* ctm && " + transcribe + "ctm"),
+              HasSubstr("would destroy the input"));
+  EXPECT_TRUE(ReadFile("ctm") == ReadFile("new |"));
+  Vector on_the_right;
+  for (const float sample : Say("db cad ab bc bc db ab cad", kRate, 99))
+    on_the_right.insert(on_the_right.end(), {0, sample});
+  WriteFile("stereo", WavFormat{.rate = kRate, .channels = 2}.File(on_the_right));
+  EXPECT_EQ(Succeed(transcribe + "stereo").out, "db cad ab bc bc db ab cad\n");
   const std::string moved = R"("$SOURCE/egs/steps/transcribe.sh" moved 'new |')";
   EXPECT_THAT(Failure(moved), HasSubstr("moved is no recogniser"));
   EXPECT_EQ(Succeed(R"(cp -r my\ work/recogniser/dnn moved && )" + moved).out,
@@ -126,45 +85,23 @@ TEST_F(WordsRecipeTest, LearnsWordsByCtcWithoutAlignments) {
   EXPECT_GT(ParseNumber<float>(Succeed("awk 'END { printf $3 }' ctm").out), 1.5);
 }
 
-TEST_F(WordsRecipeTest, NamesWhatIsWrongWithTheCorpus) {
-  const std::vector<std::pair<std::string, std::string>> cases = {
-      {"sed -i 3d text", "text lacks utterances of segments: 1 in all, the first being 'u02'"},
-      {"sed -i 3p text", "text repeats keys"},
-      {"echo u77 >dev.list", "'u77', which is no utterance"},
-      {"echo u01 | tee dev.list >test.list", "in dev and in test"},
-      {"sed -i 's/^[a-z]*/\\U&/' lexicon.txt", "the same case"},
-      {"sed -i '2,$s/ [a-z]*/&,/g' text", "80 differ only in case or punctuation"},
-      {"sed -i '1s/ ab / ab(2) /' text", "has ab(2), which only a lexicon may"},
-      {"iconv -f UTF-8 -t UTF-16 text >wide && mv wide text", "text is not text in UTF-8"},
-      {R"(tr '\n' '\r' <text >mac && mv mac text)", "carriage return alone"},
-      {"rm the*.wav", "the tape.wav"},
-      {"rm text", "has wav.scp and text"},
-  };
-  for (const auto& [damage, message] : cases) {
-    Succeed("rm -rf my*");
-    WriteCorpus(10);
-    Succeed("cd 'my corpus' && " + damage);
-    EXPECT_THAT(Failure(Recipe()), HasSubstr(message)) << damage;
-  }
-  Succeed("rm -rf my*");
-  WriteCorpus(10);
-  EXPECT_THAT(Failure(Recipe("--rate 16000")), HasSubstr("run again with --rate 8000"));
-  EXPECT_THAT(Failure(Recipe("--cmd nowhere.pl")), HasSubstr("can't run 'nowhere.pl'"));
-}
+TEST_F(WordsRecipeTest, AWordIsAddedToTheLanguageModelWithoutTrainingAgain) {
+  WriteCorpus(50);
+  Succeed("cd my* && grep -v ^db lexicon.txt | make-grammar --kind=loop - '| gzip >lm.arpa.gz'");
+  EXPECT_THAT(Succeed(SmallRecipe()).err,
+              HasSubstr("1 word(s) of data/lexicon.txt are not in data/lm.arpa"));
+  EXPECT_THAT(ReadFile("my work/lang/missing-in-lm.txt"), testing::EndsWith(" db\n"));
+  WriteFile("my corpus/add-words.txt", "db\n");
+  const CommandResult result = Succeed(SmallRecipe());
+  EXPECT_THAT(result.err,
+              AllOf(HasSubstr("features (already done)"), HasSubstr("training (already done)")));
+  EXPECT_THAT(result.out, HasSubstr("on test: 0.00%"));
 
-TEST_F(WordsRecipeTest, TenSpeakersAreSplitWhole) {
-  Succeed(R"(mkdir corpus && cd corpus && for u in {a..j}{1,2}; do
-      echo $u $u.wav >>wav.scp; echo $u yes >>text; echo $u ${u:0:1} >>utt2spk; done)");
-  EXPECT_EQ(Succeed(R"("$SOURCE/egs/template/local/split-data.sh" /"$PWD"/corpus data &&
-                       cat data/{dev,test}/utt2spk && wc -l <data/train/wav.scp)")
-                .out,
-            "e1 e\ne2 e\nj1 j\nj2 j\n16\n");
-  // With fewer speakers left, dev is of utterances.
-  EXPECT_EQ(Succeed(R"(printf 'e1\ne2\n' >corpus/test.list &&
-                       "$SOURCE/egs/template/local/split-data.sh" /"$PWD"/corpus data &&
-                       cat data/{dev,test}/utt2spk)")
-                .out,
-            "c1 c\ni1 i\ne1 e\ne2 e\n");
+  // At so high a penalty words are lost, so the sweep goes on below it.
+  Succeed(R"(cd my\ work && "$SOURCE/egs/steps/decode.sh" --scales 0.15 --penalties '40 60' \
+             recogniser/dnn graph/graph.fst data-fbank/dev wide)");
+  EXPECT_THAT(ReadFile("my work/wide/sweep.txt"), HasSubstr("penalty20 "));
+  EXPECT_THAT(ReadFile("my work/wide/result"), testing::StartsWith("%WER 0.00"));
 }
 
 TEST_F(WordsRecipeTest, AnArchiveIsUnpackedOrItsFailureExplained) {

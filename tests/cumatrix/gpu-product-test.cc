@@ -106,6 +106,11 @@ class Operands {
 
 class ProductTest : public DeviceTest {
  protected:
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (!IsSkipped() && !HasFailure()) HasMixed();
+  }
+
   /// The large shapes would take a CPU long, and it has tests of its own.
   std::span<const Shape> shapes() {
     return std::span(kShapes).first(device().is_gpu() ? kShapes.size() : 3);

@@ -84,6 +84,7 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer) {
 using LstmSequenceTest = DeviceTest;
 
 TEST_P(LstmSequenceTest, EveryTilingFollowsTheCpuAndRepeats) {
+  if (!HasMixed()) return;
   Device cpu({.use_gpu = "no", .num_threads = 2});
   std::vector<Layer> layers = {{1, 1, 1, 1}, {37, 2, 5, 9}};
   if (device().is_gpu()) {
@@ -107,7 +108,9 @@ TEST_P(LstmSequenceTest, EveryTilingFollowsTheCpuAndRepeats) {
     if (device().is_gpu() &&
         PlanLstm(device().gpu_limits(), layer.cells, layer.directions, layer.streams).index() !=
             0) {
-      continue;  // on a smaller card
+      SkipAPart(fmt::format("this GPU has no plan for {} cells and {} streams", layer.cells,
+                            layer.streams));
+      continue;
     }
     const std::vector<Matrix> expected = RunLayer(cpu, layer);
     const std::vector<Matrix> actual = RunLayer(device(), layer);

@@ -30,6 +30,13 @@ TEST_F(InstallTest, ProgramsTrainWithTheirOwnLibraries) {
               HasSubstr("output-dim 3"));
 }
 
+TEST_F(InstallTest, RunPathsNameNoFolderOfTheBuildMachine) {
+  EXPECT_EQ(
+      Outside(
+          R"(readelf -d "$P"/bin/* "$P"/lib/*.so | grep -oP 'R(UN)?PATH.*\[\K[^]]*' | sort -u)"),
+      "$ORIGIN/../lib\n");
+}
+
 TEST_F(InstallTest, InstallingReplacesAndRemovesItsOwnFilesAlone) {
   const std::string install =
       "HOME=$PWD DESTDIR='~/a  b' PREFIX=/usr \"$SOURCE/tools/package/install.sh\"";

@@ -160,7 +160,7 @@ TEST_F(FlacTest, RefusesDamagedFlac) {
 
 TEST_F(WaveTest, SaysWhatIsNotAudio) {
   EXPECT_THAT([&] { Read(""); }, FailsWith("no bytes"));
-  EXPECT_THAT([&] { Read("NIST_1A\n   1024\n"); }, FailsWith("'NIST'", "sox"));
+  EXPECT_THAT([&] { Read("NIST_1A\n   1024\n"); }, FailsWith("'NIST_1A", "sph2pipe"));
   EXPECT_THAT([&] { Read("RIFF1234AVI "); }, FailsWith("'AVI '"));
   EXPECT_THAT([&] { Read(plain.Riff(plain.DataChunk(coarse))); }, FailsWith("can't decode"));
   const Vector bad{0, std::numeric_limits<float>::infinity()};

@@ -5,9 +5,13 @@
 #include <fstream>
 #include <iterator>
 
+#include "base/words.h"
+#include "feat/test-audio.h"
+#include "feat/wave.h"
 #include "hmm/hmm-set.h"
 #include "hmm/lexicon.h"
 #include "hmm/ngram-model.h"
+#include "hmm/transcripts.h"
 #include "io/compressed-matrix.h"
 #include "io/filename.h"
 #include "io/state-exchange.h"
@@ -197,7 +201,10 @@ Seeds LexiconSeeds() {
   hmms.Split(3, {.is_left = true, .phones = {0, 2}});
   hmms.Write(kInput);
   std::ifstream file(kInput);
-  return {lexicon, {std::istreambuf_iterator(file), {}}};
+  return {lexicon,
+          {std::istreambuf_iterator(file), {}},
+          ";;; c\n# c\nA(2)  EY # c\nb [B] 0.5 B IY sp\nsil [] sil\n",
+          "e\u0301\t0.5\t0.1\t1.2\t0.9\te t\nice cream\ta i\nt\tt e #1\nu\tu\n"};
 }
 
 void ParseLexicon(std::string_view bytes) {
@@ -207,6 +214,33 @@ void ParseLexicon(std::string_view bytes) {
   }
   const HmmSet hmms = HmmSet::Read(kInput);
   for (int pdf = 0; pdf < hmms.pdfs(); ++pdf) hmms.PdfOf(hmms.OwnerOf(pdf), {0, 0});
+}
+
+void ParseTranscripts(std::string_view /*bytes*/) {
+  SequentialReader<Transcript> table("ark:input");
+  for (const auto& entry : table) {
+    for (const std::string& word : entry.value.words)
+      SplitCharacters(FoldCase(WithoutOuterPunctuation(word)));
+  }
+}
+
+// Audio
+
+Seeds AudioSeeds() {
+  const WavFormat format{.channels = 2};
+  std::string sphere =
+      "NIST_1A\n   1024\nchannel_count -i 1\nsample_count -i 4\nsample_rate -i 8000\n"
+      "sample_n_bytes -i 2\nsample_byte_format -s2 01\nend_head\n";
+  sphere.resize(1024 + 8, ' ');
+  return {
+      format.Riff(format.FormatChunk() + format.DataChunk(Voice(8)) + format.Chunk("LIST", "INFO")),
+      WavFormat{.bits = 24, .big_endian = true}.File(Voice(5)), sphere};
+}
+
+void ParseAudio(std::string_view bytes) {
+  // A command's header is trusted less, but to start one takes long.
+  Input input(bytes.size() % 16 == 0 ? "cat input |" : kInput);
+  Codec<Wave>::Read(input);
 }
 
 }  // namespace
@@ -224,7 +258,10 @@ const std::vector<FuzzTarget>& FuzzTargets() {
       {"model", ModelSeeds, [](std::string_view) { Nnet::Read(kInput).Describe(); }},
       {"checkpoint", CheckpointSeeds, ParseCheckpoint},
       {"arpa", ArpaSeeds, [](std::string_view) { NgramModel::ReadArpa(kInput); }},
-      {"lexicon", LexiconSeeds, ParseLexicon}};
+      {"lexicon", LexiconSeeds, ParseLexicon},
+      {"transcripts", [] { return Seeds{"\uFEFFu «Да», e\u0301\u00A0東京\r\nv\nw a\u00ADb"}; },
+       ParseTranscripts},
+      {"audio", AudioSeeds, ParseAudio}};
   return targets;
 }
 

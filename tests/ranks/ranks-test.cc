@@ -10,19 +10,12 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-// As root, on few cores, by shared memory alone, and without looking for other hardware.
-constexpr std::string_view kSetUp =
-    "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 "
-    "OMPI_MCA_btl=self,vader OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0 "
-    "OMP_NUM_THREADS=1; ";
-
 class RanksTest : public DeviceTest {
  protected:
   void SetUp() override {
     DeviceTest::SetUp();
-    if (IsSkipped()) return;
-    if (Shell("command -v mpirun && test -e \"$DOPPIO_BIN/../lib/libdoppio-mpi.so\"").status != 0)
-      GTEST_SKIP() << "MPI is missing";
+    if (IsSkipped() || HasFailure()) return;
+    if (!HasMpi()) GTEST_SKIP() << "MPI is missing";
     WriteCorpus(Path("train"), {101, 7, 150, 62, 1, 142, 90, 35, 77, 18, 121}, 13, 5);
     Succeed(
         "copy-feats ark:train.feats ark,scp:train.ark,train.scp && "
@@ -33,16 +26,11 @@ class RanksTest : public DeviceTest {
     Succeed(fmt::format("nnet-initialize net:39,{} init", layers));
   }
 
-  static std::string Launcher(int ranks) {
-    if (ranks == 0) return std::string(kSetUp);
-    return fmt::format("{}mpirun --oversubscribe --bind-to none -n {}", kSetUp, ranks);
-  }
-
   /// 0 ranks are a process without a launcher.
   std::string Command(int ranks, std::string_view flags, std::string_view model,
                       std::string_view data = "scp:train.scp ark:train.ali init") const {
     return fmt::format("{} nnet-train {} --precision=fp32 --feature-transform=transform {} {} {}",
-                       Launcher(ranks), GpuFlag(), flags, data, model);
+                       MpiLauncher(ranks), GpuFlag(), flags, data, model);
   }
 
   double ErrorOf(std::string_view actual, std::string_view expected) {
@@ -139,6 +127,8 @@ TEST_P(RanksTest, BlocksFollowTheirFormula) {
   step(3, 3, "ahead", "nesterov");
   Succeed(Command(2, flags + " --parallel=bmuf --sync-steps=1", "filtered", three));
   EXPECT_LT(ErrorOf("filtered", "nesterov"), 1e-4);
+  Succeed(Command(2, flags + " --parallel=bmuf --sync-steps=1 --block-momentum=0", "plain", three));
+  EXPECT_LT(ErrorOf("plain", "mean"), 1e-4);
 }
 
 TEST_P(RanksTest, AKilledRankEndsTheJobAndTheSameCommandResumes) {
@@ -204,6 +194,61 @@ TEST_P(RankFaultTest, ASignalToOneRankSavesAndStopsAll) {
     EXPECT_THAT(result.err, HasSubstr("The same command resumes"));
     EXPECT_FALSE(Exists("out"));
   }
+}
+
+TEST_P(RankFaultTest, AStuckRankEndsTheJobWhichThenResumes) {
+  Initialize("softmax:5");
+  const std::string flags =
+      "--max-iters=3 --checkpoint-seconds=0 --rank-timeout=2 --checkpoint-dir=";
+  Succeed(Command(2, flags + "unused", "expected"));
+  // Rank 1 stops when it reads the list for the second time.
+  const std::string command = Command(2, flags + "saved", "out",
+                                      "'scp:((OMPI_COMM_WORLD_RANK == 0)) || { echo >>reads; "
+                                      "(($(wc -l <reads) != 2)) || kill -STOP $PPID; }; "
+                                      "cat train.scp |' ark:train.ali init");
+  EXPECT_THAT(Failure(command), HasSubstr("no progress for 2 s"));
+  EXPECT_FALSE(Exists("out"));
+  EXPECT_THAT(Succeed(command).err, HasSubstr("Resuming from"));
+  EXPECT_TRUE(ReadFile("out") == ReadFile("expected"));
+}
+
+TEST_P(RankFaultTest, EveryRanksWarningsAreSeen) {
+  Initialize("softmax:5");
+  const std::string log =
+      Succeed(Command(2, "--parallel=bmuf --log-file=log", "out",
+                      "scp:train.scp 'ark:ali-to-post ark:train.ali ark,t:- | sed 2d |' init"))
+          .err;
+  EXPECT_THAT(log, testing::ContainsRegex("WARNING.*[Rr]ank 1.*u01 is skipped"));
+  EXPECT_THAT(ReadFile("log"), HasSubstr("u01 is skipped"));
+}
+
+TEST_P(RankFaultTest, OnLittleDataBlocksAreShort) {
+  Initialize("sigmoid:16,softmax:5");
+  const auto loss = [&](const std::string& flags) {
+    return LastNumberAfter(
+        Succeed(Command(2, "--parallel=bmuf --minibatch-size=32 --max-iters=3 " + flags, "out"))
+            .err,
+        "AvgLoss: ");
+  };
+  // A rank has some 13 steps in an iteration.
+  EXPECT_LT(loss(""), 0.9 * loss("--sync-steps=20"));
+}
+
+TEST_P(RankFaultTest, ARecipesStepStartsItsRanks) {
+  Succeed(
+      "mkdir d && cp train.scp d/feats.scp && awk '{ print $1, $1 }' train.scp >d/utt2spk &&"
+      "compute-cmvn-stats scp:train.scp ark,scp:d/cmvn.ark,d/cmvn.scp");
+  const auto train = [&](int ranks) {
+    return Succeed(
+               fmt::format("{0} DOPPIO_MPIRUN='mpirun --oversubscribe --bind-to none' "
+                           "\"$SOURCE/egs/steps/train-nnet.sh\" --ranks {1} sigmoid:9,softmax:5 "
+                           "d train.ali d train.ali {1} --use-gpu=no --max-iters=2",
+                           MpiLauncher(0), ranks))
+        .err;
+  };
+  EXPECT_THAT(train(1), Not(HasSubstr("AllReduce")));
+  EXPECT_THAT(train(2), HasSubstr("\nAllReduce "));
+  EXPECT_LT(UpdateError(Path("1/init.nnet"), Path("1/final.nnet"), Path("2/final.nnet")), 1e-4);
 }
 
 TEST_P(RankFaultTest, RanksWithFewAndManyStepsEndTheirWarmUpTogether) {

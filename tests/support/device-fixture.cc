@@ -8,8 +8,24 @@ namespace doppio {
 void DeviceTest::SetUp() {
   unsetenv("DOPPIO_USE_GPU");
   static const bool has_gpu = Device::HasGpu();
-  if (GetParam() == "yes" && !has_gpu) GTEST_SKIP() << "there is no GPU";
+  if (GetParam() == "yes" && !has_gpu) {
+    ASSERT_EQ(std::getenv("DOPPIO_REQUIRE_GPU"), nullptr) << "there is no GPU";
+    GTEST_SKIP() << "there is no GPU";
+  }
   Reopen({.precision = "fp32"});
+}
+
+bool DeviceTest::HasMixed() {
+  unsetenv("DOPPIO_PRECISION");
+  if (!device().is_gpu() || Device({.use_gpu = "yes"}).precision() == Precision::kMixed)
+    return true;
+  SkipAPart("this GPU has neither mixed nor tf32");
+  return false;
+}
+
+std::vector<std::string> DeviceTest::Precisions() {
+  if (HasMixed()) return {"fp32", "mixed"};
+  return {"fp32"};
 }
 
 void DeviceTest::Reopen(DeviceOptions options) {

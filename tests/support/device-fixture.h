@@ -11,7 +11,8 @@
 
 namespace doppio {
 
-/// The parameter is the value of --use-gpu. Without a GPU, its tests are reported as skipped.
+/// The parameter is the value of --use-gpu. Without a GPU, its tests are reported as skipped,
+/// or fail if DOPPIO_REQUIRE_GPU is set.
 class DeviceTest : public SandboxTest, public testing::WithParamInterface<std::string> {
  protected:
   void SetUp() override;
@@ -19,6 +20,12 @@ class DeviceTest : public SandboxTest, public testing::WithParamInterface<std::s
   /// In fp32, unless Reopen() says otherwise.
   Device& device() { return *device_; }
   void Reopen(DeviceOptions options);
+
+  /// Has the test reported as skipped unless it fails, but lets it go on with what it can do.
+  static void SkipAPart(const std::string& reason) { GTEST_SKIP() << reason; }
+  /// Whether the device has mixed and tf32, as a T4 does not. If not, a part is skipped.
+  bool HasMixed();
+  std::vector<std::string> Precisions();
 
   /// "--use-gpu=yes" or "--use-gpu=no".
   std::string GpuFlag() const { return "--use-gpu=" + GetParam(); }

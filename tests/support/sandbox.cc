@@ -27,6 +27,22 @@ std::optional<fs::path> FindKaldi() {
   return folder;
 }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+std::string MemoryCap(int /*megabytes*/) { return ""; }
+#else
+std::string MemoryCap(int megabytes) { return fmt::format("ulimit -v {}000; ", megabytes); }
+#endif
+
+std::string MpiLauncher(int ranks) {
+  // As root, on few cores, by shared memory alone, and without looking for other hardware.
+  const std::string set_up =
+      "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 "
+      "OMPI_MCA_btl=self,vader OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_odls_base_sigkill_timeout=0 "
+      "OMP_NUM_THREADS=1; ";
+  return set_up +
+         (ranks == 0 ? "" : fmt::format("mpirun --oversubscribe --bind-to none -n {}", ranks));
+}
+
 SandboxTest::SandboxTest() {
   std::string pattern = fs::temp_directory_path() / "doppio-test-XXXXXX";
   Require(mkdtemp(pattern.data()) != nullptr, "can't make the folder {}", pattern);
@@ -84,6 +100,10 @@ std::string SandboxTest::Failure(std::string_view command) const {
   const CommandResult result = Shell(command);
   EXPECT_THAT(result.status, testing::AnyOf(1, 2, 255)) << command << "\n" << result.err;
   return result.err;
+}
+
+bool SandboxTest::HasMpi() const {
+  return Shell("command -v mpirun && test -e \"$DOPPIO_BIN/../lib/libdoppio-mpi.so\"").status == 0;
 }
 
 void KaldiTest::SetUp() {

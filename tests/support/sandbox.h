@@ -19,6 +19,12 @@ struct CommandResult {
 /// The folder of Kaldi's programs: $KALDI_BIN, or else kaldi/bin in the build folder.
 std::optional<std::filesystem::path> FindKaldi();
 
+/// The start of a command that limits its address space, unless a sanitizer needs that.
+std::string MemoryCap(int megabytes);
+
+/// The start of a command that runs a program on `ranks` ranks here. For 0, it only sets MPI up.
+std::string MpiLauncher(int ranks);
+
 /// A fixture with an empty folder that goes when the test ends.
 class SandboxTest : public testing::Test {
  protected:
@@ -39,6 +45,8 @@ class SandboxTest : public testing::Test {
   CommandResult Succeed(std::string_view command) const;
   /// Expects a non-zero status that is no crash, and returns stderr.
   std::string Failure(std::string_view command) const;
+
+  bool HasMpi() const;
 
  private:
   std::filesystem::path folder_;

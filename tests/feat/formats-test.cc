@@ -1,0 +1,89 @@
+// Audio in other formats than WAV, and audio from commands.
+#include <sndfile.h>
+
+#include "feat/test-audio.h"
+#include "feat/wave.h"
+#include "io/table-reader.h"
+#include "support/matrices.h"
+#include "support/sandbox.h"
+
+namespace doppio {
+namespace {
+
+using testing::ElementsAreArray;
+using testing::HasSubstr;
+
+class AudioFormatTest : public SandboxTest {
+ protected:
+  /// False if this libsndfile can't write the format.
+  bool Encode(int format) {
+    SF_INFO info{.samplerate = 16000, .channels = 1, .format = format};
+    SNDFILE* file = sf_open(Path("audio").c_str(), SFM_WRITE, &info);
+    if (file == nullptr) return false;
+    const std::vector<int16_t> samples(voice.begin(), voice.end());
+    sf_write_short(file, samples.data(), std::ssize(samples));
+    return sf_close(file) == 0;
+  }
+
+  Vector Read(const std::string& location) {
+    SequentialReader<Wave> table("scp:" + WriteFile("scp", "u " + location));
+    Vector samples;
+    for (const auto& entry : table)
+      samples.assign(entry.value.samples.values().begin(), entry.value.samples.values().end());
+    return samples;
+  }
+
+  const Vector voice = Voice(16000);
+};
+
+TEST_F(AudioFormatTest, SphereIsReadWholeOrNotAtAll) {
+  std::string file =
+      "NIST_1A\n   1024\nchannel_count -i 1\nsample_count -i 16000\nsample_rate -i 16000\n"
+      "sample_n_bytes -i 2\nsample_byte_format -s2 01\nend_head\n";
+  file.resize(1024, ' ');
+  file += WavFormat{}.DataChunk(voice).substr(8);
+  EXPECT_THAT(Read(WriteFile("whole.sph", file)), ElementsAreArray(voice));
+  EXPECT_THAT([&] { Read(WriteFile("cut.sph", file.substr(0, 3024))); },
+              FailsWith("says 16000 samples but there are 1000"));
+}
+
+TEST_F(AudioFormatTest, LossyFormatsGiveNearlyTheSamples) {
+  // By number, since libsndfile names MP3 only from 1.1 on.
+  constexpr int kMp3 = 0x230000 | 0x82;
+  for (const int format :
+       {SF_FORMAT_OGG | SF_FORMAT_VORBIS, SF_FORMAT_OGG | SF_FORMAT_OPUS, kMp3}) {
+    if (!Encode(format)) GTEST_SKIP() << "this libsndfile lacks the format " << std::hex << format;
+    for (const std::string& location : {Path("audio"), "cat " + Path("audio") + " |"}) {
+      const Vector decoded = Read(location);
+      ASSERT_EQ(decoded.size(), voice.size()) << std::hex << format;
+      EXPECT_LT(RelativeError(Matrix(1, 16000, decoded), Matrix(1, 16000, voice)), 0.5);
+    }
+  }
+}
+
+TEST_F(AudioFormatTest, ACommandThatSucceedsHasGivenAllItsAudio) {
+  const WavFormat format;
+  const std::string samples = format.DataChunk(voice).substr(8);
+  for (const int guessed : {15000, 17000}) {
+    const std::string header = format.File(Vector(guessed)).substr(0, 44);
+    const std::string path = WriteFile("guessed.wav", header + samples);
+    EXPECT_THAT(Read("cat " + path + " |"), ElementsAreArray(voice)) << guessed;
+    EXPECT_THAT([&] { Read("cat " + path + "; exit 3 |"); }, FailsWith("status 3"));
+  }
+  const std::string tagged =
+      format.Riff(format.FormatChunk() + format.DataChunk(voice) + format.Chunk("LIST", "INFO"));
+  EXPECT_THAT(Read("cat " + WriteFile("tagged.wav", tagged) + " |"), ElementsAreArray(voice));
+}
+
+TEST_F(AudioFormatTest, ACommandInAScriptGetsNoStandardInput) {
+  WriteFile("a.wav", WavFormat{}.File(voice));
+  // The list is longer than any buffer, and comes on standard input too.
+  EXPECT_THAT(Succeed("(echo 'a cat >eaten; cat a.wav |'; yes '' | head -n 99999; echo b a.wav) |"
+                      "compute-fbank-feats scp:- ark:feats")
+                  .err,
+              HasSubstr("2 utterances"));
+  EXPECT_EQ(ReadFile("eaten"), "");
+}
+
+}  // namespace
+}  // namespace doppio
