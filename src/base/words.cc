@@ -74,6 +74,7 @@ bool IsUtf8(std::string_view text) {
 }
 
 std::string Normalised(std::string_view line) {
+  Require(line.find('\0') == std::string_view::npos, "expected text but found a zero byte");
   if (IsAscii(line)) return std::string(line);
   std::string plain;
   bool has_ended = false;

@@ -2,6 +2,7 @@
 // speed: only that the figures agree with each other.
 #include <nlohmann/json.hpp>
 
+#include <numeric>
 #include "base/text.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
@@ -77,26 +78,22 @@ TEST_P(ProfileTest, AFullTraceAgreesWithTheTable) {
   Train("--profile=full --profile-json=json --trace=trace");
   const json trace = json::parse(ReadFile("trace"));
   std::vector<std::string> lanes;
-  std::map<std::string, OpRecord> rows;
-  // The check of the last model follows the iteration.
-  const json& events = trace["traceEvents"];
-  const json& iteration = *std::find_if(events.begin(), events.end(), [](const json& event) {
-    return event["name"] == "iteration 1";
-  });
-  const double end = double{iteration["ts"]} + double{iteration["dur"]};
-  for (const json& event : events) {
+  std::map<std::string, std::vector<double>> seconds;
+  for (const json& event : trace["traceEvents"]) {
     if (event["name"] == "thread_name") lanes.push_back(event["args"]["name"]);
-    if (event["ph"] == "X" && event["ts"] < end)
-      rows[event["name"]] += {.calls = 1, .seconds = 1e-6 * double{event["dur"]}};
+    if (event["ph"] == "X") seconds[event["name"]].push_back(1e-6 * double{event["dur"]});
   }
   EXPECT_THAT(lanes, testing::IsSupersetOf({"stream 0", "reader", "profiles"}));
   const json profile = json::parse(ReadFile("json"));
-  EXPECT_NEAR(rows["iteration 1"].seconds, profile["wall_s"], 1e-8);
+  EXPECT_NEAR(seconds["iteration 1"].at(0), profile["wall_s"], 1e-8);
   int compared = 0;
   for (const json& op : profile["ops"]) {
     if (!op["name"].get<std::string>().starts_with("AddMatMat")) continue;
-    EXPECT_EQ(rows[op["name"]].calls, op["calls"]) << op;
-    EXPECT_NEAR(rows[op["name"]].seconds, op["seconds"], 1e-6) << op;
+    // Any further calls are from the check of the last model.
+    const std::vector<double>& calls = seconds[op["name"]];
+    ASSERT_GE(calls.size(), op["calls"]) << op;
+    EXPECT_NEAR(std::reduce(calls.begin(), calls.begin() + int{op["calls"]}), op["seconds"], 1e-6)
+        << op;
     ++compared;
   }
   EXPECT_GT(compared, 0);
