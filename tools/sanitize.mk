@@ -4,9 +4,9 @@ FUZZ_SECONDS ?= 300
 FUZZ_CXX ?= $(lastword $(shell ls /usr/bin/clang++* | sort -V))
 MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # These train real networks, which would take an hour. Their programs have tests of their own.
-WHOLE_RECIPES := RecipeTest.*:WordsRecipeTest.Learns*:WordTaggerTest.*
-# Those that read, write or stop on other threads. OpenMP's own threads are hidden from the tool.
-THREADED_TESTS := PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*
+WHOLE_RECIPES := RecipeTest.*:WordsRecipeTest.*:WordTaggerTest.*
+# Those that read, write or stop on other threads.
+THREADED_TESTS := ThreadPoolTest.*:PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*
 
 # sanitized FOLDER FLAGS TARGETS ENVIRONMENT: builds and runs the tests. Under a sanitizer, GCC
 # takes any std::optional for uninitialised.
@@ -24,8 +24,8 @@ sanitize-memory:
 	@+$(call sanitized,asan,$(MEMORY_CHECKS),tests,GTEST_FILTER='-$(WHOLE_RECIPES)')
 
 sanitize-threads:
-	@+$(call sanitized,tsan,-fsanitize=thread,all $(BUILD)/tsan/tests/io-test \
-	  $(BUILD)/tsan/tests/cli-test,OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 \
+	@+$(call sanitized,tsan,-fsanitize=thread,all \
+	  $(addprefix $(BUILD)/tsan/tests/,base-test io-test cli-test),TSAN_OPTIONS=halt_on_error=1 \
 	  GTEST_FILTER='$(THREADED_TESTS)')
 
 fuzz:

@@ -104,16 +104,13 @@ remove_stage_folder() {
   rm -r "$1"
 }
 
-# finish_stage FOLDER RECORD
-finish_stage() {
-  local file old
-  # A file that has come out the same keeps its time, so that no later stage runs because of it.
+# A file that has come out the same keeps its time, so that no later stage runs because of it.
+keep_times() {
+  local file
+  [[ -d $1.previous ]] || return 0
   while IFS= read -r -d '' file; do
-    old=$1.previous/$file
-    if cmp --silent "$old" "$1/$file"; then touch --reference="$old" "$1/$file"; fi
-  done < <([[ ! -d $1.previous ]] || find "$1/" -type f -printf '%P\0')
-  echo "$2" >"$1/.stage"
-  for old in "$1".previous "$1".unfinished-*; do remove_stage_folder "$old"; done
+    if cmp --silent "$1.previous/$file" "$1/$file"; then touch --reference="$1.previous/$file" "$1/$file"; fi
+  done < <(find "$1/" -type f -printf '%P\0')
 }
 
 # run_stage NUMBER TITLE FOLDER [INPUT...] -- COMMAND...
@@ -121,7 +118,7 @@ finish_stage() {
 # stage's settings are the command's words and, if it is a function, its body: pass every variable
 # as an argument.
 run_stage() {
-  local number=$1 title=$2 inputs=() record
+  local number=$1 title=$2 inputs=() record is_forced=false old
   stage_folder=$(realpath -m -- "$3") # which may be a link to a larger disk
   shift 3
   while [[ $1 != -- ]]; do
@@ -137,8 +134,8 @@ run_stage() {
   stage_warnings+=("$stage_folder/.warnings")
 
   restore_stage "$stage_folder" >/dev/null
-  if [[ $(record_of "$stage_folder") == "$record" ]] &&
-    ((number < ${first_stage_to_redo:-number + 1})); then
+  ((number < ${first_stage_to_redo:-number + 1})) || is_forced=true
+  if ! $is_forced && [[ $(record_of "$stage_folder") == "$record" ]]; then
     echo "Stage $number: $title (already done)" >&2
     return
   fi
@@ -148,7 +145,9 @@ run_stage() {
   begin_stage "$stage_folder" "unfinished: $record"
   DOPPIO_WARNINGS=${stage_warnings[-1]} "$@"
   not_at_exit abandon_stage
-  finish_stage "$stage_folder" "$record"
+  $is_forced || keep_times "$stage_folder"
+  echo "$record" >"$stage_folder/.stage"
+  for old in "$stage_folder".{previous,unfinished-*}; do remove_stage_folder "$old"; done
 }
 
 # Shows the warnings of all stages, also of those that were done before.

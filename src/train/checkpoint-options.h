@@ -24,8 +24,8 @@ struct CheckpointOptions {
     line.Add("checkpoint-dir", &folder,
              "Save the run here now and then, and on SIGTERM or SIGINT. The same command resumes");
     line.Add("continue-from", &earlier_folder,
-             "Another run's --checkpoint-dir. If this is that run with more iterations, go on from "
-             "there; otherwise start afresh");
+             "Another --checkpoint-dir. If that has this run, cut off or with fewer iterations, go "
+             "on from there; otherwise start afresh");
     line.Add("checkpoint-seconds", &seconds, "Between two checkpoints");
     line.Add("require-same-data", &requires_same_data,
              "Fail if a pass has more or fewer utterances than the last, or a checkpoint had other "

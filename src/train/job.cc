@@ -225,7 +225,9 @@ bool Job::Continues(const Checkpointer::Checkpoint& earlier) {
   const StateExchange state = StateExchange::RestoringFrom(earlier.state);
   bool fits = false;
   try {
-    if (identity_.Outlasts(state)) {
+    bool is_finished = true;
+    state("is-finished", is_finished);
+    if ((!is_finished || identity_.Outlasts(state)) && identity_.RoundsAlike(state)) {
       identity_.Exchange(state);
       fits = trainer_->RequireSameData(state.Part("trainer"), data_, options_.schedule.cv);
     }
@@ -234,7 +236,7 @@ bool Job::Continues(const Checkpointer::Checkpoint& earlier) {
   }
   const auto [differs] = team_.Any(std::array{!fits});
   if (differs)
-    Log("Starting afresh, since this is not the run of {} with more iterations", earlier.name);
+    Log("Starting afresh, since {} is not from an earlier point of this run", earlier.name);
   return !differs;
 }
 

@@ -61,7 +61,7 @@ class Job : private Supervisor {
   /// Throws Stopped for a `signal`.
   void Save(int signal = 0);
   void Resume();
-  /// Whether this is the run of --continue-from, with more iterations.
+  /// Whether --continue-from has an earlier point of this run.
   bool Continues(const Checkpointer::Checkpoint& earlier);
   /// Returns a sentence about it.
   std::string KeepLastGoodModel(const std::string& wxfilename);

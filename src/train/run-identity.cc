@@ -78,6 +78,10 @@ bool RunIdentity::Outlasts(const StateExchange& saved) const {
   return limit_.value > (earlier > 0 ? earlier : limit_.usual);
 }
 
+bool RunIdentity::RoundsAlike(const StateExchange& saved) const {
+  return Saved(saved.Part("run"), "arithmetic", arithmetic_) == arithmetic_;
+}
+
 void RunIdentity::Exchange(const StateExchange& whole) const {
   const StateExchange state = whole.Part("run");
   const std::string program = Saved(state, "program", ProgramName());

@@ -30,6 +30,8 @@ class RunIdentity {
   static std::optional<std::string> SavedOption(const StateExchange& saved, std::string_view name);
   /// Whether this run goes on for longer than the saved one was to.
   bool Outlasts(const StateExchange& saved) const;
+  /// Whether it has the same device, precision and fusion.
+  bool RoundsAlike(const StateExchange& saved) const;
 
   /// The checksums, and the options that are not as usual.
   std::string Describe() const;

@@ -92,6 +92,17 @@ TEST_F(DefaultsTest, ButNotUnderACosineOrFromAnotherRun) {
   EXPECT_TRUE(ReadFile("out") == ReadFile("expected"));
 }
 
+TEST_F(DefaultsTest, ARunThatWasCutOffIsContinuedInAnotherFolder) {
+  Succeed(Train("--max-iters=3", "expected"));
+  Failure(
+      "nnet-train --use-gpu=no --max-iters=3 --checkpoint-dir=saved "
+      "'ark:mkdir once && cat d.feats |' ark:d.ali init out");
+  const std::string flags = "--max-iters=3 --continue-from=saved --checkpoint-dir=";
+  EXPECT_THAT(Succeed(Train(flags + "mixed --precision=mixed")).err, HasSubstr("Starting afresh"));
+  EXPECT_THAT(Succeed(Train(flags + "new")).err, HasSubstr("Resuming from"));
+  EXPECT_TRUE(ReadFile("out") == ReadFile("expected"));
+}
+
 TEST_F(DefaultsTest, AQuietTrainerPrintsALineForEachIterationAndTheLastTable) {
   const std::string err =
       Succeed(Train(fmt::format("{}--max-iters=3 --quiet --log-file=log", kHeldOut))).err;
