@@ -36,7 +36,7 @@ fuzz:
 # libFuzzer needs Clang. No parser runs an op, so the ordinary matrix library will do.
 FUZZED := $(wildcard src/base/*.cc src/io/*.cc src/ranks/*.cc src/nnet/*.cc src/nnet/components/*.cc) \
           $(addprefix src/hmm/,hmm-set.cc lexicon.cc lexicon-file.cc ngram-model.cc transcripts.cc) \
-          src/feat/audio-file.cc src/feat/wave.cc \
+          $(addprefix src/feat/,audio-decoder.cc audio-file.cc wave.cc) \
           tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
 
 $(BUILD)/obj/fuzz/%.o: % | $(CONFIG_HEADER)

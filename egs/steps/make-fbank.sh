@@ -14,15 +14,32 @@ source "$(dirname "$0")/common.sh"
 # shellcheck source=jobs.sh
 source "$steps/jobs.sh"
 
-# compute PART DATA ARCHIVES SPEED PREFIX CONFIG
+# compute PART DATA SPEED CONFIG
 compute() {
-  local audio=scp:$1.list archive=$3.${1##*/}.ark
+  local audio=scp:$1.list
   if [[ -e $2/segments ]]; then
     audio="ark:extract-segments --min-segment-length=0 $(quote "scp:$2/wav.scp" "$1.list") ark:- |"
   fi
-  compute-fbank-feats --config="$6" --mix-channels --speed="$4" "$audio" ark:- |
-    copy-feats --compress=true ark:- "ark,scp:$archive,$1.plain"
-  sed "s/^/$5/" "$1.plain" >"$1.scp"
+  compute-fbank-feats --config="$4" --mix-channels --speed="$3" "$audio" ark:- |
+    copy-feats --compress=true ark:- "ark,scp:$1.ark,$1.scp"
+}
+
+# join_archives ARCHIVE PREFIX
+# Joins the jobs' archives, so that no file depends on their number, and prints the script's lines.
+join_archives() {
+  local job part
+  : >"$1"
+  for ((job = 1; ; ++job)); do
+    part=$out/jobs/$job
+    [[ -e $part.ark ]] || break
+    ARCHIVE=$1 awk -v prefix="$2" -v start="$(stat -c %s "$1")" '{
+      offset = $0
+      sub(/.*:/, "", offset)
+      printf "%s%s %s:%.0f\n", prefix, $1, ENVIRON["ARCHIVE"], start + offset
+    }' "$part.scp"
+    cat "$part.ark" >>"$1"
+    rm "$part".{ark,scp}
+  done
 }
 
 speeds=1
@@ -33,7 +50,7 @@ take_arguments data out
 [[ ! $out -ef $data && (-e $out/fbank.conf || (! -e $out/text && ! -e $out/utt2spk)) ]] ||
   die "OUT must be a folder of its own: the text and utt2spk in $out would be overwritten"
 
-claim_output "$out" '*feats.[0-9]*.ark' feats.scp cmvn.{ark,scp} utt2num_frames utt2spk spk2utt text \
+claim_output "$out" {,'sp*-'}feats.{,'[0-9]*.'}ark feats.scp cmvn.{ark,scp} utt2num_frames utt2spk spk2utt text \
   fbank.conf -- "$data"/{wav.scp,utt2spk,text}
 begin_log "$out/make-fbank.log"
 printf '%s\n' "${arguments[@]}" >"$out/fbank.conf"
@@ -48,8 +65,8 @@ fi
 for speed in $speeds; do
   prefix=sp$speed-
   [[ $speed != 1 ]] || prefix=
-  run_jobs "$out" "$list" compute "$data" "$out/${prefix}feats" "$speed" "$prefix" "$out/fbank.conf"
-  gather "$out" scp >>"$out/feats.scp"
+  run_jobs "$out" "$list" compute "$data" "$speed" "$out/fbank.conf"
+  join_archives "$out/${prefix}feats.ark" "$prefix" | sort --stable --key=1,1 >>"$out/feats.scp"
   read_text "$data/utt2spk" | awk -v prefix="$prefix" '{ print prefix $1, prefix $2 }' >>"$out/utt2spk"
   [[ ! -e $data/text ]] ||
     read_text "$data/text" | awk -v prefix="$prefix" '{ $1 = prefix $1; print }' >>"$out/text"

@@ -57,21 +57,15 @@ run_model() {
     "$1/final.nnet" "${@: -2}"
 }
 
-# run_trainer OUT RANKS INPUT... -- ARGUMENT...
+# run_trainer OUT RANKS ARGUMENT...
 # Runs nnet-train with its log, profile and checkpoints in OUT. The checkpoints outlive it under
-# another name, so that more iterations can go on from there while no INPUT file changes.
+# another name, so that more iterations can go on from there.
 run_trainer() {
-  local out=$1 earlier=$1/earlier-checkpoints mpirun=() input inputs=() options=()
+  local out=$1 earlier=$1/earlier-checkpoints mpirun=() options=()
   (($2 == 1)) || read -ra mpirun <<<"${DOPPIO_MPIRUN:-mpirun --bind-to none} -n $2"
-  shift 2
-  while [[ $1 != -- ]]; do
-    inputs+=("$1")
-    shift
-  done
   [[ ! -d $earlier ]] || options=(--continue-from="$earlier")
-  for input in "${inputs[@]}"; do [[ ! $input -nt $earlier ]] || options=(); done
   "${mpirun[@]}" "$DOPPIO_BIN/nnet-train" --checkpoint-dir="$out/checkpoints" "${options[@]}" \
-    --profile-json="$out/profile.jsonl" --log-file="$out/train.log" --quiet "${@:2}"
+    --profile-json="$out/profile.jsonl" --log-file="$out/train.log" --quiet "${@:3}"
   first_warnings "$out/train.log" | keep_warnings >/dev/null
   rm -rf "$earlier"
   mv "$out/checkpoints" "$earlier"

@@ -120,7 +120,10 @@ parse_recipe_options() {
 # Prints the files that these wav.scp name. What a command reads can't be known.
 list_audio() {
   local place
-  while read -r _ place; do [[ ! -f $place ]] || echo "$place"; done < <(awk 1 "$@")
+  while read -r _ place; do
+    [[ -f $place ]] || place=${place%:*} # an offset into an archive
+    [[ ! -f $place ]] || echo "$place"
+  done < <(awk 1 "$@") | sort -u
 }
 
 # make_features SPEEDS OPTION...
@@ -188,7 +191,8 @@ print_results() {
 # Finds a wrong option or a missing GPU now, and not after the alignments.
 check_training() {
   nnet-train "$@" --version >/dev/null || die "mend the options of training"
-  [[ ! -e exp/$model/final.nnet ]] || return 0 # the later stages can run on any machine
+  # After training, the same command goes on on any machine.
+  if [[ -e exp/$model/final.nnet ]] && ((${first_stage_to_redo:-9} > 6)); then return; fi
   local launcher=${DOPPIO_MPIRUN:-mpirun}
   if ((ranks > 1)); then
     command -v "${launcher%% *}" >/dev/null || die "--ranks: can't run '${launcher%% *}'"

@@ -8,6 +8,7 @@
 # Nothing of value goes before its replacement is finished. It waits in FOLDER.previous, and comes
 # back if the stage fails. The failed attempt then waits in FOLDER.unfinished-N, to be resumed.
 
+declare steps
 first_stage_to_redo=
 stage_warnings=()
 
@@ -25,15 +26,44 @@ redo_from_stage() {
   fi
 }
 
-# Sizes and times stand in for the contents, which may be hours of audio, in more files than one
-# command can take. Relative paths are in the work folder, whose logs and dot files are no input.
+# Prints a checksum of files and folders. Those with absolute paths are the user's, and may be hours
+# of audio in more files than one command can take, so their sizes and times stand in for them.
+# Those of the work folder count by content, and without logs, jobs and dot files.
 describe_files() {
-  (($# == 0)) || printf '%s\0' "$@" | xargs -0 sh -c '
-    find -L "$@" -type f \( -path "/*" -o ! -name "*.log" ! -name ".*" \) -printf "%p %s %T@\n"
-  ' sh | sort | cksum
+  local file own=() users=()
+  (($# > 0)) || return 0
+  for file; do
+    if [[ $file == /* ]]; then users+=("$file"); else own+=("$file"); fi
+  done
+  {
+    ((${#users[@]} == 0)) ||
+      printf '%s\0' "${users[@]}" | xargs -0 sh -c 'find -L "$@" -type f -printf "%p %s %T@\n"' sh
+    ((${#own[@]} == 0)) ||
+      printf '%s\0' "${own[@]}" | xargs -0 sh -c 'find -L "$@" \
+        \( -name jobs -o -name "*.log" -o -name ".*" \) -prune -o -type f -printf "%s %T@ %p\n"' sh |
+      checksum_files
+  } | sort | cksum
 }
 
-record_of() { [[ ! -e $1/.stage ]] || cat "$1/.stage"; }
+# Turns lines of `SIZE TIME PATH` into `PATH CHECKSUM`. The file .checksums saves reading them again.
+checksum_files() {
+  local -A sums
+  local sum file
+  [[ ! -e .checksums ]] || while read -r sum file; do sums[${file:-.}]=$sum; done <.checksums
+  while read -r file; do
+    if [[ -z ${sums[$file]:-} ]]; then
+      sum=$(cksum <"${file#* * }")
+      sums[$file]=${sum/ /-}
+      echo "${sums[$file]} $file" >>.checksums
+    fi
+    echo "${file#* * } ${sums[$file]}"
+  done
+}
+
+# Where the scripts lie is no setting.
+without_egs_path() { echo "${1//"${steps%/*}"\//egs/}"; }
+
+record_of() { [[ ! -e $1/.stage ]] || without_egs_path "$(<"$1/.stage")"; }
 
 # attempt_folder FOLDER RECORD
 attempt_folder() { echo "$1.unfinished-$(cksum <<<"$2" | cut -d ' ' -f 1)"; }
@@ -64,28 +94,32 @@ abandon_stage() {
     echo "$stage_folder is as it was before. This attempt's files are now in $attempt" >&2
 }
 
-# begin_stage FOLDER UNFINISHED_RECORD
+# begin_stage FOLDER UNFINISHED_RECORD MAY_RESUME
 begin_stage() {
-  local found attempt name
-  found=$(record_of "$1") attempt=$(attempt_folder "$1" "$2")
-  [[ -n $found || ! -e $1 || -z $(ls -A "$1") ]] ||
-    die "$1 was not made by this recipe; move it, or choose another work folder"
-  [[ ! -e $1.previous || -e $1.previous/.stage ]] || die "$1.previous is in the way; move it"
-  if [[ $found != "$2" ]]; then
-    if [[ -n $found && ($found != unfinished:* || -d $1/checkpoints) ]]; then
-      remove_stage_folder "$1.previous"
-      mv "$1" "$1.previous"
+  local folder=$1 record=$2 may_resume=$3 found attempt name
+  found=$(record_of "$folder") attempt=$(attempt_folder "$folder" "$record")
+  [[ -n $found || ! -e $folder || -z $(ls -A "$folder") ]] ||
+    die "$folder was not made by this recipe; move it, or choose another work folder"
+  [[ ! -e $folder.previous || -e $folder.previous/.stage ]] || die "$folder.previous is in the way; move it"
+
+  if ! $may_resume || [[ $found != "$record" ]]; then
+    # What is finished or has checkpoints is of value.
+    if [[ -n $found && ($found != unfinished:* || -d $folder/checkpoints) ]]; then
+      remove_stage_folder "$folder.previous"
+      mv "$folder" "$folder.previous"
     fi
-    remove_stage_folder "$1"
-    [[ ! -d $attempt ]] || mv --no-target-directory "$attempt" "$1"
-    mkdir -p "$1"
-    echo "$2" >"$1/.stage"
+    remove_stage_folder "$folder"
+    if $may_resume && [[ -d $attempt ]]; then mv --no-target-directory "$attempt" "$folder"; fi
+    mkdir -p "$folder"
+    echo "$record" >"$folder/.stage"
   fi
-  clear_stage_folder "$1" checkpoints earlier-checkpoints train.log
+  clear_stage_folder "$folder" checkpoints earlier-checkpoints train.log
+
   # The trainer can tell whether it may go on from these.
   for name in checkpoints earlier-checkpoints; do
-    [[ -e $1/earlier-checkpoints || ! -d $1.previous/$name ]] ||
-      cp -a "$1.previous/$name" "$1/earlier-checkpoints"
+    if $may_resume && [[ ! -e $folder/earlier-checkpoints && -d $folder.previous/$name ]]; then
+      cp -a "$folder.previous/$name" "$folder/earlier-checkpoints"
+    fi
   done
 }
 
@@ -104,21 +138,12 @@ remove_stage_folder() {
   rm -r "$1"
 }
 
-# A file that has come out the same keeps its time, so that no later stage runs because of it.
-keep_times() {
-  local file
-  [[ -d $1.previous ]] || return 0
-  while IFS= read -r -d '' file; do
-    if cmp --silent "$1.previous/$file" "$1/$file"; then touch --reference="$1.previous/$file" "$1/$file"; fi
-  done < <(find "$1/" -type f -printf '%P\0')
-}
-
 # run_stage NUMBER TITLE FOLDER [INPUT...] -- COMMAND...
 # Runs the command to fill the folder from the input files and folders: name all that it reads. The
 # stage's settings are the command's words and, if it is a function, its body: pass every variable
 # as an argument.
 run_stage() {
-  local number=$1 title=$2 inputs=() record is_forced=false old
+  local number=$1 title=$2 inputs=() record may_resume=true old
   stage_folder=$(realpath -m -- "$3") # which may be a link to a larger disk
   shift 3
   while [[ $1 != -- ]]; do
@@ -127,25 +152,25 @@ run_stage() {
   done
   shift
   record=$(
-    echo "${@@Q}"
+    without_egs_path "${*@Q}"
     declare -f "$1" || true
     describe_files "${inputs[@]}"
   )
   stage_warnings+=("$stage_folder/.warnings")
 
   restore_stage "$stage_folder" >/dev/null
-  ((number < ${first_stage_to_redo:-number + 1})) || is_forced=true
-  if ! $is_forced && [[ $(record_of "$stage_folder") == "$record" ]]; then
+  if [[ $(record_of "$stage_folder") == "$record" ]] && ((number < ${first_stage_to_redo:-number + 1})); then
     echo "Stage $number: $title (already done)" >&2
     return
   fi
   echo "Stage $number: $title" >&2
   require_apart "$stage_folder" "${inputs[@]}"
   at_exit abandon_stage
-  begin_stage "$stage_folder" "unfinished: $record"
+  # --fresh, or --stage with an earlier number, asks for training from the start.
+  ((number <= ${first_stage_to_redo:-number})) || may_resume=false
+  begin_stage "$stage_folder" "unfinished: $record" "$may_resume"
   DOPPIO_WARNINGS=${stage_warnings[-1]} "$@"
   not_at_exit abandon_stage
-  $is_forced || keep_times "$stage_folder"
   echo "$record" >"$stage_folder/.stage"
   for old in "$stage_folder".{previous,unfinished-*}; do remove_stage_folder "$old"; done
 }

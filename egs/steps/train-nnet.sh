@@ -26,9 +26,8 @@ parse_options "context delay stride ctc ranks seed" "$@"
 take_arguments layers train train_targets dev dev_targets out
 check_ranks "$ranks"
 
-inputs=({"$train","$dev"}/{feats.scp,cmvn.scp} "$train_targets" "$dev_targets")
 claim_output "$out" final.{feature_transform,nnet} init.nnet forward.conf train.scp profile.jsonl -- \
-  "${inputs[@]}"
+  {"$train","$dev"}/feats.scp "$train_targets" "$dev_targets"
 begin_log "$out/prepare.log"
 
 # The trainer shuffles frames only within its buffer, which a sorted list fills with few speakers.
@@ -47,8 +46,7 @@ printf '%s\n' --frame-subsampling-factor="$stride" --repeat-frames=$repeats >"$o
 
 end_log
 [[ -d $out/checkpoints || ! -e $out/train.log ]] || mv "$out/train.log" "$out/earlier-train.log"
-run_trainer "$out" "$ranks" "${inputs[@]}" -- \
-  --feature-transform="$out/final.feature_transform" --seed="$seed" \
+run_trainer "$out" "$ranks" --feature-transform="$out/final.feature_transform" --seed="$seed" \
   --objective-function=$objective --frame-subsampling-factor="$stride" \
   --cv-features="$dev_feats" --cv-targets="ark:$dev_targets" "${arguments[@]}" \
   "$train_feats" "ark:$train_targets" "$out/init.nnet" "$out/final.nnet"

@@ -68,7 +68,7 @@ END
   shuffle_lines "$2" <data/train.scp >exp/train.scp
   # In the same order, so that the first batch need not wait until all targets are read.
   shuffle_lines "$2" <data/train.ali >exp/train.ali
-  run_trainer exp 1 data/* -- --num-streams=40 --momentum=0.9 --seed="$2" \
+  run_trainer exp 1 --num-streams=40 --momentum=0.9 --seed="$2" \
     --cv-features=scp:data/dev.scp --cv-targets=ark:data/dev.ali "${@:3}" \
     scp:exp/train.scp ark:exp/train.ali exp/init.nnet exp/final.nnet
 }
@@ -95,7 +95,7 @@ enter_work_folder "$work"
 if [[ -z $text ]]; then
   run_stage 0 "download" download -- \
     "$steps/download-packages.sh" --instead=--text download perl-doc '^python3\.[0-9]+-doc$'
-  sources=(download)
+  sources=("$PWD/download")
 fi
 
 run_stage 1 "text" text "${sources[@]}" -- "$recipe/local/prepare-text.sh" text "${sources[@]}"

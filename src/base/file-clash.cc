@@ -56,6 +56,15 @@ std::vector<std::string> PossibleFiles(std::string_view argument) {
   return files;
 }
 
+std::vector<std::string> RedirectedFiles(std::string_view command) {
+  std::vector<std::string> files;
+  for (const std::string& word : WordsOfCommand(command)) {
+    const size_t sign = word.find('>');
+    if (sign != std::string::npos) files.push_back(word.substr(sign + 1));
+  }
+  return files;
+}
+
 bool IsSameFile(const std::string& a, const std::string& b) {
   std::error_code ignored;
   if (fs::exists(a, ignored))

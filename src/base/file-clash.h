@@ -12,6 +12,9 @@ namespace doppio {
 /// precedes an offset, and in a command each word that is not redirected to.
 std::vector<std::string> PossibleFiles(std::string_view argument);
 
+/// The files that a command empties, with `>`.
+std::vector<std::string> RedirectedFiles(std::string_view command);
+
 /// Whether both are one regular file, or would be once it is made.
 bool IsSameFile(const std::string& a, const std::string& b);
 

@@ -81,31 +81,32 @@ Path ForceAlign(const GraphBuilder& builder, SpokenWords transcript, ConstMatrix
   BeamSearch search(graph);
   search.KeepOnlyPathsThatCanEnd();
   Path path = search.Run(scores, options);
-  std::vector<int> min_active(scores.rows(), options.min_active);
-  const int enough = std::min(graph.size(), options.max_active);
-  for (int most = std::max(options.min_active, 1); most < enough;) {
-    most = std::min(kWidening * std::min(most, kMostActive), kMostActive);
+  const auto misfits_of = [&](const Path& found) {
     // Scores that rule pdfs out can end all of the beam's paths.
-    const std::vector<Stretch> misfits =
-        path.is_complete ? FindMisfits(path, scores, options.beam / options.acoustic_scale / 2)
-                         : std::vector<Stretch>{{0, scores.rows()}};
-    const bool is_last = most == kMostActive;
-    if (Widen(misfits, most, min_active)) {
-      const double before = path.cost;
-      path = search.Run(scores, options, min_active);
-      const bool still_gains = path.cost < before - options.beam;
-      if (is_last && still_gains && most < enough && path.is_complete) {
-        path.is_complete = std::ranges::none_of(
-            FindMisfits(path, scores, options.beam / options.acoustic_scale / 2),
-            [&](Stretch misfit) {
-              return kPathsForEachFrame * (misfit.end - misfit.first) > most;
-            });
-      }
-    } else if (misfits.empty()) {
-      break;
-    }
-    if (is_last) break;
+    return found.is_complete ? FindMisfits(found, scores, options.beam / options.acoustic_scale / 2)
+                             : std::vector<Stretch>{{0, scores.rows()}};
+  };
+
+  // Each round allows more paths, around the stretches that still fit badly.
+  std::vector<int> min_active(scores.rows(), options.min_active);
+  const int all_paths = std::min(graph.size(), options.max_active);
+  int most = std::clamp(options.min_active, 1, kMostActive - 1);
+  bool still_gains = false;
+  while (most < std::min(all_paths, kMostActive)) {
+    const std::vector<Stretch> misfits = misfits_of(path);
+    if (misfits.empty()) return path;
+    most = std::min(kWidening * most, kMostActive);
+    const double before = path.cost;
+    if (Widen(misfits, most, min_active)) path = search.Run(scores, options, min_active);
+    still_gains = path.cost < before - options.beam;
   }
+
+  // If the widest search still found much better, a gap too long for it may hide better still.
+  const auto is_too_long = [](Stretch misfit) {
+    return kPathsForEachFrame * (misfit.end - misfit.first) > kMostActive;
+  };
+  if (still_gains && most < all_paths && std::ranges::any_of(misfits_of(path), is_too_long))
+    path.is_complete = false;
   return path;
 }
 

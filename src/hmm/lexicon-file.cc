@@ -1,6 +1,7 @@
 #include "hmm/lexicon-file.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -101,7 +102,11 @@ class LexiconReader {
       entry.word = std::string(WithoutVariant(entry.word));
       InContext(file_.Place(entry), [&] { CheckPhones(entry); });
     }
-    if (known_.size() == 0) RequireNoTitle();
+    if (known_.size() == 0) {
+      RequireNoCounts();
+      RequireNoHeading();
+      RequireNoTitle();
+    }
     return std::move(file_);
   }
 
@@ -184,7 +189,9 @@ class LexiconReader {
     }
   }
 
-  /// Integers may be phones, as in X-SAMPA or a word that is spelled out.
+  /// A first field such as 0.5 is always a probability. An integer may be a phone, as in X-SAMPA or
+  /// a word that is spelled out. It is a probability if every line starts with a number, or if it
+  /// is 1, and other lines either have probabilities or never use 1 as a phone.
   void TakeProbabilities() {
     bool all_start_with_numbers = true;
     bool has_decimals = false;
@@ -251,6 +258,38 @@ class LexiconReader {
     Require(!has_slashes && !has_brackets,
             "the phones of {} stand between {}; write them without, and with spaces between them",
             Quoted(entry.word), has_slashes ? "slashes" : "brackets");
+  }
+
+  /// A last field may be a tone, but no language has many of those.
+  void RequireNoCounts() const {
+    constexpr size_t kMostTones = 20;
+    const auto ends_in_number = [](const LexiconEntry& entry) {
+      return IsInteger(entry.phones.back()) && !std::ranges::all_of(entry.phones, IsInteger);
+    };
+    if (!HoldsForMost(entries_, ends_in_number)) return;
+    std::set<std::string_view> numbers;
+    for (const LexiconEntry& entry : entries_) {
+      if (ends_in_number(entry)) numbers.insert(entry.phones.back());
+    }
+    if (numbers.size() <= kMostTones) return;
+    Fail("{}: this and most other lines have another column beside their phones; remove it",
+         file_.Place(*std::ranges::find_if(entries_, ends_in_number)));
+  }
+
+  /// The names of a table's columns, on any line, since tables get joined.
+  void RequireNoHeading() const {
+    const auto is_among = [](const std::string& field, std::string_view names) {
+      return std::ranges::count(Split(names), FoldCase(field)) > 0;
+    };
+    for (const LexiconEntry& entry : entries_) {
+      if (entry.phones.size() > 3 || entry.phones.back().size() < 3) continue;
+      if (is_among(entry.phones.back(),
+                   "ipa arpabet sampa pron pronunciation pronunciations phones phonemes "
+                   "transcription") &&
+          is_among(entry.word,
+                   "word words grapheme graphemes orthography spelling lemma token entry"))
+        Fail("{}: this looks like a title; put ';;;' in front of it", file_.Place(entry));
+    }
   }
 
   /// A title's words would pass for a word and its phones. They differ from those by occurring

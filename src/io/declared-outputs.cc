@@ -63,6 +63,14 @@ void Declare(const std::string& value, const std::string& name,
   }
   CheckWritable(*files.archive);
   if (files.script) CheckWritable(*files.script);
+  if (files.archive->starts_with('|')) {
+    // A table is still being read when its output starts, but a model is not.
+    const size_t before = guarded.size();
+    for (const std::string& file : RedirectedFiles(*files.archive)) {
+      if (IsTableSpecifier(value) || !IsAmong(file, false, may_replace)) Guard(file, name);
+    }
+    has_scattered_output = has_scattered_output || guarded.size() > before;
+  }
   if (replaces_script) return;
   if (!IsAmong(*files.archive, false, may_replace)) Guard(*files.archive, name);
   if (files.script) Guard(*files.script, name);

@@ -31,8 +31,8 @@ void DeclareOutputs(const Outputs& outputs);
 /// Throws if an argument, or a script's location, names a declared output.
 void RequireNotOutput(std::string_view argument);
 
-/// Whether a declared output overwrites files as it goes, as `scp:` does. Scripts must then be
-/// checked whole, before their first object is read.
+/// Whether a declared output overwrites files as it goes, as `scp:` and a command do. Scripts must
+/// then be checked whole, before their first object is read.
 bool HasScatteredOutput();
 
 }  // namespace doppio

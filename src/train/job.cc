@@ -233,6 +233,9 @@ bool Job::Continues(const Checkpointer::Checkpoint& earlier) {
     }
   } catch (const Error& error) {
     Log("{}: {}", earlier.name, error.what());
+    if (identity_.Outlasts(state) && options_.schedule.kind() == ScheduleOptions::Kind::kCosine)
+      LogBriefly(
+          "Starting afresh: under a cosine, every rate depends on the number of iterations\n");
   }
   const auto [differs] = team_.Any(std::array{!fits});
   if (differs)

@@ -73,7 +73,13 @@ TEST_F(CorpusTest, FoldersAreTheSets) {
   const std::string recipe = R"("$SOURCE/egs/template/run.sh" --corpus corpus --work work)";
   EXPECT_THAT(Failure(recipe), HasSubstr("Stage 3"));  // whose audio is empty
   EXPECT_EQ(ReadFile("work/data/test/text"), "0 no\n");
-  EXPECT_THAT(Failure("cp -r corpus/test corpus/valid && " + recipe),
+  EXPECT_THAT(Failure("mkdir corpus/dev && touch corpus/dev/wav.scp.txt && " + recipe),
+              HasSubstr("dev/wav.scp.txt would be ignored"));
+  EXPECT_THAT(Failure("rm corpus/dev/* && echo 0 no >corpus/dev/text && echo 0 train/7.wav "
+                      ">corpus/dev/wav.scp && " +
+                      recipe),
+              HasSubstr("7.wav is in train and in dev"));
+  EXPECT_THAT(Failure("rm -r corpus/dev && cp -r corpus/test corpus/valid && " + recipe),
               HasSubstr("valid would be ignored: name it dev or test"));
 }
 

@@ -215,7 +215,7 @@ TEST_F(RecipeTest, RedoesOnlyWhatIsAskedForOrOutOfDate) {
   EXPECT_THAT(StagesRun(), IsEmpty());
   EXPECT_THAT(StagesRun("--stage 5"), ElementsAre(5));
   Succeed("rm -r 'the work/targets'");
-  EXPECT_THAT(StagesRun(), ElementsAre(3, 4, 5));
+  EXPECT_THAT(StagesRun(), ElementsAre(3));
   EXPECT_THAT(StagesRun("--seed=1"), ElementsAre(4, 5));
   WriteUtterance(11);
   EXPECT_THAT(StagesRun("--seed=1"), ElementsAre(1, 2, 3, 4, 5));
@@ -230,6 +230,10 @@ TEST_F(RecipeTest, ARerunWithABadOptionLosesNothing) {
               AllOf(HasSubstr("nonsense"), HasSubstr("is as it was before")));
   EXPECT_EQ(Succeed(list).out, before);
   EXPECT_THAT(StagesRun(), IsEmpty());
+  // Nor do other jobs, or another place for the scripts.
+  Failure("DOPPIO_JOBS=3 " + Command("--fresh --precision nonsense"));
+  EXPECT_THAT(Succeed(R"(cp -r "$SOURCE/egs" . && SOURCE=. && )" + Command()).err,
+              HasSubstr("training (already done)"));
 }
 
 TEST_F(RecipeTest, MoreIterationsGoOnFromTheLast) {

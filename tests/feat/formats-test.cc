@@ -13,6 +13,9 @@ namespace {
 using testing::ElementsAreArray;
 using testing::HasSubstr;
 
+// By number, since libsndfile names MP3 only from 1.1 on.
+constexpr int kMp3 = 0x230000 | 0x82;
+
 class AudioFormatTest : public SandboxTest {
  protected:
   /// False if this libsndfile can't write the format.
@@ -33,7 +36,7 @@ class AudioFormatTest : public SandboxTest {
     return samples;
   }
 
-  const Vector voice = Voice(16000);
+  Vector voice = Voice(16000);
 };
 
 TEST_F(AudioFormatTest, SphereIsReadWholeOrNotAtAll) {
@@ -48,8 +51,6 @@ TEST_F(AudioFormatTest, SphereIsReadWholeOrNotAtAll) {
 }
 
 TEST_F(AudioFormatTest, LossyFormatsGiveNearlyTheSamples) {
-  // By number, since libsndfile names MP3 only from 1.1 on.
-  constexpr int kMp3 = 0x230000 | 0x82;
   for (const int format :
        {SF_FORMAT_OGG | SF_FORMAT_VORBIS, SF_FORMAT_OGG | SF_FORMAT_OPUS, kMp3}) {
     if (!Encode(format)) GTEST_SKIP() << "this libsndfile lacks the format " << std::hex << format;
@@ -59,6 +60,31 @@ TEST_F(AudioFormatTest, LossyFormatsGiveNearlyTheSamples) {
       EXPECT_LT(RelativeError(Matrix(1, 16000, decoded), Matrix(1, 16000, voice)), 0.5);
     }
   }
+}
+
+TEST_F(AudioFormatTest, AFileThatIsCutShortOrJoinedIsRefused) {
+  voice = Voice(96000);
+  constexpr int kOpus = SF_FORMAT_OGG | SF_FORMAT_OPUS;
+  for (const int format : {SF_FORMAT_AIFF | SF_FORMAT_PCM_16, SF_FORMAT_AU | SF_FORMAT_ULAW,
+                           SF_FORMAT_RF64 | SF_FORMAT_PCM_16, kOpus, kMp3}) {
+    if (!Encode(format)) GTEST_SKIP() << "this libsndfile lacks the format " << std::hex << format;
+    const std::string file = ReadFile("audio");
+    EXPECT_EQ(Read(Path("audio")).size(), voice.size());
+    EXPECT_THAT([&] { Read(WriteFile("cut", file.substr(0, file.size() * 2 / 3))); },
+                FailsWith("cut short"))
+        << std::hex << format;
+    if (format != kOpus && format != kMp3) continue;
+    EXPECT_THAT([&] { Read(WriteFile("twice", file + file)); }, FailsWith("joined", "ffmpeg"));
+  }
+}
+
+TEST_F(AudioFormatTest, AnMp3ThatStatesNoLengthIsReadToItsEnd) {
+  // Its loud start has a far higher bit rate than the silence after it.
+  voice.resize(160000);
+  if (!Encode(kMp3)) GTEST_SKIP() << "this libsndfile lacks MP3";
+  const std::string file = ReadFile("audio");
+  const size_t second_frame = file.find("\xFF\xF3", file.find("Xing"));
+  EXPECT_NEAR(Read(WriteFile("piped.mp3", file.substr(second_frame))).size(), 161000, 1000);
 }
 
 TEST_F(AudioFormatTest, ACommandThatSucceedsHasGivenAllItsAudio) {

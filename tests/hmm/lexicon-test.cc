@@ -46,6 +46,9 @@ TEST_F(LexiconTest, AccentsAreComposed) {
 TEST_F(LexiconTest, WhatIsInDoubtIsRefusedWithItsLine) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"word pronunciation\nyes Y EH S\nno N OW\n", "line 1: this looks like a title"},
+      {"yes Y EH S\nWord\tIPA\nno N OW\n", "line 2: this looks like a title"},
+      {Succeed("seq 30 | sed 's/.*/w& A B &/'").out,
+       "line 1: this and most other lines have another column"},
       {"yes,Y EH S\nno,N OW\n", "line 1: this and most other lines have a ','"},
       {"yes\tY EH S\tadverb\nno\tN OW\tadverb\n",
        "line 1: this and most other lines have another column"},

@@ -7,8 +7,6 @@
 namespace doppio {
 namespace {
 
-using testing::HasSubstr;
-
 class ReleasedTest : public SandboxTest {
  protected:
   ReleasedTest() { Succeed(R"(cp -r "$SOURCE"/tests/released/{0.1.0/*,runs.txt} .)"); }

@@ -17,7 +17,7 @@ check() {
     if [[ -n $used ]]; then
       echo "  $1/$used is used, and not $file" >&2
     else
-      faults+=("$1/$file would be ignored: name it $3, or move it out of the folder")
+      faults+=("$1/$file would be ignored: name it $3 if it has that form, or move it out of the folder")
     fi
   done < <(find "$1/" -mindepth 1 -maxdepth 1 ! -xtype d -regextype posix-extended \
     -iregex ".*/($2)(\.(txt|text|csv|tsv|gz|bz2|xz|zip))*" ! -name '.*' -printf '%f\n' | sort)
@@ -30,7 +30,11 @@ take_arguments corpus
 no_more_arguments
 
 for folder in "$corpus"{,/train,/dev,/test}; do
-  [[ -e $folder/wav.scp ]] || continue
+  if [[ ! -e $folder/wav.scp ]]; then
+    [[ ! -d $folder ]] || check "$folder" 'wavs?(.scp)?' wav.scp
+    [[ -e $corpus/wav.scp || $folder == "$corpus" || ! -e $folder/text ]] || faults+=("$folder has no wav.scp")
+    continue
+  fi
   check "$folder" utt2spk utt2spk
   check "$folder" 'segments?' segments
   [[ -e $folder/utt2spk || ! -e $folder/spk2utt ]] || faults+=("$folder has a spk2utt, but the recipe reads utt2spk")

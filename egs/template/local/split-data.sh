@@ -53,6 +53,8 @@ for set in dev test; do
   if [[ $pool != "$corpus" && -e $corpus/$set/wav.scp ]]; then
     [[ ! -e $all/$set.list ]] || die "$corpus has both $set.list and a folder $set; keep one"
     copy_data "$corpus/$set" "$out/$set"
+    shared=$(comm -12 <(cut -d ' ' -f 2- "$all/wav.scp" | sort) <(cut -d ' ' -f 2- "$out/$set/wav.scp" | sort))
+    [[ -z $shared || -e $all/segments ]] || die "${shared%%$'\n'*} is in train and in $set"
     : >"$all/$set.list"
   else
     drawn+=("$set")

@@ -31,7 +31,7 @@ std::string CureForCard() {
 }  // namespace
 
 std::string Explain(cudaError_t status) {
-  const std::string words = cudaGetErrorString(status);
+  std::string words = cudaGetErrorString(status);
   switch (status) {
     case cudaErrorInsufficientDriver:
     case cudaErrorUnsupportedPtxVersion:
