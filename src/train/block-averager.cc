@@ -40,10 +40,11 @@ BlockAverager::BlockAverager(Device& device, Reducer& reducer, std::vector<Param
 // The velocity takes about a block for each rank to build up, so an iteration needs several times
 // that many. The first iteration's length is not known, so its blocks grow as it goes.
 int BlockAverager::block_steps() const {
-  constexpr int kBlocksForEachRank = 8;
+  constexpr int kBlocksForEachRank = 4;
+  constexpr int kShortest = 3;  // with fewer steps, the velocity overshoots
   if (fixed_block_ > 0) return fixed_block_;
-  return static_cast<int>(std::clamp<int64_t>(longest_steps_ / (kBlocksForEachRank * ranks_), 1,
-                                              ParallelOptions::kLongestAutomaticBlock));
+  return static_cast<int>(std::clamp<int64_t>(longest_steps_ / (kBlocksForEachRank * ranks_),
+                                              kShortest, ParallelOptions::kLongestAutomaticBlock));
 }
 
 void BlockAverager::Begin() {

@@ -12,7 +12,7 @@ void ParallelOptions::Register(CommandLine& command_line) {
                    "each is a job of its own; auto: sync");
   command_line.Add("sync-steps", OrAuto{&sync_steps},
                    "bmuf, average: a rank's batches between two synchronisations; auto: 20, or "
-                   "fewer on little data");
+                   "under SGD fewer on little data");
   command_line.Add("block-momentum", OrAuto{&block_momentum, -1.0F}, "bmuf; auto: 1 - 1 / ranks");
   command_line.Add("rank-timeout", &timeout_s,
                    "End the job if a rank gets no further for so many seconds");

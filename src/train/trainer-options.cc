@@ -74,6 +74,9 @@ TrainerOptions TrainerOptions::Resolved() const {
   TrainerOptions resolved = *this;
   resolved.optimizer.has_moving_rate = schedule.has_moving_rate();
   if (objective_function == kCtcName) resolved.batching.kind = ToString(Batching::kUtterances);
+  // AdamW's steps don't shrink with the gradient, so over short blocks the velocity overshoots.
+  if (parallel.has_blocks() && parallel.sync_steps == 0 && optimizer.is_adam())
+    resolved.parallel.sync_steps = ParallelOptions::kLongestAutomaticBlock;
   return resolved;
 }
 

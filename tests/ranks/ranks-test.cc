@@ -222,7 +222,7 @@ TEST_P(RankFaultTest, EveryRanksWarningsAreSeen) {
   EXPECT_THAT(ReadFile("log"), HasSubstr("u01 is skipped"));
 }
 
-TEST_P(RankFaultTest, OnLittleDataBlocksAreShort) {
+TEST_P(RankFaultTest, OnLittleDataBlocksOfSgdAreShort) {
   Initialize("sigmoid:16,softmax:5");
   const auto loss = [&](const std::string& flags) {
     return LastNumberAfter(
@@ -231,7 +231,8 @@ TEST_P(RankFaultTest, OnLittleDataBlocksAreShort) {
         "AvgLoss: ");
   };
   // A rank has some 13 steps in an iteration.
-  EXPECT_LT(loss(""), 0.9 * loss("--sync-steps=20"));
+  EXPECT_LT(loss(""), 0.95 * loss("--sync-steps=20"));
+  EXPECT_EQ(loss("--optimizer=adamw"), loss("--optimizer=adamw --sync-steps=20"));
 }
 
 TEST_P(RankFaultTest, ARecipesStepStartsItsRanks) {
