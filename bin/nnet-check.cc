@@ -18,18 +18,21 @@ int main(int argc, char** argv) {
     int& factor = options.augmentation.frame_subsampling_factor;
     CommandLine command_line(kUsage);
     options.RegisterDataFlags(command_line);
-    command_line.Add(kSubsamplingFlag, &factor, "CTC's labels must fit one in so many frames");
+    command_line.Add(
+        kSubsamplingFlag, OrAuto{&factor},
+        "CTC's labels must fit one in so many frames; auto: as the model records, or else 1");
     const auto [features, targets, model] = command_line.Parse<3>(argc, argv);
     options.Check();
     RequireTables(features, targets, model);
 
-    const Nnet nnet = Nnet::Read(model);
+    Nnet nnet = Nnet::Read(model);
     InContext(model, [&] { CheckModel(nnet, options); });
-    const Nnet transform = ReadFeatureTransform(options.feature_transform, nnet);
+    const Nnet transform = ChooseFeatureTransform(options.feature_transform, nnet);
     Output output("-");
     const Findings found =
         CheckData({features, targets, options.frame_weights, options.utt_weights}, options.reader,
-                  DataLimits::Of(transform, nnet, ObjectiveFor(options, nnet)), factor,
+                  DataLimits::Of(transform, nnet, ObjectiveFor(options, nnet)),
+                  ChooseSubsampling(factor, nnet),
                   [&](const std::string& line) { output.Write(line + '\n'); });
     output.Close();
     Log("{} utterances with {} frames are usable; {} note(s)", found.utterances, found.frames,

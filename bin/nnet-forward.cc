@@ -11,7 +11,7 @@ using namespace doppio;
 
 constexpr std::string_view kUsage = R"(Run a network over features.
 Usage:   nnet-forward [options] <model> <features-in> <outputs-out>
-Example: nnet-forward --feature-transform=final.feature_transform final.nnet scp:feats.scp ark:-)";
+Example: nnet-forward final.nnet scp:feats.scp ark:-)";
 
 int main(int argc, char** argv) {
   return RunMain("nnet-forward", [&] {

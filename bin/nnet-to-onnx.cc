@@ -7,7 +7,7 @@ using namespace doppio;
 
 constexpr std::string_view kUsage = R"(Write an ONNX file that computes what nnet-forward does.
 Usage:   nnet-to-onnx [options] <model-in> <onnx-out>
-Example: nnet-to-onnx --feature-transform=final.feature_transform final.nnet final.onnx)";
+Example: nnet-to-onnx --no-softmax final.nnet final.onnx)";
 
 int main(int argc, char** argv) {
   return RunMain("nnet-to-onnx", [&] {

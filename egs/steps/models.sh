@@ -85,7 +85,7 @@ require_recogniser() {
     die "$1 is no recogniser: a recipe leaves one in WORK/recogniser/dnn"
   [[ $version == "${recogniser_format[1]}" ]] ||
     die "$1 is a recogniser of version $version, but this release reads version ${recogniser_format[1]}"
-  for file in decode.conf train.cmvn; do
+  for file in decode.conf forward.conf train.cmvn; do
     [[ -e $1/$file ]] || die "the recogniser $1 has no $file"
   done
 }

@@ -53,7 +53,7 @@ std::string ExportOnnx(Nnet nnet, const InferenceOptions& options) {
   const bool logs_sigmoid = options.apply_log && !loaded.model.empty() &&
                             loaded.model.components().back()->type() == SigmoidComponent::kType;
   if (logs_sigmoid) loaded.model.RemoveLast(1);
-  const int factor = options.frame_subsampling_factor;
+  const int factor = loaded.subsampling;
   const Value features = "features";
   OnnxGraph graph({.name = features, .rows = "frames", .cols = loaded.check.dim()});
 

@@ -5,7 +5,6 @@
 
 #include "base/scope-exit.h"
 #include "base/text.h"
-#include "io/input.h"
 
 namespace doppio {
 namespace {
@@ -76,19 +75,6 @@ Components ReadComponents(ModelReader& reader) {
                 [&] { AppendComponent(components, ReadComponent(reader)); });
     }
   });
-  return components;
-}
-
-Components ReadComponents(std::string_view rxfilename) {
-  Input input(rxfilename);
-  Components components;
-  try {
-    ModelReader reader(input);
-    components = ReadComponents(reader);
-  } catch (const Error& error) {
-    throw Error(input.Diagnose(input.name(), error));
-  }
-  input.Close();
   return components;
 }
 

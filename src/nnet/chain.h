@@ -17,8 +17,6 @@ void AppendComponent(Components& components, std::unique_ptr<Component> componen
 
 /// From `<Nnet>` to `</Nnet>`. Errors name the component.
 Components ReadComponents(ModelReader& reader);
-/// A whole file, whose name errors carry too.
-Components ReadComponents(std::string_view rxfilename);
 void WriteComponents(ObjectWriter& writer, ComponentList components);
 
 /// From the text of a prototype. Errors name the line.

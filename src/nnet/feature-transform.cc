@@ -1,6 +1,7 @@
 #include "nnet/feature-transform.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "nnet/components/embedding.h"
 
 namespace doppio {
@@ -34,27 +35,32 @@ void CheckIds(ConstMatrixView ids, int vocabulary_size) {
 
 }  // namespace
 
-Nnet ReadFeatureTransform(const std::string& rxfilename, const Nnet& model) {
-  if (rxfilename.empty()) return {};
-  Nnet transform = Nnet::Read(rxfilename);
+Nnet ChooseFeatureTransform(const std::string& flag, Nnet& model) {
+  Nnet transform = model.TakeTransform();
+  if (flag != "auto") transform = flag.empty() ? Nnet() : Nnet::Read(flag);
+  if (flag == "auto" && !transform.empty())
+    Log("Applying the feature transform that the model records");
   Require(transform.empty() || model.empty() || transform.output_dim() == model.input_dim(),
-          "the feature transform {} gives {} values but the model takes {}", rxfilename,
+          "the feature transform {} gives {} values but the model takes {}", flag,
           transform.output_dim(), model.input_dim());
   return transform;
 }
 
 FeatureCheck::FeatureCheck(const Nnet& transform, const Nnet& model)
     : dim_((transform.empty() ? model : transform).input_dim()),
-      has_transform_(!transform.empty()),
+      transformed_dim_(transform.output_dim()),
       vocabulary_size_(VocabularySize(transform, model)) {}
 
 void FeatureCheck::operator()(ConstMatrixView features) const {
   if (dim_ > 0 && features.cols() != dim_) {
-    const bool looks_spliced =
-        !has_transform_ && features.cols() > 0 && dim_ % features.cols() == 0;
+    const bool has_transform = transformed_dim_ > 0;
+    const bool looks_spliced = !has_transform && features.cols() > 0 && dim_ % features.cols() == 0;
+    const bool looks_transformed = has_transform && features.cols() == transformed_dim_;
     Fail("frames have {} values but the {} takes {}{}", features.cols(),
-         has_transform_ ? "feature transform" : "model", dim_,
-         looks_spliced ? ". Is --feature-transform missing?" : "");
+         has_transform ? "feature transform" : "model", dim_,
+         looks_spliced       ? ". Is --feature-transform missing?"
+         : looks_transformed ? ". If they have been through it already, give --feature-transform=''"
+                             : "");
   }
   if (vocabulary_size_ > 0) CheckIds(features, vocabulary_size_);
   if (const auto bad = FindNonFinite(features)) {

@@ -8,8 +8,9 @@
 
 namespace doppio {
 
-/// Reads the transform for `model`. An empty name gives an empty transform.
-Nnet ReadFeatureTransform(const std::string& rxfilename, const Nnet& model);
+/// The transform that --feature-transform names: none if it is empty, and for "auto" the one that
+/// `model` records. A file's own record is no part of it. The model keeps no transform.
+Nnet ChooseFeatureTransform(const std::string& flag, Nnet& model);
 
 /// What a model with its feature transform takes.
 class FeatureCheck {
@@ -27,7 +28,7 @@ class FeatureCheck {
 
  private:
   int dim_;
-  bool has_transform_;
+  int transformed_dim_;  // 0 without a transform
   int vocabulary_size_;  // 0 unless the features are ids
 };
 

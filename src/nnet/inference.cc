@@ -38,7 +38,7 @@ InferenceOptions CheckBatching(InferenceOptions options) {
 
 /// 0 for whole utterances. Each chunk starts at a frame that subsampling keeps.
 int ChunkSizeFor(const LoadedModel& loaded, const InferenceOptions& options) {
-  const int factor = options.frame_subsampling_factor;
+  const int factor = loaded.subsampling;
   const std::string obstacle = ObstacleToChunks(loaded.transform, loaded.model, factor > 1);
   if (options.chunk_size == InferenceOptions::kChunksIfPossible)
     return obstacle.empty() ? RoundUp(kUsualChunk, factor) : 0;
@@ -49,16 +49,17 @@ int ChunkSizeFor(const LoadedModel& loaded, const InferenceOptions& options) {
 }  // namespace
 
 void InferenceOptions::RegisterResult(CommandLine& command_line) {
-  command_line.Add("feature-transform", &feature_transform, "A model to run first");
+  command_line.Add("feature-transform", &feature_transform,
+                   "A model to run first, or '' for none; auto: the one that the model records");
   command_line.Add("no-softmax", &no_softmax, "Leave a final softmax out, and write logits");
   command_line.Add("apply-log", &apply_log, "Write the logarithm of the output");
   command_line.Add("class-frame-counts", &class_frame_counts,
                    "A vector of counts, whose log priors are taken off the output");
   command_line.Add("prior-scale", &prior_scale, "Scale of the log priors");
   command_line.Add("prior-floor", &prior_floor, "A class with a smaller prior is ruled out");
-  command_line.Add(kSubsamplingFlag, &frame_subsampling_factor,
-                   "The model sees one in so many frames, as in training, and has an output for "
-                   "each of those");
+  command_line.Add(kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
+                   "The model sees one in so many frames, and has an output for each of those; "
+                   "auto: as the model records, or else 1");
   command_line.Add("repeat-frames", &repeat_frames,
                    "Give the frames in between the nearest output too, as HMMs need it");
 }
@@ -84,7 +85,7 @@ class Inference::Pipeline {
         loaded_(std::move(nnet), options),
         runner_(device, loaded_.transform, loaded_.model,
                 {.chunk_size = ChunkSizeFor(loaded_, options),
-                 .subsampling = options.frame_subsampling_factor,
+                 .subsampling = loaded_.subsampling,
                  .repeats = options.repeat_frames,
                  .fuse = options.fuse,
                  .finish = [this](MatrixView output) { ApplyLogAndPriors(output); }}) {

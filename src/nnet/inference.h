@@ -16,7 +16,7 @@ namespace doppio {
 struct InferenceOptions {
   static constexpr int kChunksIfPossible = -1;
 
-  std::string feature_transform;  // an rxfilename
+  std::string feature_transform = "auto";  // an rxfilename; empty for none; "auto": as recorded
   bool no_softmax = false;
   bool apply_log = false;
   std::string class_frame_counts;  // an rxfilename
@@ -25,7 +25,7 @@ struct InferenceOptions {
   bool fuse = true;
   int num_streams = 0;  // the most utterances in a batch; 0 means 64 on a GPU and 1 on the CPU
   int chunk_size = kChunksIfPossible;  // the most frames of an utterance to run at a time; 0: all
-  int frame_subsampling_factor = 1;    // the model sees one in so many frames
+  int frame_subsampling_factor = 0;    // the model sees one in so many frames; 0: as recorded
   bool repeat_frames = false;          // and the others get the nearest one's output
 
   void Register(CommandLine& command_line);

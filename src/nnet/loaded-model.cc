@@ -33,7 +33,6 @@ Vector ReadLogPriors(const InferenceOptions& options, int classes) {
 }
 
 void CheckOptions(const InferenceOptions& options) {
-  CheckSubsampling(options.frame_subsampling_factor);
   Require(!options.no_softmax || !options.apply_log,
           "--no-softmax and --apply-log can't be used together");
   if (options.class_frame_counts.empty()) {
@@ -73,7 +72,8 @@ Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
 
 LoadedModel::LoadedModel(Nnet nnet, const InferenceOptions& options)
     : model(PrepareModel(std::move(nnet), options)),
-      transform(ReadFeatureTransform(options.feature_transform, model)),
+      transform(ChooseFeatureTransform(options.feature_transform, model)),
+      subsampling(ChooseSubsampling(options.frame_subsampling_factor, model)),
       check(transform, model) {
   if (!options.class_frame_counts.empty()) log_priors = ReadLogPriors(options, output_dim());
 }

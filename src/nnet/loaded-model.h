@@ -15,6 +15,7 @@ struct LoadedModel {
   // Each is checked against those before it, so their order matters.
   Nnet model;  // without its softmax, under --no-softmax
   Nnet transform;
+  int subsampling;
   FeatureCheck check;
   Vector log_priors;  // empty without --class-frame-counts
 };

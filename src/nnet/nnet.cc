@@ -5,11 +5,12 @@
 #include <utility>
 
 #include "base/log.h"
-#include "io/output.h"
 #include "nnet/chain.h"
 #include "nnet/components/container.h"
 #include "nnet/components/dropout.h"
 #include "nnet/components/softmax.h"
+#include "nnet/model-file.h"
+#include "nnet/subsampling.h"
 
 namespace doppio {
 namespace {
@@ -33,7 +34,13 @@ Nnet::~Nnet() = default;
 
 Nnet::Nnet(Components components) : components_(std::move(components)) {}
 
-Nnet Nnet::Read(std::string_view rxfilename) { return Nnet(ReadComponents(rxfilename)); }
+Nnet Nnet::Read(std::string_view rxfilename) {
+  ModelFile file = ReadModelFile(rxfilename);
+  Nnet nnet(std::move(file.components));
+  nnet.transform_ = std::move(file.transform);
+  nnet.subsampling_ = file.subsampling;
+  return nnet;
+}
 
 Nnet Nnet::FromPrototype(std::string_view prototype, int seed) {
   InitialValues values(seed);
@@ -41,25 +48,47 @@ Nnet Nnet::FromPrototype(std::string_view prototype, int seed) {
 }
 
 void Nnet::Write(std::string_view wxfilename, bool binary) const {
-  Output output(wxfilename);
-  ObjectWriter writer(output, binary);
-  InContext(output.name(), [&] { WriteComponents(writer, components_); });
-  output.Close();
+  WriteModelFile(wxfilename, binary, components_, transform_, subsampling_);
 }
 
-std::string Nnet::Describe() const { return DescribeComponents(components_); }
+std::string Nnet::Describe() const {
+  std::string text = DescribeComponents(components_);
+  if (!transform_.empty()) {
+    text += fmt::format("feature-transform from {} values:", transform_.front()->input_dim());
+    for (const auto& component : transform_) text += fmt::format(" {}", component->type());
+    text += '\n';
+  }
+  if (subsampling_ > 1) text += fmt::format("{} {}\n", kSubsamplingFlag, subsampling_);
+  return text;
+}
 
 int Nnet::input_dim() const { return empty() ? 0 : components_.front()->input_dim(); }
 
 int Nnet::output_dim() const { return empty() ? 0 : components_.back()->output_dim(); }
 
 void Nnet::Append(Nnet other) {
+  if (empty() && transform_.empty()) transform_ = std::move(other.transform_);
+  if (other.subsampling_ > 1 && other.subsampling_ != subsampling_) {
+    // Frames may be dropped before components that treat each alone, as well as after them.
+    const auto treats_frames_alone = [](const auto& component) {
+      return component->context() == Context::kFrame;
+    };
+    Require(subsampling_ == 1 && std::ranges::all_of(components_, treats_frames_alone),
+            "it was trained on one frame in {}, so nothing that looks at other frames can be "
+            "joined in front of it; give "
+            "that as its --feature-transform",
+            other.subsampling_);
+    subsampling_ = other.subsampling_;
+  }
   for (auto& component : other.components_) AppendComponent(components_, std::move(component));
 }
 
 void Nnet::RemoveFirst(int count) {
   Require(count >= 0 && count <= size(), "can't remove {} of {} components", count, size());
   components_.erase(components_.begin(), components_.begin() + count);
+  if (count == 0) return;
+  transform_.clear();
+  subsampling_ = 1;
 }
 
 void Nnet::RemoveLast(int count) {
@@ -90,5 +119,7 @@ void Nnet::SetLearnRateCoefs(int index, float of_weights, float of_biases) {
 ComponentList Nnet::components() const { return components_; }
 
 std::vector<Parameter*> Nnet::Parameters() const { return ParametersOf(components_); }
+
+Nnet Nnet::TakeTransform() { return Nnet(std::exchange(transform_, {})); }
 
 }  // namespace doppio

@@ -12,7 +12,9 @@ namespace doppio {
 class Component;
 class Parameter;
 
-/// A chain of components, each as wide at its input as the one before is at its output.
+/// A chain of components, each as wide at its input as the one before is at its output. One that
+/// nnet-train wrote also records its feature transform and its subsampling, which Inference
+/// applies.
 class Nnet {
  public:
   Nnet();
@@ -38,7 +40,10 @@ class Nnet {
   int input_dim() const;
   int output_dim() const;
 
+  /// What stands in front of `other` takes the place of its recorded transform. Throws if its
+  /// subsampling would have to happen within the result.
   void Append(Nnet other);
+  /// The rest takes what those components give, so the record goes with them.
   void RemoveFirst(int count);
   void RemoveLast(int count);
   /// Returns whether the model ended in a softmax.
@@ -52,9 +57,14 @@ class Nnet {
   explicit Nnet(std::vector<std::unique_ptr<Component>> components);
   std::span<const std::unique_ptr<Component>> components() const;
   std::vector<Parameter*> Parameters() const;
+  /// Both are as recorded: empty and 1 without a record.
+  Nnet TakeTransform();
+  int subsampling() const { return subsampling_; }
 
  private:
   std::vector<std::unique_ptr<Component>> components_;
+  std::vector<std::unique_ptr<Component>> transform_;
+  int subsampling_ = 1;
 };
 
 }  // namespace doppio

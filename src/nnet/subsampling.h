@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "nnet/nnet.h"
 
 namespace doppio {
 
@@ -13,6 +14,13 @@ inline void CheckSubsampling(int factor) {
   constexpr int kLargest = 100;
   Require(factor >= 1 && factor <= kLargest, "--{} must be from 1 to {} but is {}",
           kSubsamplingFlag, kLargest, factor);
+}
+
+/// A flag's value, in which 0 stands for "auto", or else what the model records.
+inline int ChooseSubsampling(int flag, const Nnet& model) {
+  const int factor = flag != 0 ? flag : model.subsampling();
+  CheckSubsampling(factor);
+  return factor;
 }
 
 }  // namespace doppio

@@ -11,9 +11,9 @@ void AugmentationOptions::Register(CommandLine& command_line) {
   command_line.Add("time-masks", &masks.time_masks,
                    "SpecAugment: stretches of frames that are hidden, in every 100 frames");
   command_line.Add("time-mask-width", &masks.time_width, "SpecAugment: the longest stretch");
-  command_line.Add(kSubsamplingFlag, &frame_subsampling_factor,
-                   "The model sees one in so many frames, after the feature transform. Give "
-                   "nnet-forward the same");
+  command_line.Add(kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
+                   "The model sees one in so many frames, after the feature transform; auto: as "
+                   "the model records, or else 1");
 }
 
 void AugmentationOptions::Check() const {
@@ -27,7 +27,7 @@ void AugmentationOptions::Check() const {
           "--freq-mask-width needs --freq-masks");
   Require(masks.time_masks > 0 || masks.time_width == Masks().time_width,
           "--time-mask-width needs --time-masks");
-  CheckSubsampling(frame_subsampling_factor);
+  if (frame_subsampling_factor != 0) CheckSubsampling(frame_subsampling_factor);
 }
 
 }  // namespace doppio

@@ -8,7 +8,7 @@ namespace doppio {
 
 struct AugmentationOptions {
   Masks masks;
-  int frame_subsampling_factor = 1;
+  int frame_subsampling_factor = 0;  // 0 until the model has been asked
 
   bool has_masks() const { return masks.freq_masks > 0 || masks.time_masks > 0; }
 

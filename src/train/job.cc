@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/stop-signal.h"
 #include "io/filename.h"
+#include "nnet/model-file.h"
 #include "train/device-rule.h"
 
 namespace doppio {
@@ -75,7 +76,7 @@ Job::Job(Ranks& ranks, const TrainerOptions& options, const IterationLimit& limi
     : options_(options),
       data_(std::move(data)),
       nnet_(std::move(nnet)),
-      transform_(ReadFeatureTransform(options.feature_transform, nnet_)),
+      transform_(ChooseFeatureTransform(options.feature_transform, nnet_)),
       device_(PlacedAmong(ranks, DeviceOptionsFor(options, nnet_))),
       profiles_(ranks.is_first()
                     ? std::make_unique<ProfileOutput>(device_, options.profile,
@@ -116,7 +117,7 @@ void Job::Train(const std::string& wxfilename) {
   team_.ranks().ShareWarnings();
   if (!team_.ranks().is_first()) return;
   LogBriefly(last_table_);
-  nnet_.Write(wxfilename, options_.binary);
+  WriteModel(wxfilename);
   InContext("the model is written, but not the profile", [&] { profiles_->Close(); });
 }
 
@@ -274,6 +275,22 @@ void Job::Resume() {
   last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
 }
 
+void Job::WriteModel(const std::string& wxfilename) const {
+  const int subsampling = options_.augmentation.frame_subsampling_factor;
+  if (options_.records_input) {
+    WriteModelFile(wxfilename, options_.binary, nnet_.components(), transform_.components(),
+                   subsampling);
+    return;
+  }
+  if (subsampling > 1 || (options_.feature_transform == "auto" && !transform_.empty())) {
+    Warn(
+        "{} writes a plain Kaldi model, which no longer records its transform and subsampling; "
+        "nnet-train keeps them",
+        ProgramName());
+  }
+  WriteModelFile(wxfilename, options_.binary, nnet_.components());
+}
+
 std::string Job::KeepLastGoodModel(const std::string& wxfilename) {
   if (!team_.ranks().is_first()) return "Rank 0 keeps the last good model";
   const std::optional<LastGoodModel::Copy>& good = last_good_.good();
@@ -282,7 +299,7 @@ std::string Job::KeepLastGoodModel(const std::string& wxfilename) {
   Restore(good->values, nnet_);
   const std::string name = wxfilename + ".last-good";
   try {
-    nnet_.Write(name, options_.binary);
+    WriteModel(name);
   } catch (const Error& error) {
     return fmt::format("The last good model is lost: {}", error.what());
   }

@@ -65,6 +65,7 @@ class Job : private Supervisor {
   bool Continues(const Checkpointer::Checkpoint& earlier);
   /// Returns a sentence about it.
   std::string KeepLastGoodModel(const std::string& wxfilename);
+  void WriteModel(const std::string& wxfilename) const;
 
   TrainerOptions options_;
   DataSet data_;

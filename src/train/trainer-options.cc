@@ -6,7 +6,8 @@
 namespace doppio {
 
 TrainerOptions TrainerOptions::KaldiDefaults(Batching batching) {
-  return {.is_strict = false,
+  return {.records_input = false,
+          .is_strict = false,
           .reader = {.max_skipped = 0.5F, .counts_every_skip = false},
           .batching = {.kind = std::string(ToString(batching)),
                        .randomize = batching == Batching::kFrames}};

@@ -19,11 +19,12 @@ namespace doppio {
 struct TrainerOptions {
   static constexpr std::string_view kTransformFlag = "feature-transform";
   static constexpr std::string_view kTransformHelp =
-      "A model that is run on the features first, and not trained";
+      "A model that is run on the features first, and not trained; auto: the one that the model "
+      "records";
 
   bool binary = true;
   bool cross_validate = false;
-  std::string feature_transform;
+  std::string feature_transform = "auto";
   std::string frame_weights;
   std::string utt_weights;
   std::string objective_function = "xent";
@@ -31,7 +32,8 @@ struct TrainerOptions {
   int loss_report_frames = 1800000;
   bool fuse = true;
   int seed = 777;
-  bool is_strict = true;  // of the last model; see IsRuined()
+  bool records_input = true;  // in the model, which then is more than Kaldi writes
+  bool is_strict = true;      // of the last model; see IsRuined()
 
   DeviceOptions device;
   ProfileOptions profile;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/log.h"
+#include "nnet/subsampling.h"
 #include "nnet/training-step.h"
 #include "ranks/watchdog.h"
 #include "train/final-check.h"
@@ -176,8 +177,8 @@ void RequireForEachRank(const TrainerOptions& options, const DataSet& data,
   data.RequireRereadable("rank");
   options.schedule.cv.RequireRereadable("rank");
   for (const std::string& file : {model, options.feature_transform}) {
-    Require(file.empty() || CanReadTwice(file), "{} can be read only once, but each rank needs it",
-            file);
+    Require(file.empty() || file == "auto" || CanReadTwice(file),
+            "{} can be read only once, but each rank needs it", file);
   }
 }
 
@@ -198,7 +199,10 @@ void RunOn(Ranks& ranks, TrainerOptions& options, std::span<const std::string> a
 
   Nnet nnet = ReadModel(arguments[2], options);
   std::unique_ptr<Checkpointer> checkpoints = Checkpointer::Open(ranks, options.checkpoints);
-  ChooseOptimizer(options, nnet, checkpoints.get());  // in place, where checkpoints look
+  // Both in place, where checkpoints look.
+  int& subsampling = options.augmentation.frame_subsampling_factor;
+  subsampling = ChooseSubsampling(subsampling, nnet);
+  ChooseOptimizer(options, nnet, checkpoints.get());
   TrainingJob job(ranks, options.Resolved(), data, std::move(nnet), std::move(checkpoints));
   // Once more, since freeing a GPU's memory could wait for ever for the other ranks.
   ranks.Guard([&] { options.cross_validate ? job.Validate() : job.Train(arguments[3]); });

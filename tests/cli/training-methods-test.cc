@@ -172,7 +172,7 @@ TEST_P(TrainingMethodsTest, RefusesWhatItWouldIgnoreOrGetWrong) {
       {"--average-last=2", "train.ali", "the 1 iteration(s)"},
       {"--label-smoothing=1", "train.ali", "must be in [0, 1)"},
       {"--time-mask-width=3", "train.ali", "needs --time-masks"},
-      {"--frame-subsampling-factor=0", "train.ali", "from 1 to 100"},
+      {"--frame-subsampling-factor=101", "train.ali", "from 1 to 100"},
       {ctc, "train.ali", "Is this an alignment?"},
       {ctc, "train.post", "no posteriors"},
       {ctc + "--batching=frames", "labels", "whole utterances"},

@@ -19,6 +19,7 @@
 #include "io/targets.h"
 #include "nnet/chain.h"
 #include "nnet/description.h"
+#include "nnet/model-file.h"
 #include "nnet/nnet.h"
 
 namespace doppio {
@@ -161,6 +162,12 @@ Seeds ModelSeeds() {
         WriteComponents(writer, nnet.components());
       }));
     }
+  }
+  const Nnet small = FromPrototype("net:2,splice:0");
+  for (const bool binary : {false, true}) {
+    WriteModelFile(kInput, binary, small.components(), small.components(), 3);
+    std::ifstream file(kInput);
+    seeds.emplace_back(std::istreambuf_iterator(file), std::istreambuf_iterator<char>());
   }
   return seeds;
 }

@@ -6,6 +6,7 @@
 #include "io/state-exchange.h"
 #include "nnet/components/embedding.h"
 #include "nnet/description.h"
+#include "nnet/model-file.h"
 
 namespace doppio {
 
@@ -99,7 +100,7 @@ NestedModel& Container::Nest(Components components) {
 }
 
 Components Container::Load(std::string_view rxfilename, bool is_prototype, InitialValues& values) {
-  if (!is_prototype) return ReadComponents(rxfilename);
+  if (!is_prototype) return ReadModelFile(rxfilename).components;
   const std::string prototype = LoadPrototype(rxfilename);
   return InContext(rxfilename, [&] { return InitializeComponents(prototype, values); });
 }
