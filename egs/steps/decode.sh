@@ -83,7 +83,7 @@ refuse_data_directory "$out"
 [[ -z $config || -z $scales$penalties ]] || die "--config takes the place of --scales and --penalties"
 if is_ctc "$model"; then scales=${scales:-1}; else scales=${scales:-0.1}; fi
 penalties=${penalties:-0}
-given=$([[ -z $config ]] || cat "$config")
+given=$([[ -z $config ]] || cat "$config") # it may be OUT/decode.conf, which is set aside next
 
 claim_output "$out" text words.ctm result errors.txt decode.conf sweep.txt -- "$graph" "$data/text"
 rm -rf "$out/sweep"

@@ -205,8 +205,9 @@ check_training() {
 
 check_pdfs() {
   local least
+  [[ $pdfs != auto ]] || return 0
   least=$(hmm-to-dim --print-args=false lang/mono.hmm)
-  [[ $pdfs == auto ]] || ((pdfs >= least)) ||
+  ((pdfs >= least)) ||
     die "pdfs=$pdfs is too few for the $least states of the lexicon's phones; set pdfs=auto"
 }
 

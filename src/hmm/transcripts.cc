@@ -28,7 +28,8 @@ std::string ForEachLineOfText(std::string_view rxfilename, const Lexicon& lexico
   KeyIndex first_words;
   bool may_have_keys = true;
   const std::string name = ForEachLineOfWords(rxfilename, [&](const LineOfWords& line) {
-    const Words words = SplitWords(line.text);
+    const std::vector<std::string_view> fields = Split(line.text);
+    const Words words(fields.begin(), fields.end());
     may_have_keys = may_have_keys && words[0].size() <= KeyIndex::kLongestKey &&
                     !lexicon.FindSpoken(words[0]) && !first_words.Add(words[0]);
     visit(words);

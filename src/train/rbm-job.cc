@@ -50,8 +50,6 @@ void RbmJobOptions::Register(CommandLine& command_line) {
   command_line.Add("num-iters", &iterations,
                    "Passes over the data; the schedule runs through them");
   command_line.Add("max-frames", &trainer.reader.max_frames, "Longer utterances are skipped");
-  trainer.records_input = false;
-  trainer.augmentation.frame_subsampling_factor = 1;
   command_line.Add(TrainerOptions::kTransformFlag, &trainer.feature_transform,
                    TrainerOptions::kTransformHelp);
   trainer.RegisterRunFlags(command_line);

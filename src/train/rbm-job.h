@@ -14,8 +14,10 @@ struct RbmJobOptions {
   int iterations = 1;
   /// What concerns targets, SGD or sequences does not apply.
   TrainerOptions trainer{.binary = false,
+                         .records_input = false,
                          .reader = {.max_frames = 6000, .counts_every_skip = false},
-                         .batching = {.kind = "frames", .minibatch_size = 100}};
+                         .batching = {.kind = "frames", .minibatch_size = 100},
+                         .augmentation = {.frame_subsampling_factor = 1}};
 
   void Register(CommandLine& command_line);
 };
