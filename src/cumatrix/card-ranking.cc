@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#include "base/process-stats.h"
+
 namespace doppio {
 
 std::vector<int> FreestFirst(std::span<const std::string> pci_bus_ids, NvmlLookup lookup) {
@@ -27,6 +29,11 @@ std::vector<int> FreestFirst(std::span<const std::string> pci_bus_ids, NvmlLooku
   }
   std::ranges::stable_sort(order, {}, [&](int card) { return loads[card]; });
   return order;
+}
+
+bool HasRoomToStart(size_t free_bytes, bool is_integrated) {
+  constexpr size_t kLeastBytes = 256 << 20;
+  return (is_integrated ? AvailableHostBytes() : free_bytes) >= kLeastBytes;
 }
 
 }  // namespace doppio

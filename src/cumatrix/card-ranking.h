@@ -14,4 +14,8 @@ namespace doppio {
 std::vector<int> FreestFirst(std::span<const std::string> pci_bus_ids,
                              NvmlLookup lookup = FindInNvml);
 
+/// Whether a card has the memory for cuBLAS and its workspaces. `free_bytes` is CUDA's figure. An
+/// integrated card has the host's memory, in which CUDA counts the page cache as taken.
+bool HasRoomToStart(size_t free_bytes, bool is_integrated);
+
 }  // namespace doppio

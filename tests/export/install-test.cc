@@ -98,6 +98,15 @@ TEST_F(InstallTest, HeadersIncludeOnlyWhatIsInstalled) {
               AllOf(HasSubstr("nnet/nnet.h"), Not(HasSubstr("train/"))));
 }
 
+// fmt 12.2's core.h lacks fmt::format, and nvcc 12.0 can't deduce a launch's shape in a template.
+TEST_F(InstallTest, SourcesAvoidWhatOtherVersionsRefuse) {
+  EXPECT_EQ(Succeed(R"(cd "$SOURCE"; grep -rl 'include <fmt/core' src bin docs || true)").out, "");
+  EXPECT_EQ(
+      Succeed(R"(cd "$SOURCE/src/cumatrix/cuda"; grep -lzP 'Launch\([^;{]*,\s*\{\.' * || true)")
+          .out,
+      "");
+}
+
 // `make tests` builds it with the staged installation's pkg-config file alone.
 TEST_F(InstallTest, AnOutsideProgramRunsAModelAndTimesItsOwnOps) {
   WriteFile("model", "<Nnet> <AffineTransform> 2 2 [ 2 0\n 0 1 ] [ 0 1 ] </Nnet>");

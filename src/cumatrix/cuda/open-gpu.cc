@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/log.h"
-#include "base/process-stats.h"
 #include "cumatrix/card-ranking.h"
 #include "cumatrix/cuda/cuda-backend.h"
 #include "cumatrix/cuda/cuda-check.h"
@@ -16,7 +15,6 @@ namespace {
 
 /// Makes the card the current one. False if it is full, or in exclusive mode and taken.
 bool TryToSelect(int card, const cudaDeviceProp& properties) {
-  constexpr size_t kLeastBytes = 256 << 20;  // for cuBLAS and its workspaces
   size_t free_bytes = 0;
   size_t total_bytes = 0;
   cudaError_t status = cudaSetDevice(card);
@@ -24,8 +22,7 @@ bool TryToSelect(int card, const cudaDeviceProp& properties) {
   cudaGetLastError();
   if (status == cudaErrorDevicesUnavailable || status == cudaErrorMemoryAllocation) return false;
   CheckCuda(status, "being selected");
-  // An integrated card has the host's memory, in which CUDA counts the page cache as taken.
-  return (properties.integrated != 0 ? AvailableHostBytes() : free_bytes) >= kLeastBytes;
+  return HasRoomToStart(free_bytes, properties.integrated != 0);
 }
 
 cudaDeviceProp Describe(int card) {
