@@ -80,8 +80,7 @@ class TrainingJob final : public Job {
     const OptimizerOptions& optimizer = options().optimizer;
     throw Divergence(fmt::format(
         "training diverged: on a sample of its data, the loss rose from {:.4g} before the first "
-        "step "
-        "to {:.4g} after the last. Try {}a --learn-rate below {:g}",
+        "step to {:.4g} after the last. Try {}a --learn-rate below {:g}",
         before, after, optimizer.is_adam() ? "--optimizer=adamw with " : "", optimizer.learn_rate));
   }
 

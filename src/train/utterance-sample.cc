@@ -6,7 +6,8 @@ namespace doppio {
 namespace {
 
 constexpr size_t kMostUtterances = 32;
-constexpr int kMostFrames = 200;
+constexpr int kMostFrames = 200;  // of one utterance
+constexpr size_t kScoredFrames = 800;
 
 /// CTC's labels have no times, so those utterances stay whole.
 Utterance StartOf(Utterance utterance) {
@@ -30,9 +31,18 @@ void UtteranceSample::Offer(const Utterance& utterance) {
   kept_.push_back(StartOf(utterance));
 }
 
+UtteranceSample::Source::Source(const UtteranceSample& sample) {
+  const std::vector<Utterance>& kept = sample.kept_;
+  size_t frames = 0;
+  for (const Utterance& utterance : kept) frames += std::min(utterance.frames, kMostFrames);
+  const size_t count = kept.size() * kScoredFrames / std::max(frames, kScoredFrames);
+  for (size_t i = 0; i < count; ++i)
+    chosen_.push_back(kept[(2 * i + 1) * kept.size() / (2 * count)]);
+}
+
 std::optional<Utterance> UtteranceSample::Source::Next() {
-  if (left_.empty()) return std::nullopt;
-  return std::exchange(left_, left_.subspan(1)).front();
+  if (next_ == chosen_.size()) return std::nullopt;
+  return chosen_[next_++];
 }
 
 }  // namespace doppio

@@ -12,14 +12,15 @@ class UtteranceSample {
   /// Is given each utterance in turn, and keeps the starts of 16 to 32 at even distances.
   void Offer(const Utterance& utterance);
 
-  /// Gives them back. The sample must outlive it.
+  /// Gives back about 800 frames of them, so that scoring costs the same after any pass.
   class Source final : public UtteranceSource {
    public:
-    explicit Source(const UtteranceSample& sample) : left_(sample.kept_) {}
+    explicit Source(const UtteranceSample& sample);
     std::optional<Utterance> Next() override;
 
    private:
-    std::span<const Utterance> left_;
+    std::vector<Utterance> chosen_;
+    size_t next_ = 0;
   };
 
  private:
