@@ -1,5 +1,5 @@
 #include "base/command-line.h"
-#include "hmm/aligner.h"
+#include "decoder/aligner.h"
 #include "hmm/alignment-tables.h"
 #include "io/declared-outputs.h"
 

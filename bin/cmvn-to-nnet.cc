@@ -5,7 +5,7 @@
 #include "feat/cmvn.h"
 #include "io/codec.h"
 #include "io/declared-outputs.h"
-#include "nnet/conversions.h"
+#include "nnet/model/conversions.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;

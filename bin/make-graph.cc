@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "hmm/grammars.h"
 #include "hmm/graph-builder.h"
-#include "hmm/graph-file.h"
+#include "fst/graph-file.h"
 #include "hmm/word-graph.h"
 #include "io/declared-outputs.h"
 

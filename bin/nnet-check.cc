@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "io/output.h"
-#include "nnet/subsampling.h"
-#include "train/data-check.h"
+#include "nnet/model/subsampling.h"
+#include "train/data/data-check.h"
 #include "train/model-check.h"
 
 using namespace doppio;

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/declared-outputs.h"
-#include "nnet/conversions.h"
+#include "nnet/model/conversions.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;

@@ -1,5 +1,5 @@
 #include "base/command-line.h"
-#include "export/onnx-model.h"
+#include "convert/onnx/onnx-model.h"
 #include "io/declared-outputs.h"
 #include "io/output.h"
 

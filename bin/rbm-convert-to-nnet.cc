@@ -1,7 +1,7 @@
 #include "base/command-line.h"
 #include "base/error.h"
 #include "io/declared-outputs.h"
-#include "nnet/conversions.h"
+#include "nnet/model/conversions.h"
 #include "nnet/nnet.h"
 
 using namespace doppio;

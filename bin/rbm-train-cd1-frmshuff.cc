@@ -1,5 +1,5 @@
 #include "base/command-line.h"
-#include "train/rbm-job.h"
+#include "train/rbm/rbm-job.h"
 
 using namespace doppio;
 

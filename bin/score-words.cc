@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/words.h"
 #include "hmm/transcripts.h"
-#include "hmm/word-errors.h"
+#include "decoder/word-errors.h"
 #include "io/declared-outputs.h"
 #include "io/table-reader.h"
 

@@ -1,6 +1,6 @@
 #include "base/command-line.h"
 #include "base/log.h"
-#include "hmm/aligner.h"
+#include "decoder/aligner.h"
 #include "hmm/transcripts.h"
 #include "io/declared-outputs.h"
 #include "io/table-writer.h"

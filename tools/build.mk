@@ -1,24 +1,26 @@
 # The rules for libraries, programs and tests. Sources are found by folder, so none is listed.
 
-LIBRARIES := $(if $(filter 1,$(ONNX)),export) analysis nnet cumatrix hmm feat core
+LIBRARIES := $(if $(filter 1,$(ONNX)),export) convert analysis nnet cumatrix hmm feat core
 
 core_FOLDERS := base io ranks
 core_LIBS := -lboost_program_options -lutf8proc -lz -ldl
 feat_FOLDERS := feat
 feat_USES := core
 feat_LIBS := $(FEAT_LIBS)
-hmm_FOLDERS := hmm
+hmm_FOLDERS := fst hmm decoder
 hmm_USES := core
 hmm_LIBS := -lfst
-cumatrix_FOLDERS := profile cumatrix cumatrix/ops cumatrix/cpu \
-                    cumatrix/$(if $(filter 1,$(CUDA)),cuda,no-cuda)
+cumatrix_FOLDERS := profile cumatrix \
+                    $(addprefix cumatrix/,runtime card ops cpu $(if $(filter 1,$(CUDA)),cuda,no-cuda))
 cumatrix_USES := core
 cumatrix_LIBS := -ldl $(CUDA_LIBS)
-nnet_FOLDERS := nnet nnet/components train
+nnet_FOLDERS := optimizer criterion nnet nnet/* nnet/components/legacy train train/*
 nnet_USES := cumatrix core
 analysis_FOLDERS := report bench
 analysis_USES := nnet cumatrix core
-export_FOLDERS := export
+convert_FOLDERS := convert/nnet3
+convert_USES := nnet hmm cumatrix core
+export_FOLDERS := convert/onnx
 export_USES := nnet cumatrix core
 export_LIBS := $(ONNX_LIBS)
 # No program links this one: the core loads it under a launcher.
@@ -71,7 +73,7 @@ $(SOURCE_HEADER).gch: $(BUILD)/flags/CC | $(CONFIG_HEADER)
 
 PRECOMPILED := -include $(SOURCE_HEADER)
 $(BUILD)/obj/src/cumatrix/cpu/%.cc.o: private PRECOMPILED :=
-$(BUILD)/obj/src/hmm/openfst.cc.o: private PRECOMPILED :=
+$(BUILD)/obj/src/fst/openfst.cc.o: private PRECOMPILED :=
 
 $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(SOURCE_HEADER).gch
 	$(call step,CXX,$<) $(COMPILE_CC) $(PRECOMPILED) -MMD -MP -c $< -o $@
@@ -79,10 +81,10 @@ $(BUILD)/obj/%.cc.o: %.cc $(BUILD)/flags/CC | $(SOURCE_HEADER).gch
 $(addprefix $(BUILD)/obj/src/cumatrix/,cpu/blas-product.cc.o cuda/cuda-library.cc.o): $(PATHS_HEADER)
 $(BUILD)/obj/src/cumatrix/cuda/%.cc.o: private COMPILE_CC += -isystem $(CUDA_ROOT)/include
 $(BUILD)/obj/src/ranks/mpi/%.cc.o: private COMPILE_CC += $(MPI_INCLUDES)
-$(BUILD)/obj/src/export/onnx-graph.cc.o: private COMPILE_CC += $(ONNX_CFLAGS)
+$(BUILD)/obj/src/convert/onnx/onnx-graph.cc.o: private COMPILE_CC += $(ONNX_CFLAGS)
 
 # OpenFst's headers are no valid C++20, and take twice as long to compile at -O3.
-$(BUILD)/obj/src/hmm/openfst.cc.o: private COMPILE_CC += -std=c++17 -O1
+$(BUILD)/obj/src/fst/openfst.cc.o: private COMPILE_CC += -std=c++17 -O1
 
 # GCC vectorises an op's loop only if it moves every test of an optional part out of it, and leaves
 # the other tests as they are, to become masks. The tile kernels are vectorised by hand. GCC 12 limits

@@ -34,8 +34,10 @@ fuzz:
 	tools/fuzz/run.sh $(BUILD)/fuzz/fuzzer $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 # libFuzzer needs Clang. No parser runs an op, so the ordinary matrix library will do.
-FUZZED := $(wildcard src/base/*.cc src/io/*.cc src/ranks/*.cc src/nnet/*.cc src/nnet/components/*.cc) \
-          $(addprefix src/hmm/,hmm-set.cc lexicon.cc lexicon-file.cc ngram-model.cc transcripts.cc) \
+FUZZED := $(wildcard $(patsubst %,src/%/*.cc,base io ranks optimizer criterion nnet nnet/* \
+                                             nnet/components/legacy convert/nnet3)) \
+          $(addprefix src/hmm/,hmm-set.cc lexicon.cc lexicon-file.cc ngram-model.cc transcripts.cc \
+                               transition-model.cc) \
           $(addprefix src/feat/,audio-decoder.cc audio-file.cc wave.cc) \
           tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
 

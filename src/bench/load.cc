@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/stop-signal.h"
 #include "bench/timing.h"
-#include "cumatrix/card-monitor.h"
+#include "cumatrix/card/card-monitor.h"
 #include "cumatrix/peaks.h"
 #include "profile/card-readings.h"
 

@@ -15,7 +15,7 @@
 #include "nnet/components/embedding.h"
 #include "nnet/components/softmax.h"
 #include "nnet/description.h"
-#include "nnet/training-step.h"
+#include "train/loop/training-step.h"
 
 namespace doppio {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "base/process-stats.h"
 #include "base/scope-exit.h"
-#include "cumatrix/backend.h"
-#include "cumatrix/device-choice.h"
+#include "cumatrix/runtime/backend.h"
+#include "cumatrix/card/device-choice.h"
 #include "cumatrix/gpu-limits.h"
-#include "cumatrix/op-timer.h"
-#include "cumatrix/recorded-step.h"
+#include "cumatrix/runtime/op-timer.h"
+#include "cumatrix/runtime/recorded-step.h"
 #include "profile/kernel-facts.h"
 
 namespace doppio {

@@ -7,7 +7,7 @@
 #include "base/file-clash.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cumatrix/card-monitor.h"
+#include "cumatrix/card/card-monitor.h"
 #include "cumatrix/peaks.h"
 #include "profile/kernel-facts.h"
 #include "profile/table.h"

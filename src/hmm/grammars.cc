@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "hmm/graph.h"
+#include "fst/graph.h"
 #include "hmm/missing-words.h"
 #include "hmm/transcripts.h"
 #include "io/lines.h"

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "hmm/openfst.h"
+#include "fst/openfst.h"
 
 namespace doppio {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/command-line.h"
-#include "hmm/graph.h"
+#include "fst/graph.h"
 #include "hmm/hmm-set.h"
 #include "hmm/lexicon.h"
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "hmm/graph.h"
+#include "fst/graph.h"
 #include "hmm/lexicon-file.h"
 
 namespace doppio {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "hmm/graph.h"
+#include "fst/graph.h"
 #include "hmm/lexicon.h"
 #include "hmm/ngram-model.h"
 

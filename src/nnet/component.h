@@ -12,12 +12,12 @@
 #include "cumatrix/mixed-view.h"
 #include "cumatrix/ops/sequences.h"
 #include "io/object-writer.h"
-#include "nnet/initial-values.h"
-#include "nnet/model-reader.h"
-#include "nnet/optimizer.h"
-#include "nnet/option.h"
-#include "nnet/parameter.h"
-#include "nnet/prototype-line.h"
+#include "nnet/model/initial-values.h"
+#include "nnet/model/model-reader.h"
+#include "optimizer/optimizer.h"
+#include "nnet/model/option.h"
+#include "optimizer/parameter.h"
+#include "nnet/model/prototype-line.h"
 
 namespace doppio {
 

@@ -9,11 +9,11 @@
 #include "cumatrix/ops/arithmetic.h"
 #include "io/codec.h"
 #include "io/table-writer.h"
-#include "nnet/batch-plan.h"
-#include "nnet/batch-runner.h"
-#include "nnet/feature-queue.h"
-#include "nnet/loaded-model.h"
-#include "nnet/subsampling.h"
+#include "nnet/inference/batch-plan.h"
+#include "nnet/inference/batch-runner.h"
+#include "nnet/inference/feature-queue.h"
+#include "nnet/inference/loaded-model.h"
+#include "nnet/model/subsampling.h"
 
 namespace doppio {
 namespace {

@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "base/log.h"
-#include "nnet/chain.h"
+#include "nnet/model/chain.h"
 #include "nnet/components/container.h"
 #include "nnet/components/dropout.h"
 #include "nnet/components/softmax.h"
-#include "nnet/model-file.h"
-#include "nnet/subsampling.h"
+#include "nnet/model/model-file.h"
+#include "nnet/model/subsampling.h"
 
 namespace doppio {
 namespace {

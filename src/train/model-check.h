@@ -1,7 +1,7 @@
 #pragma once
 
 #include "nnet/nnet.h"
-#include "nnet/objective.h"
+#include "criterion/objective.h"
 #include "train/trainer-options.h"
 
 namespace doppio {

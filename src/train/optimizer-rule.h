@@ -2,7 +2,7 @@
 #pragma once
 
 #include "nnet/nnet.h"
-#include "train/checkpointer.h"
+#include "train/checkpoint/checkpointer.h"
 #include "train/trainer-options.h"
 
 namespace doppio {

@@ -1,7 +1,7 @@
 #include "train/trainer-options.h"
 
 #include "io/declared-outputs.h"
-#include "nnet/objective.h"
+#include "criterion/objective.h"
 
 namespace doppio {
 

@@ -6,13 +6,13 @@
 #include "base/command-line.h"
 #include "cumatrix/device-options.h"
 #include "cumatrix/profile-output.h"
-#include "nnet/optimizer-options.h"
-#include "train/augmentation.h"
-#include "train/batching.h"
-#include "train/checkpoint-options.h"
-#include "train/data-set.h"
-#include "train/parallel-options.h"
-#include "train/schedule.h"
+#include "optimizer/optimizer-options.h"
+#include "train/data/augmentation.h"
+#include "train/batching/batching.h"
+#include "train/checkpoint/checkpoint-options.h"
+#include "train/data/data-set.h"
+#include "train/parallel/parallel-options.h"
+#include "train/loop/schedule.h"
 
 namespace doppio {
 

@@ -4,11 +4,11 @@
 #include <limits>
 
 #include "base/log.h"
-#include "nnet/subsampling.h"
-#include "nnet/training-step.h"
+#include "nnet/model/subsampling.h"
+#include "train/loop/training-step.h"
 #include "ranks/watchdog.h"
-#include "train/final-check.h"
-#include "train/job.h"
+#include "train/loop/final-check.h"
+#include "train/loop/job.h"
 #include "train/model-check.h"
 #include "train/optimizer-rule.h"
 

@@ -3,7 +3,7 @@
 
 #include "io/table-reader.h"
 #include "io/table-writer.h"
-#include "nnet/batch-plan.h"
+#include "nnet/inference/batch-plan.h"
 #include "nnet/inference.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"

@@ -1,4 +1,4 @@
-#include "cumatrix/memory-limit.h"
+#include "cumatrix/runtime/memory-limit.h"
 
 #include "support/matrices.h"
 

@@ -1,12 +1,12 @@
 // Reading, watching and choosing cards, against a stand-in for NVML.
-#include "cumatrix/nvml.h"
+#include "cumatrix/card/nvml.h"
 
 #include <atomic>
 #include <map>
 #include <thread>
 
-#include "cumatrix/card-monitor.h"
-#include "cumatrix/card-ranking.h"
+#include "cumatrix/card/card-monitor.h"
+#include "cumatrix/card/card-ranking.h"
 #include "profile/card-readings.h"
 #include "support/matrices.h"
 

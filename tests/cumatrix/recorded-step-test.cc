@@ -1,5 +1,5 @@
 // Sampling and the timeline, on a make-believe GPU whose ops take known times.
-#include "cumatrix/recorded-step.h"
+#include "cumatrix/runtime/recorded-step.h"
 
 #include <nlohmann/json.hpp>
 

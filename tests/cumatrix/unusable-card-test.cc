@@ -1,5 +1,5 @@
 // What happens when the machine's card can't be used, or seems full.
-#include "cumatrix/card-ranking.h"
+#include "cumatrix/card/card-ranking.h"
 #include "support/matrices.h"
 #include "support/sandbox.h"
 

@@ -17,9 +17,9 @@
 #include "io/state-exchange.h"
 #include "io/table-reader.h"
 #include "io/targets.h"
-#include "nnet/chain.h"
+#include "nnet/model/chain.h"
 #include "nnet/description.h"
-#include "nnet/model-file.h"
+#include "nnet/model/model-file.h"
 #include "nnet/nnet.h"
 
 namespace doppio {

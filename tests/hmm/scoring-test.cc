@@ -3,7 +3,7 @@
 #include <random>
 
 #include "base/text.h"
-#include "hmm/word-errors.h"
+#include "decoder/word-errors.h"
 #include "support/matrices.h"
 #include "support/sandbox.h"
 

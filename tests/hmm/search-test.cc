@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "hmm/aligner.h"
+#include "decoder/aligner.h"
 #include "hmm/grammars.h"
 #include "hmm/state-tying.h"
 #include "hmm/word-graph.h"

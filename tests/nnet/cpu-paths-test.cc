@@ -1,6 +1,6 @@
 // The CPU's fused paths against the plain one, which runs on one thread with OpenBLAS and no
 // chosen vector instructions.
-#include "nnet/training-step.h"
+#include "train/loop/training-step.h"
 #include "support/instruction-set-fixture.h"
 #include "support/matrices.h"
 

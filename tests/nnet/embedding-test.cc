@@ -7,8 +7,8 @@
 
 #include "cumatrix/ops/table-rows.h"
 #include "nnet/description.h"
-#include "nnet/feature-transform.h"
-#include "nnet/training-step.h"
+#include "nnet/input/feature-transform.h"
+#include "train/loop/training-step.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
 

@@ -1,5 +1,5 @@
 // Each component's gradient against finite differences of the loss.
-#include "nnet/training-step.h"
+#include "train/loop/training-step.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
 

@@ -3,7 +3,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "nnet/training-step.h"
+#include "train/loop/training-step.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
 

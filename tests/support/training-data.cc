@@ -6,7 +6,7 @@
 #include "io/table-reader.h"
 #include "io/table-writer.h"
 #include "nnet/nnet.h"
-#include "nnet/parameter.h"
+#include "optimizer/parameter.h"
 #include "support/matrices.h"
 
 namespace doppio {

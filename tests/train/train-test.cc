@@ -6,10 +6,10 @@
 #include "io/table-writer.h"
 #include "support/matrices.h"
 #include "support/sandbox.h"
-#include "train/batching.h"
-#include "train/frame-shuffler.h"
-#include "train/newbob.h"
-#include "train/progress-meter.h"
+#include "train/batching/batching.h"
+#include "train/batching/frame-shuffler.h"
+#include "train/loop/newbob.h"
+#include "train/loop/progress-meter.h"
 
 namespace doppio {
 namespace {
@@ -51,24 +51,24 @@ class BatchingTest : public SandboxTest {
   std::vector<int> Drain(const ShuffleOptions& options, int seed) {
     UtteranceReader reader = Open();
     FrameShuffler shuffler(reader, options, seed);
-    Parcel parcel(device_);
+    BatchGroup group(device_);
     ThreadPool pool;
     std::vector<int> order;
     do {
-      parcel.Clear();
-      shuffler.Fill(parcel);
-      parcel.Pack(pool, 1);
-      if (!parcel.batches.empty()) {
+      group.Clear();
+      shuffler.Fill(group);
+      group.Pack(pool, 1);
+      if (!group.batches.empty()) {
         EXPECT_EQ(order.size() % options.minibatch_size, 0) << "only the last batch may be short";
       }
       size_t used = 0;
-      for (const Batch& batch : parcel.batches) used += batch.shape.rows;
-      EXPECT_EQ(used, parcel.examples.size());
-      for (const Example& example : parcel.examples.view()) {
-        order.push_back(static_cast<int>(parcel.frames.view()[example.row]));
-        EXPECT_EQ(parcel.entries.view()[example.target.first].id, order.back() % 5);
+      for (const Batch& batch : group.batches) used += batch.shape.rows;
+      EXPECT_EQ(used, group.examples.size());
+      for (const Example& example : group.examples.view()) {
+        order.push_back(static_cast<int>(group.frames.view()[example.row]));
+        EXPECT_EQ(group.entries.view()[example.target.first].id, order.back() % 5);
       }
-    } while (!parcel.batches.empty());
+    } while (!group.batches.empty());
     return order;
   }
 
@@ -76,35 +76,35 @@ class BatchingTest : public SandboxTest {
   std::vector<int> DrainSequences(const BatchSourceSettings& settings) {
     UtteranceReader reader = Open();
     const std::unique_ptr<BatchSource> source = MakeBatchSource(reader, settings);
-    Parcel parcel(device_);
+    BatchGroup group(device_);
     ThreadPool pool;
     std::vector<int> seen;
     std::vector<int> last_frames(settings.batching.num_streams);
     do {
-      parcel.Clear();
-      source->Fill(parcel);
-      parcel.Pack(pool, 2);
-      std::span<const StreamPiece> pieces = parcel.pieces.view();
-      for (const auto& [shape, frames] : parcel.batches) {
+      group.Clear();
+      source->Fill(group);
+      group.Pack(pool, 2);
+      std::span<const StreamPiece> pieces = group.pieces.view();
+      for (const auto& [shape, frames] : group.batches) {
         for (int s = 0; s < shape.streams; ++s) {
           EXPECT_LE(pieces[s].length * shape.streams, shape.rows);
-          AddPiece(parcel, pieces[s], last_frames.at(s), seen);
+          AddPiece(group, pieces[s], last_frames.at(s), seen);
         }
         pieces = pieces.subspan(shape.streams);
         rows += shape.rows;
       }
-    } while (!parcel.batches.empty());
+    } while (!group.batches.empty());
     return seen;
   }
 
   int64_t rows = 0;  // with padding
 
  private:
-  static void AddPiece(const Parcel& parcel, const StreamPiece& piece, int& last_frame,
+  static void AddPiece(const BatchGroup& group, const StreamPiece& piece, int& last_frame,
                        std::vector<int>& seen) {
     for (int t = 0; t < piece.length; ++t) {
-      const Example& example = parcel.examples.view()[piece.first_example + t];
-      seen.push_back(static_cast<int>(parcel.frames.view()[example.row]));
+      const Example& example = group.examples.view()[piece.first_example + t];
+      seen.push_back(static_cast<int>(group.frames.view()[example.row]));
       const bool starts = t == 0 && piece.continues == 0;
       ASSERT_TRUE(starts ? example.row == example.first_row : seen.back() == last_frame + 1);
       last_frame = seen.back();

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 
 # A folder of src/ may include itself and those before it.
-LAYERS = ["base", "matrix", "io", "ranks", "feat", "hmm", "profile", "cumatrix", "nnet",
-          "train", "report", "bench", "export"]
+LAYERS = ["base", "matrix", "io", "ranks", "feat", "fst", "hmm", "decoder", "profile", "cumatrix",
+          "optimizer", "criterion", "nnet", "train", "report", "bench", "convert"]
 ROOTS = [Path("src"), Path("tests")]
 CUDA_FOLDER = Path("src/cumatrix/cuda")
 CUPTI_FOLDER = Path("tools/cupti")  # no part of the build

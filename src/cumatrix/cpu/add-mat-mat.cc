@@ -67,12 +67,12 @@ void Multiply(const Factor& a, const Factor& b, Epilogue epilogue) {
 }
 
 // The matrices that each epilogue touches.
-template <typename Curve>
-Epilogue::Matrices TouchedBy(const Activate<Curve>& op) {
+template <typename Function>
+Epilogue::Matrices TouchedBy(const Activate<Function>& op) {
   return {op.y.values(), op.y.rounded()};
 }
-template <typename Curve>
-Epilogue::Matrices TouchedBy(const DiffActivate<Curve>& op) {
+template <typename Function>
+Epilogue::Matrices TouchedBy(const DiffActivate<Function>& op) {
   return {op.x_diff.values(), op.x_diff.rounded(), op.y};
 }
 Epilogue::Matrices TouchedBy(const WeightsView& value, MatrixView velocity) {

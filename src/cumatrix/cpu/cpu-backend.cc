@@ -5,7 +5,7 @@
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "cumatrix/backend.h"
+#include "cumatrix/runtime/backend.h"
 #include "cumatrix/cpu/aligned-floats.h"
 #include "cumatrix/cpu/threads.h"
 

@@ -22,12 +22,12 @@
 namespace doppio {
 
 // activations.h
-template <typename Curve>
-void Activate<Curve>::RunCpu() const {
+template <typename Function>
+void Activate<Function>::RunCpu() const {
   ForEachElement(y, *this);
 }
-template <typename Curve>
-void DiffActivate<Curve>::RunCpu() const {
+template <typename Function>
+void DiffActivate<Function>::RunCpu() const {
   ForEachElement(y, *this);
 }
 template void Activate<SigmoidCurve>::RunCpu() const;

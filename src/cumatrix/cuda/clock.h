@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "cumatrix/backend.h"
+#include "cumatrix/runtime/backend.h"
 #include "cumatrix/cuda/cuda-stream.h"
 
 namespace doppio {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "cumatrix/backend.h"
+#include "cumatrix/runtime/backend.h"
 
 namespace doppio {
 

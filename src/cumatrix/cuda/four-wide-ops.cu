@@ -43,12 +43,12 @@ void ForEachFour(CudaStream& stream, ConstMatrixView input, const Op& op) {
 
 }  // namespace
 
-template <typename Curve>
-void Activate<Curve>::RunCuda(CudaStream& stream) const {
+template <typename Function>
+void Activate<Function>::RunCuda(CudaStream& stream) const {
   ForEachFour(stream, x, *this);
 }
-template <typename Curve>
-void DiffActivate<Curve>::RunCuda(CudaStream& stream) const {
+template <typename Function>
+void DiffActivate<Function>::RunCuda(CudaStream& stream) const {
   ForEachFour(stream, y_diff, *this);
 }
 template void Sigmoid::RunCuda(CudaStream&) const;

@@ -35,9 +35,9 @@ struct FourWide<StoreProduct> {
   }
 };
 
-template <typename Curve>
-struct FourWide<Activate<Curve>> {
-  using Op = Activate<Curve>;
+template <typename Function>
+struct FourWide<Activate<Function>> {
+  using Op = Activate<Function>;
   struct Row {};
   FourFloats bias;
 
@@ -51,14 +51,14 @@ struct FourWide<Activate<Curve>> {
   __device__ Row Load(const Op& /*op*/, int /*r*/, Columns /*at*/) const { return {}; }
   __device__ void Take(const Op& op, int r, Columns at, Row /*nothing*/, FourFloats x) const {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) x[i] = Curve::Value(x[i] + bias[i]);
+    for (int i = 0; i < 4; ++i) x[i] = Function::Value(x[i] + bias[i]);
     at.Store(op.y, r, x);
   }
 };
 
-template <typename Curve>
-struct FourWide<DiffActivate<Curve>> {
-  using Op = DiffActivate<Curve>;
+template <typename Function>
+struct FourWide<DiffActivate<Function>> {
+  using Op = DiffActivate<Function>;
   using Row = FourFloats;
 
   static bool IsAligned(const Op& op) {
@@ -69,7 +69,7 @@ struct FourWide<DiffActivate<Curve>> {
   __device__ Row Load(const Op& op, int r, Columns at) const { return at.Load(op.y, r); }
   __device__ void Take(const Op& op, int r, Columns at, Row y, FourFloats diff) const {
 #pragma unroll
-    for (int i = 0; i < 4; ++i) diff[i] *= Curve::Slope(y[i]);
+    for (int i = 0; i < 4; ++i) diff[i] *= Function::Slope(y[i]);
     op.spares_floats() ? at.StoreRounded(op.x_diff, r, diff) : at.Store(op.x_diff, r, diff);
   }
 };

@@ -1,5 +1,5 @@
 // NCCL, loaded when several ranks need it.
-#include "cumatrix/gpu-link.h"
+#include "cumatrix/runtime/gpu-link.h"
 
 #if __has_include(<nccl.h>)
 #include <dlfcn.h>

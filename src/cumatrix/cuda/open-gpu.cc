@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/log.h"
-#include "cumatrix/card-ranking.h"
+#include "cumatrix/card/card-ranking.h"
 #include "cumatrix/cuda/cuda-backend.h"
 #include "cumatrix/cuda/cuda-check.h"
 

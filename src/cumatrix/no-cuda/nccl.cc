@@ -1,4 +1,4 @@
-#include "cumatrix/gpu-link.h"
+#include "cumatrix/runtime/gpu-link.h"
 
 namespace doppio {
 

@@ -1,5 +1,5 @@
 // Stands in for cuda/ in a build without nvcc.
-#include "cumatrix/backend.h"
+#include "cumatrix/runtime/backend.h"
 
 namespace doppio {
 

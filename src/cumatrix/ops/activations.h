@@ -43,25 +43,25 @@ struct ReluCurve {
 };
 
 /// y = curve(x + bias), where the bias is optional. x may be y.
-template <typename Curve>
+template <typename Function>
 struct Activate {
-  static constexpr std::string_view kNameAfterProduct = Curve::kFusedName;
+  static constexpr std::string_view kNameAfterProduct = Function::kFusedName;
 
   ConstMatrixView x;
   ConstVectorView bias;
   MixedView y;
 
-  std::string_view name() const { return bias.empty() ? Curve::kName : Curve::kBiasedName; }
+  std::string_view name() const { return bias.empty() ? Function::kName : Function::kBiasedName; }
   void Check() const {
     RequireSameShape("x", x, "y", y);
     if (!bias.empty()) RequireOnePerColumn("bias", bias.size(), "y", y);
   }
   OpCost Cost() const {
-    return {.flops = (Curve::kFlops + 1) * y.size(), .bytes = x.bytes() + y.stored_bytes()};
+    return {.flops = (Function::kFlops + 1) * y.size(), .bytes = x.bytes() + y.stored_bytes()};
   }
   ConstMatrixView input() const { return x; }
   DOPPIO_HOST_DEVICE void Take(int r, int c, float value) const {
-    y.Store(r, c, Curve::Value(bias.empty() ? value : value + bias[c]));
+    y.Store(r, c, Function::Value(bias.empty() ? value : value + bias[c]));
   }
   DOPPIO_HOST_DEVICE void Element(int r, int c) const { Take(r, c, x(r, c)); }
   void RunCpu() const;
@@ -69,29 +69,29 @@ struct Activate {
 };
 
 /// x_diff = y_diff * curve'(x), worked out from the output y.
-template <typename Curve>
+template <typename Function>
 struct DiffActivate {
-  static constexpr std::string_view kNameAfterProduct = Curve::kFusedDiffName;
+  static constexpr std::string_view kNameAfterProduct = Function::kFusedDiffName;
 
   ConstMatrixView y;
   ConstMatrixView y_diff;
   MixedView x_diff;
   bool needs_floats = true;  // if not, and x_diff has a rounded copy, they may stay unwritten
 
-  std::string_view name() const { return Curve::kDiffName; }
+  std::string_view name() const { return Function::kDiffName; }
   DOPPIO_HOST_DEVICE bool spares_floats() const { return !needs_floats && x_diff.has_rounded(); }
   void Check() const {
     RequireSameShape("y", y, "y_diff", y_diff);
     RequireSameShape("y", y, "x_diff", x_diff);
   }
   OpCost Cost() const {
-    return {.flops = Curve::kFlops * y.size(),
+    return {.flops = Function::kFlops * y.size(),
             .bytes = 2 * y.bytes() +
                      (spares_floats() ? x_diff.rounded().bytes() : x_diff.stored_bytes())};
   }
   ConstMatrixView input() const { return y_diff; }
   DOPPIO_HOST_DEVICE void Take(int r, int c, float diff) const {
-    x_diff.Store(r, c, diff * Curve::Slope(y(r, c)));
+    x_diff.Store(r, c, diff * Function::Slope(y(r, c)));
   }
   DOPPIO_HOST_DEVICE void Element(int r, int c) const { Take(r, c, y_diff(r, c)); }
   void RunCpu() const;

@@ -23,7 +23,7 @@ class ActivationComponent : public Component {
   using Component::Component;
 };
 
-template <typename Curve>
+template <typename Function>
 class CurveComponent : public ActivationComponent {
  public:
   CurveComponent(std::string_view type, Dims dims) : ActivationComponent(type, dims) {
@@ -31,11 +31,11 @@ class CurveComponent : public ActivationComponent {
   }
 
   void Propagate(const Pass& pass) override {
-    pass.device.Run(Activate<Curve>{.x = pass.in, .y = pass.out});
+    pass.device.Run(Activate<Function>{.x = pass.in, .y = pass.out});
   }
   void PropagateAfter(Device& device, const AddMatMat& product, ConstVectorView bias,
                       const MixedView& out) const final {
-    MultiplyThen(device, product, Activate<Curve>{.x = out, .bias = bias, .y = out});
+    MultiplyThen(device, product, Activate<Function>{.x = out, .bias = bias, .y = out});
   }
 
   void Backpropagate(const Pass& pass) override { pass.device.Run(DiffOp(pass)); }
@@ -45,7 +45,7 @@ class CurveComponent : public ActivationComponent {
   }
 
  private:
-  static DiffActivate<Curve> DiffOp(const Pass& pass, bool needs_floats = true) {
+  static DiffActivate<Function> DiffOp(const Pass& pass, bool needs_floats = true) {
     return {.y = pass.out,
             .y_diff = pass.out_diff,
             .x_diff = pass.in_diff,

@@ -6,7 +6,7 @@
 #include "io/state-exchange.h"
 #include "nnet/components/embedding.h"
 #include "nnet/description.h"
-#include "nnet/model-file.h"
+#include "nnet/model/model-file.h"
 
 namespace doppio {
 

@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 
-#include "nnet/backward-pass.h"
-#include "nnet/chain.h"
+#include "nnet/plan/backward-pass.h"
+#include "nnet/model/chain.h"
 
 namespace doppio {
 

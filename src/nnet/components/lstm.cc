@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "cumatrix/gpu-limits.h"
-#include "nnet/device-state.h"
+#include "optimizer/device-state.h"
 
 namespace doppio {
 namespace {

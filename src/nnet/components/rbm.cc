@@ -8,7 +8,7 @@
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
 #include "nnet/components/shift-and-scale.h"
-#include "nnet/model-file.h"
+#include "nnet/model/model-file.h"
 
 namespace doppio {
 namespace {

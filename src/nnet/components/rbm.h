@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nnet/chain.h"
+#include "nnet/model/chain.h"
 
 namespace doppio {
 

@@ -1,0 +1,16 @@
+// From the user's flags and variables to a back end.
+#pragma once
+
+#include <memory>
+
+#include "cumatrix/runtime/backend.h"
+#include "cumatrix/device-options.h"
+
+namespace doppio {
+
+/// Logs which device it took, and why if it was not the GPU.
+std::shared_ptr<Backend> OpenBackend(const DeviceOptions& options);
+
+ProfileMode ParseProfileMode(const DeviceOptions& options);
+
+}  // namespace doppio

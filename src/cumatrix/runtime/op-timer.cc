@@ -1,0 +1,146 @@
+#include "cumatrix/runtime/op-timer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/scope-exit.h"
+#include "profile/kernel-facts.h"
+
+namespace doppio {
+namespace {
+
+// Asking a GPU about an event costs about as much as a launch, so they are read in bunches.
+constexpr size_t kUnreadCalls = 64;
+
+}  // namespace
+
+void OpTimer::Begin(std::string_view name, OpCost cost, int stream) {
+  if (trace_ != nullptr) {
+    trace_->items.emplace_back(TimedOp{ledger_.Row(name), cost, stream});
+    trace_->stopwatch->Start(stream);
+  } else if (is_timing_calls()) {
+    call_ = {{ledger_.Row(name), cost, stream}, RecordEvent(stream)};
+  }
+  if (watches_kernels_) StartLaunchLog(name);
+}
+
+void OpTimer::End(int stream) {
+  std::vector<KernelFacts> kernels;
+  if (watches_kernels_) kernels = EndLaunchLog();
+  if (trace_ != nullptr) {
+    trace_->stopwatch->Stop(stream);
+    std::get<TimedOp>(trace_->items.back()).kernels = std::move(kernels);
+  } else if (is_timing_calls()) {
+    call_.end = RecordEvent(stream);
+    call_.op.kernels = std::move(kernels);
+    unread_.push_back(std::move(call_));
+    if (unread_.size() >= kUnreadCalls) BookFinishedCalls();
+  }
+}
+
+void OpTimer::StartLaunchLog(std::string_view op) {
+  launching_op_ = op;
+  launches_.clear();
+  backend_.LogLaunchesTo(&launches_);
+}
+
+std::vector<KernelFacts> OpTimer::EndLaunchLog() {
+  backend_.LogLaunchesTo(nullptr);
+  for (const KernelFacts& facts : launches_) KeepLargest(launching_op_, facts, kernels_);
+  return std::exchange(launches_, {});
+}
+
+void OpTimer::NoteOrder(int signaller, int waiter) {
+  if (trace_ != nullptr) trace_->items.emplace_back(GraphTrace::Order{signaller, waiter});
+}
+
+std::unique_ptr<CapturedGraph> OpTimer::Capture(const std::function<void()>& body,
+                                                GraphTrace* trace) {
+  if (trace != nullptr) *trace = {.stopwatch = backend_.NewStopwatch()};
+  // Capturing loads kernels, and can leave the device idle for long enough to deserve a row.
+  Begin(kRecordingRow, {}, kMainStream);
+  is_capturing_ = true;
+  trace_ = trace;
+  const ScopeExit leave([&] {
+    is_capturing_ = false;
+    trace_ = nullptr;
+  });
+  std::unique_ptr<CapturedGraph> graph = backend_.Capture(body);
+  is_capturing_ = false;
+  trace_ = nullptr;
+  End(kMainStream);
+  return graph;
+}
+
+Profile OpTimer::Close() {
+  BookFinishedCalls();
+  const auto now = std::chrono::steady_clock::now();
+  Profile profile =
+      ledger_.Close(std::chrono::duration<double>(now - std::exchange(start_, now)).count());
+  // A GPU works on while the host waits for a core.
+  if (!backend_.is_asynchronous()) {
+    const double preempted_s = SecondsPreempted();
+    profile.preempted_s = preempted_s - std::exchange(preempted_at_start_, preempted_s);
+  }
+  if (timeline_) SetOrigin();  // a GPU gives an event's age as a float, which grows coarse
+  return profile;
+}
+
+void OpTimer::StartTimeline() {
+  if (timeline_) return;
+  backend_.Synchronize();
+  BookFinishedCalls();
+  timeline_ = std::make_unique<Timeline>();
+  SetOrigin();
+}
+
+void OpTimer::SetOrigin() {
+  origin_.event = backend_.NewEvent();
+  origin_.event->Record(kMainStream);
+  origin_.stopwatch_s = backend_.ReadClock();
+  origin_.timeline_s = timeline_->Now();
+}
+
+void OpTimer::AddToTimeline(const TimedOp& op, Interval ran) {
+  if (timeline_) AddSpan(op, ran.begin - origin_.stopwatch_s, ran.seconds());
+}
+
+void OpTimer::NameLastProfile(std::string_view title, double wall_s) {
+  if (!timeline_) return;
+  const std::chrono::duration<double> since_end = std::chrono::steady_clock::now() - start_;
+  timeline_->AddAlways(
+      {"profiles", std::string(title), timeline_->Now() - since_end.count() - wall_s, wall_s});
+}
+
+void OpTimer::AddSpan(const TimedOp& op, double seconds_since_origin, double seconds) {
+  timeline_->Add({.lane = fmt::format("stream {}", op.stream),
+                  .name = ledger_.OpOf(op.row),
+                  .start_s = origin_.timeline_s + seconds_since_origin,
+                  .seconds = seconds,
+                  .layer = ledger_.LayerOf(op.row),
+                  .cost = op.cost,
+                  .kernels = op.kernels});
+}
+
+std::unique_ptr<Event> OpTimer::RecordEvent(int stream) {
+  if (spare_events_.empty()) spare_events_.push_back(backend_.NewEvent());
+  std::unique_ptr<Event> event = std::move(spare_events_.back());
+  spare_events_.pop_back();
+  event->Record(stream);
+  return event;
+}
+
+void OpTimer::BookFinishedCalls() {
+  for (; !unread_.empty() && unread_.front().end->Reached(); unread_.pop_front()) {
+    Call& call = unread_.front();
+    const double seconds =
+        std::max(call.end->SecondsSince(*call.begin) - backend_.timer_cost().event_seconds, 0.0);
+    ledger_.AddCalls(call.op.row, call.op.cost, 1);
+    ledger_.AddSeconds(call.op.row, seconds);
+    if (timeline_) AddSpan(call.op, call.begin->SecondsSince(*origin_.event), seconds);
+    spare_events_.push_back(std::move(call.begin));
+    spare_events_.push_back(std::move(call.end));
+  }
+}
+
+}  // namespace doppio

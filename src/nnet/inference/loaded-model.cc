@@ -1,0 +1,81 @@
+#include "nnet/inference/loaded-model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "base/log.h"
+#include "cumatrix/scalar-math.h"
+#include "io/codec.h"
+#include "nnet/components/activation.h"
+#include "nnet/components/parallel.h"
+#include "nnet/components/softmax.h"
+#include "nnet/model/subsampling.h"
+
+namespace doppio {
+namespace {
+
+Vector ReadLogPriors(const InferenceOptions& options, int classes) {
+  Vector priors = ReadObject<Vector>(options.class_frame_counts);
+  const double total = std::accumulate(priors.begin(), priors.end(), 0.0);
+  Require(std::ssize(priors) == classes, "{} has {} counts but the model has {} outputs",
+          options.class_frame_counts, priors.size(), classes);
+  Require(total > 0 && std::isfinite(total) && std::ranges::min(priors) >= 0,
+          "{}: counts must be finite and not negative, and not all 0", options.class_frame_counts);
+  // As in Kaldi, a class that was hardly seen gets a huge prior, and so is never chosen.
+  const float unseen = std::sqrt(std::numeric_limits<float>::max());
+  for (float& prior : priors) {
+    const double share = prior / total;
+    prior = share < options.prior_floor ? unseen : std::log(share + kProbabilityFloor);
+  }
+  return priors;
+}
+
+void CheckOptions(const InferenceOptions& options) {
+  Require(!options.no_softmax || !options.apply_log,
+          "--no-softmax and --apply-log can't be used together");
+  if (options.class_frame_counts.empty()) {
+    const InferenceOptions usual;
+    const char* needs = "changes nothing without --class-frame-counts";
+    if (options.prior_scale != usual.prior_scale) Warn("--prior-scale {}", needs);
+    if (options.prior_floor != usual.prior_floor) Warn("--prior-floor {}", needs);
+  }
+}
+
+bool GivesProbabilities(const Component& last) {
+  if (const auto* parallel = dynamic_cast<const ParallelComponent*>(&last)) {
+    return std::ranges::any_of(parallel->nested(), [](const NestedModel& model) {
+      return GivesProbabilities(*model.components().back());
+    });
+  }
+  return IsOutputSoftmax(last) || last.type() == HiddenSoftmax::kType ||
+         last.type() == SigmoidComponent::kType;
+}
+
+Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
+  CheckOptions(options);
+  const bool keeps_its_end = !options.no_softmax || !nnet.RemoveFinalSoftmax();
+  if (keeps_its_end && !options.apply_log && !options.class_frame_counts.empty() && !nnet.empty()) {
+    const Component& last = *nnet.components().back();
+    Require(!GivesProbabilities(last),
+            "--class-frame-counts takes log priors off logarithms, but the model ends in a {}, "
+            "which gives probabilities. Give --apply-log{}",
+            last.type(), IsOutputSoftmax(last) ? " or --no-softmax" : "");
+  }
+  if (keeps_its_end && options.no_softmax)
+    Warn("--no-softmax changes nothing, because the model does not end in a softmax");
+  return nnet;
+}
+
+}  // namespace
+
+LoadedModel::LoadedModel(Nnet nnet, const InferenceOptions& options)
+    : model(PrepareModel(std::move(nnet), options)),
+      transform(ChooseFeatureTransform(options.feature_transform, model)),
+      subsampling(ChooseSubsampling(options.frame_subsampling_factor, model)),
+      check(transform, model) {
+  if (!options.class_frame_counts.empty()) log_priors = ReadLogPriors(options, output_dim());
+}
+
+}  // namespace doppio

@@ -1,0 +1,67 @@
+#include "nnet/inference/model-split.h"
+
+#include <algorithm>
+
+#include "nnet/components/splice.h"
+
+namespace doppio {
+
+std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, bool subsamples) {
+  std::string_view last_front;  // what no Splice may follow
+  for (const Nnet* nnet : {&transform, &model}) {
+    const bool is_transform = nnet == &transform;
+    if (subsamples && !is_transform) last_front = "subsampling";
+    for (int i = 0; i < nnet->size(); ++i) {
+      const Component& component = *nnet->components()[i];
+      const std::string place = fmt::format("component {} of the {}", i + 1,
+                                            is_transform ? "feature transform" : "model");
+      switch (component.context()) {
+        case Context::kFrame:
+          break;
+        case Context::kPast:
+          if (subsamples && is_transform)
+            return fmt::format("needs every LSTM after the subsampling, but {} is one", place);
+          last_front = "first LSTM";
+          break;
+        case Context::kWholeSequence:
+          return fmt::format(
+              "needs a one-directional model, but {} is a {}, which needs the whole utterance",
+              place, component.type());
+        case Context::kNeighbours:
+          if (component.type() != SpliceComponent::kType)
+            return fmt::format("takes no nested {}, but {} holds one", SpliceComponent::kType,
+                               place);
+          if (!last_front.empty()) {
+            return fmt::format("needs every {} in front of the {}, but {} comes after it",
+                               component.type(), last_front, place);
+          }
+      }
+    }
+  }
+  return "";
+}
+
+ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, bool subsamples) {
+  ModelSplit split;
+  int position = 0;  // in the chain, from 1
+  for (const Nnet* nnet : {&transform, &model}) {
+    const bool is_transform = nnet == &transform;
+    for (const auto& component : nnet->components()) {
+      ++position;
+      const auto* splice = dynamic_cast<const SpliceComponent*>(component.get());
+      if (splice != nullptr && !split.back_has_context && (is_transform || in_chunks)) {
+        const auto [least, most] = std::ranges::minmax(splice->host_offsets());
+        split.front_size = position;
+        split.left += std::max(-least, 0);
+        split.right += std::max(most, 0);
+      } else if (subsamples && is_transform) {
+        split.front_size = position;
+      } else if (component->context() != Context::kFrame) {
+        split.back_has_context = true;
+      }
+    }
+  }
+  return split;
+}
+
+}  // namespace doppio

@@ -1,0 +1,53 @@
+#include "nnet/model/conversions.h"
+
+#include <algorithm>
+
+#include "nnet/components/linear-transform.h"
+#include "nnet/components/parallel.h"
+#include "nnet/components/rbm.h"
+#include "nnet/components/shift-and-scale.h"
+
+namespace doppio {
+namespace {
+
+template <typename Column>
+std::unique_ptr<Component> MakeColumnComponent(ConstVectorView values, float learn_rate_coef) {
+  const int dim = static_cast<int>(values.size());
+  auto component = std::make_unique<Column>(Dims{dim, dim});
+  component->values().Assign(Matrix(AsRow(values)));
+  component->values().learning().rate_coef = learn_rate_coef;
+  return component;
+}
+
+}  // namespace
+
+Nnet NnetFromShiftAndScale(ConstVectorView shift, ConstVectorView scale, float learn_rate_coef) {
+  Components components;
+  AppendComponent(components, MakeColumnComponent<AddShift>(shift, learn_rate_coef));
+  AppendComponent(components, MakeColumnComponent<Rescale>(scale, learn_rate_coef));
+  return Nnet(std::move(components));
+}
+
+Nnet NnetFromMatrix(const Matrix& matrix) {
+  Require(!matrix.empty(), "the matrix is empty");
+  auto linear = std::make_unique<LinearTransform>(Dims{matrix.cols(), matrix.rows()});
+  linear->weights().Assign(matrix);
+  Components components;
+  components.push_back(std::move(linear));
+  return Nnet(std::move(components));
+}
+
+Nnet NnetFromRbm(const Nnet& rbm) { return Nnet(Rbm::TheOneIn(rbm.components()).AsLayer()); }
+
+Nnet TakeNested(Nnet nnet, std::optional<int> index, int nested) {
+  const ComponentList all = nnet.components();
+  const auto first = std::ranges::find(all, ParallelComponent::kType, &Component::type);
+  const int at = index.value_or(static_cast<int>(first - all.begin()));
+  auto* parallel =
+      at >= 0 && at < nnet.size() ? dynamic_cast<ParallelComponent*>(all[at].get()) : nullptr;
+  if (parallel != nullptr) return Nnet(std::move(*parallel).TakeNested(nested));
+  if (index) Fail("component {} is no {}", at + 1, ParallelComponent::kType);
+  Fail("the model has no {}", ParallelComponent::kType);
+}
+
+}  // namespace doppio

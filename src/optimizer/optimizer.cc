@@ -1,0 +1,237 @@
+#include "optimizer/optimizer.h"
+
+#include <algorithm>
+
+#include "cumatrix/multiply-then.h"
+#include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/sums.h"
+#include "optimizer/device-state.h"
+
+namespace doppio {
+namespace {
+
+// Each gradient starts on a line of the cache, and SumSquares takes them all in rows of this size.
+constexpr int kGradientAlignment = 32;
+constexpr int kStretch = 4096;
+
+/// Whether its reduction would be all latency.
+bool IsSmall(const Parameter* parameter) { return parameter->size() < 16384; }
+
+}  // namespace
+
+Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
+                     const OptimizerOptions& options, bool fuse, Reducer* reducer)
+    : device_(device),
+      options_(options),
+      fuse_(fuse),
+      reducer_(reducer),
+      parameters_(parameters.begin(), parameters.end()),
+      plan_(device, 1),
+      scalars_(device, std::vector<StepScalars>(1)) {
+  for (const Parameter* parameter : parameters) {
+    if (!parameter->is_trainable()) continue;
+    State& state = states_[parameter];
+    const bool uses_adam = UsesAdam(*parameter);
+    if (uses_adam) state.squares = CuMatrix(device, parameter->rows(), parameter->cols());
+    if (uses_adam || (options.momentum != 0 && parameter->learning().has_momentum)) {
+      state.velocity = CuMatrix(device, parameter->rows(), parameter->cols());
+    }
+  }
+  AllocateGradients(parameters);
+  BeginIteration({.peak = options.learn_rate});
+}
+
+// A rate of its own was chosen for SGD.
+bool Optimizer::UsesAdam(const Parameter& parameter) const {
+  return options_.is_adam() && parameter.learning().fixed_rate == 0;
+}
+
+void Optimizer::AllocateGradients(std::span<Parameter* const> parameters) {
+  std::vector<std::pair<const Parameter*, int64_t>> starts;
+  int64_t size = 0;
+  int64_t size_of_large = 0;
+  std::vector<Parameter*> in_order(parameters.begin(), parameters.end());
+  if (reducer_ != nullptr) std::ranges::stable_partition(in_order, std::not_fn(IsSmall));
+  for (const Parameter* parameter : in_order) {
+    const bool goes_by_rows = parameter->learning().is_sparse && !UsesAdam(*parameter) && !defers();
+    if (!parameter->is_trainable() || goes_by_rows) continue;
+    starts.emplace_back(parameter, size);
+    const int64_t own = int64_t{parameter->rows()} * PaddedStride(device_, parameter->cols());
+    size += int64_t{CeilDiv(own, kGradientAlignment)} * kGradientAlignment;
+    if (!IsSmall(parameter)) size_of_large = size;
+  }
+  squares_ = CuVector(device_, CeilDiv(size, kStretch));
+  gradients_ = CuVector(device_, squares_.size() * kStretch);
+  small_gradients_ = gradients_.view().subspan(size_of_large, size - size_of_large);
+  for (const auto& [parameter, start] : starts) {
+    states_[parameter].gradient = {gradients_.data() + start, parameter->rows(), parameter->cols(),
+                                   PaddedStride(device_, parameter->cols())};
+  }
+}
+
+void Optimizer::BeginIteration(const RatePlan& plan) {
+  Require(options_.has_moving_rate || (plan.warmup_steps == 0 && plan.phase_per_step == 0),
+          "this optimiser was made for a steady rate");
+  device_.Run(CopyH2D{.from = std::span(&plan, 1), .to = plan_});
+  device_.Run(Set{.value = plan.peak, .y = MatrixView(&scalars_.data()->rate, 1, 1, 1)});
+  if (!options_.is_adam()) ClearStates();
+}
+
+void Optimizer::Reset() {
+  device_.Run(SetZero{std::span(&scalars_.data()->steps, 1)});
+  ClearStates();
+}
+
+void Optimizer::Exchange(const StateExchange& state) {
+  ExchangeValue(device_, plan_, [&](RatePlan& plan) {
+    state("peak-rate", plan.peak);
+    state("warmup-steps", plan.warmup_steps);
+    state("phase", plan.phase);
+    state("phase-per-step", plan.phase_per_step);
+  });
+  ExchangeValue(device_, scalars_, [&](StepScalars& scalars) {
+    state("rate", scalars.rate);
+    state("steps", scalars.steps);
+  });
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    if (!parameters_[i]->is_trainable()) continue;
+    State& own = states_.at(parameters_[i]);
+    ExchangeMatrix(state.Part("velocity"), std::to_string(i), device_, own.velocity);
+    ExchangeMatrix(state.Part("squares"), std::to_string(i), device_, own.squares);
+  }
+}
+
+void Optimizer::ClearStates() {
+  for (auto& [parameter, state] : states_) {
+    if (state.velocity.rows() > 0) device_.Run(SetZero{state.velocity});
+    if (state.squares.rows() > 0) device_.Run(SetZero{state.squares});
+  }
+}
+
+void Optimizer::BeginStep(const BatchShare& share) {
+  share_ = share;
+  if (!options_.is_adam() && !options_.has_moving_rate) return;
+  device_.Run(AdvanceRate{plan_.data(), options_.adam.beta1, options_.adam.beta2, scalars_.data()});
+}
+
+void Optimizer::EndStep(int rows) {
+  if (!defers()) return;
+  device_.Join();
+  if (reducer_ != nullptr) {
+    reducer_->Start(small_gradients_);
+    reducer_->Finish();
+  }
+  if (options_.clip_norm > 0) {
+    const int stretches = static_cast<int>(squares_.size());
+    const float limit = options_.clip_norm * share_.WholeCount(rows);
+    device_.Run(SumSquares{{gradients_.data(), stretches, kStretch, kStretch}, squares_});
+    device_.Run(ClipNorm{squares_, limit, &scalars_.data()->gradient_scale});
+  }
+  for (const auto& update : std::exchange(deferred_, {}))
+    device_.Beside([&] { UpdateFromStored(*update.first, update.second); });
+}
+
+void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff,
+                                 const MixedView& in) {
+  if (!parameter.is_trainable()) return;
+  if (in.rows() == 0) return Step(parameter, 0, [&](MatrixView sum) { device_.Run(SetZero{sum}); });
+  const FusedProduct<Update> update = ProductUpdate(parameter, out_diff, in);
+  if (defers()) return Step(parameter, in.rows(), [&](MatrixView) { device_.Run(update.product); });
+  MultiplyThen(device_, update.product, update.then, fuse_);
+  LimitNorms(parameter);
+}
+
+void Optimizer::StepAffine(Parameter& weights, Parameter& bias, const MixedView& out_diff,
+                           const MixedView& in) {
+  if (fuse_ && !defers() && weights.is_trainable() && bias.is_trainable()) {
+    const FusedProduct<Update> update = ProductUpdate(weights, out_diff, in);
+    if (FusesProduct(device_, update.product, update.then)) {
+      device_.Run(AffineUpdate{update, {.x = out_diff, .target = Target(bias, in.rows())}});
+      return LimitNorms(weights);
+    }
+  }
+  StepAlongProduct(weights, out_diff, in);
+  StepAlongRowSum(bias, out_diff);
+}
+
+void Optimizer::StepAlongRowSum(Parameter& parameter, const MixedView& diff) {
+  if (fuse_ && !defers() && parameter.is_trainable()) {
+    return device_.Run(RowSumUpdate{.x = diff, .target = Target(parameter, diff.rows())});
+  }
+  Step(parameter, diff.rows(), [&](MatrixView gradient) {
+    if (fuse_ && diff.has_rounded())
+      return device_.Run(SumRoundedRows{.x = diff.rounded(), .sum = gradient.Row(0)});
+    device_.Run(AddRowSumMat{.x = diff, .sum = gradient.Row(0)});
+  });
+}
+
+void Optimizer::StepAlongRows(Parameter& parameter, const RowIds& ids, ConstMatrixView diff,
+                              const RowSums& scratch) {
+  if (!parameter.is_trainable()) return;
+  const auto update = [&](const UpdateTarget& target) {
+    device_.Run(UpdateRows{.ids = ids, .diff = diff, .scratch = scratch, .target = target});
+  };
+  if (states_.at(&parameter).gradient.empty()) return update(Target(parameter, diff.rows()));
+  // A step from zero at a rate of -1 ends at the gradient.
+  Step(parameter, diff.rows(), [&](MatrixView gradient) {
+    device_.Run(SetZero{gradient});
+    update({.rule = {.learn_rate = &scalars_.data()->one, .rate_coef = -1}, .value = gradient});
+  });
+}
+
+void Optimizer::Step(Parameter& parameter, int rows,
+                     const std::function<void(MatrixView gradient)>& store) {
+  if (!parameter.is_trainable()) return;
+  const MatrixView gradient = states_.at(&parameter).gradient;
+  store(gradient);
+  if (!defers()) return UpdateFromStored(parameter, rows);
+  deferred_.emplace_back(&parameter, share_.WholeCount(rows));
+  if (reducer_ != nullptr && !IsSmall(&parameter))
+    reducer_->Start({gradient.data(), size_t(gradient.rows()) * gradient.stride()});
+}
+
+void Optimizer::UpdateFromStored(Parameter& parameter, int rows) {
+  device_.Run(Update{.gradient = states_.at(&parameter).gradient,
+                     .target = Target(parameter, rows),
+                     .scale = options_.clip_norm > 0 ? &scalars_.data()->gradient_scale : nullptr});
+  LimitNorms(parameter);
+}
+
+void Optimizer::LimitNorms(Parameter& parameter) {
+  if (const float max_norm = parameter.learning().max_norm; max_norm > 0) {
+    device_.Run(LimitRowNorms{.max_norm = max_norm, .y = parameter.value()});
+  }
+}
+
+FusedProduct<Update> Optimizer::ProductUpdate(Parameter& parameter, const MixedView& out_diff,
+                                              const MixedView& in) {
+  const MatrixView gradient = states_.at(&parameter).gradient;
+  return {{.a = Transposed(out_diff), .b = in, .c = gradient},
+          {.gradient = gradient, .target = Target(parameter, in.rows())}};
+}
+
+UpdateTarget Optimizer::Target(Parameter& parameter, int rows) {
+  const Learning& learning = parameter.learning();
+  float penalised_rows = learning.is_penalised ? rows : 0;
+  if (learning.penalties_ignore_coef) penalised_rows /= learning.rate_coef;
+  const bool is_fixed = learning.fixed_rate > 0;
+  const StepScalars* scalars = scalars_.data();
+  UpdateRule rule{.learn_rate = is_fixed ? &scalars->one : &scalars->rate,
+                  .rate_coef = learning.rate_coef * (is_fixed ? learning.fixed_rate : 1),
+                  .momentum = learning.has_momentum ? options_.momentum : 0,
+                  .l1 = options_.l1_penalty * penalised_rows,
+                  .l2 = options_.l2_penalty * penalised_rows,
+                  .clip = learning.clip};
+  if (UsesAdam(parameter)) {
+    rule.momentum = options_.adam.beta1;
+    rule.l2 = parameter.is_vector() ? 0 : options_.adam.weight_decay;
+    rule.beta2 = options_.adam.beta2;
+    rule.epsilon = options_.adam.epsilon;
+    rule.adam_gains = &scalars->adam_gains;
+  }
+  State& state = states_.at(&parameter);
+  return {rule, parameter.value(), state.velocity, state.squares};
+}
+
+}  // namespace doppio

@@ -1,0 +1,89 @@
+// Turns gradients into changes of parameters.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "cumatrix/cu-matrix.h"
+#include "cumatrix/ops/fused-product.h"
+#include "cumatrix/ops/step-scalars.h"
+#include "cumatrix/ops/table-rows.h"
+#include "cumatrix/ops/update.h"
+#include "cumatrix/runtime/reducer.h"
+#include "io/state-exchange.h"
+#include "optimizer/optimizer-options.h"
+#include "optimizer/parameter.h"
+
+namespace doppio {
+
+/// Kaldi's SGD, or AdamW. A component says what a gradient is made of; whether it is stored or
+/// folded into the update is decided here. A parameter that is not trainable costs nothing.
+class Optimizer {
+ public:
+  /// The parameters must be on the device. `fuse` must be the pass's: a fused one may write only
+  /// the rounded copy of a derivative, and the unfused update of a bias reads its floats. With a
+  /// `reducer`, each gradient is the sum of those of all ranks.
+  Optimizer(Device& device, std::span<Parameter* const> parameters, const OptimizerOptions& options,
+            bool fuse, Reducer* reducer = nullptr);
+
+  /// Sets the rate. SGD also forgets its momentum, as Kaldi's does between iterations. A rate
+  /// that moves within the iteration needs `has_moving_rate` in the options.
+  void BeginIteration(const RatePlan& plan);
+  /// Forgets all earlier steps, after the model has been set back.
+  void Reset();
+  void Exchange(const StateExchange& state);
+
+  /// These two stand around the calls below, for a batch of `rows` rows.
+  void BeginStep(const BatchShare& share = {});
+  void EndStep(int rows);
+
+  /// The gradient is out_diff^T * in.
+  void StepAlongProduct(Parameter& parameter, const MixedView& out_diff, const MixedView& in);
+  /// The gradient is the sum of the rows of `diff`.
+  void StepAlongRowSum(Parameter& parameter, const MixedView& diff);
+  /// Both of those, for the weights and the bias of one layer.
+  void StepAffine(Parameter& weights, Parameter& bias, const MixedView& out_diff,
+                  const MixedView& in);
+  /// For a sparse parameter: the gradient of a row is the sum of the rows of `diff` with its id.
+  void StepAlongRows(Parameter& parameter, const RowIds& ids, ConstMatrixView diff,
+                     const RowSums& scratch);
+  /// `store` writes the gradient, which is a sum over `rows` frames.
+  void Step(Parameter& parameter, int rows, const std::function<void(MatrixView gradient)>& store);
+
+ private:
+  struct State {
+    MatrixView gradient;  // in gradients_; empty if its rows are changed one by one
+    CuMatrix velocity;    // empty without momentum
+    CuMatrix squares;     // empty without Adam
+  };
+
+  /// Clipping needs all gradients before the first update, and a reduction takes its time.
+  bool defers() const { return options_.clip_norm > 0 || reducer_ != nullptr; }
+  bool UsesAdam(const Parameter& parameter) const;
+  void AllocateGradients(std::span<Parameter* const> parameters);
+  void ClearStates();
+  FusedProduct<Update> ProductUpdate(Parameter& parameter, const MixedView& out_diff,
+                                     const MixedView& in);
+  UpdateTarget Target(Parameter& parameter, int rows);
+  void UpdateFromStored(Parameter& parameter, int rows);
+  void LimitNorms(Parameter& parameter);
+
+  Device& device_;
+  OptimizerOptions options_;
+  bool fuse_;
+  Reducer* reducer_;
+  BatchShare share_;  // of this step
+  std::vector<Parameter*> parameters_;
+  CuArray<RatePlan> plan_;
+  CuArray<StepScalars> scalars_;
+  CuVector gradients_;          // all of them, end to end, with zeros in between
+  VectorView small_gradients_;  // at its end; the ranks reduce them as one
+  CuVector squares_;            // the sums of stretches of that
+  std::map<const Parameter*, State> states_;
+  std::vector<std::pair<Parameter*, int>> deferred_;  // with their gradients' rows
+};
+
+}  // namespace doppio

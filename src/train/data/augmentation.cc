@@ -1,0 +1,33 @@
+#include "train/data/augmentation.h"
+
+#include "nnet/model/subsampling.h"
+
+namespace doppio {
+
+void AugmentationOptions::Register(CommandLine& command_line) {
+  command_line.Add("freq-masks", &masks.freq_masks,
+                   "SpecAugment: bands of columns that are hidden in each utterance");
+  command_line.Add("freq-mask-width", &masks.freq_width, "SpecAugment: the widest band");
+  command_line.Add("time-masks", &masks.time_masks,
+                   "SpecAugment: stretches of frames that are hidden, in every 100 frames");
+  command_line.Add("time-mask-width", &masks.time_width, "SpecAugment: the longest stretch");
+  command_line.Add(kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
+                   "The model sees one in so many frames, after the feature transform; auto: as "
+                   "the model records, or else 1");
+}
+
+void AugmentationOptions::Check() const {
+  constexpr int kMostMasks = 100;
+  Require(masks.freq_masks >= 0 && masks.freq_masks <= kMostMasks && masks.time_masks >= 0 &&
+              masks.time_masks <= kMostMasks,
+          "--freq-masks and --time-masks must be from 0 to {}", kMostMasks);
+  Require(masks.freq_width > 0 && masks.time_width > 0,
+          "--freq-mask-width and --time-mask-width must be positive");
+  Require(masks.freq_masks > 0 || masks.freq_width == Masks().freq_width,
+          "--freq-mask-width needs --freq-masks");
+  Require(masks.time_masks > 0 || masks.time_width == Masks().time_width,
+          "--time-mask-width needs --time-masks");
+  if (frame_subsampling_factor != 0) CheckSubsampling(frame_subsampling_factor);
+}
+
+}  // namespace doppio
