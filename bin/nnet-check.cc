@@ -28,11 +28,11 @@ int main(int argc, char** argv) {
     Nnet nnet = Nnet::Read(model);
     InContext(model, [&] { CheckModel(nnet, options); });
     const Nnet transform = ChooseFeatureTransform(options.feature_transform, nnet);
+    const Objective objective = ObjectiveFor(options, nnet);
     Output output("-");
     const Findings found =
         CheckData({features, targets, options.frame_weights, options.utt_weights}, options.reader,
-                  DataLimits::Of(transform, nnet, ObjectiveFor(options, nnet)),
-                  ChooseSubsampling(factor, nnet),
+                  {FeatureCheck(transform, nnet), &objective}, ChooseSubsampling(factor, nnet),
                   [&](const std::string& line) { output.Write(line + '\n'); });
     output.Close();
     Log("{} utterances with {} frames are usable; {} note(s)", found.utterances, found.frames,

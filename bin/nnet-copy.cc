@@ -18,10 +18,14 @@ int main(int argc, char** argv) {
     int remove_last = 0;
     float dropout_rate = -1;
     std::string from_parallel;
+    std::string outputs;
     CommandLine command_line(kUsage);
     command_line.Add("binary", &binary, "Write the model in binary");
+    command_line.Add("outputs", &outputs,
+                     "Keep only these outputs, as in a,b. The first becomes the main one");
     command_line.Add("remove-first-components", &remove_first, "Leave out this many at the start");
-    command_line.Add("remove-last-components", &remove_last, "Leave out this many at the end");
+    command_line.Add("remove-last-components", &remove_last,
+                     "Leave out this many at the end of the main output");
     command_line.Add("remove-first-layers", &remove_first, "The same as --remove-first-components");
     command_line.Add("remove-last-layers", &remove_last, "The same as --remove-last-components");
     command_line.Add("dropout-rate", &dropout_rate, "New rate for every Dropout; -1 keeps them");
@@ -42,6 +46,9 @@ int main(int argc, char** argv) {
         nnet = TakeNested(std::move(nnet), component, numbers.back() - 1);
       });
     }
+    if (const std::vector<std::string_view> names = Split(outputs, ","); !names.empty())
+      InContext("--outputs",
+                [&] { nnet.KeepOutputs(std::vector<std::string>(names.begin(), names.end())); });
     nnet.RemoveFirst(remove_first);
     nnet.RemoveLast(remove_last);
     if (dropout_rate != -1) nnet.SetDropoutRate(dropout_rate);

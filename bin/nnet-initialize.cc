@@ -10,7 +10,9 @@ using namespace doppio;
 constexpr std::string_view kUsage = R"(Make a network with random weights, and log its prototype.
 In place of a prototype file, give net:<input size>,[<count>*]<layer>,... with the layers
 sigmoid:N, tanh:N, relu:N, linear:N, softmax:N, lstm:CELLS[/PROJECTION], blstm:CELLS[/PROJECTION],
-embed:VOCABULARY/DIM, dropout:RATE, splice:CONTEXT and delay:FRAMES.
+tdnn:N[/OFFSET...], tdnnf:N/BOTTLENECK[/STRIDE[/DROPOUT]], bottleneck:N, prefinal:N/BOTTLENECK,
+subsample:FACTOR, head:NAME, batchnorm, layernorm, embed:VOCABULARY/DIM, dropout:RATE, splice:CONTEXT
+and delay:FRAMES.
 Usage:   nnet-initialize [options] <prototype-in> <model-out>
 Example: nnet-initialize 'net:440,6*sigmoid:2048,softmax:9000' init.nnet)";
 

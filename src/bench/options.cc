@@ -97,12 +97,15 @@ std::vector<StepSize> SizesOf(const Subject& subject, const BenchOptions& option
   Require(subject.has_hidden_size() || options.hidden.empty(),
           "--hidden needs an op, or a description with H for a size, as in "
           "net:40,2*sigmoid:H,softmax:10");
-  Require(subject.is_recurrent() || options.steps.empty(), "--steps needs a recurrent model");
+  Require(subject.needs_sequences() || options.steps.empty(),
+          "--steps needs a recurrent model or a TDNN");
   std::vector<StepSize> sizes;
   for (const int hidden :
        Numbers("--hidden", options.hidden, {subject.has_hidden_size() ? 512 : 0})) {
-    for (const int batch : Numbers("--batch", options.batch, {subject.is_recurrent() ? 16 : 256})) {
-      for (const int steps : Numbers("--steps", options.steps, {subject.is_recurrent() ? 20 : 0})) {
+    for (const int batch :
+         Numbers("--batch", options.batch, {subject.needs_sequences() ? 16 : 256})) {
+      for (const int steps :
+           Numbers("--steps", options.steps, {subject.needs_sequences() ? 20 : 0})) {
         Require(int64_t{batch} * steps <= std::numeric_limits<int>::max(),
                 "{} streams of {} steps are too many frames", batch, steps);
         sizes.push_back({hidden, batch, steps});

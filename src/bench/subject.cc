@@ -15,6 +15,7 @@
 #include "nnet/components/embedding.h"
 #include "nnet/components/softmax.h"
 #include "nnet/description.h"
+#include "nnet/model/network.h"
 #include "train/loop/training-step.h"
 
 namespace doppio {
@@ -49,27 +50,30 @@ class ModelStep {
     const StreamPiece whole{.length = size.steps > 0 ? size.steps : rows_};
     pieces_ = CuArray<StreamPiece>(device, std::vector(streams, whole));
     if (trains) {
-      const bool is_xent = nnet_.components().back()->type() == SoftmaxComponent::kType;
+      const bool is_xent = nnet_.last_component().type() == SoftmaxComponent::kType;
       // So small a rate that the model stays as it is, however long it is timed.
       training_ = std::make_unique<TrainingStep>(
-          device, nnet_, Objective(is_xent ? LossKind::kXent : LossKind::kMse, nnet_.output_dim()),
-          OptimizerOptions{.learn_rate = 1e-12F}, ForwardOptions{.fuse = fuses});
-      training_->Reserve(rows_, streams);
+          device, nnet_,
+          ObjectiveFor(is_xent ? "xent" : "mse", nnet_, /*label_smoothing=*/0, fuses),
+          OptimizerOptions{.learn_rate = 1e-12F}, PlanOptions{.fuse = fuses});
+      training_->Reserve({rows_, streams});
       MakeTargets(device);
     } else {
-      forward_ = std::make_unique<ForwardPass>(device, nnet_.components(), nnet_.input_dim(),
-                                               ForwardOptions{.fuse = fuses});
+      forward_ = std::make_unique<PlanRunner>(device, nnet_.components(), nnet_.network().wiring(),
+                                              PlanOptions{.fuse = fuses});
       forward_->Reserve(rows_, streams);
     }
     const auto* embedding = dynamic_cast<const Embedding*>(nnet_.components().front().get());
-    Randomise(device, training_ ? training_->Input(rows_) : forward_->Signal(0, rows_),
+    Randomise(device,
+              training_ ? training_->Input(rows_, streams) : forward_->Input(rows_, streams),
               embedding != nullptr ? embedding->vocabulary_size() : 0);
   }
 
   void Run() {
     const BatchContext batch{.sequences = {pieces_}, .is_training = training_ != nullptr};
     if (training_) return training_->Run({frames_, entries_}, batch);
-    forward_->Propagate(forward_->size(), rows_, batch);
+    forward_->Begin(rows_, batch);
+    forward_->Forward();
   }
 
  private:
@@ -90,7 +94,7 @@ class ModelStep {
   CuArray<FrameTarget> frames_;
   CuArray<PosteriorEntry> entries_;
   std::unique_ptr<TrainingStep> training_;  // one of these two
-  std::unique_ptr<ForwardPass> forward_;
+  std::unique_ptr<PlanRunner> forward_;
 };
 
 /// Batch x hidden, but for the weights, which are hidden x hidden.
@@ -191,8 +195,10 @@ Subject::Subject(std::string source, bool trains, bool fuses)
   Require(!nnet.empty(), "{} has no components", source_);
   Require(!trains || std::ranges::any_of(nnet.components(), &Component::is_trainable),
           "{} has nothing to train; try --pass=forward", source_);
-  is_recurrent_ = std::ranges::any_of(
-      nnet.components(), [](const auto& part) { return part->context() >= Context::kPast; });
+  needs_sequences_ = HasTimeStructure(nnet.components(), nnet.network().wiring()) ||
+                     std::ranges::any_of(nnet.components(), [](const auto& part) {
+                       return part->context() >= Context::kPast;
+                     });
 }
 
 bool Subject::has_hidden_size() const {

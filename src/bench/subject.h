@@ -26,7 +26,7 @@ class Subject {
 
   bool is_op() const { return source_.starts_with("op:"); }
   bool has_hidden_size() const;
-  bool is_recurrent() const { return is_recurrent_; }
+  bool needs_sequences() const { return needs_sequences_; }
 
   /// Returns a function that runs the ops of one step, and owns their memory.
   std::function<void()> Prepare(Device& device, const StepSize& size) const;
@@ -35,7 +35,7 @@ class Subject {
   std::string source_;
   bool trains_;
   bool fuses_;
-  bool is_recurrent_ = false;
+  bool needs_sequences_ = false;
 };
 
 }  // namespace doppio

@@ -8,8 +8,12 @@ namespace doppio {
 Loss::Loss(Device& device, Objective objective)
     : device_(device), objective_(std::move(objective)) {}
 
-void Loss::Reserve(int rows) {
-  if (rows <= capacity_) return;
+bool Loss::Reserve(const CriterionCapacity& capacity) {
+  bool has_moved = false;
+  for (const Task& task : objective_.tasks())
+    has_moved |= task.criterion->Reserve(device_, capacity);
+  const int rows = capacity.rows;
+  if (rows <= capacity_) return has_moved;
   CuArray<LossSums> larger(device_, objective_.tasks().size() * rows);
   for (int t = 0; t < std::ssize(objective_.tasks()); ++t) {
     device_.Run(
@@ -17,28 +21,8 @@ void Loss::Reserve(int rows) {
   }
   sums_ = std::move(larger);
   capacity_ = rows;
-  best_ = CuArray<int>(device_, rows);
   if (objective_.is_multitask()) selected_ = CuArray<FrameTarget>(device_, rows);
-}
-
-bool Loss::ReserveLabels(int streams, int labels) {
-  if (!objective_.Is(LossKind::kCtc) ||
-      (capacity_ <= from_start_.rows() && streams <= links_.rows() && labels <= links_.cols())) {
-    return false;
-  }
-  // One short of a multiple of 16, so that the states fill whole warps.
-  labels = std::max(RoundUp(labels + 1, 16) - 1, links_.cols());
-  links_ = BasicCuMatrix<LabelLink>(device_, std::max(streams, links_.rows()), labels);
-  for (CuMatrix* sums : {&from_start_, &from_end_}) {
-    *sums = {};
-    *sums = CuMatrix(device_, capacity_, 2 * labels + 1);
-  }
   return true;
-}
-
-BatchTargets Loss::Smoothed(BatchTargets targets) const {
-  targets.smoothing = objective_.label_smoothing();
-  return targets;
 }
 
 void Loss::Reset() { device_.Run(SetZero{sums_}); }
@@ -47,53 +31,19 @@ std::span<LossSums> Loss::SumsFor(int rows, int task) {
   return sums_.view().subspan(task * capacity_, rows);
 }
 
-void Loss::Evaluate(ConstMatrixView output, const BatchTargets& targets, const Sequences& sequences,
-                    const MixedView& diff) {
-  if (objective_.Is(LossKind::kCtc)) return EvaluateCtc(output, targets, sequences, diff);
-  if (!objective_.is_multitask()) return EvaluateTask(0, 0, output, targets, diff);
-  const std::span<FrameTarget> selected = selected_.view().first(output.rows());
-  int first = 0;
-  for (int t = 0; t < std::ssize(objective_.tasks()); ++t) {
-    const Task& task = objective_.tasks()[t];
-    const MixedView part = diff.ColRange(first, task.width);
-    device_.Run(SelectTargets{targets, first, first + task.width, selected});
-    EvaluateTask(t, first, output.ColRange(first, task.width), {selected, targets.entries}, part);
-    if (task.scale != 1) device_.Run(AddMat{.alpha = task.scale, .x = part, .beta = 0, .y = part});
-    first += task.width;
+void Loss::Evaluate(int task, Scoring scoring) {
+  const auto& [criterion, output, first_col, width, first_id, scale] = objective_.tasks()[task];
+  const int rows = scoring.input.rows();
+  if (objective_.is_multitask()) {
+    const std::span<FrameTarget> selected = selected_.view().first(rows);
+    device_.Run(SelectTargets{scoring.targets, first_id, first_id + width, selected});
+    scoring.targets.frames = selected;
   }
-}
-
-void Loss::EvaluateTask(int task, int first_id, ConstMatrixView output, const BatchTargets& targets,
-                        const MixedView& diff) {
-  const std::span<LossSums> sums = SumsFor(output.rows(), task);
-  if (objective_.tasks()[task].kind == LossKind::kMse) {
-    return device_.Run(DiffMse{output, targets, diff, sums, first_id});
-  }
-  const std::span<int> best = best_.view().first(output.rows());
-  device_.Run(FindRowMaxId{.x = output, .ids = best});
-  device_.Run(DiffXent{output, best, Smoothed(targets), diff, sums, first_id});
-}
-
-void Loss::EvaluateCtc(ConstMatrixView output, const BatchTargets& targets,
-                       const Sequences& sequences, const MixedView& diff) {
-  const CtcBatch batch{.y = output,
-                       .targets = targets,
-                       .sequences = sequences,
-                       .from_start = from_start_.view().RowRange(0, output.rows()),
-                       .from_end = from_end_.view().RowRange(0, output.rows()),
-                       .links = links_.view().RowRange(0, sequences.streams())};
-  device_.Run(CtcPaths{batch});
-  device_.Run(DiffCtc{batch, diff, SumsFor(output.rows())});
-}
-
-void Loss::EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const BatchTargets& targets,
-                          const MixedView& diff) {
-  device_.Run(SoftmaxXent{.x = logits,
-                          .bias = bias,
-                          .targets = Smoothed(targets),
-                          .diff = diff,
-                          .sums = SumsFor(logits.rows()),
-                          .needs_floats = bias.empty()});
+  scoring.sums = SumsFor(rows, task);
+  scoring.scale = scale;
+  criterion->Evaluate(scoring);
+  if (scale != 1 && scoring.is_training && !criterion->is_fused())
+    device_.Run(AddMat{.alpha = scale, .x = scoring.diff, .beta = 0, .y = scoring.diff});
 }
 
 void Loss::Fetch(PinnedVector<LossSums>& rows) {

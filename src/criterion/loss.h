@@ -4,10 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "cumatrix/cu-matrix.h"
-#include "cumatrix/ops/ctc.h"
-#include "cumatrix/pinned-vector.h"
 #include "criterion/objective.h"
+#include "cumatrix/cu-matrix.h"
+#include "cumatrix/pinned-vector.h"
 
 namespace doppio {
 
@@ -17,20 +16,13 @@ class Loss {
 
   const Objective& objective() const { return objective_; }
 
-  /// Makes room for batches of `rows` frames, and keeps the sums.
-  void Reserve(int rows);
-  /// After that, for CTC: makes room for so many labels in each stream. Returns whether recorded
-  /// steps are now invalid.
-  bool ReserveLabels(int streams, int labels);
+  /// Makes room, and keeps the sums. Returns whether recorded steps are now invalid.
+  bool Reserve(const CriterionCapacity& capacity);
   void Reset();
 
-  /// Adds a batch to the sums and writes its derivative. Plain cross-entropy takes an empty `diff`.
-  void Evaluate(ConstMatrixView output, const BatchTargets& targets, const Sequences& sequences,
-                const MixedView& diff);
-  /// The same for the cross-entropy of softmax(logits + bias). With a bias, `diff` is for an affine
-  /// layer, which reads its rounded copy alone if it has one.
-  void EvaluateLogits(ConstMatrixView logits, ConstVectorView bias, const BatchTargets& targets,
-                      const MixedView& diff);
+  /// Adds a batch to one task's sums, and writes its derivative. `scoring` has that task's columns
+  /// and all the targets; its sums and its scale are filled in here.
+  void Evaluate(int task, Scoring scoring);
   /// On the device, for an op that scores a batch.
   std::span<LossSums> SumsFor(int rows, int task = 0);
 
@@ -40,21 +32,11 @@ class Loss {
   std::vector<LossSums> Totals(const PinnedVector<LossSums>& rows) const;
 
  private:
-  BatchTargets Smoothed(BatchTargets targets) const;
-  void EvaluateCtc(ConstMatrixView output, const BatchTargets& targets, const Sequences& sequences,
-                   const MixedView& diff);
-  void EvaluateTask(int task, int first_id, ConstMatrixView output, const BatchTargets& targets,
-                    const MixedView& diff);
-
   Device& device_;
   Objective objective_;
   int capacity_ = 0;
-  CuArray<LossSums> sums_;  // for each task, one for each row of a batch
-  CuArray<int> best_;
+  CuArray<LossSums> sums_;         // for each task, one for each row of a batch
   CuArray<FrameTarget> selected_;  // for one task of several
-  CuMatrix from_start_;            // these three are CTC's
-  CuMatrix from_end_;
-  BasicCuMatrix<LabelLink> links_;
 };
 
 }  // namespace doppio

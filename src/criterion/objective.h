@@ -1,36 +1,52 @@
-// What a network is trained for, and how the logs report it.
+// The weighted criteria of a job, each bound to an output, and how the logs report them.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "cumatrix/ops/losses.h"
+#include "criterion/criterion.h"
 
 namespace doppio {
 
-enum class LossKind { kXent, kMse, kCtc };
-inline constexpr std::string_view kCtcName = "ctc";
-
-/// A loss on some columns of the output.
-struct Task {
-  LossKind kind;
-  int width;
-  float scale = 1;
+/// What an objective must know of a model's output.
+struct OutputFacts {
+  std::string name;
+  int dim;
+  bool has_logits = false;  // it ends in a <Softmax> or a <LogSoftmax>
 };
 
-/// One loss on all of the output, or tasks that cover it in order.
+/// A criterion on some columns of one output.
+struct Task {
+  std::unique_ptr<Criterion> criterion;
+  int output;
+  int first_col;
+  int width;
+  int first_id;  // in the targets
+  float scale;
+};
+
 class Objective {
  public:
-  Objective(LossKind kind, int dim) : tasks_{{kind, dim}} {}
-  /// From the value of --objective-function, for an output of `dim` columns.
-  static Objective Parse(std::string_view text, int dim, float label_smoothing = 0);
+  /// From the value of --objective-function:
+  ///   xent                             one criterion for every output, all with the same targets;
+  ///   output=xent,other=0.1*xent       the same for the named outputs, each with a scale;
+  ///   multitask,xent,20,1,mse,40,0.1   tasks side by side, across the outputs and the targets'
+  ///   ids.
+  static Objective Parse(std::string_view text, std::span<const OutputFacts> outputs,
+                         float label_smoothing = 0, bool fuse = true);
 
   std::span<const Task> tasks() const { return tasks_; }
-  float label_smoothing() const { return label_smoothing_; }
+  /// Whether each task has its own range of the targets' ids.
   bool is_multitask() const { return is_multitask_; }
-  bool Is(LossKind kind) const { return !is_multitask_ && tasks_[0].kind == kind; }
+  bool has_frame_targets() const { return tasks_.front().criterion->has_frame_targets(); }
+
+  /// See Criterion.
+  int CheckTargets(const Posterior& targets, bool is_from_posteriors, int frames) const;
+  double GuessingLoss() const;
+  double HopelessLoss() const;
 
   /// From each task's sums, ones whose AverageLoss() is the scaled sum of theirs.
   LossSums Combine(std::span<const LossSums> sums) const;
@@ -39,14 +55,10 @@ class Objective {
   std::string Describe(std::span<const LossSums> sums, std::span<const double> progress) const;
 
  private:
-  Objective() = default;
+  bool is_single() const { return !is_multitask_ && tasks_.size() == 1 && tasks_[0].scale == 1; }
 
   std::vector<Task> tasks_;
   bool is_multitask_ = false;
-  float label_smoothing_ = 0;
 };
-
-/// The mean for a frame. Cross-entropy comes less the targets' own entropy, so its best is 0.
-double AverageLoss(const LossSums& sums);
 
 }  // namespace doppio

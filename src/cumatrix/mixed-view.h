@@ -50,6 +50,12 @@ class MixedView : public MatrixView {
   MixedView(M&& values)  // NOLINT(bugprone-forwarding-reference-overload): constrained above
       : MatrixView(static_cast<MatrixView>(values)) {}
 
+  /// Internal. A matrix that is kept in 16 bits alone. Only products, and ops that say so, take it.
+  static MixedView RoundedOnly(Bf16View rounded) {
+    return {MatrixView(nullptr, rounded.rows(), rounded.cols(), 0), rounded};
+  }
+
+  DOPPIO_HOST_DEVICE bool has_floats() const { return stride() != 0; }
   DOPPIO_HOST_DEVICE bool has_rounded() const { return rounded_.data() != nullptr; }
   DOPPIO_HOST_DEVICE Bf16View rounded() const { return rounded_; }
   MatrixView values() const { return *this; }

@@ -122,12 +122,18 @@ std::vector<int> ReadPdfs(ObjectReader& reader, bool& is_chain) {
 
 }  // namespace
 
+TransitionModel TransitionModel::Read(ObjectReader& reader) {
+  TransitionModel model;
+  model.pdfs_ = ReadPdfs(reader, model.is_chain_);
+  return model;
+}
+
 TransitionModel TransitionModel::Read(std::string_view rxfilename) {
   Input input(rxfilename);
   TransitionModel model;
   try {
     ObjectReader reader(input);
-    model.pdfs_ = ReadPdfs(reader, model.is_chain_);
+    model = Read(reader);
   } catch (const Error& error) {
     throw Error(input.Diagnose(input.name(), error));
   }

@@ -6,10 +6,14 @@
 
 namespace doppio {
 
+class ObjectReader;
+
 class TransitionModel {
  public:
   /// Text or binary. An acoustic model that follows is not read.
   static TransitionModel Read(std::string_view rxfilename);
+  /// The same, for a caller that goes on to read that.
+  static TransitionModel Read(ObjectReader& reader);
 
   /// Ids count from 1. Throws if there is no such id.
   int PdfOf(int transition_id) const;

@@ -59,8 +59,8 @@ std::string Component::Describe() const {
   std::string text;
   for (const Parameter* parameter : parameters_) {
     const Learning& learning = parameter->learning();
-    text += fmt::format("\n  {} {} , lr-coef {:g}", parameter->name(),
-                        Statistics(parameter->ToHost().values()), learning.rate_coef);
+    text += fmt::format("\n  {} {} , lr-coef {:g}", parameter->name(), DescribeValues(*parameter),
+                        learning.rate_coef);
     if (learning.is_penalised) text += fmt::format(", max-norm {:g}", learning.max_norm);
   }
   return text;
@@ -73,12 +73,29 @@ void Component::SetLearnRateCoefs(float of_weights, float of_biases) {
   }
 }
 
+void Component::Connect(std::span<const int> input_dims) {
+  Require(input_dims.size() == 1,
+          "{} takes one input, not {}. Join them with an <Append> or a <Sum>", type_,
+          input_dims.size());
+  Require(input_dims[0] == input_dim(), "{} takes {} values, but the component before it gives {}",
+          type_, input_dim(), input_dims[0]);
+}
+
+std::span<const int> Component::time_offsets() const {
+  static constexpr int kOwnStep = 0;
+  return {&kOwnStep, 1};
+}
+
 void Component::MoveTo(Device& device, const Setting& setting) {
   for (Parameter* parameter : parameters_) parameter->MoveTo(device, setting.rounds);
 }
 
 void Component::Declare(std::initializer_list<Option> options) {
   options_.insert(options_.end(), options);
+}
+
+std::string Component::DescribeValues(const Parameter& parameter) {
+  return Statistics(parameter.ToHost().values());
 }
 
 std::string Component::DescribeList(std::string_view name, std::span<const int> values) {
@@ -127,6 +144,13 @@ void Component::WriteParameters(ObjectWriter& writer, std::span<Parameter* const
       writer.WriteMatrix(values);
     }
   }
+}
+
+std::vector<Parameter*> ParametersOf(ComponentList components) {
+  std::vector<Parameter*> all;
+  for (const auto& component : components)
+    all.insert(all.end(), component->parameters().begin(), component->parameters().end());
+  return all;
 }
 
 }  // namespace doppio

@@ -14,13 +14,14 @@
 #include "io/object-writer.h"
 #include "nnet/model/initial-values.h"
 #include "nnet/model/model-reader.h"
-#include "optimizer/optimizer.h"
 #include "nnet/model/option.h"
-#include "optimizer/parameter.h"
 #include "nnet/model/prototype-line.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/parameter.h"
 
 namespace doppio {
 
+class Reducer;
 class StateExchange;
 
 struct Dims {
@@ -28,15 +29,17 @@ struct Dims {
   int output;
 };
 
-/// Which frames a component's output depends on.
+/// Which other rows of its sequence a component reads, beside those at its time_offsets().
 enum class Context { kFrame, kNeighbours, kPast, kWholeSequence };
 
-struct ForwardOptions {
+struct PlanOptions {
   bool fuse = true;
-  bool may_round = true;  // false keeps operands in fp32 even on a device in mixed precision
-  bool learns = false;    // backward passes will come
+  bool may_round = true;       // false keeps operands in fp32 even on a device in mixed precision
+  bool learns = false;         // backward passes will come
+  bool derives_input = false;  // and go down to the input
+  int subsampling = 0;         // there is an output for one in so many frames; 0: the network's own
   int seed = 0;
-  int id = 0;  // tells the random choices of two passes with one seed apart
+  int id = 0;  // tells the random choices of two plans with one seed apart
   /// The profile calls a layer by this prefix, its number and its type; or by the name of the layer
   /// that it is nested in.
   std::string layer_prefix;
@@ -46,8 +49,8 @@ struct ForwardOptions {
 
 /// How a component will run.
 struct Setting {
-  bool rounds;            // its products take rounded operands
-  ForwardOptions nested;  // for the models that it holds
+  bool rounds;         // its products take rounded operands
+  PlanOptions nested;  // for the models that it holds
 };
 
 /// The batches that a component must be ready for.
@@ -67,13 +70,19 @@ struct Pass {
   MixedView out;
   MixedView in_diff;  // the loss's derivatives; empty in the forward pass
   MixedView out_diff;
+  /// A tap is one input at one time offset; `in` is the first. They are views, so nothing is
+  /// copied. Each has a derivative of its own, which is empty if nothing below learns. The plan
+  /// adds them up.
+  std::vector<MixedView> taps;
+  std::vector<MixedView> tap_diffs;
 
   VectorView scratch;  // shared by all components, so it keeps nothing; not for Gradient()
 
-  Sequences sequences;
+  Sequences sequences;  // of `out`
   bool is_training;
   uint64_t random_key;  // differs between seeds and between components
   const int* step;      // on the device; differs between batches
+  Reducer* reducer;     // to the ranks that have the rest of the batch; or null
 };
 
 /// A subclass declares its options and parameters in its constructor, in the file's order. That
@@ -100,9 +109,20 @@ class Component {
   /// Sets <LearnRateCoef> and <BiasLearnRateCoef>, if it has them.
   virtual void SetLearnRateCoefs(float of_weights, float of_biases);
 
+  /// Is told the widths of its inputs, and throws unless they suit it. Most take one.
+  virtual void Connect(std::span<const int> input_dims);
+  /// The steps of its input that it reads for step 0 of its output.
+  virtual std::span<const int> time_offsets() const;
+  /// It has an output for one in so many steps of its input.
+  virtual int subsampling() const { return 1; }
   virtual Context context() const { return Context::kFrame; }
+
   /// Whether `in` and `out_diff` are factors of products, and so want rounded copies.
   virtual bool multiplies() const { return false; }
+  /// Whether it can do without the floats of what it reads, and of what it writes. The plan keeps a
+  /// signal in 16 bits alone where its writer and all its readers can.
+  virtual bool reads_rounded() const { return false; }
+  virtual bool writes_rounded() const { return false; }
   /// If not, nothing in front of it can learn.
   virtual bool passes_derivative() const { return true; }
   /// Whether training uses Pass::step.
@@ -140,6 +160,7 @@ class Component {
   void Declare(Parameter& parameter) { parameters_.push_back(&parameter); }
   std::span<const Option> options() const { return options_; }
 
+  static std::string DescribeValues(const Parameter& parameter);
   static std::string DescribeList(std::string_view name, std::span<const int> values);
   void RequireEqualDims() const;
   void WriteOptions(ObjectWriter& writer) const { WriteOptions(writer, options_); }
@@ -154,7 +175,10 @@ class Component {
   std::vector<Parameter*> parameters_;
 };
 
+using Components = std::vector<std::unique_ptr<Component>>;
 using ComponentList = std::span<const std::unique_ptr<Component>>;
+
+std::vector<Parameter*> ParametersOf(ComponentList components);
 
 /// A component without values yet. `type` may be in any case.
 std::unique_ptr<Component> MakeComponent(std::string_view type, Dims dims);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -36,10 +37,17 @@ class PrototypeBuilder {
     }
     if (kind == "lstm" || kind == "blstm") return AddLstm(kind == "lstm" ? 1 : 2, argument);
     if (kind == "embed") return AddEmbedding(argument);
-    if (kind == "layernorm") {
-      Require(argument.empty(), "a layernorm takes no size");
-      return AddActivation("LayerNorm");
+    if (kind == "layernorm" || kind == "batchnorm") {
+      Require(argument.empty(), "a {} takes no size", kind);
+      return AddActivation(kind == "layernorm" ? "LayerNorm" : "BatchNorm");
     }
+    if (kind == "tdnn") return AddTdnn(Split(argument, "/"));
+    if (kind == "tdnnf") return AddTdnnf(Split(argument, "/"));
+    if (kind == "bottleneck") return AddBottleneck(ParseSize(argument), "0");
+    if (kind == "prefinal") return AddPrefinal(Split(argument, "/"));
+    if (kind == "subsample")
+      return AddLine("Subsample", dim_, fmt::format("<Factor> {}", ParseSize(argument)));
+    if (kind == "head") return BeginHead(argument);
     if (kind == "dropout") {
       return AddLine("Dropout", dim_,
                      fmt::format("<DropoutRate> {}", ParseNumber<float>(argument)));
@@ -65,19 +73,102 @@ class PrototypeBuilder {
     } else if (kind == "linear") {
       AddAffine(size(), Glorot(size()));
     } else {
-      const std::vector<std::string> kinds = {"sigmoid", "tanh",    "relu",   "linear",
-                                              "softmax", "dropout", "splice", "delay",
-                                              "lstm",    "blstm",   "embed",  "layernorm"};
+      const std::vector<std::string> kinds = {
+          "sigmoid", "tanh",       "relu",     "linear",    "softmax",   "dropout",   "splice",
+          "delay",   "lstm",       "blstm",    "embed",     "layernorm", "batchnorm", "tdnn",
+          "tdnnf",   "bottleneck", "prefinal", "subsample", "head"};
       Fail("unknown layer {}{}", Quoted(kind), Suggestion(kind, kinds));
     }
   }
 
-  std::string Finish() const { return "<NnetProto>\n" + lines_ + "</NnetProto>\n"; }
+  std::string Finish() {
+    EndHead();
+    return "<NnetProto>\n" + lines_ + outputs_ + "</NnetProto>\n";
+  }
 
  private:
+  /// Where heads branch off.
+  struct Trunk {
+    std::string signal;
+    int dim;
+    bool ends_in_sigmoid;
+  };
+
+  /// A line's signal goes by the line's number.
+  std::string LastSignal() const {
+    return !from_.empty() ? from_ : count_ > 0 ? std::to_string(count_) : "input";
+  }
+
+  void BeginHead(std::string_view name) {
+    Require(!name.empty(), "expected a name, as in head:output");
+    if (head_.empty()) trunk_ = {LastSignal(), dim_, follows_sigmoid_};
+    EndHead();
+    head_ = name;
+    from_ = trunk_.signal;
+    dim_ = trunk_.dim;
+    follows_sigmoid_ = trunk_.ends_in_sigmoid;
+  }
+
+  void EndHead() {
+    if (!head_.empty()) outputs_ += fmt::format("<Output> {} <From> {}\n", head_, LastSignal());
+  }
+
+  void AddReluAndNorm() {
+    AddActivation("ParametricRelu");
+    AddActivation("BatchNorm");
+  }
+
+  void AddProducts(int size, std::string_view offsets, std::string_view options = "") {
+    AddLine("Tdnn", size, fmt::format("<Offsets> {}{}", offsets, options));
+    has_weights_ = true;
+    follows_sigmoid_ = false;
+  }
+
+  void AddBottleneck(int size, std::string_view offsets) {
+    AddProducts(size, offsets, " <HasBias> F <SemiOrthogonal> T");
+  }
+
+  /// `sizes` is the width, and then any offsets.
+  void AddTdnn(const std::vector<std::string_view>& sizes) {
+    Require(!sizes.empty(), "expected a size, as in tdnn:512 or tdnn:512/-3/0/3");
+    std::string offsets(sizes.size() == 1 ? "-1,0,1" : "");
+    for (size_t i = 1; i < sizes.size(); ++i)
+      offsets += fmt::format("{}{}", i > 1 ? "," : "", ParseNumber<int>(sizes[i]));
+    AddProducts(ParseSize(sizes[0]), offsets);
+    AddReluAndNorm();
+  }
+
+  /// `sizes` is the width and the bottleneck, and then perhaps the time stride and a dropout rate.
+  void AddTdnnf(const std::vector<std::string_view>& sizes) {
+    Require(sizes.size() >= 2 && sizes.size() <= 4,
+            "expected tdnnf:WIDTH/BOTTLENECK[/STRIDE[/DROPOUT]]");
+    const int width = ParseSize(sizes[0]);
+    const int stride = sizes.size() > 2 ? ParseNumber<int>(sizes[2]) : 1;
+    Require(stride >= 0, "the stride can't be negative");
+    const std::string input = LastSignal();
+    const bool has_bypass = dim_ == width;
+    AddBottleneck(ParseSize(sizes[1]), stride == 0 ? "0" : fmt::format("{},0", -stride));
+    AddProducts(width, stride == 0 ? "0" : fmt::format("0,{}", stride));
+    AddReluAndNorm();
+    if (sizes.size() > 3) Add("dropout", sizes[3]);
+    if (!has_bypass) return;
+    from_ = fmt::format("{},{}", input, count_);
+    AddLine("Sum", width, "<Scales> 0.66,1");
+  }
+
+  void AddPrefinal(const std::vector<std::string_view>& sizes) {
+    Require(sizes.size() == 2, "expected two sizes, as in prefinal:768/192");
+    AddProducts(ParseSize(sizes[0]), "0");
+    AddReluAndNorm();
+    AddBottleneck(ParseSize(sizes[1]), "0");
+    AddActivation("BatchNorm");
+  }
+
   double Glorot(int size) const { return std::sqrt(2 / (static_cast<double>(dim_) + size)); }
 
   void AddLine(std::string_view type, int output_dim, std::string_view options = "") {
+    if (!from_.empty()) lines_ += fmt::format("<From> {} ", std::exchange(from_, ""));
+    ++count_;
     lines_ += fmt::format("<{}> <InputDim> {} <OutputDim> {}{}{}\n", type, dim_, output_dim,
                           options.empty() ? "" : " ", options);
     dim_ = output_dim;
@@ -132,6 +223,11 @@ class PrototypeBuilder {
   bool has_weights_ = false;
   bool follows_sigmoid_ = false;
   std::string lines_;
+  int count_ = 0;     // of those
+  std::string from_;  // what the next line reads, unless that is the line before
+  std::string head_;  // that is being built
+  Trunk trunk_{};
+  std::string outputs_;
 };
 
 /// Adds `[count*]kind:argument`.
@@ -144,7 +240,7 @@ void AddItem(PrototypeBuilder& builder, std::string_view item) {
   }
   const size_t colon = item.find(':');
   const bool has_argument = colon != std::string_view::npos;
-  Require(has_argument || item == "layernorm", "expected kind:size, such as sigmoid:256");
+  Require(has_argument || item.ends_with("norm"), "expected kind:size, such as sigmoid:256");
   for (int i = 0; i < count; ++i)
     builder.Add(item.substr(0, colon), has_argument ? item.substr(colon + 1) : "");
 }

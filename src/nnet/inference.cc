@@ -12,6 +12,7 @@
 #include "nnet/inference/batch-plan.h"
 #include "nnet/inference/batch-runner.h"
 #include "nnet/inference/feature-queue.h"
+#include "nnet/inference/ivector-table.h"
 #include "nnet/inference/loaded-model.h"
 #include "nnet/model/subsampling.h"
 
@@ -28,6 +29,8 @@ constexpr int64_t kMostValuesInGroup = int64_t{1} << 27;
 
 // Long enough for a GPU's products, and for the overlap between chunks to cost nothing.
 constexpr int kUsualChunk = 2048;
+// A chunk has one i-vector, so online ones need Kaldi's chunks to give Kaldi's result.
+constexpr int kOnlineIvectorChunk = 50;
 
 InferenceOptions CheckBatching(InferenceOptions options) {
   Require(options.num_streams >= 0, "--num-streams can't be negative");
@@ -39,9 +42,12 @@ InferenceOptions CheckBatching(InferenceOptions options) {
 /// 0 for whole utterances. Each chunk starts at a frame that subsampling keeps.
 int ChunkSizeFor(const LoadedModel& loaded, const InferenceOptions& options) {
   const int factor = loaded.subsampling;
-  const std::string obstacle = ObstacleToChunks(loaded.transform, loaded.model, factor > 1);
+  const std::string obstacle = ObstacleToChunks(loaded.transform, loaded.model, factor);
   if (options.chunk_size == InferenceOptions::kChunksIfPossible)
-    return obstacle.empty() ? RoundUp(kUsualChunk, factor) : 0;
+    return obstacle.empty()
+               ? RoundUp(options.online_ivectors.empty() ? kUsualChunk : kOnlineIvectorChunk,
+                         factor)
+               : 0;
   Require(options.chunk_size == 0 || obstacle.empty(), "--chunk-size {}", obstacle);
   return options.chunk_size == 0 ? 0 : std::max(options.chunk_size / factor, 1) * factor;
 }
@@ -51,30 +57,37 @@ int ChunkSizeFor(const LoadedModel& loaded, const InferenceOptions& options) {
 void InferenceOptions::RegisterResult(CommandLine& command_line) {
   command_line.Add("feature-transform", &feature_transform,
                    "A model to run first, or '' for none; auto: the one that the model records");
+  command_line.Add("output", &output,
+                   "Which of the model's outputs to write; by default the first");
   command_line.Add("no-softmax", &no_softmax, "Leave a final softmax out, and write logits");
   command_line.Add("apply-log", &apply_log, "Write the logarithm of the output");
   command_line.Add("class-frame-counts", &class_frame_counts,
                    "A vector of counts, whose log priors are taken off the output");
   command_line.Add("prior-scale", &prior_scale, "Scale of the log priors");
   command_line.Add("prior-floor", &prior_floor, "A class with a smaller prior is ruled out");
-  command_line.Add(kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
-                   "The model sees one in so many frames, and has an output for each of those; "
-                   "auto: as the model records, or else 1");
+  command_line.Add(
+      kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
+      "There is an output for one in so many frames; auto: as the model records, or else 1");
   command_line.Add("repeat-frames", &repeat_frames,
                    "Give the frames in between the nearest output too, as HMMs need it");
 }
 
 void InferenceOptions::Register(CommandLine& command_line) {
   RegisterResult(command_line);
+  command_line.Add("ivectors", &ivectors, "A table with an i-vector for each utterance or speaker");
+  command_line.Add("utt2spk", &utt2spk, "A table of the utterances' speakers, for --ivectors");
+  command_line.Add("online-ivectors", &online_ivectors,
+                   "A table with a matrix of i-vectors for each utterance");
+  command_line.Add("online-ivector-period", &online_ivector_period, "Frames for each of its rows");
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
   command_line.Add("num-streams", OrAuto{&num_streams},
                    fmt::format("The most utterances in a batch; auto: {} on a GPU and 1 on the CPU",
                                kGpuStreams));
-  command_line.Add(
-      "chunk-size", OrAuto{&chunk_size, kChunksIfPossible},
-      fmt::format("Run this many frames of an utterance at a time, which bounds the "
-                  "memory; 0: no chunks; auto: {} unless the model needs whole utterances",
-                  kUsualChunk));
+  command_line.Add("chunk-size", OrAuto{&chunk_size, kChunksIfPossible},
+                   fmt::format("Run this many frames of an utterance at a time, which bounds the "
+                               "memory; 0: no chunks; auto: {}, or {} with --online-ivectors, "
+                               "unless the model needs whole utterances",
+                               kUsualChunk, kOnlineIvectorChunk));
 }
 
 class Inference::Pipeline {
@@ -83,19 +96,17 @@ class Inference::Pipeline {
       : device_(device),
         options_(CheckBatching(options)),
         loaded_(std::move(nnet), options),
-        runner_(device, loaded_.transform, loaded_.model,
-                {.chunk_size = ChunkSizeFor(loaded_, options),
-                 .subsampling = loaded_.subsampling,
-                 .repeats = options.repeat_frames,
-                 .fuse = options.fuse,
-                 .finish = [this](MatrixView output) { ApplyLogAndPriors(output); }}) {
+        ivectors_(options, IvectorDim(loaded_.model)),
+        runner_(MakeRunner(
+            (loaded_.transform.empty() ? loaded_.model : loaded_.transform).input_dim())) {
     if (!loaded_.log_priors.empty()) log_priors_ = CuVector(device, loaded_.log_priors);
   }
 
   Matrix Run(ConstMatrixView features) {
     if (features.rows() == 0) return {};
+    Require(!options_.has_ivectors(), "tables of i-vectors need RunTable()");
     loaded_.check(features);
-    Matrix output = std::move(runner_.Run({&features, 1}).front());
+    Matrix output = std::move(RunBatch({BatchRunner::Utterance{features}}).front());
     CheckOutput(output);
     return output;
   }
@@ -121,7 +132,7 @@ class Inference::Pipeline {
       FeatureQueue::Group group;
       device_.WaitForData([&] { group = queue.Take(); });
       if (group.empty()) break;
-      std::vector<Matrix> outputs = RunGroup(group);
+      std::vector<Matrix> outputs = RunGroup(group, queue);
       finish_writing();
       // Neither a result nor an error may wait for input that has yet to come.
       const bool overlaps = device_.is_gpu() && queue.IsReady();
@@ -131,19 +142,38 @@ class Inference::Pipeline {
     }
     finish_writing();
     Require(totals.utterances > 0, "{}: there are no utterances", queue.name());
+    ivectors_.Close();
     writer.Close();
     return totals;
   }
 
  private:
+  std::unique_ptr<BatchRunner> MakeRunner(int input_dim) {
+    return std::make_unique<BatchRunner>(
+        device_, loaded_.transform, loaded_.model, input_dim,
+        BatchRunner::Options{.chunk_size = ChunkSizeFor(loaded_, options_),
+                             .subsampling = loaded_.subsampling,
+                             .repeats = options_.repeat_frames,
+                             .ivector_period = std::max(options_.online_ivector_period, 1),
+                             .fuse = options_.fuse,
+                             .finish = [this](MatrixView output) { ApplyLogAndPriors(output); }});
+  }
+
+  std::vector<Matrix> RunBatch(const std::vector<BatchRunner::Utterance>& utterances) {
+    // Without any component, the features say how wide the input is.
+    const int dim = utterances.front().features.cols();
+    if (loaded_.check.dim() == 0 && dim != runner_->input_dim()) runner_ = MakeRunner(dim);
+    return runner_->Run(utterances);
+  }
+
   BatchLimits LimitsOfBatch() const {
     const int usual = device_.is_gpu() ? kGpuStreams : 1;
     const int streams = options_.num_streams > 0 ? options_.num_streams : usual;
     // Without any component, utterances may differ in width and so can't share a matrix.
     return {.utterances = loaded_.check.dim() > 0 ? streams : 1,
-            .rows = runner_.pads() ? kMostPaddedRows : kMostUnpaddedRows,
-            .chunk_size = runner_.chunk_size(),
-            .is_padded = runner_.pads()};
+            .rows = runner_->pads() ? kMostPaddedRows : kMostUnpaddedRows,
+            .chunk_size = runner_->chunk_size(),
+            .is_padded = runner_->pads()};
   }
 
   GroupLimits LimitsOfGroup() const {
@@ -157,16 +187,20 @@ class Inference::Pipeline {
   }
 
   /// The outputs are in the group's order, whatever the order in which they ran.
-  std::vector<Matrix> RunGroup(const FeatureQueue::Group& group) {
-    std::vector<int> lengths(group.size());
-    std::ranges::transform(group, lengths.begin(),
-                           [](const auto& entry) { return entry.value.rows(); });
+  std::vector<Matrix> RunGroup(const FeatureQueue::Group& group, const FeatureQueue& queue) {
+    std::vector<int> lengths;
+    std::vector<Matrix> ivectors;
+    for (const auto& entry : group) {
+      lengths.push_back(entry.value.rows());
+      ivectors.push_back(InContext(queue.Place(entry.key),
+                                   [&] { return ivectors_.Read(entry.key, entry.value.rows()); }));
+    }
     std::vector<Matrix> outputs(group.size());
     for (const std::vector<int>& batch : PlanBatches(lengths, LimitsOfBatch())) {
-      std::vector<ConstMatrixView> utterances(batch.size());
-      std::ranges::transform(batch, utterances.begin(),
-                             [&](int i) { return group[i].value.view(); });
-      std::vector<Matrix> results = runner_.Run(utterances);
+      std::vector<BatchRunner::Utterance> utterances(batch.size());
+      for (size_t s = 0; s < batch.size(); ++s)
+        utterances[s] = {group[batch[s]].value, ivectors[batch[s]]};
+      std::vector<Matrix> results = RunBatch(utterances);
       for (size_t s = 0; s < batch.size(); ++s) outputs[batch[s]] = std::move(results[s]);
     }
     return outputs;
@@ -193,7 +227,8 @@ class Inference::Pipeline {
   Device& device_;
   InferenceOptions options_;
   LoadedModel loaded_;
-  BatchRunner runner_;
+  IvectorTable ivectors_;
+  std::unique_ptr<BatchRunner> runner_;
   CuVector log_priors_;
 };
 

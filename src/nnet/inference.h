@@ -25,8 +25,18 @@ struct InferenceOptions {
   bool fuse = true;
   int num_streams = 0;  // the most utterances in a batch; 0 means 64 on a GPU and 1 on the CPU
   int chunk_size = kChunksIfPossible;  // the most frames of an utterance to run at a time; 0: all
-  int frame_subsampling_factor = 0;    // the model sees one in so many frames; 0: as recorded
+  int frame_subsampling_factor = 0;    // there is an output for one in so many; 0: as recorded
   bool repeat_frames = false;          // and the others get the nearest one's output
+  std::string output;                  // of a model with several; empty for the first
+
+  // For RunTable(), where a model has an input "ivector". Without them it follows each frame's
+  // features.
+  std::string ivectors;  // an rspecifier of vectors, by utterance or by speaker
+  std::string utt2spk;
+  std::string online_ivectors;  // an rspecifier of matrices, with a row for each period
+  int online_ivector_period = 0;
+
+  bool has_ivectors() const { return !ivectors.empty() || !online_ivectors.empty(); }
 
   void Register(CommandLine& command_line);
   /// Only those that decide what is computed, and not how.

@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "base/log.h"
-#include "nnet/model/chain.h"
 #include "nnet/components/container.h"
 #include "nnet/components/dropout.h"
 #include "nnet/components/softmax.h"
 #include "nnet/model/model-file.h"
 #include "nnet/model/subsampling.h"
+#include "nnet/model/timing.h"
 
 namespace doppio {
 namespace {
@@ -27,88 +27,105 @@ void SetDropoutRates(ComponentList components, float rate) {
 
 }  // namespace
 
-Nnet::Nnet() = default;
-Nnet::Nnet(Nnet&&) noexcept = default;
-Nnet& Nnet::operator=(Nnet&&) noexcept = default;
+Nnet::Nnet() : Nnet(Network()) {}
+Nnet::Nnet(Nnet&& other) noexcept : Nnet() { *this = std::move(other); }
 Nnet::~Nnet() = default;
 
-Nnet::Nnet(Components components) : components_(std::move(components)) {}
+Nnet& Nnet::operator=(Nnet&& other) noexcept {
+  *network_ = std::exchange(*other.network_, {});
+  transform_ = std::exchange(other.transform_, {});
+  subsampling_ = std::exchange(other.subsampling_, 1);
+  return *this;
+}
+
+Nnet::Nnet(Network network, int subsampling)
+    : network_(std::make_unique<Network>(std::move(network))), subsampling_(subsampling) {}
 
 Nnet Nnet::Read(std::string_view rxfilename) {
   ModelFile file = ReadModelFile(rxfilename);
-  Nnet nnet(std::move(file.components));
+  Nnet nnet(std::move(file.network), file.subsampling);
   nnet.transform_ = std::move(file.transform);
-  nnet.subsampling_ = file.subsampling;
   return nnet;
 }
 
 Nnet Nnet::FromPrototype(std::string_view prototype, int seed) {
   InitialValues values(seed);
-  return Nnet(InitializeComponents(prototype, values));
+  return Nnet(InitializeNetwork(prototype, values));
 }
 
 void Nnet::Write(std::string_view wxfilename, bool binary) const {
-  WriteModelFile(wxfilename, binary, components_, transform_, subsampling_);
+  WriteModelFile(wxfilename, binary, *network_, transform_, subsampling_);
 }
 
 std::string Nnet::Describe() const {
-  std::string text = DescribeComponents(components_);
+  std::string text = DescribeNetwork(*network_);
   if (!transform_.empty()) {
     text += fmt::format("feature-transform from {} values:", transform_.front()->input_dim());
     for (const auto& component : transform_) text += fmt::format(" {}", component->type());
     text += '\n';
   }
-  if (subsampling_ > 1) text += fmt::format("{} {}\n", kSubsamplingFlag, subsampling_);
+  if (subsampling() > 1) text += fmt::format("{} {}\n", kSubsamplingFlag, subsampling());
   return text;
 }
 
-int Nnet::input_dim() const { return empty() ? 0 : components_.front()->input_dim(); }
+int Nnet::size() const { return network_->size(); }
 
-int Nnet::output_dim() const { return empty() ? 0 : components_.back()->output_dim(); }
+int Nnet::input_dim() const { return network_->input_dim(); }
+
+int Nnet::output_dim() const { return network_->output_dim(); }
+
+void Nnet::KeepOutputs(std::span<const std::string> names) { network_->KeepOutputs(names); }
 
 void Nnet::Append(Nnet other) {
+  const auto has_structure = [](const Nnet& nnet) {
+    return HasTimeStructure(nnet.components(), nnet.network().wiring());
+  };
   if (empty() && transform_.empty()) transform_ = std::move(other.transform_);
-  if (other.subsampling_ > 1 && other.subsampling_ != subsampling_) {
+  if (has_structure(other)) {
+    // Time offsets count all frames, where a plain chain's record drops them at the input.
+    Require(subsampling_ == 1 || has_structure(*this),
+            "it has time offsets, but the model before it was trained on one frame in {}",
+            subsampling_);
+    if (other.subsampling_ > 1) subsampling_ = other.subsampling_;
+  } else if (other.subsampling_ > 1 && other.subsampling_ != subsampling()) {
     // Frames may be dropped before components that treat each alone, as well as after them.
     const auto treats_frames_alone = [](const auto& component) {
       return component->context() == Context::kFrame;
     };
-    Require(subsampling_ == 1 && std::ranges::all_of(components_, treats_frames_alone),
+    Require(subsampling_ == 1 && !has_structure(*this) &&
+                std::ranges::all_of(components(), treats_frames_alone),
             "it was trained on one frame in {}, so nothing that looks at other frames can be "
-            "joined in front of it; give "
-            "that as its --feature-transform",
+            "joined in front of it; give that as its --feature-transform",
             other.subsampling_);
     subsampling_ = other.subsampling_;
   }
-  for (auto& component : other.components_) AppendComponent(components_, std::move(component));
+  network_->Append(std::move(*other.network_));
 }
 
 void Nnet::RemoveFirst(int count) {
-  Require(count >= 0 && count <= size(), "can't remove {} of {} components", count, size());
-  components_.erase(components_.begin(), components_.begin() + count);
+  network_->RemoveFirst(count);
   if (count == 0) return;
   transform_.clear();
   subsampling_ = 1;
 }
 
-void Nnet::RemoveLast(int count) {
-  Require(count >= 0 && count <= size(), "can't remove {} of {} components", count, size());
-  components_.resize(size() - count);
-}
+void Nnet::RemoveLast(int count) { network_->RemoveLast(count); }
 
 bool Nnet::RemoveFinalSoftmax() {
-  if (empty() || !IsOutputSoftmax(*components_.back())) return false;
+  if (empty()) return false;
+  if (!IsOutputSoftmax(last_component()) && last_component().type() != LogSoftmaxComponent::kType)
+    return false;
   RemoveLast(1);
   return true;
 }
 
-void Nnet::SetDropoutRate(float rate) { SetDropoutRates(components_, rate); }
+void Nnet::SetDropoutRate(float rate) { SetDropoutRates(components(), rate); }
 
 void Nnet::SetLearnRateCoefs(int index, float of_weights, float of_biases) {
   Require(index >= 0 && index < size(), "there is no component {} among the {}", index + 1, size());
   Require(std::isfinite(of_weights + of_biases) && std::min(of_weights, of_biases) >= 0,
           "coefficients must be finite and not negative");
-  Component& component = *components_[index];
+  Component& component = *components()[index];
   component.SetLearnRateCoefs(of_weights, of_biases);
   if (of_weights + of_biases == 0 && component.is_trainable()) {
     Warn("Part of component {}, {}, has a <MaxNorm> or coefficients of its own, and still learns",
@@ -116,10 +133,18 @@ void Nnet::SetLearnRateCoefs(int index, float of_weights, float of_biases) {
   }
 }
 
-ComponentList Nnet::components() const { return components_; }
+ComponentList Nnet::components() const { return network_->components(); }
 
-std::vector<Parameter*> Nnet::Parameters() const { return ParametersOf(components_); }
+const Component& Nnet::last_component() const {
+  return *network_->MakerOf(network_->wiring().outputs.front().signal);
+}
 
-Nnet Nnet::TakeTransform() { return Nnet(std::exchange(transform_, {})); }
+std::vector<Parameter*> Nnet::Parameters() const { return ParametersOf(components()); }
+
+Nnet Nnet::TakeTransform() { return Nnet(Network(std::exchange(transform_, {}))); }
+
+int Nnet::subsampling() const {
+  return subsampling_ > 1 ? subsampling_ : Timing(components(), network_->wiring()).subsampling();
+}
 
 }  // namespace doppio

@@ -1,4 +1,4 @@
-// Public header. A model in Kaldi's nnet1 format.
+// Public header. A model in Kaldi's nnet1 format, or in its extension to graphs.
 #pragma once
 
 #include <memory>
@@ -10,11 +10,11 @@
 namespace doppio {
 
 class Component;
+class Network;
 class Parameter;
 
-/// A chain of components, each as wide at its input as the one before is at its output. One that
-/// nnet-train wrote also records its feature transform and its subsampling, which Inference
-/// applies.
+/// Components, as a chain or as a graph with named inputs and outputs. One that nnet-train wrote
+/// also records its feature transform and its subsampling, which Inference applies.
 class Nnet {
  public:
   Nnet();
@@ -34,17 +34,20 @@ class Nnet {
   /// What nnet-info prints.
   std::string Describe() const;
 
-  bool empty() const { return components_.empty(); }
-  int size() const { return static_cast<int>(components_.size()); }
-  /// Both are 0 for an empty model.
+  bool empty() const { return size() == 0; }
+  int size() const;
+  /// Of all inputs side by side, and of the first output. Both are 0 for an empty model.
   int input_dim() const;
   int output_dim() const;
 
+  /// Keeps these outputs, in this order, and what they need.
+  void KeepOutputs(std::span<const std::string> names);
   /// What stands in front of `other` takes the place of its recorded transform. Throws if its
   /// subsampling would have to happen within the result.
   void Append(Nnet other);
   /// The rest takes what those components give, so the record goes with them.
   void RemoveFirst(int count);
+  /// This and the next work back from the first output.
   void RemoveLast(int count);
   /// Returns whether the model ended in a softmax.
   bool RemoveFinalSoftmax();
@@ -54,15 +57,19 @@ class Nnet {
 
   // Internal from here on.
 
-  explicit Nnet(std::vector<std::unique_ptr<Component>> components);
+  explicit Nnet(Network network, int subsampling = 1);
+  const Network& network() const { return *network_; }
   std::span<const std::unique_ptr<Component>> components() const;
+  /// What makes the first output. The model must not be empty.
+  const Component& last_component() const;
   std::vector<Parameter*> Parameters() const;
-  /// Both are as recorded: empty and 1 without a record.
+  /// As recorded, and empty without a record.
   Nnet TakeTransform();
-  int subsampling() const { return subsampling_; }
+  /// As recorded, or else the network's own.
+  int subsampling() const;
 
  private:
-  std::vector<std::unique_ptr<Component>> components_;
+  std::unique_ptr<Network> network_;
   std::vector<std::unique_ptr<Component>> transform_;
   int subsampling_ = 1;
 };

@@ -5,6 +5,7 @@
 #include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/semi-orthogonal.h"
 #include "cumatrix/ops/sums.h"
 #include "optimizer/device-state.h"
 
@@ -29,13 +30,18 @@ Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
       parameters_(parameters.begin(), parameters.end()),
       plan_(device, 1),
       scalars_(device, std::vector<StepScalars>(1)) {
-  for (const Parameter* parameter : parameters) {
+  for (Parameter* parameter : parameters) {
     if (!parameter->is_trainable()) continue;
     State& state = states_[parameter];
     const bool uses_adam = UsesAdam(*parameter);
     if (uses_adam) state.squares = CuMatrix(device, parameter->rows(), parameter->cols());
     if (uses_adam || (options.momentum != 0 && parameter->learning().has_momentum)) {
       state.velocity = CuMatrix(device, parameter->rows(), parameter->cols());
+    }
+    if (parameter->learning().is_semi_orthogonal) {
+      const int rank = std::min(parameter->rows(), parameter->cols());
+      state.gram = CuMatrix(device, rank, rank);
+      state.correction = MixedMatrix(device, rank, rank, parameter->value().is_split());
     }
   }
   AllocateGradients(parameters);
@@ -130,6 +136,30 @@ void Optimizer::EndStep(int rows) {
   }
   for (const auto& update : std::exchange(deferred_, {}))
     device_.Beside([&] { UpdateFromStored(*update.first, update.second); });
+}
+
+bool Optimizer::has_constraints() const {
+  return std::ranges::any_of(states_,
+                             [](const auto& entry) { return entry.second.gram.rows() > 0; });
+}
+
+void Optimizer::Constrain() {
+  for (Parameter* parameter : parameters_) {
+    if (!parameter->is_trainable() || !parameter->learning().is_semi_orthogonal) continue;
+    device_.Beside([&] {
+      State& state = states_.at(parameter);
+      const Factor m = parameter->value();
+      const MixedView q = state.correction.view();
+      const bool is_wide = m.rows() <= m.cols();  // or else its columns are to be orthogonal
+      const Factor wide = is_wide ? m : Transposed(m);
+      device_.Run(AddMatMat{.a = wide, .b = Transposed(wide), .c = state.gram});
+      device_.Run(OrthogonalCorrection{.p = state.gram, .q = q});
+      device_.Run(AddMatMat{
+          .a = is_wide ? Factor(q) : m, .b = is_wide ? m : Factor(q), .c = state.gradient});
+      device_.Run(Update{.gradient = state.gradient,
+                         .target = {.rule = {&scalars_.data()->one}, .value = parameter->value()}});
+    });
+  }
 }
 
 void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff,

@@ -40,6 +40,10 @@ class Optimizer {
   void BeginStep(const BatchShare& share = {});
   void EndStep(int rows);
 
+  /// Moves each semi-orthogonal matrix towards its constraint. It is for use between steps.
+  void Constrain();
+  bool has_constraints() const;
+
   /// The gradient is out_diff^T * in.
   void StepAlongProduct(Parameter& parameter, const MixedView& out_diff, const MixedView& in);
   /// The gradient is the sum of the rows of `diff`.
@@ -58,6 +62,8 @@ class Optimizer {
     MatrixView gradient;  // in gradients_; empty if its rows are changed one by one
     CuMatrix velocity;    // empty without momentum
     CuMatrix squares;     // empty without Adam
+    CuMatrix gram;        // these two are a semi-orthogonal matrix's
+    MixedMatrix correction;
   };
 
   /// Clipping needs all gradients before the first update, and a reduction takes its time.

@@ -19,6 +19,8 @@ struct Learning {
   bool penalties_ignore_coef = false;  // as Kaldi's LinearTransform has it
   float fixed_rate = 0;                // if set, in place of the optimiser's
   bool is_sparse = false;              // a batch changes few rows, so no whole gradient is kept
+  bool is_semi_orthogonal = false;     // see Optimizer::Constrain()
+  bool is_statistic = false;           // its component measures it; ranks average it
 };
 
 /// The values live in one place: on the host at first, and on a device after MoveTo().

@@ -39,9 +39,9 @@ DeviceOptions DeviceOptionsFor(const TrainerOptions& options, const Nnet& nnet) 
   const Batching batching = options.batching.KindFor(nnet);
   DeviceOptions device = options.device;
   device.preference = PreferredDevice(nnet, options.batching);
-  device.memory_flags = batching == Batching::kFrames   ? "--minibatch-size or --randomizer-size"
-                        : batching == Batching::kChunks ? "--num-streams or --batch-size"
-                                                        : "--num-streams or --max-frames";
+  device.memory_flags = batching == Batching::kFrames ? "--minibatch-size or --randomizer-size"
+                        : batching == Batching::kUtterances ? "--num-streams or --max-frames"
+                                                            : "--num-streams or --batch-size";
   return device;
 }
 

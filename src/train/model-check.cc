@@ -6,31 +6,11 @@
 #include "nnet/components/activation.h"
 #include "nnet/components/parallel.h"
 #include "nnet/components/softmax.h"
+#include "nnet/model/network.h"
+#include "train/loop/training-step.h"
 
 namespace doppio {
 namespace {
-
-/// Some columns of the output, and what makes them. A softmax's columns add up to 1.
-struct OutputBlock {
-  int first;
-  int end;
-  const Component* maker;
-};
-
-void AppendOutputBlocks(const Component& last, std::vector<OutputBlock>& blocks) {
-  const auto append = [&](int width) {
-    const int first = blocks.empty() ? 0 : blocks.back().end;
-    blocks.push_back({first, first + width, &last});
-  };
-  if (const auto* parallel = dynamic_cast<const ParallelComponent*>(&last)) {
-    for (const NestedModel& model : parallel->nested())
-      AppendOutputBlocks(*model.components().back(), blocks);
-  } else if (const auto* softmax = dynamic_cast<const BlockSoftmax*>(&last)) {
-    std::ranges::for_each(softmax->widths(), append);
-  } else {
-    append(last.output_dim());
-  }
-}
 
 bool MayGiveProbabilities(const Component& component) {
   return IsOutputSoftmax(component) || component.type() == HiddenSoftmax::kType ||
@@ -38,70 +18,108 @@ bool MayGiveProbabilities(const Component& component) {
          dynamic_cast<const Container*>(&component) != nullptr;
 }
 
-/// `block` has columns in common with the task's, which start at `first`.
-void CheckBlock(const OutputBlock& block, const Task& task, int first) {
-  Require(task.kind != LossKind::kXent || MayGiveProbabilities(*block.maker),
-          "cross-entropy needs probabilities, but the model ends in {}. Add a <Softmax>, or use "
-          "--objective-function=mse",
-          block.maker->type());
-  Require(task.kind != LossKind::kCtc || (IsOutputSoftmax(*block.maker) && block.end == task.width),
-          "CTC needs a model that ends in one <Softmax>, and not in {}", block.maker->type());
-  if (!IsOutputSoftmax(*block.maker)) return;
-  Require(block.first >= first && block.end <= first + task.width,
-          "outputs {} to {} are one softmax, but belong to several tasks. End the model in a "
-          "<BlockSoftmax> with the tasks' widths",
-          block.first + 1, block.end);
-  if (task.kind == LossKind::kMse) {
-    Warn("A {} gets its true gradient only under cross-entropy; use a <HiddenSoftmax>",
-         block.maker->type());
+void AppendOutputBlocks(const Component& last, std::vector<OutputBlock>& blocks) {
+  using enum OutputBlock::Kind;
+  if (const auto* parallel = dynamic_cast<const ParallelComponent*>(&last)) {
+    for (const NestedModel& model : parallel->nested())
+      AppendOutputBlocks(*model.components().back(), blocks);
+  } else if (const auto* softmax = dynamic_cast<const BlockSoftmax*>(&last)) {
+    for (const int width : softmax->widths()) blocks.push_back({width, last.type(), kSoftmax});
+  } else {
+    const auto otherwise = MayGiveProbabilities(last) ? kPerhapsProbabilities : kOther;
+    blocks.push_back(
+        {last.output_dim(), last.type(), IsOutputSoftmax(last) ? kSoftmax : otherwise});
   }
+}
+
+void CheckTask(const Task& task, const Component& last, bool is_multitask,
+               const TrainerOptions& options) {
+  std::vector<OutputBlock> blocks;
+  AppendOutputBlocks(last, blocks);
+  const int task_end = task.first_col + task.width;
+  int end = 0;
+  for (const OutputBlock& block : blocks) {
+    const int first = std::exchange(end, end + block.width);
+    if (end <= task.first_col || first >= task_end) continue;
+    Require(
+        block.kind != OutputBlock::Kind::kSoftmax || (first >= task.first_col && end <= task_end),
+        "outputs {} to {} are one softmax, but belong to several tasks. End the model in a "
+        "<BlockSoftmax> with the tasks' widths",
+        first + 1, end);
+    task.criterion->CheckOutput(block);
+  }
+  if (is_multitask || blocks.size() == 1 || !task.criterion->smooths_labels()) return;
+  Require(options.label_smoothing == 0,
+          "--label-smoothing of several softmaxes needs --objective-function=multitask,...");
+  if (!(options.frame_weights + options.utt_weights).empty()) {
+    Warn(
+        "With weights other than 1, the softmaxes that lack a frame's target learn from it too. "
+        "Use --objective-function=multitask,...");
+  }
+}
+
+/// Throws if a component that learns lies below one that passes no derivative.
+void CheckDerivatives(const Network& network) {
+  const Wiring& wiring = network.wiring();
+  std::vector<bool> learns(wiring.signals());
+  for (int i = 0; i < network.size(); ++i) {
+    const Component& component = *network.components()[i];
+    const bool below = std::ranges::any_of(wiring.nodes[i].from,
+                                           [&](const Edge& edge) { return learns[edge.signal]; });
+    if (below && !component.passes_derivative()) component.FailToBackpropagate();
+    learns[wiring.SignalOf(i)] = below || component.is_trainable();
+  }
+}
+
+bool HasInnerSoftmax(const Network& network) {
+  return std::ranges::any_of(network.wiring().nodes, [&](const Wiring::Node& node) {
+    return std::ranges::any_of(node.from, [&](const Edge& edge) {
+      const Component* maker = network.MakerOf(edge.signal);
+      return maker != nullptr && IsOutputSoftmax(*maker);
+    });
+  });
 }
 
 }  // namespace
 
 Objective ObjectiveFor(const TrainerOptions& options, const Nnet& nnet) {
-  return Objective::Parse(options.objective_function, nnet.output_dim(), options.label_smoothing);
+  return ObjectiveFor(options.objective_function, nnet, options.label_smoothing, options.fuse);
 }
 
 void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
   Require(!nnet.empty(), "the model has no components");
+  const Network& network = nnet.network();
   const ComponentList components = nnet.components();
   Require(options.cross_validate || std::ranges::any_of(components, &Component::is_trainable),
           "the model has nothing to train");
   const Objective objective = ObjectiveFor(options, nnet);
-  std::vector<OutputBlock> blocks;
-  AppendOutputBlocks(*components.back(), blocks);
-  int first = 0;
   for (const Task& task : objective.tasks()) {
-    for (const OutputBlock& block : blocks) {
-      if (block.end > first && block.first < first + task.width) CheckBlock(block, task, first);
-    }
-    first += task.width;
+    const auto& [name, signal] = network.wiring().outputs[task.output];
+    const auto check = [&, signal = signal] {
+      CheckTask(task, *network.MakerOf(signal), objective.is_multitask(), options);
+    };
+    network.wiring().outputs.size() == 1 ? check() : InContext("the output " + name, check);
   }
-  Require(options.label_smoothing == 0 || objective.is_multitask() || blocks.size() == 1,
-          "--label-smoothing of several softmaxes needs --objective-function=multitask,...");
-  const auto lowest = std::ranges::find_if(components, &Component::is_trainable);
-  for (auto above = lowest; above != components.end() && !options.cross_validate; ++above) {
-    if (above != lowest && !(*above)->passes_derivative()) (*above)->FailToBackpropagate();
+  if (!objective.has_frame_targets()) {
+    Require(options.batching.ChosenKind().value_or(Batching::kUtterances) == Batching::kUtterances,
+            "--objective-function={} needs batches of whole utterances, not of {}",
+            options.objective_function, options.batching.kind);
+    Require(options.frame_weights.empty() && options.schedule.cv.frame_weights.empty(),
+            "--objective-function={} scores whole utterances, so it takes --utt-weights but no "
+            "--frame-weights",
+            options.objective_function);
   }
+  if (!options.cross_validate) CheckDerivatives(network);
 
   if (options.parallel.WantedLaunch() && !options.parallel.has_blocks()) {
     Require(options.batching.KindFor(nnet) != Batching::kFrames ||
                 std::ranges::count(components, Context::kFrame, &Component::context) == nnet.size(),
             "the model takes a batch of frames for one sequence, which ranks can't share");
   }
-
-  if (std::ranges::any_of(components.first(components.size() - 1),
-                          [](const auto& inner) { return IsOutputSoftmax(*inner); })) {
+  if (HasInnerSoftmax(network)) {
     Warn(
         "A <Softmax> gets its true gradient only as the last component; inside, use a "
         "<HiddenSoftmax>");
-  }
-  if (objective.Is(LossKind::kXent) && blocks.size() > 1 &&
-      !(options.frame_weights + options.utt_weights).empty()) {
-    Warn(
-        "With weights other than 1, the softmaxes that lack a frame's target learn from it too. "
-        "Use --objective-function=multitask,...");
   }
 }
 

@@ -21,7 +21,7 @@ bool IsSigmoidDnn(const TrainerOptions& options, const Nnet& nnet) {
   const int64_t layers = count(SigmoidComponent::kType);
   return layers > 0 && count(AffineTransform::kType) == layers + 1 &&
          nnet.size() == 2 * (layers + 1) + count(DropoutComponent::kType) &&
-         IsOutputSoftmax(*nnet.components().back()) &&
+         IsOutputSoftmax(nnet.last_component()) &&
          options.batching.KindFor(nnet) == Batching::kFrames;
 }
 
@@ -41,9 +41,11 @@ float SgdRate(const TrainerOptions& options, const Nnet& nnet) {
   constexpr double kOtherStep = 0.1;
   const BatchingOptions& batching = options.batching;
   const Batching kind = batching.KindFor(nnet);
-  const double rows = batching.WidthFor(nnet) * (kind == Batching::kFrames   ? 1
-                                                 : kind == Batching::kChunks ? batching.ChunkSteps()
-                                                                             : kFramesOfUtterance);
+  const double rows =
+      batching.WidthFor(nnet) * (kind == Batching::kFrames ? 1
+                                 : kind == Batching::kUtterances
+                                     ? kFramesOfUtterance
+                                     : batching.ChunkSteps(kind, nnet.subsampling()));
   const double step = IsSigmoidDnn(options, nnet) ? OptimizerOptions::kKaldiRate * kKaldiBatch
                       : kind == Batching::kFrames ? kOtherStep
                                                   : kRecurrentStep;

@@ -1,7 +1,7 @@
 #include "train/trainer-options.h"
 
-#include "io/declared-outputs.h"
 #include "criterion/objective.h"
+#include "io/declared-outputs.h"
 
 namespace doppio {
 
@@ -29,8 +29,8 @@ void TrainerOptions::RegisterKaldiFlags(CommandLine& command_line) {
 void TrainerOptions::RegisterDataFlags(CommandLine& command_line) {
   command_line.Add(kTransformFlag, &feature_transform, kTransformHelp);
   command_line.Add("objective-function", &objective_function,
-                   "xent, mse, ctc, or tasks side by side, as in "
-                   "multitask,xent,2456,1.0,mse,440,0.001");
+                   "xent, mse or ctc; one for each output, as in output=xent,output-xent=0.1*xent; "
+                   "or tasks side by side, as in multitask,xent,2456,1.0,mse,440,0.001");
   command_line.Add("frame-weights", &frame_weights, "A table with a weight for each frame");
   command_line.Add("utt-weights", &utt_weights, "A table with a weight for each utterance");
   command_line.Add("length-tolerance", &reader.length_tolerance,
@@ -71,10 +71,10 @@ void TrainerOptions::DeclareFiles(const DataSet& data, const std::string& model_
   }
 }
 
-TrainerOptions TrainerOptions::Resolved() const {
+TrainerOptions TrainerOptions::Resolved(const Objective& objective) const {
   TrainerOptions resolved = *this;
   resolved.optimizer.has_moving_rate = schedule.has_moving_rate();
-  if (objective_function == kCtcName) resolved.batching.kind = ToString(Batching::kUtterances);
+  if (!objective.has_frame_targets()) resolved.batching.kind = ToString(Batching::kUtterances);
   // AdamW's steps don't shrink with the gradient, so over short blocks the velocity overshoots.
   if (parallel.has_blocks() && parallel.sync_steps == 0 && optimizer.is_adam())
     resolved.parallel.sync_steps = ParallelOptions::kLongestAutomaticBlock;
@@ -89,13 +89,7 @@ void TrainerOptions::Check() const {
   parallel.Check();
   Require(!cross_validate || !checkpoints.has_folder(),
           "--cross-validate changes nothing, so it takes no --checkpoint-dir");
-  const std::optional<Batching> kind = batching.ChosenKind();
-  if (objective_function == kCtcName) {
-    Require(!kind || kind == Batching::kUtterances,
-            "CTC needs batches of whole utterances, not of {}", batching.kind);
-    Require(frame_weights.empty() && schedule.cv.frame_weights.empty(),
-            "CTC scores whole utterances, so it takes --utt-weights but no --frame-weights");
-  }
+  batching.ChosenKind();
   Require(reader.max_skipped >= 0 && reader.max_skipped <= 1,
           "--max-skipped is a share from 0 to 1, but is {}", reader.max_skipped);
   Require(reader.length_tolerance >= 0 && reader.max_frames > 0,

@@ -7,12 +7,12 @@
 #include "cumatrix/device-options.h"
 #include "cumatrix/profile-output.h"
 #include "optimizer/optimizer-options.h"
-#include "train/data/augmentation.h"
 #include "train/batching/batching.h"
 #include "train/checkpoint/checkpoint-options.h"
+#include "train/data/augmentation.h"
 #include "train/data/data-set.h"
-#include "train/parallel/parallel-options.h"
 #include "train/loop/schedule.h"
+#include "train/parallel/parallel-options.h"
 
 namespace doppio {
 
@@ -60,8 +60,8 @@ struct TrainerOptions {
   /// Declares the outputs, and throws if one is a table that would be opened only later.
   void DeclareFiles(const DataSet& data, const std::string& model_in,
                     const std::string& model_out) const;
-  /// Fills in what follows from other flags.
-  TrainerOptions Resolved() const;
+  /// Fills in what follows from other flags, and from the objective.
+  TrainerOptions Resolved(const Objective& objective) const;
   /// Throws on a value out of range, or flags that contradict each other.
   void Check() const;
 };

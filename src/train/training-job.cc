@@ -1,14 +1,15 @@
 #include "train/training-job.h"
 
+#include <algorithm>
 #include <deque>
 #include <limits>
 
 #include "base/log.h"
 #include "nnet/model/subsampling.h"
-#include "train/loop/training-step.h"
 #include "ranks/watchdog.h"
 #include "train/loop/final-check.h"
 #include "train/loop/job.h"
+#include "train/loop/training-step.h"
 #include "train/model-check.h"
 #include "train/optimizer-rule.h"
 
@@ -28,6 +29,13 @@ IterationLimit LimitOf(const ScheduleOptions& schedule) {
           .may_rise = schedule.kind() != ScheduleOptions::Kind::kCosine};
 }
 
+bool HasUnmeasuredStatistics(const Nnet& nnet) {
+  return std::ranges::any_of(nnet.Parameters(), [](const Parameter* parameter) {
+    return parameter->learning().is_statistic &&
+           parameter->ToHost() == Matrix(parameter->rows(), parameter->cols());
+  });
+}
+
 class TrainingJob final : public Job {
  public:
   TrainingJob(Ranks& ranks, const TrainerOptions& options, DataSet data, Nnet model,
@@ -36,8 +44,8 @@ class TrainingJob final : public Job {
             std::move(checkpoints)),
         schedule_(options.schedule),
         as_read_(options.cross_validate || IsNewbob() ? Snapshot() : TakeSnapshot(nnet())),
-        step_(device(), nnet(), ObjectiveFor(options, nnet()), options.optimizer, forward_options(),
-              team().gradient_reducer()),
+        step_(device(), nnet(), ObjectiveFor(options, nnet()), options.optimizer, plan_options(),
+              parallel().batch_reducer()),
         newbob_(schedule_.newbob, options.optimizer.learn_rate, 0) {
     Use(step_);
   }
@@ -66,15 +74,19 @@ class TrainingJob final : public Job {
 
   /// Newbob has no need of this, since it judges every iteration on the held-out set.
   void JudgeLastModel() {
-    const double after = trainer().ScoreSample().value_or(0);
-    const double guessing = GuessingLoss(step_.loss().objective());
+    const double after = SampleLoss();
+    const double guessing = step_.loss().objective().GuessingLoss();
     const auto is_ruined = [&](double before) {
       return IsRuined(before, after, guessing, options().is_strict);
     };
     if (!is_ruined(0)) return;
     const Snapshot last = TakeSnapshot(nnet());
     Restore(as_read_, nnet());
-    const double before = trainer().ScoreSample().value_or(0);
+    double before = SampleLoss();
+    // A new batch norm does not scale its input until training has measured that. Once it does,
+    // random output weights can cost a nat for each task.
+    if (HasUnmeasuredStatistics(nnet()))
+      before = std::max(before, guessing + step_.loss().objective().tasks().size());
     Restore(last, nnet());
     if (!is_ruined(before)) return;
     const OptimizerOptions& optimizer = options().optimizer;
@@ -122,7 +134,7 @@ class TrainingJob final : public Job {
     for (; iteration() <= schedule_.iterations() && !newbob_.is_finished(); NextIteration()) {
       const double loss = TryIteration();
       // Ranks with shares of the data differ in their steps, but must decide alike.
-      const auto [was_warming_up] = team().Any(
+      const auto [was_warming_up] = parallel().Any(
           std::array{trainer().earlier_steps() - trainer().last_steps() < schedule_.warmup_steps});
       const bool is_accepted = newbob_.Judge(loss, was_warming_up);
       Log("Iteration {} is {}, with a validation loss of {:g}", iteration(),
@@ -202,7 +214,8 @@ void RunOn(Ranks& ranks, TrainerOptions& options, std::span<const std::string> a
   int& subsampling = options.augmentation.frame_subsampling_factor;
   subsampling = ChooseSubsampling(subsampling, nnet);
   ChooseOptimizer(options, nnet, checkpoints.get());
-  TrainingJob job(ranks, options.Resolved(), data, std::move(nnet), std::move(checkpoints));
+  const TrainerOptions resolved = options.Resolved(ObjectiveFor(options, nnet));
+  TrainingJob job(ranks, resolved, data, std::move(nnet), std::move(checkpoints));
   // Once more, since freeing a GPU's memory could wait for ever for the other ranks.
   ranks.Guard([&] { options.cross_validate ? job.Validate() : job.Train(arguments[3]); });
 }

@@ -86,6 +86,17 @@ TEST_P(ResumingTest, SoDoesABlstmUnderCtc) {
                   "ark:train.feats ark:labels init out");
 }
 
+TEST_P(ResumingTest, SoDoesATdnnfWithTwoHeads) {
+  Succeed(
+      "nnet-initialize "
+      "net:21,tdnn:16,tdnnf:16/8/1/0.1,subsample:3,tdnnf:16/8,head:a,softmax:5,head:b,prefinal:16/"
+      "8,softmax:5 init");
+  ExpectToSurvive(10, "nnet-train",
+                  "--objective-function=a=xent,b=0.1*xent --max-iters=6 --average-last=2 "
+                  "--num-streams=3 --batch-size=6 "
+                  "ark:train.feats ark:train.ali init out");
+}
+
 TEST_P(ResumingTest, SoDoesAnRbm) {
   Succeed(
       "echo '<Rbm> <InputDim> 21 <OutputDim> 30 <VisibleType> gauss <HiddenType> bern' | "

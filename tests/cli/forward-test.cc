@@ -3,8 +3,8 @@
 
 #include "io/table-reader.h"
 #include "io/table-writer.h"
-#include "nnet/inference/batch-plan.h"
 #include "nnet/inference.h"
+#include "nnet/inference/batch-plan.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
 
@@ -141,7 +141,7 @@ TEST_P(ForwardTest, AFeedForwardBatchHasNoPaddingAndOneCopyEachWay) {
   EXPECT_THAT(log, AllOf(HasSubstr("Done 15 files, 214 frames"), HasSubstr("waiting for data"),
                          HasSubstr("(writing output)")));
   EXPECT_EQ(ProfileOf("AddMatMat")["flops"], 2 * 214 * (25 * 6 + 6 * 15 + 15 * 19 + 19 * 11));
-  EXPECT_EQ(ProfileOf("CopyFromMatH2D")["calls"], 1);
+  EXPECT_EQ(ProfileOf("CopyFromMatH2D")["calls"], 2) << "the features, and which rows to gather";
   EXPECT_EQ(ProfileOf("CopyFromMatD2H")["calls"], 1);
 }
 

@@ -66,7 +66,8 @@ TEST_P(TrainingMethodsTest, FastPathsFollowThePlainOneOnTheCpu) {
     Train(flags + "--use-gpu=no --precision=fp32 --fuse=false", "plain");
     const std::string log = Train(flags + "--precision=fp32", "fused");
     EXPECT_THAT(log, AllOf(HasSubstr("\nSpecAugment "), HasSubstr("\nAdvanceRate "),
-                           HasSubstr("\nDiffLayerNorm "), HasSubstr("rate of 0.0015 and falling")));
+                           HasSubstr("\nDiffLayerNorm+DiffRelu "),
+                           HasSubstr("rate of 0.0015 and falling")));
     EXPECT_LT(ErrorOf("fused", "plain"), 1e-3) << flags;
     if (!HasMixed()) continue;
     EXPECT_THAT(Train(flags + "--precision=mixed", "mixed"),

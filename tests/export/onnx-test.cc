@@ -30,12 +30,12 @@ class OnnxRuntimeTest : public ExportTest {
   }
 
   /// For the files `model` and `data.feats`.
-  void ExpectSameOutput(const std::string& flags = "") {
-    Succeed(
-        fmt::format("nnet-to-onnx {0} model model.onnx && copy-feats ark:data.feats ark,t:text &&"
-                    "nnet-forward {0} model ark:text ark:ours &&"
-                    "{1} \"$SOURCE/tests/export/run-onnx.py\" model.onnx <text >theirs",
-                    flags, kPython));
+  void ExpectSameOutput(const std::string& flags = "", const std::string& onnx_flags = "") {
+    Succeed(fmt::format(
+        "nnet-to-onnx {0} {2} model model.onnx && copy-feats ark:data.feats ark,t:text &&"
+        "nnet-forward {0} model ark:text ark:ours &&"
+        "{1} \"$SOURCE/tests/export/run-onnx.py\" model.onnx <text >theirs",
+        flags, kPython, onnx_flags));
     SequentialReader<Matrix> theirs("ark:" + Path("theirs"));
     float worst = 0;
     for (const auto& [key, ours] : SequentialReader<Matrix>("ark:" + Path("ours"))) {
@@ -97,8 +97,45 @@ TEST_F(OnnxRuntimeTest, IncludesTheTransformTheSubsamplingAndThePriors) {
   for (const std::string flags : {"", "--apply-log --class-frame-counts=counts --prior-scale=0.7",
                                   "--no-softmax --frame-subsampling-factor=3",
                                   "--frame-subsampling-factor=4 --repeat-frames"}) {
-    ExpectSameOutput("--feature-transform=transform " + flags);
+    ExpectSameOutput(flags);
+    ExpectSameOutput("--feature-transform=transform " + flags, "--batch-axis");
   }
+}
+
+TEST_F(OnnxRuntimeTest, HasTheContextAndTheHeadsOfATdnnf) {
+  Succeed(
+      "nnet-initialize "
+      "net:12,tdnn:9/-2/1,tdnnf:9/4,lstm:9,subsample:3,tdnnf:9/4,head:a,softmax:6,head:b,tdnn:5/1/"
+      "2,softmax:6 init && "
+      "nnet-train ark:data.feats ark:data.ali init model");
+  for (const char* flags :
+       {"--no-softmax", "--output=b --frame-subsampling-factor=6 --repeat-frames"}) {
+    for (const char* axis : {"", "--batch-axis"}) ExpectSameOutput(flags, axis);
+  }
+}
+
+TEST_F(OnnxRuntimeTest, JoinsSeveralInputs) {
+  WriteFile("proto", R"(<Input> input 9
+      <Input> ivector 3
+      <Node> part <From> input@1 <DimRange> <InputDim> 9 <OutputDim> 4 <DimOffset> 2
+      <From> part@-3,ivector,input <Append> <InputDim> 16 <OutputDim> 16
+      <LogSoftmax> <InputDim> 16 <OutputDim> 16)");
+  Succeed("nnet-initialize proto model");
+  ExpectSameOutput("--frame-subsampling-factor=2", "--batch-axis");
+}
+
+TEST_F(OnnxRuntimeTest, KeepsTheFeatureSettingsAsMetadata) {
+  WriteFile("fbank.conf", "--num-mel-bins=12\n--dither=0");
+  Succeed(
+      "nnet-initialize net:12,subsample:3,softmax:6 model && nnet-to-onnx "
+      "--feature-config=fbank.conf model model.onnx");
+  WriteFile("show.py",
+            "import "
+            "onnxruntime\nprint(sorted(onnxruntime.InferenceSession('model.onnx').get_modelmeta()."
+            "custom_metadata_map.items()))");
+  EXPECT_EQ(Succeed(fmt::format("{} show.py", kPython)).out,
+            "[('feature_config', '--num-mel-bins=12\\n--dither=0\\n'), ('feature_dim', '12'), "
+            "('frame_subsampling_factor', '3')]\n");
 }
 
 TEST_F(OnnxRuntimeTest, KeepsTheLogarithmOfASmallSigmoid) {

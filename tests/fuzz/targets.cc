@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "base/words.h"
+#include "convert/nnet3/nnet3-import.h"
 #include "feat/test-audio.h"
 #include "feat/wave.h"
 #include "hmm/hmm-set.h"
@@ -17,9 +18,9 @@
 #include "io/state-exchange.h"
 #include "io/table-reader.h"
 #include "io/targets.h"
-#include "nnet/model/chain.h"
 #include "nnet/description.h"
 #include "nnet/model/model-file.h"
+#include "nnet/model/network-io.h"
 #include "nnet/nnet.h"
 
 namespace doppio {
@@ -121,10 +122,15 @@ void ParseSpecifier(std::string_view bytes) {
 
 Seeds PrototypeSeeds() {
   WriteFile("inner", "<Tanh> <InputDim> 2 <OutputDim> 2\n");
-  Seeds seeds = {"net:2,splice:1,2*sigmoid:3,relu:2,layernorm,dropout:0.1,softmax:2",
-                 "net:2,lstm:2,blstm:2,tanh:2"};
+  Seeds seeds = {
+      "net:2,splice:1,2*sigmoid:3,relu:2,layernorm,dropout:0.1,softmax:2",
+      "net:2,lstm:2,blstm:2,tanh:2",
+      "net:2,tdnn:2/-1/2,subsample:2,tdnnf:2/1/1/0.1,head:a,softmax:2,head:b,prefinal:2/1"};
   for (const char* line :
-       {"<LstmProjected> <InputDim> 2 <OutputDim> 2 <CellDim> 3",
+       {"<Input> a 2\n<Input> b 1\n<Node> c <From> a@1,b <Append> <InputDim> 3 <OutputDim> 3\n"
+        "<DimRange> <InputDim> 3 <OutputDim> 2 <DimOffset> 1\n<Output> d <From> 2\n<Output> e "
+        "<From> c",
+        "<LstmProjected> <InputDim> 2 <OutputDim> 2 <CellDim> 3",
         "<BlstmProjected> <InputDim> 2 <OutputDim> 2 <CellDim> 2",
         "<RecurrentComponent> <InputDim> 2 <OutputDim> 2",
         "<Rbm> <InputDim> 2 <OutputDim> 2 <VisibleType> gauss <HiddenType> bern",
@@ -159,15 +165,59 @@ Seeds ModelSeeds() {
     for (const bool binary : {false, true}) {
       seeds.push_back(Written([&](Output& output) {
         ObjectWriter writer(output, binary);
-        WriteComponents(writer, nnet.components());
+        WriteNetwork(writer, nnet.network());
       }));
     }
   }
   const Nnet small = FromPrototype("net:2,splice:0");
   for (const bool binary : {false, true}) {
-    WriteModelFile(kInput, binary, small.components(), small.components(), 3);
+    WriteModelFile(kInput, binary, small.network(), small.components(), 3);
     std::ifstream file(kInput);
     seeds.emplace_back(std::istreambuf_iterator(file), std::istreambuf_iterator<char>());
+  }
+  return seeds;
+}
+
+/// Kaldi's binary form has the same lines and tokens as its text.
+Seeds Nnet3Seeds() {
+  Seeds seeds;
+  for (const bool binary : {false, true}) {
+    seeds.push_back(Written([&](Output& output) {
+      ObjectWriter writer(output, binary);
+      const auto write = [&](std::string_view tokens) {
+        for (const std::string_view token : Split(tokens)) writer.WriteToken(token);
+      };
+      write("<Nnet3>");
+      output.Write(
+          "\ninput-node name=ivector dim=1\ninput-node name=input dim=2\n"
+          "dim-range-node name=d input-node=input dim-offset=1 dim=1\n"
+          "component-node name=a component=a input=Append(Offset(d, -1), ReplaceIndex(ivector, t, "
+          "0))\n"
+          "component-node name=b component=b input=Sum(Scale(0.5, a), d)\noutput-node name=output "
+          "input=b\n\n");
+      write("<NumComponents>");
+      writer.WriteInt(2);
+      write("<ComponentName> a <TdnnComponent> <TimeOffsets>");
+      writer.WriteIntVector(std::array{0, 1});
+      write("<LinearParams>");
+      writer.WriteMatrix(Matrix(1, 4));
+      write("<UseNaturalGradient>");
+      writer.WriteBool(true);
+      write("</TdnnComponent> <ComponentName> b <BatchNormComponent>");
+      for (const std::string_view token : {"<Dim>", "<BlockDim>"}) {
+        write(token);
+        writer.WriteInt(1);
+      }
+      for (const std::string_view token : {"<Epsilon>", "<TargetRms>", "<Count>"}) {
+        write(token);
+        writer.WriteFloat(0.5F);
+      }
+      for (const std::string_view token : {"<StatsMean>", "<StatsVar>"}) {
+        write(token);
+        writer.WriteVector(Vector{1});
+      }
+      write("</BatchNormComponent> </Nnet3>");
+    }));
   }
   return seeds;
 }
@@ -263,6 +313,8 @@ const std::vector<FuzzTarget>& FuzzTargets() {
        ParseSpecifier},
       {"prototype", PrototypeSeeds, ParsePrototype},
       {"model", ModelSeeds, [](std::string_view) { Nnet::Read(kInput).Describe(); }},
+      {"nnet3", Nnet3Seeds,
+       [](std::string_view) { DescribeNetwork(ImportNnet3(ReadNnet3File(kInput))); }},
       {"checkpoint", CheckpointSeeds, ParseCheckpoint},
       {"arpa", ArpaSeeds, [](std::string_view) { NgramModel::ReadArpa(kInput); }},
       {"lexicon", LexiconSeeds, ParseLexicon},

@@ -1,8 +1,8 @@
 // The CPU's fused paths against the plain one, which runs on one thread with OpenBLAS and no
 // chosen vector instructions.
-#include "train/loop/training-step.h"
 #include "support/instruction-set-fixture.h"
 #include "support/matrices.h"
+#include "train/loop/training-step.h"
 
 namespace doppio {
 namespace {
@@ -19,9 +19,9 @@ std::vector<Matrix> Moves(const std::string& prototype, int streams, const Devic
   for (const Parameter* parameter : nnet.Parameters()) moves.push_back(parameter->ToHost());
 
   const int rows = kSteps * streams;
-  TrainingStep step(device, nnet, {LossKind::kXent, nnet.output_dim()},
+  TrainingStep step(device, nnet, ObjectiveFor("xent", nnet, 0, fuse),
                     {.learn_rate = 0.01F, .momentum = 0.5F}, {.fuse = fuse});
-  step.Reserve(rows, streams);
+  step.Reserve({rows, streams});
   for (const int batch : {0, 1}) {
     std::vector<StreamPiece> pieces(streams);
     for (int s = 0; s < streams; ++s) {
@@ -33,7 +33,7 @@ std::vector<Matrix> Moves(const std::string& prototype, int streams, const Devic
       frames.push_back({r, 1, r / streams < pieces[r % streams].length ? 1.0F : 0.0F});
       entries.push_back({r % kClasses, 1});
     }
-    CopyAndRound(device, RandomMatrix(rows, nnet.input_dim(), batch), step.Input(rows));
+    CopyAndRound(device, RandomMatrix(rows, nnet.input_dim(), batch), step.Input(rows, streams));
     step.Run({frames, entries}, {.sequences = {pieces, true}, .is_training = true});
   }
   for (size_t p = 0; p < moves.size(); ++p) {

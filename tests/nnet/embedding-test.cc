@@ -8,9 +8,9 @@
 #include "cumatrix/ops/table-rows.h"
 #include "nnet/description.h"
 #include "nnet/input/feature-transform.h"
-#include "train/loop/training-step.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
+#include "train/loop/training-step.h"
 
 namespace doppio {
 namespace {
@@ -85,9 +85,9 @@ class EmbeddingTest : public DeviceTest {
     const CuArray<PosteriorEntry> device_entries(device(), entries);
     const CuArray<StreamPiece> device_pieces(device(), pieces);
 
-    TrainingStep step(device(), nnet, {LossKind::kXent, nnet.output_dim()}, sgd, {});
-    step.Reserve(ids.rows() + 5, 3);
-    CopyAndRound(device(), Put(ids), step.Input(ids.rows()));
+    TrainingStep step(device(), nnet, ObjectiveFor("xent", nnet), sgd, {});
+    step.Reserve({ids.rows() + 5, 3});
+    CopyAndRound(device(), Put(ids), step.Input(ids.rows(), 3));
     step.Run({device_frames, device_entries}, {.sequences = {device_pieces}, .is_training = true});
     PinnedVector<LossSums> sums(device());
     step.loss().Fetch(sums);

@@ -3,9 +3,9 @@
 #include <numbers>
 #include <numeric>
 
-#include "train/loop/training-step.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
+#include "train/loop/training-step.h"
 
 namespace doppio {
 namespace {
@@ -97,9 +97,9 @@ class OptimizerTest : public DeviceTest {
           "<AffineTransform> <InputDim> 6 <OutputDim> 37\n<Softmax> <InputDim> 37 <OutputDim> 37",
           1);
       Reference expected(nnet);
-      TrainingStep step(device(), nnet, Objective::Parse("xent", kClasses, settings.smoothing),
+      TrainingStep step(device(), nnet, ObjectiveFor("xent", nnet, settings.smoothing, fuse),
                         settings.optimizer, {.fuse = fuse});
-      step.Reserve(kRows, 1);
+      step.Reserve({kRows, 1});
       step.optimizer().BeginIteration(settings.plan);
       for (int i = 0; i < kSteps; ++i) {
         const Matrix x = RandomMatrix(kRows, kInputs, i);
@@ -123,7 +123,7 @@ class OptimizerTest : public DeviceTest {
     }
     const CuArray<FrameTarget> device_frames(device(), frames);
     const CuArray<PosteriorEntry> device_entries(device(), entries);
-    CopyAndRound(device(), Put(x), step.Input(kRows));
+    CopyAndRound(device(), Put(x), step.Input(kRows, 1));
     step.Run({device_frames, device_entries}, {.is_training = true});
     device().Synchronize();
   }

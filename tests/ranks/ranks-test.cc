@@ -102,6 +102,23 @@ TEST_P(RanksTest, AndItsBlstmUnderCtcWithAdam) {
                           "scp:train.scp ark:labels init");
 }
 
+// Three ranks get parts of 2, 2 and 1 chunks, so the last has a stream of padding.
+TEST_P(RanksTest, AndItsTdnnfWithTheBatchNormsOfTheWholeBatch) {
+  Initialize("tdnn:17,tdnnf:17/5/1/0.2,subsample:2,tdnnf:17/5,softmax:5");
+  ExpectToMatchOneProcess({2, 3}, "--num-streams=5 --batch-size=9 --learn-rate=0.002");
+  Initialize("relu:17,batchnorm,softmax:5");
+  ExpectToMatchOneProcess({2}, "--minibatch-size=75 --learn-rate=0.002");
+}
+
+TEST_P(RanksTest, BlocksAverageABatchNormsStatistics) {
+  Initialize("batchnorm,softmax:5");
+  Succeed(Command(0, "--minibatch-size=400", "one"));
+  Succeed(Command(2, "--parallel=bmuf --minibatch-size=1000", "many"));
+  // Each rank has counted its part of the 804 frames.
+  EXPECT_EQ(ReadParameters(Path("many"))[2](0, 0), 402);
+  EXPECT_LT(RelativeError(ReadParameters(Path("many"))[1], ReadParameters(Path("one"))[1]), 0.1);
+}
+
 // With one step in each block, and one utterance in each step, the mean of the ranks' changes is
 // one step on all of them at half the rate, and block momentum is Nesterov's.
 TEST_P(RanksTest, BlocksFollowTheirFormula) {

@@ -1,12 +1,14 @@
 #include <limits>
 #include <numeric>
 #include <random>
+#include <ranges>
 
 #include "cumatrix/ops/randomize.h"
 #include "io/table-writer.h"
 #include "support/matrices.h"
 #include "support/sandbox.h"
 #include "train/batching/batching.h"
+#include "train/batching/chunk-shuffler.h"
 #include "train/batching/frame-shuffler.h"
 #include "train/loop/newbob.h"
 #include "train/loop/progress-meter.h"
@@ -99,7 +101,6 @@ class BatchingTest : public SandboxTest {
 
   int64_t rows = 0;  // with padding
 
- private:
   static void AddPiece(const BatchGroup& group, const StreamPiece& piece, int& last_frame,
                        std::vector<int>& seen) {
     for (int t = 0; t < piece.length; ++t) {
@@ -114,11 +115,12 @@ class BatchingTest : public SandboxTest {
   UtteranceReader Open() {
     return {{"scp:" + Path("scp"), "ark:" + Path("ali"), "ark:" + Path("weights")},
             {},
-            {FeatureCheck(Nnet(), Nnet()), 5, true},
+            {FeatureCheck(Nnet(), Nnet()), &objective_},
             /*threads=*/3};
   }
 
   Device device_{{.use_gpu = "no"}};
+  Objective objective_ = Objective::Parse("xent", std::array{OutputFacts{.dim = 5}});
 };
 
 TEST_F(BatchingTest, UsesEveryFrameOnceForAnySizes) {
@@ -138,7 +140,7 @@ TEST_F(BatchingTest, UsesEveryFrameOnceForAnySizes) {
   }
 }
 
-TEST_F(BatchingTest, SequencesHoldEveryFrameOnceOverSeveralParcelsWithLittlePadding) {
+TEST_F(BatchingTest, SequencesHoldEveryFrameOnceOverSeveralGroupsWithLittlePadding) {
   std::mt19937 random(1);
   std::vector<int> lengths(400);
   std::ranges::generate(lengths, [&] { return 1 + static_cast<int>(random() % 400); });
@@ -154,6 +156,36 @@ TEST_F(BatchingTest, SequencesHoldEveryFrameOnceOverSeveralParcelsWithLittlePadd
     std::ranges::sort(seen);
     EXPECT_TRUE(seen == all) << batching;
     EXPECT_LT(rows, 1.12 * all.size()) << batching;
+  }
+}
+
+TEST_F(BatchingTest, ShuffledChunksHoldEveryFrameOnceInFullBatches) {
+  std::mt19937 random(2);
+  const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
+  for (int trial = 0; trial < 40; ++trial) {
+    std::vector<int> lengths(up_to(20));
+    std::ranges::generate(lengths, [&, longest = up_to(300)] { return up_to(longest); });
+    WriteCorpus(lengths);
+    const ChunkShuffleOptions options{up_to(6), up_to(20), up_to(3), /*randomize=*/true};
+    UtteranceReader reader = Open();
+    ChunkShuffler shuffler(reader, options, trial);
+    BatchGroup group(device_);
+    ThreadPool pool;
+    std::vector<int> seen;
+    size_t chunks = 0;
+    for (shuffler.Fill(group); !group.batches.empty(); group.Clear(), shuffler.Fill(group)) {
+      ASSERT_EQ(chunks % options.streams, 0) << "only the last batch may be short";
+      chunks += group.pieces.size();
+      group.Pack(pool, 1);
+      for (const StreamPiece& chunk : group.pieces.view()) {
+        for (const Example& example :
+             group.examples.view().subspan(chunk.first_example, chunk.length))
+          seen.push_back(static_cast<int>(group.frames.view()[example.row]));
+      }
+    }
+    std::ranges::sort(seen);
+    ASSERT_TRUE(
+        std::ranges::equal(seen, std::views::iota(0, std::reduce(lengths.begin(), lengths.end()))));
   }
 }
 

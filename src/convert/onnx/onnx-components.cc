@@ -1,28 +1,32 @@
 #include "convert/onnx/onnx-components.h"
 
+#include <cmath>
 #include "cumatrix/scalar-math.h"
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
-#include "nnet/components/legacy/convolution.h"
+#include "nnet/components/batch-norm.h"
 #include "nnet/components/copy.h"
 #include "nnet/components/dropout.h"
 #include "nnet/components/embedding.h"
+#include "nnet/components/layer-norm.h"
+#include "nnet/components/legacy/convolution.h"
 #include "nnet/components/legacy/frame-pooling.h"
 #include "nnet/components/legacy/kl-hmm.h"
-#include "nnet/components/layer-norm.h"
 #include "nnet/components/legacy/length-norm.h"
-#include "nnet/components/linear-transform.h"
-#include "nnet/components/lstm.h"
 #include "nnet/components/legacy/multi-basis.h"
-#include "nnet/components/parallel.h"
-#include "nnet/components/parametric-relu.h"
 #include "nnet/components/legacy/pooling.h"
-#include "nnet/components/rbm.h"
 #include "nnet/components/legacy/recurrent.h"
 #include "nnet/components/legacy/sentence-averaging.h"
+#include "nnet/components/linear-transform.h"
+#include "nnet/components/lstm.h"
+#include "nnet/components/parallel.h"
+#include "nnet/components/parametric-relu.h"
+#include "nnet/components/rbm.h"
+#include "nnet/components/routing.h"
 #include "nnet/components/shift-and-scale.h"
 #include "nnet/components/softmax.h"
 #include "nnet/components/splice.h"
+#include "nnet/components/tdnn.h"
 
 namespace doppio {
 namespace {
@@ -76,7 +80,7 @@ Value CutFrames(OnnxGraph& g, const Value& x, int dim, int stride) {
 }
 
 Value AddChain(OnnxGraph& g, ComponentList components, Value x) {
-  for (const auto& component : components) x = AddComponent(g, *component, x);
+  for (const auto& component : components) x = AddComponent(g, *component, {x});
   return x;
 }
 
@@ -115,6 +119,10 @@ Value Add(OnnxGraph& g, const SoftmaxComponent& /*softmax*/, const Value& x) {
   return g.Op("Softmax", {x});
 }
 
+Value Add(OnnxGraph& g, const LogSoftmaxComponent& /*softmax*/, const Value& x) {
+  return g.Op("LogSoftmax", {x});
+}
+
 Value Add(OnnxGraph& g, const HiddenSoftmax& /*softmax*/, const Value& x) {
   return g.Op("Softmax", {x});
 }
@@ -149,6 +157,20 @@ Value Add(OnnxGraph& g, const LayerNormComponent& norm, const Value& x) {
   const Value deviation = g.Op("Sqrt", {g.Op("Add", {variance, g.Float(norm.epsilon())})});
   return g.Op("Add", {g.Op("Mul", {g.Op("Div", {centred, deviation}), p[0]}), p[1]});
 }
+
+Value Add(OnnxGraph& g, const BatchNormComponent& norm, const Value& x) {
+  Matrix scales = norm.parameters()[1]->ToHost();
+  for (float& value : scales.values()) value = 1 / std::sqrt(value + norm.epsilon());
+  return g.Op("Mul",
+              {g.Op("Sub", {x, g.Floats(norm.parameters()[0]->ToHost())}), g.Floats(scales)});
+}
+
+Value Add(OnnxGraph& g, const DimRange& range, const Value& x) {
+  return g.Columns(x, range.first(), range.output_dim());
+}
+
+// Its tap has only the frames that it keeps.
+Value Add(OnnxGraph& /*g*/, const Subsample& /*subsample*/, const Value& x) { return x; }
 
 Value Add(OnnxGraph& g, const LengthNorm& /*norm*/, const Value& x) {
   const Value length = g.Op("Sqrt", {Sum(g, g.Op("Mul", {x, x}), kColumnAxis)});
@@ -188,6 +210,24 @@ Value Add(OnnxGraph& g, const KlHmm& hmm, const Value& x) {
 }
 
 Value Add(OnnxGraph& g, const Rbm& rbm, const Value& x) { return AddChain(g, rbm.AsLayer(), x); }
+
+// These have several taps.
+
+Value Add(OnnxGraph& g, const Tdnn& tdnn, const Values& taps) {
+  const Values p = Constants(g, tdnn.parameters());
+  return Product(g, SideBySide(g, taps), p[0], p.size() > 1 ? p[1] : "");
+}
+
+Value Add(OnnxGraph& g, const SumComponent& sum, Values taps) {
+  for (size_t k = 0; k < taps.size(); ++k) {
+    if (sum.scales()[k] != 1) taps[k] = g.Op("Mul", {taps[k], g.Float(sum.scales()[k])});
+  }
+  return g.Op("Sum", taps);
+}
+
+Value Add(OnnxGraph& g, const AppendComponent& /*append*/, const Values& taps) {
+  return SideBySide(g, taps);
+}
 
 // These look at other frames.
 
@@ -288,21 +328,28 @@ Value Add(OnnxGraph& g, const MultiBasis& mixture, const Value& x) {
 }
 
 template <typename Type, typename... Others>
-Value AddAsOneOf(OnnxGraph& g, const Component& component, const Value& x) {
-  if (const auto* typed = dynamic_cast<const Type*>(&component)) return Add(g, *typed, x);
-  if constexpr (sizeof...(Others) > 0) return AddAsOneOf<Others...>(g, component, x);
+Value AddAsOneOf(OnnxGraph& g, const Component& component, const Values& taps) {
+  if (const auto* typed = dynamic_cast<const Type*>(&component)) {
+    if constexpr (requires { Add(g, *typed, taps); }) {
+      return Add(g, *typed, taps);
+    } else {
+      return Add(g, *typed, taps.front());
+    }
+  }
+  if constexpr (sizeof...(Others) > 0) return AddAsOneOf<Others...>(g, component, taps);
   Fail("a {} can't be exported to ONNX", component.type());
 }
 
 }  // namespace
 
-Value AddComponent(OnnxGraph& graph, const Component& component, const Value& x) {
-  return AddAsOneOf<AddShift, AffineTransform, BlockSoftmax, Convolution, CopyComponent,
-                    DropoutComponent, Embedding, FramePooling, HiddenSoftmax, KlHmm,
-                    LayerNormComponent, LengthNorm, LinearTransform, Lstm, MultiBasis,
-                    ParallelComponent, ParametricReluComponent, Pooling, Rbm, Recurrent, Rescale,
-                    SentenceAveraging, SigmoidComponent, SimpleSentenceAveraging, SoftmaxComponent,
-                    SpliceComponent, TanhComponent>(graph, component, x);
+Value AddComponent(OnnxGraph& graph, const Component& component, const Values& taps) {
+  return AddAsOneOf<AddShift, AffineTransform, AppendComponent, BatchNormComponent, BlockSoftmax,
+                    Convolution, CopyComponent, DimRange, DropoutComponent, Embedding, FramePooling,
+                    HiddenSoftmax, KlHmm, LayerNormComponent, LengthNorm, LinearTransform,
+                    LogSoftmaxComponent, Lstm, MultiBasis, ParallelComponent,
+                    ParametricReluComponent, Pooling, Rbm, Recurrent, Rescale, SentenceAveraging,
+                    SigmoidComponent, SimpleSentenceAveraging, SoftmaxComponent, SpliceComponent,
+                    Subsample, SumComponent, TanhComponent, Tdnn>(graph, component, taps);
 }
 
 }  // namespace doppio

@@ -6,8 +6,9 @@
 
 namespace doppio {
 
-/// Adds the component's forward pass over one utterance, and returns its output.
+/// Adds the component's forward pass over one utterance, and returns its output. `taps` are as in
+/// Pass.
 OnnxGraph::Value AddComponent(OnnxGraph& graph, const Component& component,
-                              const OnnxGraph::Value& x);
+                              const OnnxGraph::Values& taps);
 
 }  // namespace doppio

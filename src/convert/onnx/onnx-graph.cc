@@ -23,6 +23,7 @@ void Declare(onnx::ValueInfoProto& info, const OnnxGraph::Port& port) {
   info.set_name(port.name);
   auto& tensor = *info.mutable_type()->mutable_tensor_type();
   tensor.set_elem_type(onnx::TensorProto::FLOAT);
+  if (port.has_batch_axis) tensor.mutable_shape()->add_dim()->set_dim_param("batch");
   auto& rows = *tensor.mutable_shape()->add_dim();
   port.rows.empty() ? rows.set_dim_value(1) : rows.set_dim_param(port.rows);
   tensor.mutable_shape()->add_dim()->set_dim_value(port.cols);
@@ -170,6 +171,30 @@ OnnxGraph::Value OnnxGraph::Run(const Loop& loop) {
   // Its outputs are the final states, which nothing reads, and then the kept rows.
   for (size_t s = 0; s < states.size(); ++s) scan.add_output(state_->NewName("Scan"));
   return Op("Flatten", {*scan.output().rbegin()});
+}
+
+OnnxGraph::Value OnnxGraph::ForEachInBatch(const Value& x, int cols, int result_cols,
+                                           const std::function<Value(const Value&)>& body) {
+  onnx::GraphProto graph;
+  graph.set_name(state_->NewName("sequence"));
+  const Value matrix = state_->NewName("matrix");
+  const std::string rows = fmt::format("rows_{}", state_->names);
+  Declare(*graph.add_input(), {matrix, rows, cols});
+  onnx::GraphProto* const outer = std::exchange(state_->graph, &graph);
+  const Value result = Op("Identity", {body(matrix)});
+  Declare(*graph.add_output(), {result, rows, result_cols});
+  state_->graph = outer;
+
+  Value all = Op("Scan", {x}, {{"num_scan_inputs", 1}});
+  *AddAttribute(state_->LastNode(), "body", onnx::AttributeProto::GRAPH).mutable_g() =
+      std::move(graph);
+  return all;
+}
+
+void OnnxGraph::AddMetadata(const std::string& key, const std::string& value) {
+  onnx::StringStringEntryProto& entry = *state_->model.add_metadata_props();
+  entry.set_key(key);
+  entry.set_value(value);
 }
 
 std::string OnnxGraph::Finish(const Value& result, const Port& output) {

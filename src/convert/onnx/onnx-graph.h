@@ -13,7 +13,7 @@
 
 namespace doppio {
 
-/// A function from one matrix of floats to another, in the operators of ONNX's set 13.
+/// A function from one tensor of floats to another, in the operators of ONNX's set 13.
 class OnnxGraph {
  public:
   /// The name of a tensor.
@@ -30,6 +30,7 @@ class OnnxGraph {
     std::string name;
     std::string rows;
     int cols;
+    bool has_batch_axis = false;  // in front of those two
   };
 
   /// A loop over the rows of a matrix. Its states are single rows, and start at 0.
@@ -66,6 +67,11 @@ class OnnxGraph {
   Value ToFloats(const Value& x);
   /// The last of the states, as it is after each row.
   Value Run(const Loop& loop);
+  /// For batch x rows x cols values: what `body` makes of each matrix, in the same form.
+  Value ForEachInBatch(const Value& x, int cols, int result_cols,
+                       const std::function<Value(const Value& matrix)>& body);
+
+  void AddMetadata(const std::string& key, const std::string& value);
 
   /// The file's bytes, once ONNX's checker has passed them. Throws above Protobuf's 2 GiB.
   std::string Finish(const Value& result, const Port& output);

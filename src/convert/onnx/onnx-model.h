@@ -6,8 +6,12 @@
 
 namespace doppio {
 
-/// The bytes of an ONNX file that computes what Inference::Run does with these options. Its input
-/// is called "features", and its output "output".
-std::string ExportOnnx(Nnet nnet, const InferenceOptions& options);
+struct OnnxOptions {
+  bool has_batch_axis = false;
+  std::string feature_config;  // an rxfilename, whose text goes into the metadata
+};
+
+/// The bytes of an ONNX file that computes what Inference does with these options.
+std::string ExportOnnx(Nnet nnet, const InferenceOptions& options, const OnnxOptions& onnx = {});
 
 }  // namespace doppio

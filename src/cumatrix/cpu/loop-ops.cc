@@ -2,6 +2,7 @@
 #include "cumatrix/cpu/loops.h"
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/layer-norm.h"
@@ -11,6 +12,7 @@
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
+#include "cumatrix/ops/semi-orthogonal.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/splice.h"
@@ -47,6 +49,12 @@ void DivRowsVec::RunCpu() const { ForEachElement(y, *this); }
 void ApplyLog::RunCpu() const { ForEachElement(y, *this); }
 void RoundToBf16::RunCpu() const { ForEachElement(y, *this); }
 void AdvanceCounter::RunCpu() const { ForEachElement(kOneElement, *this); }
+
+// batch-norm.h
+void FinishMoments::RunCpu() const { SumEachColumn(shape(), *this); }
+void FinishNormDiffs::RunCpu() const { SumEachColumn(shape(), *this); }
+void UseStatistics::RunCpu() const { ForEachElement(AsRow(mean), *this); }
+void TrackStatistics::RunCpu() const { ForEachRow(AsRow(mean), *this); }
 
 // convolution.h
 void Unfold::RunCpu() const { ForEachRow(patches, *this); }
@@ -105,7 +113,12 @@ void AddScaledRows::RunCpu() const { ForEachElement(y, *this); }
 void DotRows::RunCpu() const { ForEachRow(a, *this); }
 void RowEntropy::RunCpu() const { ForEachRow(x, *this); }
 
+// semi-orthogonal.h
+void OrthogonalCorrection::RunCpu() const { ForEachRow(shape(), *this); }
+
 // softmax.h
+void LogSoftmax::RunCpu() const { ForEachRow(x, *this); }
+void DiffLogSoftmax::RunCpu() const { ForEachRow(y, *this); }
 void Softmax::RunCpu() const { ForEachRow(x, *this); }
 void DiffSoftmax::RunCpu() const { ForEachRow(y, *this); }
 void DiffBlockSoftmax::RunCpu() const { ForEachRow(y_diff, *this); }

@@ -132,7 +132,7 @@ void SumEachColumn(ConstMatrixView shape, const Op& op) {
   ParallelFor(op, blocks, shape.size(), [shape](const Op& local, int block) {
     const int first = block * kBlock;
     const int count = std::min(shape.cols() - first, int{kBlock});
-    std::array<float, kBlock> sums{};
+    std::array<decltype(local.Term(0, 0)), kBlock> sums{};
     for (int r = 0; r < shape.rows(); ++r) {
       CpuTeam().ForEach(count, [&](int i) { sums[i] += local.Term(r, first + i); });
     }

@@ -2,6 +2,7 @@
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/layer-norm.h"
@@ -11,6 +12,7 @@
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
+#include "cumatrix/ops/semi-orthogonal.h"
 #include "cumatrix/ops/softmax.h"
 #include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/splice.h"
@@ -34,6 +36,14 @@ void ApplyLog::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *th
 void AdvanceCounter::RunCuda(CudaStream& stream) const {
   ForEachElement(stream, kOneElement, *this);
 }
+
+// batch-norm.h
+void FinishMoments::RunCuda(CudaStream& stream) const { SumEachColumn(stream, shape(), *this); }
+void FinishNormDiffs::RunCuda(CudaStream& stream) const { SumEachColumn(stream, shape(), *this); }
+void UseStatistics::RunCuda(CudaStream& stream) const {
+  ForEachElement(stream, AsRow(mean), *this);
+}
+void TrackStatistics::RunCuda(CudaStream& stream) const { ForEachRow(stream, AsRow(mean), *this); }
 
 // convolution.h
 void Unfold::RunCuda(CudaStream& stream) const { ForEachRow(stream, patches, *this); }
@@ -84,7 +94,12 @@ void AddScaledRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y
 void DotRows::RunCuda(CudaStream& stream) const { ForEachRow(stream, a, *this); }
 void RowEntropy::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 
+// semi-orthogonal.h
+void OrthogonalCorrection::RunCuda(CudaStream& stream) const { ForEachRow(stream, shape(), *this); }
+
 // softmax.h
+void LogSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
+void DiffLogSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void Softmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiffSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void DiffBlockSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, y_diff, *this); }

@@ -139,10 +139,11 @@ template <typename Op>
 __global__ void __launch_bounds__(kMostThreads)
     ColumnSumKernel(Stamps stamps, int rows, int cols, Op op) {
   const Stamper stamper(stamps);
-  __shared__ float parts[kWarpSize][kWarpSize];
+  using Sum = decltype(op.Term(0, 0));
+  __shared__ Sum parts[kWarpSize][kWarpSize];
   TakeTurn();
   const int c = blockIdx.x * kWarpSize + threadIdx.x;
-  float sum = 0;
+  Sum sum{};
   if (c < cols) {
 #pragma unroll 8
     for (int r = threadIdx.y; r < rows; r += kWarpSize) sum += op.Term(r, c);

@@ -1,4 +1,4 @@
-// How a block of our product (product.cu) gets from the factors to a tile of sums.
+// How a block of our products (product.cu, product-sum.cu) gets from the factors to a tile of sums.
 #pragma once
 
 #include <span>
@@ -8,26 +8,13 @@
 
 namespace doppio {
 
-/// A factor, by its outer size (a's rows, or b's columns) and the depth.
-struct Source {
-  CUtensorMap map;
-  DepthRuns runs;
-
-  __device__ int Row(int outer, int depth) const { return runs == kAlongRows ? outer : depth; }
-  __device__ int Col(int outer, int depth) const { return runs == kAlongRows ? depth : outer; }
-};
-
-/// The kernel's view of a product.
-struct Product {
-  Source a;
-  Source b;
-  int rows;
-  int cols;
-  int steps;       // of kBox through the depth
-  int split_bits;  // the logarithm of plan.splits, which spares divisions
-  ProductPlan plan;
-  bool op_is_aligned;
-  std::span<const std::byte> next;  // to prefetch
+/// How a product's depth is run through, a box at a time.
+struct Depth {
+  DepthRuns a_runs;
+  DepthRuns b_runs;
+  int steps;       // of kBox
+  int split_bits;  // the logarithm of the blocks that share them, which spares divisions
+  int stages;
 
   /// Where this block's share of `count` things begins; the next block's is `later` = 1.
   __device__ int Share(int count, int later = 0) const {
@@ -35,13 +22,46 @@ struct Product {
   }
 };
 
+/// Where the factors of one step are.
+struct StepSource {
+  const CUtensorMap* a;
+  const CUtensorMap* b;
+  int depth;
+  int first_row = 0;  // of the result, to which a's first belongs
+};
+
+/// The view that product.cu has of a product.
+struct Product : Depth {
+  CUtensorMap a;
+  CUtensorMap b;
+  int rows;
+  int cols;
+  bool op_is_aligned;
+  std::span<const std::byte> next;  // to prefetch
+
+  __device__ StepSource SourceOf(int step) const { return {&a, &b, step * kBox}; }
+};
+
+/// A barrier for a cluster that orders shared memory alone, and so need not wait for stores to L2.
+__device__ inline void SyncCluster() {
+#if CUDART_VERSION >= 12080
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+#else
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
 /// A block has these threads, and then one warp that feeds them.
 inline constexpr int kWorkers = 2 * kWarpgroupThreads;
 
-template <int kIndex>
+// Those that don't multiply take part too, or compute-sanitizer takes their reads for races.
+__device__ inline void SyncWorkers() { asm volatile("bar.sync 1, %0;" ::"n"(kWorkers) : "memory"); }
+
+template <int kTileRows, int kTileCols>
 struct Tile {
-  static constexpr int kRows = kProductTiles[kIndex].rows;
-  static constexpr int kCols = kProductTiles[kIndex].cols;
+  static constexpr int kRows = kTileRows;
+  static constexpr int kCols = kTileCols;
   static constexpr int kWarpgroups = kRows / kBox;  // that multiply
 
   struct Stage {
@@ -54,8 +74,9 @@ struct Tile {
   __device__ static int first_col() { return blockIdx.x * kCols; }
 };
 
-/// A ring of stages between the feeder and the warpgroups, for this block's share of the depth.
-template <typename Tile>
+/// A ring of stages between the feeder and the warpgroups, for this block's share of the depth. P
+/// is a Depth with SourceOf().
+template <typename Tile, typename P = Product>
 class Pipeline {
  public:
   using Stage = typename Tile::Stage;
@@ -66,15 +87,16 @@ class Pipeline {
   };
 
   /// All threads must make one.
-  __device__ Pipeline(const Product& product, Stage* stages, Barriers& barriers)
+  __device__ Pipeline(const P& product, Stage* stages, Barriers& barriers)
       : product_(product),
         stages_(stages),
         barriers_(barriers),
         first_step_(product.Share(product.steps)),
         steps_(product.Share(product.steps, 1) - first_step_) {
     if (threadIdx.x == kWorkers) {
-      PrefetchDescription(product.a.map);
-      PrefetchDescription(product.b.map);
+      const StepSource first = product.SourceOf(first_step_);
+      PrefetchDescription(*first.a);
+      PrefetchDescription(*first.b);
     }
     if (threadIdx.x < ProductPlan::kMostStages) {
       barriers.filled[threadIdx.x].Initialize(1);
@@ -89,24 +111,26 @@ class Pipeline {
     ForEachStep([&](int step, int stage, int lap) {
       if (lap > 0) barriers_.emptied[stage].Wait(lap - 1);
       Barrier& filled = barriers_.filled[stage];
-      const int depth = (first_step_ + step) * kBox;
-      const auto fetch = [&](const Source& source, int outer, auto& boxes) {
+      const StepSource source = product_.SourceOf(first_step_ + step);
+      // `outer` counts a's rows, or b's columns.
+      const auto fetch = [&](const CUtensorMap& map, DepthRuns runs, int outer, auto& boxes) {
         for (auto& box : boxes) {
-          CopyBox(source.map, source.Row(outer, depth), source.Col(outer, depth), box, filled);
+          const bool along = runs == kAlongRows;
+          CopyBox(map, along ? outer : source.depth, along ? source.depth : outer, box, filled);
           outer += kBox;
         }
       };
       filled.ArriveExpecting(sizeof(Stage));
-      fetch(product_.a, Tile::first_row(), stages_[stage].a);
-      fetch(product_.b, Tile::first_col(), stages_[stage].b);
+      fetch(*source.a, product_.a_runs, Tile::first_row() - source.first_row, stages_[stage].a);
+      fetch(*source.b, product_.b_runs, Tile::first_col(), stages_[stage].b);
     });
   }
 
   /// For the workers. Leaves the sums in `rows`, which may be where the stages are.
   __device__ void Multiply(typename Tile::Row* rows) {
     if (threadIdx.x >= Tile::kWarpgroups * kWarpgroupThreads) return SyncWorkers();
-    const bool b_runs_along = product_.b.runs == kAlongRows;
-    if (product_.a.runs == kAlongRows) {
+    const bool b_runs_along = product_.b_runs == kAlongRows;
+    if (product_.a_runs == kAlongRows) {
       b_runs_along ? Run<kAlongRows, kAlongRows>(rows) : Run<kAlongRows, kAcrossRows>(rows);
     } else {
       b_runs_along ? Run<kAcrossRows, kAlongRows>(rows) : Run<kAcrossRows, kAcrossRows>(rows);
@@ -114,17 +138,12 @@ class Pipeline {
   }
 
  private:
-  // Those that don't multiply take part too, or compute-sanitizer takes their reads for races.
-  __device__ static void SyncWorkers() {
-    asm volatile("bar.sync 1, %0;" ::"n"(kWorkers) : "memory");
-  }
-
   template <typename Body>
   __device__ void ForEachStep(const Body& body) const {
 #pragma unroll 1
     for (int step = 0, stage = 0, lap = 0; step < steps_; ++step) {
       body(step, stage, lap);
-      if (++stage == product_.plan.stages) {
+      if (++stage == product_.stages) {
         stage = 0;
         ++lap;
       }
@@ -150,7 +169,7 @@ class Pipeline {
     sums.Store(rows + warpgroup * kBox);
   }
 
-  const Product& product_;
+  const P& product_;
   Stage* stages_;
   Barriers& barriers_;
   int first_step_;

@@ -26,16 +26,6 @@
 namespace doppio {
 namespace {
 
-/// A barrier that orders shared memory alone, and so need not wait for the stores to L2.
-__device__ void SyncCluster() {
-#if CUDART_VERSION >= 12080
-  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
-  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
-#else
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-#endif
-}
-
 __device__ void PrefetchShareOf(std::span<const std::byte> bytes) {
   const int size = static_cast<int>(bytes.size());
   if (size == 0) return;
@@ -97,9 +87,8 @@ __global__ void __launch_bounds__(kWorkers + kWarpSize, 2)
 }
 
 template <int kTile, typename Op>
-void Launch(CudaStream& stream, const Product& product, const Op& op) {
-  using Shape = Tile<kTile>;
-  const ProductPlan& plan = product.plan;
+void Launch(CudaStream& stream, const ProductPlan& plan, const Product& product, const Op& op) {
+  using Shape = Tile<kProductTiles[kTile].rows, kProductTiles[kTile].cols>;
   dim3 grid(CeilDiv(product.cols, Shape::kCols), CeilDiv(product.rows, Shape::kRows), plan.splits);
   if constexpr (std::is_base_of_v<Update, Op>) grid.x += op.has_bias() ? 1 : 0;
   stream.Launch(ProductKernel<Shape, Op>,
@@ -112,10 +101,10 @@ void Launch(CudaStream& stream, const Product& product, const Op& op) {
 }
 
 template <typename Op, size_t... kTiles>
-void LaunchPlanned(CudaStream& stream, const Product& product, const Op& op,
-                   std::index_sequence<kTiles...>) {
+void LaunchPlanned(CudaStream& stream, const ProductPlan& plan, const Product& product,
+                   const Op& op, std::index_sequence<kTiles...>) {
   constexpr std::array kLaunchers = {Launch<kTiles, Op>...};
-  kLaunchers.at(product.plan.tile)(stream, product, op);
+  kLaunchers.at(plan.tile)(stream, plan, product, op);
 }
 
 /// Smaller weights are in L2 already, and larger ones would not stay there.
@@ -132,16 +121,15 @@ bool MultiplyInto(CudaStream& stream, const AddMatMat& given, bool is_fused, con
   if (!plan) return false;
   const Factor& a = given.a;
   const Factor& b = given.b;
-  const Product product{.a = {DescribeForCopies(a), a.is_transposed() ? kAcrossRows : kAlongRows},
-                        .b = {DescribeForCopies(b), b.is_transposed() ? kAlongRows : kAcrossRows},
-                        .rows = a.rows(),
-                        .cols = b.cols(),
-                        .steps = CeilDiv(a.cols(), kBox),
-                        .split_bits = std::countr_zero(static_cast<unsigned>(plan->splits)),
-                        .plan = *plan,
-                        .op_is_aligned = FourWide<Op>::IsAligned(op),
-                        .next = WorthPrefetching(given.next)};
-  LaunchPlanned(stream, product, op, std::make_index_sequence<kProductTiles.size()>());
+  const Depth depth{.a_runs = a.is_transposed() ? kAcrossRows : kAlongRows,
+                    .b_runs = b.is_transposed() ? kAlongRows : kAcrossRows,
+                    .steps = CeilDiv(a.cols(), kBox),
+                    .split_bits = std::countr_zero(static_cast<unsigned>(plan->splits)),
+                    .stages = plan->stages};
+  const Product product{
+      depth,    DescribeForCopies(a),        DescribeForCopies(b),        a.rows(),
+      b.cols(), FourWide<Op>::IsAligned(op), WorthPrefetching(given.next)};
+  LaunchPlanned(stream, *plan, product, op, std::make_index_sequence<kProductTiles.size()>());
   return true;
 }
 

@@ -1,7 +1,6 @@
 // The ops that draw a random number for each element.
-#include <curand_kernel.h>
-
 #include "cumatrix/cuda/loops.cuh"
+#include "cumatrix/cuda/philox.cuh"
 #include "cumatrix/ops/dropout.h"
 #include "cumatrix/ops/rbm.h"
 
@@ -15,10 +14,7 @@ struct FourDraws {
 
   __device__ void Element(int r, int group) const {
     const int first = 4 * group;
-    curandStatePhilox4_32_10_t state;
-    curand_init(op.key, op.Sequence(r), first, &state);
-    const uint4 four = curand4(&state);
-    const uint32_t random[] = {four.x, four.y, four.z, four.w};
+    const FourOf<uint32_t> random = Philox(op.key, op.Sequence(r), first);
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       if (first + i < op.y.cols()) op.Apply(r, first + i, random[i]);

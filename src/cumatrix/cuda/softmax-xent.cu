@@ -72,17 +72,18 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
   const auto y = [&](int c) { return scale * row[c / 4][c % 4]; };
 
   if (!op.diff.empty()) {
+    const float weight = op.targets.diff_scale * frame.weight;
     const float spread = op.targets.smoothing * frame.mass / op.x.cols();
     BlockTeam().ForEach(fours, [&](int g) {
       FourFloats diff = row[g];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) diff[i] = frame.weight * (scale * diff[i] - spread);
+      for (int i = 0; i < 4; ++i) diff[i] = weight * (scale * diff[i] - spread);
       const Columns at(4 * g, op.x.cols(), /*are_aligned=*/true);
       op.spares_floats() ? at.StoreRounded(op.diff, r, diff) : at.Store(op.diff, r, diff);
     });
     for (size_t i = threadIdx.x; i < entries.size(); i += blockDim.x) {
       const auto [id, target] = entries[i];
-      op.diff.Store(r, id, frame.weight * (y(id) - spread - (1 - op.targets.smoothing) * target));
+      op.diff.Store(r, id, weight * (y(id) - spread - (1 - op.targets.smoothing) * target));
     }
   }
   if (scores) {

@@ -73,7 +73,7 @@ class WarpgroupSums {
 
   template <DepthRuns kA, DepthRuns kB>
   __device__ void Add(uint64_t a, uint64_t b) {
-    static_assert(kCols == 64 || kCols == 128);
+    static_assert(kCols == 64 || kCols == 128 || kCols == 192);
     if constexpr (kCols == 64) {
       asm volatile(
           "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 {"
@@ -82,7 +82,7 @@ class WarpgroupSums {
           "}, %32, %33, 1, 1, 1, %34, %35;"
           : DOPPIO_EIGHT_SUMS(0), DOPPIO_EIGHT_SUMS(8), DOPPIO_EIGHT_SUMS(16), DOPPIO_EIGHT_SUMS(24)
           : "l"(a), "l"(b), "n"(int{kA}), "n"(int{kB}));
-    } else {
+    } else if constexpr (kCols == 128) {
       asm volatile(
           "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16.bf16 {"
           "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
@@ -93,6 +93,21 @@ class WarpgroupSums {
           : DOPPIO_EIGHT_SUMS(0), DOPPIO_EIGHT_SUMS(8), DOPPIO_EIGHT_SUMS(16),
             DOPPIO_EIGHT_SUMS(24), DOPPIO_EIGHT_SUMS(32), DOPPIO_EIGHT_SUMS(40),
             DOPPIO_EIGHT_SUMS(48), DOPPIO_EIGHT_SUMS(56)
+          : "l"(a), "l"(b), "n"(int{kA}), "n"(int{kB}));
+    } else {
+      asm volatile(
+          "wgmma.mma_async.sync.aligned.m64n192k16.f32.bf16.bf16 {"
+          "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
+          "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
+          "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
+          "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, "
+          "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, "
+          "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+          "}, %96, %97, 1, 1, 1, %98, %99;"
+          : DOPPIO_EIGHT_SUMS(0), DOPPIO_EIGHT_SUMS(8), DOPPIO_EIGHT_SUMS(16),
+            DOPPIO_EIGHT_SUMS(24), DOPPIO_EIGHT_SUMS(32), DOPPIO_EIGHT_SUMS(40),
+            DOPPIO_EIGHT_SUMS(48), DOPPIO_EIGHT_SUMS(56), DOPPIO_EIGHT_SUMS(64),
+            DOPPIO_EIGHT_SUMS(72), DOPPIO_EIGHT_SUMS(80), DOPPIO_EIGHT_SUMS(88)
           : "l"(a), "l"(b), "n"(int{kA}), "n"(int{kB}));
     }
   }

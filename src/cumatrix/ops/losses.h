@@ -25,6 +25,7 @@ struct BatchTargets {
   /// Cross-entropy's derivative spreads this share of a target evenly over all outputs. The loss
   /// stays that of the target itself.
   float smoothing = 0;
+  float diff_scale = 1;  // of cross-entropy's derivative; the loss is not scaled either
 
   DOPPIO_HOST_DEVICE std::span<const PosteriorEntry> Entries(int r) const {
     return {entries.data() + frames[r].first, static_cast<size_t>(frames[r].count)};
@@ -111,7 +112,7 @@ DOPPIO_HOST_DEVICE void XentRow(Team team, int r, const Output& y, int best,
     ScoreXent(entries, frame, [&](int id) { return y(id - first_id); }, best + first_id, sums);
   });
   if (diff.empty()) return;
-  const float weight = frame.weight;
+  const float weight = targets.diff_scale * frame.weight;
   const float spread = targets.smoothing * frame.mass / diff.cols();
   team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, weight * (y(c) - spread)); });
   team.ForEach(static_cast<int>(entries.size()), [&](int i) {

@@ -15,11 +15,28 @@ struct Example {
   int first_row;  // of its utterance
   int last_row;
   FrameTarget target;
+
+  /// The nearest row of the utterance.
+  DOPPIO_HOST_DEVICE int Clamp(int wanted) const {
+    return std::min(std::max(wanted, first_row), last_row);
+  }
+};
+
+/// The frames that a network reads for a piece of a stream.
+struct InputWindow {
+  int first = 0;
+  int stride = 1;
+  int stretch = 1;  // these two give their number, as in Sequences
+  int extra = 0;
 };
 
 /// Gathers a batch: row r of y and targets[r] come from examples[*cursor + r]. For a batch of
 /// sequences, `pieces` are copied from all_pieces[*cursor...], and they choose the examples;
-/// padding is zeros without a target.
+/// padding is zeros without a target. Without `targets`, only y is written.
+///
+/// A network with context reads more frames than it has outputs. Step i of a piece of y is then the
+/// frame `window.first + i x window.stride` after that of the piece's first example. Beyond its
+/// utterance, the first or the last frame is repeated.
 ///
 /// It can splice (within the utterance), shift and scale on the way, so that the device holds each
 /// frame once and not once for every context that it is part of.
@@ -34,6 +51,7 @@ struct Randomize {
   MixedView y;
   std::span<FrameTarget> targets;
   std::span<StreamPiece> pieces;
+  InputWindow window;
 
   std::string_view name() const {
     const bool normalises = !shift.empty() || !scale.empty();
@@ -47,26 +65,34 @@ struct Randomize {
     CheckSplice(frames.RowRange(0, y.rows()), blocks(), y);
     if (!shift.empty()) RequireOnePerColumn("shift", shift.size(), "y", y);
     if (!scale.empty()) RequireOnePerColumn("scale", scale.size(), "y", y);
-    RequireOnePerRow("targets", targets.size(), "y", y);
+    Require(std::ssize(targets) <= y.rows(), "there are {} targets but y has {} rows",
+            targets.size(), y.rows());
   }
   OpCost Cost() const { return {.bytes = y.bytes() + y.stored_bytes()}; }
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
-    int index = *cursor + r;
-    if (!pieces.empty()) {
+    const bool has_target = r < static_cast<int>(targets.size());
+    Example example{};
+    if (pieces.empty()) {
+      example = examples[*cursor + r];
+    } else {
       const int streams = static_cast<int>(pieces.size());
+      const int step = r / streams;
       const StreamPiece piece = all_pieces[*cursor + r % streams];
       if (r < streams) team.Once([&] { pieces[r] = piece; });
-      if (r / streams >= piece.length) {
+      if (step >= Sequences{.stretch = window.stretch, .extra = window.extra}.StepsOf(piece)) {
         team.ForEach(y.cols(), [&](int c) { y.Store(r, c, 0); });
-        return team.Once([&] { targets[r] = {}; });
+        if (has_target) team.Once([&] { targets[r] = {}; });
+        return;
       }
-      index = piece.first_example + r / streams;
+      example = examples[piece.first_example];
+      example.row = example.Clamp(example.row + window.first + step * window.stride);
+      example.target = has_target && step < piece.length
+                           ? examples[piece.first_example + step].target
+                           : FrameTarget{};
     }
-    const Example example = examples[index];
     team.ForEach(blocks(), frames.cols(), [&](int k) {
-      const int wanted = example.row + (offsets.empty() ? 0 : offsets[k]);
-      const int from = std::min(std::max(wanted, example.first_row), example.last_row);
+      const int from = example.Clamp(example.row + (offsets.empty() ? 0 : offsets[k]));
       return [this, r, k, from](int c) {
         const int column = k * frames.cols() + c;
         float value = frames(from, c);
@@ -75,7 +101,7 @@ struct Randomize {
         y.Store(r, column, value);
       };
     });
-    team.Once([&] { targets[r] = example.target; });
+    if (has_target) team.Once([&] { targets[r] = example.target; });
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

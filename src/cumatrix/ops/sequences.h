@@ -36,13 +36,20 @@ struct Sequences {
   std::span<const StreamPiece> pieces;  // on the device
   bool carries_state = false;           // whether any piece may continue, or be continued
   BatchShare share;
+  // Internal. Below a network's output, a piece has length x stretch + extra steps: layers there
+  // may run at a higher rate, and compute context for the layers above.
+  int stretch = 1;
+  int extra = 0;
 
   DOPPIO_HOST_DEVICE int streams() const {
     return pieces.empty() ? 1 : static_cast<int>(pieces.size());
   }
   /// In a matrix of `rows` rows.
   DOPPIO_HOST_DEVICE int Length(int stream, int rows) const {
-    return pieces.empty() ? rows : pieces[stream].length;
+    return pieces.empty() ? rows : StepsOf(pieces[stream]);
+  }
+  DOPPIO_HOST_DEVICE int StepsOf(const StreamPiece& piece) const {
+    return piece.length == 0 ? 0 : piece.length * stretch + extra;
   }
   DOPPIO_HOST_DEVICE bool IsReal(int row, int rows) const {
     return row / streams() < Length(row % streams(), rows);

@@ -105,4 +105,45 @@ struct FindRowMaxId {
   void RunCuda(CudaStream& stream) const;
 };
 
+/// y = ln(softmax(x)), for each row.
+struct LogSoftmax {
+  ConstMatrixView x;
+  MixedView y;
+
+  std::string_view name() const { return "LogSoftmax"; }
+  void Check() const { RequireSameShape("x", x, "y", y); }
+  OpCost Cost() const { return {.flops = 4 * x.size(), .bytes = x.bytes() + y.stored_bytes()}; }
+  template <typename Team>
+  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    const float top = team.ArgMax(x.cols(), [&](int c) { return x(r, c); }).value;
+    const float log_total = logf(team.Sum(x.cols(), [&](int c) { return Exp(x(r, c) - top); }));
+    team.ForEach(x.cols(), [&](int c) { y.Store(r, c, x(r, c) - top - log_total); });
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// x_diff = y_diff - exp(y) * the sum of the row of y_diff.
+struct DiffLogSoftmax {
+  ConstMatrixView y;
+  ConstMatrixView y_diff;
+  MixedView x_diff;
+
+  std::string_view name() const { return "DiffLogSoftmax"; }
+  void Check() const {
+    RequireSameShape("y", y, "y_diff", y_diff);
+    RequireSameShape("y", y, "x_diff", x_diff);
+  }
+  OpCost Cost() const {
+    return {.flops = 4 * y.size(), .bytes = 2 * y.bytes() + x_diff.stored_bytes()};
+  }
+  template <typename Team>
+  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
+    const float total = team.Sum(y.cols(), [&](int c) { return y_diff(r, c); });
+    team.ForEach(y.cols(), [&](int c) { x_diff.Store(r, c, y_diff(r, c) - Exp(y(r, c)) * total); });
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
 }  // namespace doppio

@@ -6,12 +6,12 @@
 
 namespace doppio {
 
-/// A fixed curve, applied to each element.
+/// A fixed function, applied to each element.
 class ActivationComponent : public Component {
  public:
   /// Whether the next two may be called, once it is on a device.
-  virtual bool is_fixed_curve() const { return true; }
-  /// out = curve(product + bias), where the product's c is `out`.
+  virtual bool is_fixed() const { return true; }
+  /// out = f(product + bias), where the product's c is `out`.
   virtual void PropagateAfter(Device& device, const AddMatMat& product, ConstVectorView bias,
                               const MixedView& out) const = 0;
   /// Backpropagate(), where the product's c is pass.out_diff. Without `needs_floats`, only the
@@ -24,9 +24,9 @@ class ActivationComponent : public Component {
 };
 
 template <typename Function>
-class CurveComponent : public ActivationComponent {
+class FixedActivation : public ActivationComponent {
  public:
-  CurveComponent(std::string_view type, Dims dims) : ActivationComponent(type, dims) {
+  FixedActivation(std::string_view type, Dims dims) : ActivationComponent(type, dims) {
     RequireEqualDims();
   }
 
@@ -53,14 +53,14 @@ class CurveComponent : public ActivationComponent {
   }
 };
 
-struct SigmoidComponent final : CurveComponent<SigmoidCurve> {
+struct SigmoidComponent final : FixedActivation<SigmoidCurve> {
   static constexpr std::string_view kType = "<Sigmoid>";
-  explicit SigmoidComponent(Dims dims) : CurveComponent(kType, dims) {}
+  explicit SigmoidComponent(Dims dims) : FixedActivation(kType, dims) {}
 };
 
-struct TanhComponent final : CurveComponent<TanhCurve> {
+struct TanhComponent final : FixedActivation<TanhCurve> {
   static constexpr std::string_view kType = "<Tanh>";
-  explicit TanhComponent(Dims dims) : CurveComponent(kType, dims) {}
+  explicit TanhComponent(Dims dims) : FixedActivation(kType, dims) {}
 };
 
 }  // namespace doppio

@@ -55,6 +55,7 @@ class AffineTransform final : public Component {
   }
 
   bool multiplies() const override { return true; }
+  bool reads_rounded() const override { return true; }
 
   /// The parts of the two passes, for an op that takes the product over.
   AddMatMat Product(const MixedView& in, MatrixView product) {

@@ -26,20 +26,17 @@ void NestedModel::SetLearnRateCoefs(float of_weights, float of_biases) {
   for (const auto& component : components_) component->SetLearnRateCoefs(of_weights, of_biases);
 }
 
-void NestedModel::MoveTo(Device& device, ForwardOptions options) {
+void NestedModel::MoveTo(Device& device, PlanOptions options) {
   options.id = number_;
-  forward_ = std::make_unique<ForwardPass>(device, components_, input_dim(), options);
-  backward_ = std::make_unique<BackwardPass>(*forward_, forward_->size());
-}
-
-void NestedModel::Reserve(const Capacity& capacity) {
-  if (forward().Reserve(capacity.rows, capacity.streams) && capacity.learns)
-    backward().Reserve(/*to_input=*/true);
+  runner_ = std::make_unique<PlanRunner>(device, components_, options);
 }
 
 MatrixView NestedModel::Propagate(const Pass& pass, ConstMatrixView in) {
-  pass.device.Run(AddMat{.x = in, .beta = 0, .y = forward().Signal(0, in.rows())});
-  return forward().Propagate(forward().size(), in.rows(), BatchOf(pass));
+  runner_->Begin(in.rows(),
+                 {pass.sequences, pass.is_training, pass.reducer, pass.step, pass.random_key});
+  pass.device.Run(AddMat{.x = in, .beta = 0, .y = runner_->Input()});
+  runner_->Forward();
+  return Output();
 }
 
 std::string Container::Describe() const {
@@ -88,8 +85,8 @@ void Container::ExchangeCarried(Device& /*device*/, const StateExchange& state) 
   for (size_t i = 0; i < nested_.size(); ++i) nested_[i].Exchange(state.Part(std::to_string(i)));
 }
 
-void Container::Gradient(const Pass& pass, Optimizer& optimizer) {
-  for (NestedModel& model : nested_) model.Update(pass, optimizer);
+void Container::Gradient(const Pass& /*pass*/, Optimizer& optimizer) {
+  for (NestedModel& model : nested_) model.Update(optimizer);
 }
 
 NestedModel& Container::Nest(Components components) {
@@ -100,9 +97,12 @@ NestedModel& Container::Nest(Components components) {
 }
 
 Components Container::Load(std::string_view rxfilename, bool is_prototype, InitialValues& values) {
-  if (!is_prototype) return ReadModelFile(rxfilename).components;
-  const std::string prototype = LoadPrototype(rxfilename);
-  return InContext(rxfilename, [&] { return InitializeComponents(prototype, values); });
+  const std::string prototype = is_prototype ? LoadPrototype(rxfilename) : "";
+  Network network =
+      is_prototype ? InContext(rxfilename, [&] { return InitializeNetwork(prototype, values); })
+                   : ReadModelFile(rxfilename).network;
+  InContext(rxfilename, [&] { network.RequirePlainChain("a nested model"); });
+  return std::move(network).TakeComponents();
 }
 
 void Container::ReadList(ModelReader& reader, std::string_view count_token,

@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 
-#include "nnet/plan/backward-pass.h"
-#include "nnet/model/chain.h"
+#include "nnet/model/network-io.h"
+#include "nnet/plan/plan-runner.h"
 
 namespace doppio {
 
@@ -24,36 +24,23 @@ class NestedModel {
   bool is_trainable() const;
   void SetLearnRateCoefs(float of_weights, float of_biases);
 
-  void MoveTo(Device& device, ForwardOptions options);
-  void Reserve(const Capacity& capacity);
-  void Exchange(const StateExchange& state) { forward().Exchange(state); }
+  void MoveTo(Device& device, PlanOptions options);
+  void Reserve(const Capacity& capacity) { runner_->Reserve(capacity.rows, capacity.streams); }
+  void Exchange(const StateExchange& state) { runner_->Exchange(state); }
 
-  /// Each takes the container's pass. The results last until the next batch.
+  /// Takes the container's pass, and begins a batch. The results last until the next one.
   MatrixView Propagate(const Pass& pass, ConstMatrixView in);
-  MatrixView Output(const Pass& pass) { return forward().Signal(forward().size(), pass.in.rows()); }
+  MatrixView Output() { return runner_->Output(); }
   /// To be written before Backward(), with its rounded copy.
-  MixedView OutputDiff(const Pass& pass) {
-    return backward().Diff(forward().size(), pass.in.rows());
-  }
-  void Backward(const Pass& pass, bool to_input) {
-    backward().RunDerivatives(pass.in.rows(), BatchOf(pass), to_input);
-  }
-  MatrixView InputDiff(const Pass& pass) { return backward().Diff(0, pass.in.rows()); }
-  void Update(const Pass& pass, Optimizer& optimizer) {
-    backward().RunUpdates(pass.in.rows(), BatchOf(pass), optimizer);
-  }
+  MixedView OutputDiff() { return runner_->OutputDiff(); }
+  void Backward() { runner_->RunDerivatives(); }
+  MatrixView InputDiff() { return runner_->InputDiff(); }
+  void Update(Optimizer& optimizer) { runner_->RunUpdates(optimizer); }
 
  private:
-  static BatchContext BatchOf(const Pass& pass) {
-    return {pass.sequences, pass.is_training, pass.step, pass.random_key};
-  }
-  ForwardPass& forward() { return *forward_; }
-  BackwardPass& backward() { return *backward_; }
-
   Components components_;
   int number_;
-  std::unique_ptr<ForwardPass> forward_;  // after MoveTo()
-  std::unique_ptr<BackwardPass> backward_;
+  std::unique_ptr<PlanRunner> runner_;  // after MoveTo()
 };
 
 /// Its parameters are those of its models, and each of those trains as it would alone.

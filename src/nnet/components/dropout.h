@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cumatrix/ops/dropout.h"
+#include "cumatrix/ops/row-blocks.h"
 #include "nnet/component.h"
 
 namespace doppio {
@@ -35,18 +35,18 @@ class DropoutComponent final : public Component {
 
   bool is_random() const override { return rate_ > 0; }
 
+  /// For an op that takes this component over.
+  DropoutMask MaskOf(const Pass& pass) const {
+    return {pass.is_training ? rate_ : 0, pass.random_key, pass.step, pass.sequences.share};
+  }
+
   void Propagate(const Pass& pass) override { Mask(pass, pass.in, pass.out); }
   void Backpropagate(const Pass& pass) override { Mask(pass, pass.out_diff, pass.in_diff); }
 
  private:
   void Mask(const Pass& pass, ConstMatrixView from, const MixedView& to) const {
-    if (!pass.is_training || rate_ == 0) return CopyAndRound(pass.device, from, to);
-    pass.device.Run(Dropout{.x = from,
-                            .rate = rate_,
-                            .key = pass.random_key,
-                            .step = pass.step,
-                            .y = to,
-                            .share = pass.sequences.share});
+    const DropoutMask mask = MaskOf(pass);
+    mask.drops() ? pass.device.Run(mask.AsOp(from, to)) : CopyAndRound(pass.device, from, to);
   }
 
   float rate_ = 0.5F;

@@ -43,15 +43,16 @@ class LayerNormComponent final : public Component {
     moments_ = CuArray<RowMoments>(device, capacity.rows);
   }
 
-  void Propagate(const Pass& pass) override {
-    pass.device.Run(
-        LayerNorm{pass.in, gain_.vector(), bias_.vector(), epsilon_, MomentsOf(pass), pass.out});
+  /// The two passes, for an op that takes them over.
+  LayerNorm ForwardOp(const Pass& pass) {
+    return {pass.in, gain_.vector(), bias_.vector(), epsilon_, MomentsOf(pass), pass.out};
+  }
+  DiffLayerNorm BackwardOp(const Pass& pass) {
+    return {pass.in, gain_.vector(), MomentsOf(pass), pass.out_diff, pass.in_diff};
   }
 
-  void Backpropagate(const Pass& pass) override {
-    pass.device.Run(
-        DiffLayerNorm{pass.in, gain_.vector(), MomentsOf(pass), pass.out_diff, pass.in_diff});
-  }
+  void Propagate(const Pass& pass) override { pass.device.Run(ForwardOp(pass)); }
+  void Backpropagate(const Pass& pass) override { pass.device.Run(BackwardOp(pass)); }
 
   void Gradient(const Pass& pass, Optimizer& optimizer) override {
     optimizer.Step(gain_, pass.in.rows(), [&](MatrixView gradient) {

@@ -30,6 +30,7 @@ class LinearTransform final : public Component {
   }
 
   bool multiplies() const override { return true; }
+  bool reads_rounded() const override { return true; }
 
   void Propagate(const Pass& pass) override {
     pass.device.Run(AddMatMat{.a = pass.in, .b = Transposed(weights_.value()), .c = pass.out});

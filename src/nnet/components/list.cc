@@ -5,26 +5,29 @@
 #include "nnet/component.h"
 #include "nnet/components/activation.h"
 #include "nnet/components/affine-transform.h"
-#include "nnet/components/legacy/convolution.h"
+#include "nnet/components/batch-norm.h"
 #include "nnet/components/copy.h"
 #include "nnet/components/dropout.h"
 #include "nnet/components/embedding.h"
+#include "nnet/components/layer-norm.h"
+#include "nnet/components/legacy/convolution.h"
 #include "nnet/components/legacy/frame-pooling.h"
 #include "nnet/components/legacy/kl-hmm.h"
-#include "nnet/components/layer-norm.h"
 #include "nnet/components/legacy/length-norm.h"
-#include "nnet/components/linear-transform.h"
-#include "nnet/components/lstm.h"
 #include "nnet/components/legacy/multi-basis.h"
-#include "nnet/components/parallel.h"
-#include "nnet/components/parametric-relu.h"
 #include "nnet/components/legacy/pooling.h"
-#include "nnet/components/rbm.h"
 #include "nnet/components/legacy/recurrent.h"
 #include "nnet/components/legacy/sentence-averaging.h"
+#include "nnet/components/linear-transform.h"
+#include "nnet/components/lstm.h"
+#include "nnet/components/parallel.h"
+#include "nnet/components/parametric-relu.h"
+#include "nnet/components/rbm.h"
+#include "nnet/components/routing.h"
 #include "nnet/components/shift-and-scale.h"
 #include "nnet/components/softmax.h"
 #include "nnet/components/splice.h"
+#include "nnet/components/tdnn.h"
 
 namespace doppio {
 namespace {
@@ -43,12 +46,15 @@ constexpr Entry EntryFor(std::string_view type = T::kType) {
 constexpr std::array kEntries = {
     EntryFor<AddShift>(),
     EntryFor<AffineTransform>(),
+    EntryFor<AppendComponent>(),
     EntryFor<AveragePooling>(),
+    EntryFor<BatchNormComponent>(),
     EntryFor<BlockSoftmax>(),
     EntryFor<BlstmProjected>("<BlstmProjectedStreams>"),
     EntryFor<BlstmProjected>(),
     EntryFor<Convolution>(),
     EntryFor<CopyComponent>(),
+    EntryFor<DimRange>(),
     EntryFor<DropoutComponent>(),
     EntryFor<Embedding>(),
     EntryFor<FramePooling>(),
@@ -57,6 +63,7 @@ constexpr std::array kEntries = {
     EntryFor<LayerNormComponent>(),
     EntryFor<LengthNorm>(),
     EntryFor<LinearTransform>(),
+    EntryFor<LogSoftmaxComponent>(),
     EntryFor<LstmProjected>("<LstmProjectedStreams>"),
     EntryFor<LstmProjected>(),
     EntryFor<MaxPooling>(),
@@ -73,7 +80,10 @@ constexpr std::array kEntries = {
     EntryFor<SimpleSentenceAveraging>(),
     EntryFor<SoftmaxComponent>(),
     EntryFor<SpliceComponent>(),
+    EntryFor<Subsample>(),
+    EntryFor<SumComponent>(),
     EntryFor<TanhComponent>(),
+    EntryFor<Tdnn>(),
 };
 // clang-format on
 

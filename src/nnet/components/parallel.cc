@@ -80,16 +80,15 @@ void ParallelComponent::BeginBackward(const Pass& pass) {
     if (!to_input && !model.is_trainable()) return;
     pass.device.Run(AddMat{.x = pass.out_diff.ColRange(output, model.output_dim()),
                            .beta = 0,
-                           .y = model.OutputDiff(pass)});
-    model.Backward(pass, to_input);
+                           .y = model.OutputDiff()});
+    model.Backward();
   });
 }
 
 void ParallelComponent::Backpropagate(const Pass& pass) {
   ForEachModel([&](NestedModel& model, int input, int /*output*/) {
-    pass.device.Run(AddMat{.x = model.InputDiff(pass),
-                           .beta = 0,
-                           .y = pass.in_diff.ColRange(input, model.input_dim())});
+    pass.device.Run(AddMat{
+        .x = model.InputDiff(), .beta = 0, .y = pass.in_diff.ColRange(input, model.input_dim())});
   });
 }
 

@@ -8,13 +8,13 @@
 namespace doppio {
 
 /// out = alpha * in where in >= 0, and beta * in elsewhere. By default a plain, fixed ReLU,
-/// which runs as the other curves do.
-class ParametricReluComponent final : public CurveComponent<ReluCurve> {
+/// which runs as the other activations do.
+class ParametricReluComponent final : public FixedActivation<ReluCurve> {
  public:
   static constexpr std::string_view kType = "<ParametricRelu>";
 
   explicit ParametricReluComponent(Dims dims)
-      : CurveComponent(kType, dims),
+      : FixedActivation(kType, dims),
         alpha_(Parameter::OfVector("alpha", dims.input, {.rate_coef = 0})),
         beta_(Parameter::OfVector("beta", dims.input, {.rate_coef = 0})) {
     Declare({{"<AlphaLearnRateCoef>", &alpha_.learning().rate_coef},
@@ -37,14 +37,14 @@ class ParametricReluComponent final : public CurveComponent<ReluCurve> {
     is_plain_ = !is_trainable() && has_plain_slopes();
     Component::MoveTo(device, setting);
   }
-  bool is_fixed_curve() const override { return is_plain_; }
+  bool is_fixed() const override { return is_plain_; }
 
   void Propagate(const Pass& pass) override {
-    is_plain_ ? CurveComponent::Propagate(pass) : ScaleBySlopes(pass, pass.in, pass.out);
+    is_plain_ ? FixedActivation::Propagate(pass) : ScaleBySlopes(pass, pass.in, pass.out);
   }
 
   void Backpropagate(const Pass& pass) override {
-    is_plain_ ? CurveComponent::Backpropagate(pass)
+    is_plain_ ? FixedActivation::Backpropagate(pass)
               : ScaleBySlopes(pass, pass.out_diff, pass.in_diff);
   }
 

@@ -24,7 +24,7 @@ bool IsGaussian(std::string_view side, std::string_view word) {
 
 /// The biases at which Bernoulli units have the means that a normalising model takes off.
 Matrix BiasForMeans(const std::string& model) {
-  const Components components = ReadModelFile(model).components;
+  const Components components = ReadModelFile(model).network.TakeComponents();
   auto* shift = components.empty() ? nullptr : dynamic_cast<AddShift*>(components[0].get());
   if (shift == nullptr) Fail("{} does not start with an {}", model, AddShift::kType);
   Matrix bias = shift->values().ToHost();

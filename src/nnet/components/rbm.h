@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nnet/model/chain.h"
+#include "nnet/model/network-io.h"
 
 namespace doppio {
 

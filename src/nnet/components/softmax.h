@@ -41,6 +41,21 @@ class HiddenSoftmax final : public Component {
   }
 };
 
+/// The logarithm of a softmax, with its true derivative.
+class LogSoftmaxComponent final : public Component {
+ public:
+  static constexpr std::string_view kType = "<LogSoftmax>";
+
+  explicit LogSoftmaxComponent(Dims dims) : Component(kType, dims) { RequireEqualDims(); }
+
+  void Propagate(const Pass& pass) override {
+    pass.device.Run(LogSoftmax{.x = pass.in, .y = pass.out});
+  }
+  void Backpropagate(const Pass& pass) override {
+    pass.device.Run(DiffLogSoftmax{.y = pass.out, .y_diff = pass.out_diff, .x_diff = pass.in_diff});
+  }
+};
+
 /// Softmaxes side by side, for several tasks or languages.
 class BlockSoftmax final : public Component {
  public:

@@ -1,4 +1,5 @@
 #include "nnet/inference/batch-runner.h"
+#include "nnet/model/network.h"
 
 #include <algorithm>
 #include <limits>
@@ -17,13 +18,22 @@ std::span<T> Reserve(Device& device, CuArray<T>& array, size_t size) {
   return array.view().first(size);
 }
 
-MatrixView RunStages(std::span<ForwardPass> stages, MatrixView signal, const Sequences& sequences) {
-  for (ForwardPass& stage : stages) signal = stage.Run(stage.size(), signal, {sequences});
-  return signal;
+template <typename T>
+std::span<T> Upload(Device& device, const PinnedVector<T>& from, CuArray<T>& array) {
+  const std::span<T> to = Reserve(device, array, from.size());
+  device.Run(CopyH2D{.from = from, .to = to});
+  return to;
 }
 
-void CopyOnHost(ConstMatrixView from, MatrixView to) {
-  for (int r = 0; r < from.rows(); ++r) std::ranges::copy(from.Row(r), to.Row(r).begin());
+/// The components from `begin` up to `end`, which may lie outside the chain.
+ChainPart PartOf(const Nnet& chain, int begin, int end, bool is_transform, bool fuse) {
+  begin = std::clamp(begin, 0, chain.size());
+  end = std::clamp(end, begin, chain.size());
+  return {chain.components().subspan(begin, end - begin),
+          {.fuse = fuse,
+           .may_round = !is_transform,
+           .layer_prefix = is_transform ? "transform " : "",
+           .first_number = begin + 1}};
 }
 
 void AppendRows(ConstMatrixView rows, Vector& values) {
@@ -48,51 +58,55 @@ MatrixView BatchRunner::Chunk::RowsOf(const Window& window, MatrixView batch) co
           row_step * batch.stride()};
 }
 
-BatchRunner::BatchRunner(Device& device, const Nnet& transform, const Nnet& model, Options options)
+BatchRunner::BatchRunner(Device& device, const Nnet& transform, const Nnet& model, int input_dim,
+                         Options options)
     : device_(device),
       options_(std::move(options)),
       split_(SplitModel(transform, model, /*in_chunks=*/options_.chunk_size > 0,
-                        /*subsamples=*/options_.subsampling > 1)),
-      output_dim_((model.empty() ? transform : model).output_dim()),
+                        options_.subsampling)),
+      input_dim_(input_dim),
+      output_dim_(!model.empty()       ? model.output_dim()
+                  : !transform.empty() ? transform.output_dim()
+                                       : input_dim),
+      front_(device,
+             {PartOf(transform, 0, split_.front_size, /*is_transform=*/true, options_.fuse),
+              PartOf(model, 0, split_.front_size - transform.size(), /*is_transform=*/false,
+                     options_.fuse)},
+             input_dim),
       host_features_(device),
+      host_examples_(device),
       host_pieces_(device),
-      host_output_(device) {
-  const int in_transform = std::min(split_.front_size, transform.size());
-  AddStages(transform, in_transform, /*is_transform=*/true);
-  AddStages(model, split_.front_size - in_transform, /*is_transform=*/false);
-}
+      host_output_(device),
+      zero_(device, 1) {
+  const ChainPart rest =
+      PartOf(transform, split_.front_size, transform.size(), /*is_transform=*/true, options_.fuse);
+  if (!rest.components.empty()) back_.emplace_back(device, rest.components, rest.options);
 
-void BatchRunner::AddStages(const Nnet& nnet, int front_size, bool is_transform) {
-  const auto add = [&](std::vector<ForwardPass>& stages, ComponentList components) {
-    if (components.empty()) return;
-    stages.emplace_back(
-        device_, components, components.front()->input_dim(),
-        ForwardOptions{
-            .fuse = options_.fuse,
-            .may_round = !is_transform,
-            .layer_prefix = is_transform ? "transform " : "",
-            .first_number = static_cast<int>(components.data() - nnet.components().data()) + 1});
-  };
-  add(front_, nnet.components().first(front_size));
-  add(back_, nnet.components().subspan(front_size));
+  auto [components, plan] = PartOf(model, split_.front_size - transform.size(), model.size(),
+                                   /*is_transform=*/false, options_.fuse);
+  plan.subsampling = options_.subsampling;
+  const int size = static_cast<int>(components.size());
+  const int dim = components.empty() ? output_dim_ : components.front()->input_dim();
+  back_.emplace_back(
+      device, components,
+      model.network().is_chain() ? Wiring::Chain(size, dim) : model.network().wiring(), plan);
 }
 
 int BatchRunner::chunk_size() const {
   return options_.chunk_size > 0 ? options_.chunk_size : std::numeric_limits<int>::max();
 }
 
-std::vector<Matrix> BatchRunner::Run(std::span<const ConstMatrixView> utterances) {
+std::vector<Matrix> BatchRunner::Run(std::span<const Utterance> utterances) {
   // The rows are appended, since filling a matrix with zeros first would take as long again.
-  const int cols = output_dim_ > 0 ? output_dim_ : utterances.front().cols();
+  const int cols = output_dim_;
   const auto steps_of = [&](size_t s) {
-    return CeilDiv(utterances[s].rows(), options_.subsampling);
+    return CeilDiv(utterances[s].features.rows(), options_.subsampling);
   };
   std::vector<Vector> values(utterances.size());
   for (size_t s = 0; s < values.size(); ++s) values[s].reserve(size_t(steps_of(s)) * cols);
-  for (int begin = 0; begin < utterances.front().rows();) {
+  for (int begin = 0; begin < utterances.front().features.rows();) {
     const Chunk chunk = Cut(utterances, begin);
-    const MatrixView batch = RunFront(chunk, UploadFeatures(chunk));
-    const MatrixView output = RunStages(back_, batch, UploadSequences(chunk));
+    const MatrixView output = RunChunk(chunk);
     options_.finish(output);
     const MatrixView on_host = Download(output);
     device_.WaitForHost(kPackingRow, [&] {
@@ -107,87 +121,114 @@ std::vector<Matrix> BatchRunner::Run(std::span<const ConstMatrixView> utterances
     Matrix& output = outputs.emplace_back(steps_of(s), cols, std::move(values[s]));
     if (!options_.repeats || options_.subsampling == 1) continue;
     device_.WaitForHost(kPackingRow, [&] {
-      output = Repeated(output, options_.subsampling, utterances[s].rows());
+      output = Repeated(output, options_.subsampling, utterances[s].features.rows());
     });
   }
   return outputs;
 }
 
-BatchRunner::Chunk BatchRunner::Cut(std::span<const ConstMatrixView> utterances, int begin) const {
+BatchRunner::Chunk BatchRunner::Cut(std::span<const Utterance> utterances, int begin) const {
+  const FrameSpan reach = back_.front().plan().timing().input();
+  const int64_t left = split_.left + std::max(-reach.first, 0);
+  const int64_t right = split_.right + std::max(reach.last, 0);
   std::vector<Window> windows;
   int frames = 0;
   // The last streams end first, so the others keep their numbers, and with them their LSTM state.
-  for (const ConstMatrixView features : utterances) {
+  for (const auto& [features, ivectors] : utterances) {
     const int remaining = features.rows() - begin;
     if (remaining <= 0) break;
-    // A window stops short only at a true end, which is where a Splice should repeat a frame.
+    // A window stops short only at a true end, which is where a frame should be repeated.
     const int length = std::min(remaining, chunk_size());
-    const int before = static_cast<int>(std::min<int64_t>(split_.left, begin));
-    const int after = static_cast<int>(std::min<int64_t>(split_.right, remaining - length));
+    const int before = static_cast<int>(std::min<int64_t>(left, begin));
+    const int after = static_cast<int>(std::min<int64_t>(right, remaining - length));
+    const int steps = CeilDiv(length, options_.subsampling);
+    const int middle = begin + (steps - 1) * options_.subsampling / 2;
     windows.push_back({.features = features.RowRange(begin - before, before + length + after),
+                       .ivector = ivectors.empty()
+                                      ? ConstVectorView()
+                                      : ivectors.Row(std::min(middle / options_.ivector_period,
+                                                              ivectors.rows() - 1)),
                        .context = before,
                        .frames = length,
-                       .length = CeilDiv(length, options_.subsampling),
+                       .length = steps,
                        .first_row = pads() ? static_cast<int>(windows.size()) : frames});
     frames += windows.back().length;
   }
   const int streams = static_cast<int>(windows.size());
   const int rows = pads() ? streams * windows.front().length : frames;
   return {.begin = begin,
-          .is_one_of_many = utterances.front().rows() > chunk_size(),
+          .is_one_of_many = utterances.front().features.rows() > chunk_size(),
           .windows = std::move(windows),
           .rows = rows,
           .row_step = pads() ? streams : 1};
 }
 
-MatrixView BatchRunner::UploadFeatures(const Chunk& chunk) {
-  const int cols = chunk.windows.front().features.cols();
+ConstMatrixView BatchRunner::UploadFeatures(const Chunk& chunk) {
   int rows = 0;
   for (const Window& window : chunk.windows) rows += window.features.rows();
-  device_.WaitForHost(kPackingRow, [&] {
-    host_features_.Resize(static_cast<size_t>(rows) * cols);
-    const MatrixView packed(host_features_.view().data(), rows, cols, cols);
+  const auto for_each_window = [&](const auto& body) {
     int first = 0;
     for (const Window& window : chunk.windows) {
-      CopyOnHost(window.features, packed.RowRange(first, window.features.rows()));
+      body(window, first, window.features.rows());
       first += window.features.rows();
     }
-  });
-  const VectorView features = Reserve(device_, features_, host_features_.size());
-  device_.Run(CopyH2D{.from = host_features_, .to = features});
-  return {features.data(), rows, cols, cols};
-}
-
-Sequences BatchRunner::UploadSequences(const Chunk& chunk) {
-  if (!pads()) return {};
-  host_pieces_.Resize(0);
-  for (const Window& window : chunk.windows) {
-    host_pieces_.Append({.length = window.length, .continues = chunk.begin > 0 ? 1 : 0});
-  }
-  const std::span<StreamPiece> pieces = Reserve(device_, pieces_, host_pieces_.size());
-  device_.Run(CopyH2D{.from = host_pieces_, .to = pieces});
-  return {.pieces = pieces, .carries_state = chunk.is_one_of_many};
-}
-
-MatrixView BatchRunner::RunFront(const Chunk& chunk, MatrixView features) {
-  const auto run = [&](const Window& window, int first) {
-    const MatrixView all = RunStages(front_, features.RowRange(first, window.features.rows()), {});
-    return MatrixView(&all(window.context, 0), window.length, all.cols(),
-                      options_.subsampling * all.stride());
   };
-  if (chunk.windows.size() == 1 && options_.subsampling == 1) return run(chunk.windows.front(), 0);
+  device_.WaitForHost(kPackingRow, [&] {
+    host_features_.Resize(static_cast<size_t>(rows) * input_dim_);
+    const MatrixView packed(host_features_.view().data(), rows, input_dim_, input_dim_);
+    for_each_window([&](const Window& window, int first, int count) {
+      for (int r = 0; r < count; ++r) {
+        const auto end =
+            std::ranges::copy(window.features.Row(r), packed.Row(first + r).begin()).out;
+        std::ranges::copy(window.ivector, end);
+      }
+    });
+  });
+  const ConstMatrixView features(Upload(device_, host_features_, features_).data(), rows,
+                                 input_dim_, input_dim_);
+  if (!front_.transforms_utterances()) return features;
 
-  const int cols =
-      front_.empty() ? features.cols() : front_.back().components().back()->output_dim();
-  const VectorView values = Reserve(device_, batch_, static_cast<size_t>(chunk.rows) * cols);
-  const MatrixView batch(values.data(), chunk.rows, cols, cols);
-  if (pads()) device_.Run(SetZero{batch});
+  const int dim = front_.dim();
+  const MatrixView transformed(Reserve(device_, transformed_, size_t(rows) * dim).data(), rows, dim,
+                               dim);
+  for_each_window([&](const Window& /*window*/, int first, int count) {
+    front_.Transform(features.RowRange(first, count), {}, transformed.RowRange(first, count));
+  });
+  return transformed;
+}
+
+// A piece needs only its first example.
+void BatchRunner::UploadExamples(const Chunk& chunk, Randomize& op) {
+  host_examples_.Resize(0);
+  host_pieces_.Resize(0);
   int first = 0;
   for (const Window& window : chunk.windows) {
-    device_.Run(CopyD2D{.from = run(window, first), .to = chunk.RowsOf(window, batch)});
-    first += window.features.rows();
+    const int last = first + window.features.rows() - 1;
+    host_pieces_.Append(
+        {static_cast<int>(host_examples_.size()), window.length, chunk.begin > 0 ? 1 : 0});
+    for (int step = 0; step < (pads() ? 1 : window.length); ++step)
+      host_examples_.Append({first + window.context + step * options_.subsampling, first, last});
+    first = last + 1;
   }
-  return batch;
+  op.cursor = zero_.data();
+  op.examples = Upload(device_, host_examples_, examples_);
+  if (!pads()) return;
+  op.all_pieces = Upload(device_, host_pieces_, all_pieces_);
+  op.pieces = Reserve(device_, pieces_, host_pieces_.size());
+}
+
+MatrixView BatchRunner::RunChunk(const Chunk& chunk) {
+  PlanRunner& first = back_.front();
+  Randomize gather{.frames = UploadFeatures(chunk), .window = first.input_window()};
+  UploadExamples(chunk, gather);
+  const BatchContext batch{
+      {.pieces = gather.pieces, .carries_state = pads() && chunk.is_one_of_many}};
+  first.Reserve(chunk.rows, batch.sequences.streams());
+  first.Begin(chunk.rows, batch);
+  gather.y = first.Input();
+  front_.Gather(gather);
+  first.Forward();
+  return back_.size() == 1 ? first.Output() : back_.back().Run(first.Output(), batch);
 }
 
 MatrixView BatchRunner::Download(ConstMatrixView output) {

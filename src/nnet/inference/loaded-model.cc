@@ -11,6 +11,7 @@
 #include "nnet/components/activation.h"
 #include "nnet/components/parallel.h"
 #include "nnet/components/softmax.h"
+#include "nnet/model/network.h"
 #include "nnet/model/subsampling.h"
 
 namespace doppio {
@@ -55,9 +56,14 @@ bool GivesProbabilities(const Component& last) {
 
 Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
   CheckOptions(options);
+  if (!options.output.empty()) {
+    InContext("--output", [&] { nnet.KeepOutputs({&options.output, 1}); });
+  } else if (!nnet.empty()) {
+    nnet.KeepOutputs(std::array{nnet.network().wiring().outputs.front().name});
+  }
   const bool keeps_its_end = !options.no_softmax || !nnet.RemoveFinalSoftmax();
   if (keeps_its_end && !options.apply_log && !options.class_frame_counts.empty() && !nnet.empty()) {
-    const Component& last = *nnet.components().back();
+    const Component& last = nnet.last_component();
     Require(!GivesProbabilities(last),
             "--class-frame-counts takes log priors off logarithms, but the model ends in a {}, "
             "which gives probabilities. Give --apply-log{}",
@@ -74,7 +80,7 @@ LoadedModel::LoadedModel(Nnet nnet, const InferenceOptions& options)
     : model(PrepareModel(std::move(nnet), options)),
       transform(ChooseFeatureTransform(options.feature_transform, model)),
       subsampling(ChooseSubsampling(options.frame_subsampling_factor, model)),
-      check(transform, model) {
+      check(transform, model, options.has_ivectors()) {
   if (!options.class_frame_counts.empty()) log_priors = ReadLogPriors(options, output_dim());
 }
 

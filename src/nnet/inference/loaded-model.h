@@ -1,8 +1,8 @@
 // What turns features into scores, apart from how it is run.
 #pragma once
 
-#include "nnet/input/feature-transform.h"
 #include "nnet/inference.h"
+#include "nnet/input/feature-transform.h"
 
 namespace doppio {
 
@@ -13,7 +13,7 @@ struct LoadedModel {
   int output_dim() const { return (model.empty() ? transform : model).output_dim(); }
 
   // Each is checked against those before it, so their order matters.
-  Nnet model;  // without its softmax, under --no-softmax
+  Nnet model;  // with one output, and under --no-softmax without its softmax
   Nnet transform;
   int subsampling;
   FeatureCheck check;

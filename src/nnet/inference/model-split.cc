@@ -3,14 +3,30 @@
 #include <algorithm>
 
 #include "nnet/components/splice.h"
+#include "nnet/model/network.h"
+#include "nnet/model/timing.h"
 
 namespace doppio {
+namespace {
 
-std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, bool subsamples) {
+bool HasTimeStructure(const Nnet& model) {
+  return HasTimeStructure(model.components(), model.network().wiring());
+}
+
+/// What keeps the model's components out of the front, if anything does.
+std::string_view BoundaryOf(const Nnet& model, int subsampling) {
+  if (subsampling > 1) return "subsampling";
+  return HasTimeStructure(model) || !model.network().is_chain() ? "model" : "";
+}
+
+}  // namespace
+
+std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, int subsampling) {
+  const std::string_view boundary = BoundaryOf(model, subsampling);
   std::string_view last_front;  // what no Splice may follow
   for (const Nnet* nnet : {&transform, &model}) {
     const bool is_transform = nnet == &transform;
-    if (subsamples && !is_transform) last_front = "subsampling";
+    if (!boundary.empty() && !is_transform) last_front = boundary;
     for (int i = 0; i < nnet->size(); ++i) {
       const Component& component = *nnet->components()[i];
       const std::string place = fmt::format("component {} of the {}", i + 1,
@@ -19,8 +35,9 @@ std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, bool subs
         case Context::kFrame:
           break;
         case Context::kPast:
-          if (subsamples && is_transform)
-            return fmt::format("needs every LSTM after the subsampling, but {} is one", place);
+          if (!boundary.empty() && is_transform)
+            return fmt::format("needs every LSTM {} the {}, but {} is one",
+                               subsampling > 1 ? "after" : "in", boundary, place);
           last_front = "first LSTM";
           break;
         case Context::kWholeSequence:
@@ -38,10 +55,13 @@ std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, bool subs
       }
     }
   }
+  if (!Timing(model.components(), model.network().wiring(), subsampling).can_carry_state())
+    return "needs every LSTM above the layers that have time offsets";
   return "";
 }
 
-ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, bool subsamples) {
+ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, int subsampling) {
+  const bool has_boundary = !BoundaryOf(model, subsampling).empty();
   ModelSplit split;
   int position = 0;  // in the chain, from 1
   for (const Nnet* nnet : {&transform, &model}) {
@@ -54,13 +74,14 @@ ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, 
         split.front_size = position;
         split.left += std::max(-least, 0);
         split.right += std::max(most, 0);
-      } else if (subsamples && is_transform) {
+      } else if (has_boundary && is_transform) {
         split.front_size = position;
       } else if (component->context() != Context::kFrame) {
         split.back_has_context = true;
       }
     }
   }
+  split.back_has_context = split.back_has_context || HasTimeStructure(model);
   return split;
 }
 

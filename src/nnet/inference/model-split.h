@@ -19,11 +19,11 @@ struct ModelSplit {
 
 /// Why running in chunks would change the result, in words that follow "--chunk-size". Empty if it
 /// would not.
-std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, bool subsamples);
+std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, int subsampling);
 
-/// The front takes the transform's Splices up to the first LSTM. With `in_chunks` it takes the
-/// model's too, because only the front sees beyond a chunk.
-/// Subsampling comes between the two, so with `subsamples` the front is the whole transform.
-ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, bool subsamples);
+/// The front takes the transform's Splices up to the first LSTM. With `in_chunks` it takes a plain
+/// chain's too, because only the front sees beyond a chunk. Subsampling and a model's context come
+/// between the two, so with either the front is the whole transform.
+ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, int subsampling);
 
 }  // namespace doppio

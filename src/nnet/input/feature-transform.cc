@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "nnet/components/embedding.h"
+#include "nnet/model/network.h"
 
 namespace doppio {
 namespace {
@@ -10,16 +11,18 @@ namespace {
 /// That of the embedding which reads the features, or 0 if there is none.
 int VocabularySize(const Nnet& transform, const Nnet& model) {
   int size = 0;
-  std::string_view previous;
   for (const Nnet* nnet : {&transform, &model}) {
-    for (const auto& component : nnet->components()) {
-      if (const auto* embedding = dynamic_cast<const Embedding*>(component.get())) {
-        Require(previous.empty(),
-                "an {} takes its ids straight from the features, but here it follows {}",
-                Embedding::kType, previous);
-        size = embedding->vocabulary_size();
-      }
-      previous = component->type();
+    const Network& network = nnet->network();
+    for (int i = 0; i < network.size(); ++i) {
+      const auto* embedding = dynamic_cast<const Embedding*>(network.components()[i].get());
+      if (embedding == nullptr) continue;
+      const Component* before = network.MakerOf(network.wiring().nodes[i].from.front().signal);
+      if (before == nullptr && nnet == &model && !transform.empty())
+        before = &transform.last_component();
+      Require(before == nullptr && network.wiring().inputs.size() == 1,
+              "an {} takes its ids straight from the features, but here it follows {}",
+              Embedding::kType, before != nullptr ? before->type() : "one of several inputs");
+      size = std::min(embedding->vocabulary_size(), size > 0 ? size : embedding->vocabulary_size());
     }
   }
   return size;
@@ -38,6 +41,7 @@ void CheckIds(ConstMatrixView ids, int vocabulary_size) {
 Nnet ChooseFeatureTransform(const std::string& flag, Nnet& model) {
   Nnet transform = model.TakeTransform();
   if (flag != "auto") transform = flag.empty() ? Nnet() : Nnet::Read(flag);
+  InContext(flag, [&] { transform.network().RequirePlainChain("a feature transform"); });
   if (flag == "auto" && !transform.empty())
     Log("Applying the feature transform that the model records");
   Require(transform.empty() || model.empty() || transform.output_dim() == model.input_dim(),
@@ -46,13 +50,24 @@ Nnet ChooseFeatureTransform(const std::string& flag, Nnet& model) {
   return transform;
 }
 
-FeatureCheck::FeatureCheck(const Nnet& transform, const Nnet& model)
-    : dim_((transform.empty() ? model : transform).input_dim()),
+int IvectorDim(const Nnet& model) {
+  const std::vector<Wiring::Input>& inputs = model.network().wiring().inputs;
+  return inputs.size() > 1 && inputs.back().name == "ivector" ? inputs.back().dim : 0;
+}
+
+FeatureCheck::FeatureCheck(const Nnet& transform, const Nnet& model, bool has_ivector_table)
+    : dim_((transform.empty() ? model : transform).input_dim() -
+           (has_ivector_table ? IvectorDim(model) : 0)),
+      ivector_dim_(has_ivector_table ? 0 : IvectorDim(model)),
       transformed_dim_(transform.output_dim()),
       vocabulary_size_(VocabularySize(transform, model)) {}
 
 void FeatureCheck::operator()(ConstMatrixView features) const {
   if (dim_ > 0 && features.cols() != dim_) {
+    Require(ivector_dim_ == 0 || features.cols() + ivector_dim_ != dim_,
+            "the model takes an i-vector of {} values beside each frame's {}. Give nnet-forward "
+            "--ivectors or --online-ivectors, or append the i-vector to each frame",
+            ivector_dim_, features.cols());
     const bool has_transform = transformed_dim_ > 0;
     const bool looks_spliced = !has_transform && features.cols() > 0 && dim_ % features.cols() == 0;
     const bool looks_transformed = has_transform && features.cols() == transformed_dim_;

@@ -12,11 +12,15 @@ namespace doppio {
 /// `model` records. A file's own record is no part of it. The model keeps no transform.
 Nnet ChooseFeatureTransform(const std::string& flag, Nnet& model);
 
+/// The width of the last of several inputs if it is called "ivector", and else 0.
+int IvectorDim(const Nnet& model);
+
 /// What a model with its feature transform takes.
 class FeatureCheck {
  public:
   /// Throws if an embedding's ids would be computed on the device, where they can't be checked.
-  FeatureCheck(const Nnet& transform, const Nnet& model);
+  /// With `has_ivector_table`, the features come without the model's i-vector.
+  FeatureCheck(const Nnet& transform, const Nnet& model, bool has_ivector_table = false);
 
   /// 0 if both are empty, and any width will do.
   int dim() const { return dim_; }
@@ -28,6 +32,7 @@ class FeatureCheck {
 
  private:
   int dim_;
+  int ivector_dim_;      // that is part of dim_
   int transformed_dim_;  // 0 without a transform
   int vocabulary_size_;  // 0 unless the features are ids
 };

@@ -23,9 +23,9 @@ std::unique_ptr<Component> MakeColumnComponent(ConstVectorView values, float lea
 
 Nnet NnetFromShiftAndScale(ConstVectorView shift, ConstVectorView scale, float learn_rate_coef) {
   Components components;
-  AppendComponent(components, MakeColumnComponent<AddShift>(shift, learn_rate_coef));
-  AppendComponent(components, MakeColumnComponent<Rescale>(scale, learn_rate_coef));
-  return Nnet(std::move(components));
+  components.push_back(MakeColumnComponent<AddShift>(shift, learn_rate_coef));
+  components.push_back(MakeColumnComponent<Rescale>(scale, learn_rate_coef));
+  return Nnet(Network(std::move(components)));
 }
 
 Nnet NnetFromMatrix(const Matrix& matrix) {
@@ -34,10 +34,12 @@ Nnet NnetFromMatrix(const Matrix& matrix) {
   linear->weights().Assign(matrix);
   Components components;
   components.push_back(std::move(linear));
-  return Nnet(std::move(components));
+  return Nnet(Network(std::move(components)));
 }
 
-Nnet NnetFromRbm(const Nnet& rbm) { return Nnet(Rbm::TheOneIn(rbm.components()).AsLayer()); }
+Nnet NnetFromRbm(const Nnet& rbm) {
+  return Nnet(Network(Rbm::TheOneIn(rbm.components()).AsLayer()));
+}
 
 Nnet TakeNested(Nnet nnet, std::optional<int> index, int nested) {
   const ComponentList all = nnet.components();
@@ -45,7 +47,7 @@ Nnet TakeNested(Nnet nnet, std::optional<int> index, int nested) {
   const int at = index.value_or(static_cast<int>(first - all.begin()));
   auto* parallel =
       at >= 0 && at < nnet.size() ? dynamic_cast<ParallelComponent*>(all[at].get()) : nullptr;
-  if (parallel != nullptr) return Nnet(std::move(*parallel).TakeNested(nested));
+  if (parallel != nullptr) return Nnet(Network(std::move(*parallel).TakeNested(nested)));
   if (index) Fail("component {} is no {}", at + 1, ParallelComponent::kType);
   Fail("the model has no {}", ParallelComponent::kType);
 }

@@ -42,7 +42,7 @@ ModelFile ReadModelFile(std::string_view rxfilename) {
   ModelFile file;
   try {
     ModelReader reader(input);
-    file.components = ReadComponents(reader);
+    file.network = ReadNetwork(reader);
     if (AtRecord(reader)) InContext(std::string(kBegin), [&] { ReadRecord(reader, file); });
   } catch (const Error& error) {
     throw Error(input.Diagnose(input.name(), error));
@@ -51,12 +51,12 @@ ModelFile ReadModelFile(std::string_view rxfilename) {
   return file;
 }
 
-void WriteModelFile(std::string_view wxfilename, bool binary, ComponentList components,
+void WriteModelFile(std::string_view wxfilename, bool binary, const Network& network,
                     ComponentList transform, int subsampling) {
   Output output(wxfilename);
   ObjectWriter writer(output, binary);
   InContext(output.name(), [&] {
-    WriteComponents(writer, components);
+    WriteNetwork(writer, network);
     if (transform.empty() && subsampling == 1) return;
     writer.WriteToken(kBegin);
     writer.WriteToken(kVersionToken);

@@ -5,9 +5,18 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "nnet/model/option.h"
 
 namespace doppio {
+
+/// The value of an option such as `<Offsets> -1,0,1`.
+template <typename Number>
+std::vector<Number> ParseList(std::string_view text) {
+  std::vector<Number> numbers;
+  for (const std::string_view item : Split(text, ",")) numbers.push_back(ParseNumber<Number>(item));
+  return numbers;
+}
 
 /// The words of one line of a prototype, read from left to right.
 class PrototypeLine {

@@ -9,14 +9,14 @@
 namespace doppio {
 
 inline constexpr std::string_view kSubsamplingFlag = "frame-subsampling-factor";
+inline constexpr int kMostSubsampling = 100;
 
 inline void CheckSubsampling(int factor) {
-  constexpr int kLargest = 100;
-  Require(factor >= 1 && factor <= kLargest, "--{} must be from 1 to {} but is {}",
-          kSubsamplingFlag, kLargest, factor);
+  Require(factor >= 1 && factor <= kMostSubsampling, "--{} must be from 1 to {} but is {}",
+          kSubsamplingFlag, kMostSubsampling, factor);
 }
 
-/// A flag's value, in which 0 stands for "auto", or else what the model records.
+/// A flag's value, in which 0 stands for "auto", or else what the model records or has built in.
 inline int ChooseSubsampling(int flag, const Nnet& model) {
   const int factor = flag != 0 ? flag : model.subsampling();
   CheckSubsampling(factor);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <random>
 #include <vector>
 
 #include "base/thread-pool.h"
@@ -60,6 +61,13 @@ struct BatchGroup {
   std::optional<double> progress;  // the share of the data that was read when this was full
   DataDigest data;                 // of those data
 };
+
+/// std::shuffle differs between libraries, and a seed should mean the same everywhere.
+template <typename T>
+void Shuffle(std::span<T> items, std::mt19937_64& random) {
+  for (size_t count = items.size(); count > 1; --count)
+    std::swap(items[count - 1], items[(random() >> 32) * count >> 32]);
+}
 
 /// One way of cutting utterances into batches.
 class BatchSource {

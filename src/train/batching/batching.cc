@@ -4,7 +4,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "nnet/component.h"
+#include "nnet/model/network.h"
+#include "nnet/model/timing.h"
+#include "train/batching/chunk-shuffler.h"
 #include "train/batching/frame-shuffler.h"
 #include "train/batching/stream-chunker.h"
 #include "train/batching/utterance-grouper.h"
@@ -14,10 +16,11 @@ namespace {
 
 using enum Batching;
 
-constexpr std::array<std::string_view, 4> kWords = {"frames", "chunks", "utterances", "auto"};
+constexpr std::array<std::string_view, 5> kWords = {"frames", "chunks", "utterances",
+                                                    "shuffled-chunks", "auto"};
 constexpr int kUsualMinibatch = 256;
 
-int UsualStreams(Batching kind) { return kind == kChunks ? 4 : 20; }
+int UsualStreams(Batching kind) { return kind == kChunks ? 4 : kind == kShuffledChunks ? 64 : 20; }
 
 constexpr std::string_view kSpliceAdvice =
     "the model has a Splice, which needs each frame's neighbours. Move it to --feature-transform";
@@ -26,10 +29,19 @@ bool Has(const Nnet& nnet, Context context) {
   return std::ranges::count(nnet.components(), context, &Component::context) > 0;
 }
 
+bool HasTimeStructure(const Nnet& nnet) {
+  return HasTimeStructure(nnet.components(), nnet.network().wiring());
+}
+
+bool CanCarryState(const Nnet& nnet) {
+  return Timing(nnet.components(), nnet.network().wiring()).can_carry_state();
+}
+
 Batching BatchingFor(const Nnet& nnet) {
   if (Has(nnet, Context::kWholeSequence)) return kUtterances;
   Require(!Has(nnet, Context::kNeighbours), "{}, or ask for --batching=utterances", kSpliceAdvice);
-  return Has(nnet, Context::kPast) ? kChunks : kFrames;
+  if (Has(nnet, Context::kPast)) return CanCarryState(nnet) ? kChunks : kUtterances;
+  return HasTimeStructure(nnet) ? kShuffledChunks : kFrames;
 }
 
 }  // namespace
@@ -40,22 +52,26 @@ void BatchingOptions::Register(CommandLine& command_line) {
   const std::optional<Batching> batching = ChosenKind();
   const bool is_open = !batching;
   if (is_open) {
-    command_line.Add("batching", &kind,
-                     "frames: shuffled; chunks: of streams, with the state carried over; "
-                     "utterances: whole; auto: what the model needs");
+    command_line.Add(
+        "batching", &kind,
+        "frames: shuffled; chunks: of streams, with the state carried over; "
+        "shuffled-chunks: each with its context; utterances: whole; auto: what the model needs");
   }
   command_line.Add("randomize", &randomize, "Shuffle the frames, or the order of the utterances");
   if (is_open || batching == kFrames) {
     command_line.Add("minibatch-size", OrAuto{&minibatch_size}, "Frames in a batch; auto: 256");
-    command_line.Add("randomizer-size", OrAuto{&randomizer_size},
-                     "Frames that are shuffled together; auto: 32768");
+    command_line.Add(
+        "randomizer-size", OrAuto{&randomizer_size},
+        "Frames that are shuffled together; auto: 32768, or 8 batches of shuffled chunks");
   }
   if (batching != kFrames && !has_one_stream) {
-    command_line.Add("num-streams", OrAuto{&num_streams},
-                     "Utterances in a batch; auto: 4 in chunks, or 20 whole ones");
+    command_line.Add(
+        "num-streams", OrAuto{&num_streams},
+        "Chunks or utterances in a batch; auto: 4 chunks, 64 shuffled ones, or 20 utterances");
   }
   if (is_open || batching == kChunks) {
-    command_line.Add("batch-size", OrAuto{&batch_size}, "Steps in a chunk; auto: 20");
+    command_line.Add("batch-size", OrAuto{&batch_size},
+                     "Outputs in a chunk; auto: 20, or in a shuffled one those of 150 frames");
   }
 }
 
@@ -76,12 +92,23 @@ int BatchingOptions::WidthFor(const Nnet& nnet) const {
   return given > 0 ? given : batching == kFrames ? kUsualMinibatch : UsualStreams(batching);
 }
 
-BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
+int BatchingOptions::ChunkSteps(Batching batching, int subsampling) const {
+  if (batch_size > 0) return batch_size;
+  return batching == kShuffledChunks ? CeilDiv(150, std::max(subsampling, 1)) : 20;
+}
+
+BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet, int subsampling) const {
   BatchingOptions resolved = *this;
   const Batching batching = KindFor(nnet);
   resolved.kind = ToString(batching);
   if (has_one_stream) resolved.num_streams = 1;
 
+  Require(batching != kFrames || !HasTimeStructure(nnet),
+          "the model has time offsets, so it can't train on single frames. Use nnet-train, without "
+          "--batching");
+  Require(batching != kChunks || !Has(nnet, Context::kPast) || CanCarryState(nnet),
+          "an LSTM below a layer with time offsets can't carry its state from chunk to chunk. Use "
+          "--batching=utterances or shuffled-chunks");
   if (batching != kUtterances && Has(nnet, Context::kNeighbours)) {
     Warn("Batches of {} cut utterances up, but {}", resolved.kind, kSpliceAdvice);
   }
@@ -89,7 +116,8 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
     Warn("The model needs sequences, but each batch of frames is taken for one sequence");
   }
 
-  if (batching == kChunks && Has(nnet, Context::kWholeSequence)) {
+  const bool has_chunks = batching == kChunks || batching == kShuffledChunks;
+  if (has_chunks && Has(nnet, Context::kWholeSequence)) {
     Warn("A layer that needs whole sequences carries no state, and sees each chunk on its own");
   }
 
@@ -100,12 +128,16 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet) const {
     if (size == 0) size = usual;
   };
   settle("minibatch-size", resolved.minibatch_size, batching == kFrames, kUsualMinibatch);
-  settle("randomizer-size", resolved.randomizer_size, batching == kFrames, 32768);
   settle("num-streams", resolved.num_streams, batching != kFrames, UsualStreams(batching));
-  settle("batch-size", resolved.batch_size, batching == kChunks, ChunkSteps());
+  settle("batch-size", resolved.batch_size, has_chunks, ChunkSteps(batching, subsampling));
   constexpr int64_t kMostRows = 1 << 24;
-  Require(batching != kChunks || int64_t{resolved.num_streams} * resolved.batch_size <= kMostRows,
-          "--num-streams times --batch-size can be at most {}", kMostRows);
+  const int64_t rows = int64_t{resolved.num_streams} * resolved.batch_size;
+  Require(!has_chunks || rows <= kMostRows, "--num-streams times --batch-size can be at most {}",
+          kMostRows);
+  constexpr int kShuffledBatches = 8;
+  settle("randomizer-size", resolved.randomizer_size,
+         batching == kFrames || batching == kShuffledChunks,
+         batching == kShuffledChunks ? static_cast<int>(kShuffledBatches * rows) : 32768);
   return resolved;
 }
 
@@ -120,6 +152,13 @@ std::unique_ptr<BatchSource> MakeBatchSource(UtteranceSource& reader,
   if (options.ChosenKind() == kChunks) {
     return std::make_unique<StreamChunker>(
         reader, ChunkingOptions{options.num_streams, options.batch_size, options.randomize},
+        settings.seed);
+  }
+  if (options.ChosenKind() == kShuffledChunks) {
+    const int batches = CeilDiv(options.randomizer_size, options.num_streams * options.batch_size);
+    return std::make_unique<ChunkShuffler>(
+        reader,
+        ChunkShuffleOptions{options.num_streams, options.batch_size, batches, options.randomize},
         settings.seed);
   }
   return std::make_unique<UtteranceGrouper>(

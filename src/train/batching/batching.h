@@ -1,4 +1,4 @@
-// The choice between the three ways of cutting utterances into batches.
+// The choice between the four ways of cutting utterances into batches.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace doppio {
 
-enum class Batching { kFrames, kChunks, kUtterances };
+enum class Batching { kFrames, kChunks, kUtterances, kShuffledChunks };
 
 std::string_view ToString(Batching batching);
 
@@ -36,9 +36,10 @@ struct BatchingOptions {
   Batching KindFor(const Nnet& nnet) const;
   /// The frames or streams of a batch.
   int WidthFor(const Nnet& nnet) const;
-  int ChunkSteps() const { return batch_size > 0 ? batch_size : 20; }
+  /// The outputs of a chunk, in a model that has one for each `subsampling` frames.
+  int ChunkSteps(Batching batching, int subsampling) const;
   /// These options with `kind` chosen for the model, and its sizes filled in.
-  BatchingOptions ResolvedFor(const Nnet& nnet) const;
+  BatchingOptions ResolvedFor(const Nnet& nnet, int subsampling) const;
 };
 
 struct BatchSourceSettings {

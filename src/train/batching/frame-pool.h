@@ -2,20 +2,18 @@
 #pragma once
 
 #include "cumatrix/ops/randomize.h"
-#include "nnet/plan/forward-pass.h"
-#include "nnet/plan/fusion.h"
+#include "nnet/input/input-stage.h"
 #include "nnet/nnet.h"
-#include "train/data/augmentation.h"
 #include "train/batching/batch-group.h"
+#include "train/data/augmentation.h"
 
 namespace doppio {
 
-/// The end of the feature transform runs inside Gather() where it can. The rest runs in Load(), on
-/// one utterance at a time, in fp32. SpecAugment comes before both.
+/// SpecAugment comes before the feature transform.
 class FramePool {
  public:
   /// Moves the transform to the device; it must outlive this. `dim` is the features' width.
-  FramePool(Device& device, const Nnet& transform, int dim, const ForwardOptions& options,
+  FramePool(Device& device, const Nnet& transform, int dim, const PlanOptions& options,
             const AugmentationOptions& augmentation = {});
 
   /// Starts the copies, so the group must stay as it is until a later Fence is passed. Returns
@@ -31,7 +29,7 @@ class FramePool {
   };
 
   /// Fills `input` with the next batch, and moves on.
-  Gathered Gather(const BatchShape& shape, const MixedView& input);
+  Gathered Gather(const BatchShape& shape, const InputWindow& window, const MixedView& input);
 
  private:
   template <typename T>
@@ -43,13 +41,10 @@ class FramePool {
   Device& device_;
   int dim_;
   AugmentationOptions augmentation_;
-  ForwardPass transform_;
-  FusedInput fused_;
-  int unfused_;   // components of the transform that Load() runs
-  int pool_dim_;  // the width after those
+  InputStage input_;
   bool has_moved_ = false;
 
-  CuVector raw_frames_;  // only if there are such components
+  CuVector raw_frames_;  // only if the stage transforms utterances
   CuVector frames_;
   CuArray<UtteranceRows> utterances_;
   CuArray<PosteriorEntry> entries_;

@@ -22,7 +22,7 @@ void FrameShuffler::Fill(BatchGroup& group) {
     if (utterance) Add(group, {.utterance = std::move(*utterance)});
   }
   HoldBack(examples, examples.size() - (has_more ? examples.size() % batch : 0));
-  if (options_.randomize) Shuffle(examples.view());
+  if (options_.randomize) Shuffle(examples.view(), random_);
 
   for (size_t first = 0; first < examples.size(); first += batch) {
     const int rows = static_cast<int>(std::min(batch, examples.size() - first));
@@ -59,13 +59,6 @@ void FrameShuffler::HoldBack(PinnedVector<Example>& examples, size_t kept) {
     recent_.front().used += kept - recent_.front().first_example;
   }
   examples.Resize(kept);
-}
-
-// std::shuffle differs between libraries, and a seed should mean the same everywhere.
-void FrameShuffler::Shuffle(std::span<Example> examples) {
-  for (size_t count = examples.size(); count > 1; --count) {
-    std::swap(examples[count - 1], examples[(random_() >> 32) * count >> 32]);
-  }
 }
 
 }  // namespace doppio

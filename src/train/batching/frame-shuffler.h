@@ -34,7 +34,6 @@ class FrameShuffler final : public BatchSource {
 
   void Add(BatchGroup& group, Recent recent);
   void HoldBack(PinnedVector<Example>& examples, size_t kept);
-  void Shuffle(std::span<Example> examples);
 
   UtteranceSource& reader_;
   ShuffleOptions options_;

@@ -4,7 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/log.h"
-#include "nnet/model/chain.h"
+#include "nnet/model/network-io.h"
 
 namespace doppio {
 namespace {
@@ -28,7 +28,7 @@ uint64_t ChecksumOf(const Nnet& nnet) {
   std::string bytes;
   Output output(&bytes);
   ObjectWriter writer(output, /*binary=*/true);
-  WriteComponents(writer, nnet.components());
+  WriteNetwork(writer, nnet.network());
   output.Close();
   return Checksum(bytes);
 }

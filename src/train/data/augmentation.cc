@@ -11,9 +11,10 @@ void AugmentationOptions::Register(CommandLine& command_line) {
   command_line.Add("time-masks", &masks.time_masks,
                    "SpecAugment: stretches of frames that are hidden, in every 100 frames");
   command_line.Add("time-mask-width", &masks.time_width, "SpecAugment: the longest stretch");
-  command_line.Add(kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
-                   "The model sees one in so many frames, after the feature transform; auto: as "
-                   "the model records, or else 1");
+  command_line.Add(
+      kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
+      "The model has an output for one in so many frames, after the feature transform; auto: as "
+      "the model records, or else 1");
 }
 
 void AugmentationOptions::Check() const {

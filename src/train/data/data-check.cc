@@ -157,7 +157,7 @@ class Checker {
       ++findings_.utterances;
       findings_.frames += fit.rows;
       const auto counts = [](float weight) { return weight > 0; };
-      has_weight_ |= (limits_.targets_are_labels || !posterior.entries().empty()) && weights &&
+      has_weight_ |= (!limits_.has_frame_targets() || !posterior.entries().empty()) && weights &&
                      std::ranges::any_of(*weights, counts);
     }
     if (fit.outcome == Outcome::kWhole || FollowsFromDamage(fit.outcome)) return;

@@ -2,44 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "base/integers.h"
-#include "cumatrix/ops/ctc.h"
 #include "io/table-reader.h"
 
 namespace doppio {
 namespace {
 
 using Outcome = UtteranceTally::Outcome;
-
-void CheckTargets(const Posterior& targets, int frames, const DataLimits& limits) {
-  for (int t = 0; t < frames; ++t) {
-    for (const auto& [id, weight] : targets.Frame(t)) {
-      Require(id >= 0 && id < limits.classes,
-              "frame {} has the label {}, but the model has {} outputs, counted from 0{}", t, id,
-              limits.classes,
-              id > 0 ? ". If these are transition-ids, convert them with ali-to-pdf" : "");
-      Require(std::isfinite(weight) && (weight >= 0 || !limits.targets_are_probabilities),
-              "frame {} has the value {} for label {}", t, weight, id);
-    }
-  }
-}
-
-/// Returns the frames that they need: one each, and a blank between two that are equal.
-int CheckLabels(const Candidate& candidate, const DataLimits& limits) {
-  Require(!candidate.is_from_posteriors,
-          "CTC takes a list of labels for each utterance, and no posteriors");
-  int frames = 0;
-  int last = kBlank;
-  for (const auto& [id, weight] : candidate.targets->entries()) {
-    Require(id > kBlank && id < limits.classes,
-            "there is the label {}, but CTC's go from 1 to {} for this model, and 0 is the blank{}",
-            id, limits.classes - 1, id == kBlank ? ". Is this an alignment?" : "");
-    frames += std::exchange(last, id) == id ? 2 : 1;
-  }
-  return frames;
-}
 
 }  // namespace
 
@@ -59,13 +29,6 @@ void RequireTables(const std::string& features, const std::string& targets,
           "the arguments seem to be swapped; their order is <features> <targets> <model>");
 }
 
-DataLimits DataLimits::Of(const Nnet& transform, const Nnet& nnet, const Objective& objective) {
-  return {.check_features = FeatureCheck(transform, nnet),
-          .classes = nnet.output_dim(),
-          .targets_are_probabilities = objective.Is(LossKind::kXent),
-          .targets_are_labels = objective.Is(LossKind::kCtc)};
-}
-
 Fit FitOf(const Candidate& candidate, const ReaderOptions& options, const DataLimits& limits,
           int factor) {
   const int rows = candidate.rows;
@@ -77,15 +40,15 @@ Fit FitOf(const Candidate& candidate, const ReaderOptions& options, const DataLi
   const int targets = candidate.targets->frames();
   const auto weights = static_cast<int>(candidate.weights->size());
   const auto [used, longest] =
-      std::minmax({rows, limits.targets_are_labels ? rows : targets, weights});
+      std::minmax({rows, limits.has_frame_targets() ? targets : rows, weights});
   if (longest > used && (longest - used >= options.length_tolerance || used == 0)) {
     return {Outcome::kOtherLength,
             fmt::format("{} frames, {} targets{}", rows, targets,
                         candidate.has_frame_weights ? fmt::format(", {} weights", weights) : "")};
   }
-  if (!limits.targets_are_labels) {
-    CheckTargets(*candidate.targets, used, limits);
-  } else if (const int needed = CheckLabels(candidate, limits); needed > CeilDiv(used, factor)) {
+  const int needed =
+      limits.objective->CheckTargets(*candidate.targets, candidate.is_from_posteriors, used);
+  if (needed > CeilDiv(used, factor)) {
     return {Outcome::kOtherLength, fmt::format("its labels need {} frames, but the model gets {}",
                                                needed, CeilDiv(used, factor))};
   }

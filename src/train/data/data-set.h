@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "criterion/objective.h"
 #include "matrix/posterior.h"
 #include "nnet/input/feature-transform.h"
-#include "criterion/objective.h"
 #include "train/data/utterance-tally.h"
 
 namespace doppio {
@@ -41,11 +41,9 @@ struct ReaderOptions {
 /// What the model and its loss can take.
 struct DataLimits {
   FeatureCheck check_features;
-  int classes;
-  bool targets_are_probabilities;
-  bool targets_are_labels = false;  // CTC's, without times
+  const Objective* objective;
 
-  static DataLimits Of(const Nnet& transform, const Nnet& nnet, const Objective& objective);
+  bool has_frame_targets() const { return objective->has_frame_targets(); }
 };
 
 /// What the tables have for one key.

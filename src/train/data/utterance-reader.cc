@@ -82,7 +82,7 @@ std::optional<Targets> UtteranceReader::ReadTargets(const FeatureStream::Entry& 
 // Targets that may be either form wait until an entry shows which form the table holds.
 std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
   const auto must_wait = [&](const Entry& entry) {
-    return !limits_.targets_are_labels && entry.targets && form_ == Targets::Form::kEither;
+    return limits_.has_frame_targets() && entry.targets && form_ == Targets::Form::kEither;
   };
   while (!features_ended_ && (waiting_.empty() || must_wait(waiting_.front()))) {
     std::optional<FeatureStream::Entry> features = features_.Next();
@@ -125,7 +125,7 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
       .row_step = sampling_.factor,
       .features = std::make_shared<Matrix>(std::move(entry.features)),
       .targets = WithDistinctIds(std::move(targets)),
-      .has_labels = limits_.targets_are_labels,
+      .has_labels = !limits_.has_frame_targets(),
       .weights = std::move(*weights),
       .random = random_(),
       .progress = entry.progress,

@@ -1,15 +1,6 @@
 #include "train/loop/final-check.h"
 
-#include <cmath>
-
 namespace doppio {
-
-double GuessingLoss(const Objective& objective) {
-  double loss = 0;
-  for (const Task& task : objective.tasks())
-    loss += task.scale * (task.kind == LossKind::kMse ? 0.5 * task.width : std::log(task.width));
-  return loss;
-}
 
 bool IsRuined(double before, double after, double guessing, bool is_strict) {
   constexpr double kClearShareOfGuessing = 0.1;

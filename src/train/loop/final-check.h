@@ -2,12 +2,7 @@
 // judges the model that is about to be written.
 #pragma once
 
-#include "criterion/objective.h"
-
 namespace doppio {
-
-/// The loss of a model that knows nothing: even posteriors, or zeros for targets of unit variance.
-double GuessingLoss(const Objective& objective);
 
 /// Whether training has ruined a model, from its losses on the same sample of the training data.
 /// That is so if it has become clearly worse, and is now worse than `guessing`. If `is_strict`,

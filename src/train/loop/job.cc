@@ -7,9 +7,11 @@
 
 #include "base/log-control.h"
 #include "base/log.h"
+#include "base/scope-exit.h"
 #include "base/stop-signal.h"
 #include "io/filename.h"
 #include "nnet/model/model-file.h"
+#include "nnet/model/timing.h"
 #include "train/device-rule.h"
 
 namespace doppio {
@@ -83,12 +85,13 @@ Job::Job(Ranks& ranks, const TrainerOptions& options, const IterationLimit& limi
                                                       FactsOf(options, nnet_, ranks.size()))
                     : nullptr),
       identity_(IdentityOf(options, limit, nnet_, transform_, device_, ranks.size())),
-      team_(ranks, options.parallel, device_, nnet_,
-            [&] {
-              return fmt::format("{}, --fuse={}, --profile={}", identity_.Describe(), options.fuse,
-                                 options.device.profile);
-            }),
-      seed_(SeedFor(SeedOfShare(options.seed, team_.data_share()), nnet_)),
+      parallel_(DataParallel::Make(ranks, options.parallel, device_, nnet_,
+                                   [&] {
+                                     return fmt::format("{}, --fuse={}, --profile={}",
+                                                        identity_.Describe(), options.fuse,
+                                                        options.device.profile);
+                                   })),
+      seed_(SeedFor(SeedOfShare(options.seed, parallel_->data_share()), nnet_)),
       last_good_(device_, nnet_),
       checkpoints_(std::move(checkpoints)) {
   if (checkpoints_) CatchStopSignals();
@@ -96,9 +99,8 @@ Job::Job(Ranks& ranks, const TrainerOptions& options, const IterationLimit& limi
 
 void Job::Use(Step& step) {
   step_ = &step;
-  Supervisor& supervisor = *this;
-  trainer_ = std::make_unique<Trainer>(device_, step, nnet_, transform_, options_, seed_,
-                                       supervisor, team_);
+  trainer_ =
+      std::make_unique<Trainer>(device_, step, nnet_, transform_, options_, seed_, *parallel_);
 }
 
 void Job::Train(const std::string& wxfilename) {
@@ -108,21 +110,22 @@ void Job::Train(const std::string& wxfilename) {
       RunIterations();
     } catch (const Divergence& error) {
       const std::string kept = KeepLastGoodModel(wxfilename);
-      team_.ranks().Barrier();  // all ranks see it, and none may end the job before that is written
+      parallel_->ranks()
+          .Barrier();  // all ranks see it, and none may end the job before that is written
       Fail("{}. {}", error.what(), kept);
     }
     is_finished_ = true;
     if (checkpoints_) Save();  // in case the model can't be written
   }
-  team_.ranks().ShareWarnings();
-  if (!team_.ranks().is_first()) return;
+  parallel_->ranks().ShareWarnings();
+  if (!parallel_->ranks().is_first()) return;
   LogBriefly(last_table_);
   WriteModel(wxfilename);
   InContext("the model is written, but not the profile", [&] { profiles_->Close(); });
 }
 
 void Job::Validate() {
-  const IterationResult result = trainer_->Validate(data_);
+  const IterationResult result = RunPass(trainer_->BeginValidation(data_));
   result.Log();
   if (!profiles_) return;
   const Report report = profiles_->Complete(result.report);
@@ -134,14 +137,14 @@ void Job::Validate() {
 std::optional<double> Job::RunIteration() {
   if (!is_trained_) {
     if (trainer_->present_steps() == 0) BeginIteration();
-    const IterationResult result = trainer_->Train(data_, iteration_);
+    const IterationResult result = RunPass(trainer_->BeginTraining(data_, iteration_));
     is_trained_ = true;
     result.Log();
     // A run may resume after the last step.
     if (profiles_ && result.report.frames > 0) {
       waiting_ = {profiles_->Complete(result.report)};
-      if (const BlockAverager* averager = team_.averager())
-        waiting_.front().facts.block_steps = averager->block_steps();
+      if (parallel_->has_own_data())
+        waiting_.front().facts.block_steps = parallel_->StepsBetweenSyncs(/*is_training=*/true);
     }
   }
   std::optional<double> cv_loss;
@@ -174,27 +177,50 @@ void Job::NextIteration() {
 
 double Job::ValidationLoss() {
   Log("Validating");
-  const IterationResult result = trainer_->Validate(options_.schedule.cv);
+  const IterationResult result = RunPass(trainer_->BeginValidation(options_.schedule.cv));
   result.Log();
   return result.report.loss.value_or(0);
 }
 
-Errands Job::WhatIsDue() const {
-  return {.checkpoint = checkpoints_ && checkpoints_->IsDue(),
-          .copy = team_.ranks().is_first() && last_good_.IsDue()};
+double Job::SampleLoss() { return RunEpoch(*trainer_->BeginSample()->epoch).loss.value_or(0); }
+
+IterationResult Job::RunPass(std::unique_ptr<Trainer::Pass> pass) {
+  Report report = RunEpoch(*pass->epoch);
+  return trainer_->End(std::move(pass), std::move(report));
 }
 
-void Job::Pause(const Errands& errands) {
-  if (errands.checkpoint || errands.signal != 0) Save(errands.signal);
-  if (team_.ranks().is_first())
-    last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
+Report Job::RunEpoch(Epoch& epoch) {
+  const auto confirm_last_good = [&, earlier = trainer_->earlier_steps()] {
+    if (const std::optional<int64_t> steady = epoch.steady_steps())
+      last_good_.Confirm(earlier + *steady);
+  };
+  const ScopeExit at_the_end(confirm_last_good);
+  try {
+    while (epoch.Advance()) {
+      const PendingActions actions = epoch.Synchronise(WhatIsDue(epoch.is_training()));
+      confirm_last_good();
+      if (actions.checkpoint || actions.signal != 0) Save(actions.signal);
+      if (actions.any() && parallel_->ranks().is_first()) last_good_.Take(steps());
+    }
+    return epoch.Finish();
+  } catch (const InputFailure&) {
+    if (checkpoints_ && steps() > 0 && parallel_->can_pause_anywhere()) {
+      epoch.CatchUp();
+      Save();
+    }
+    throw;
+  } catch (const Divergence&) {
+    if (epoch.is_training()) trainer_->AbandonTraining();
+    throw;
+  }
 }
 
-void Job::Rescue() {
-  if (checkpoints_ && trainer_->earlier_steps() + trainer_->present_steps() > 0) Save();
+// A validation starts anew when a run resumes, so it only pauses to stop.
+PendingActions Job::WhatIsDue(bool is_training) const {
+  return {.checkpoint = is_training && checkpoints_ && checkpoints_->IsDue(),
+          .copy = is_training && parallel_->ranks().is_first() && last_good_.IsDue(),
+          .signal = StopSignal()};
 }
-
-void Job::NoteSteadyLoss(int64_t steps) { last_good_.Confirm(trainer_->earlier_steps() + steps); }
 
 void Job::ExchangeAll(const StateExchange& state) {
   state("iteration", iteration_);
@@ -238,7 +264,7 @@ bool Job::Continues(const Checkpointer::Checkpoint& earlier) {
       LogBriefly(
           "Starting afresh: under a cosine, every rate depends on the number of iterations\n");
   }
-  const auto [differs] = team_.Any(std::array{!fits});
+  const auto [differs] = parallel_->Any(std::array{!fits});
   if (differs)
     Log("Starting afresh, since {} is not from an earlier point of this run", earlier.name);
   return !differs;
@@ -272,27 +298,28 @@ void Job::Resume() {
     profiles_->WriteJson(report);
     KeepIfBest(report, best_);
   }
-  last_good_.Take(trainer_->earlier_steps() + trainer_->present_steps());
+  last_good_.Take(steps());
 }
 
 void Job::WriteModel(const std::string& wxfilename) const {
   const int subsampling = options_.augmentation.frame_subsampling_factor;
   if (options_.records_input) {
-    WriteModelFile(wxfilename, options_.binary, nnet_.components(), transform_.components(),
+    WriteModelFile(wxfilename, options_.binary, nnet_.network(), transform_.components(),
                    subsampling);
     return;
   }
-  if (subsampling > 1 || (options_.feature_transform == "auto" && !transform_.empty())) {
+  const int own = Timing(nnet_.components(), nnet_.network().wiring()).subsampling();
+  if (subsampling > own || (options_.feature_transform == "auto" && !transform_.empty())) {
     Warn(
         "{} writes a plain Kaldi model, which no longer records its transform and subsampling; "
         "nnet-train keeps them",
         ProgramName());
   }
-  WriteModelFile(wxfilename, options_.binary, nnet_.components());
+  WriteModelFile(wxfilename, options_.binary, nnet_.network());
 }
 
 std::string Job::KeepLastGoodModel(const std::string& wxfilename) {
-  if (!team_.ranks().is_first()) return "Rank 0 keeps the last good model";
+  if (!parallel_->ranks().is_first()) return "Rank 0 keeps the last good model";
   const std::optional<LastGoodModel::Copy>& good = last_good_.good();
   if (!good) return "No model later than the first is known to be good";
   if (!IsPlainFile(wxfilename)) return "With a file for the output, the last good model is kept";

@@ -15,8 +15,10 @@ namespace doppio {
 
 /// A subclass makes a Step and says which iterations there are. A run may resume anywhere, so all
 /// that the subclass remembers must be in its Exchange().
-class Job : private Supervisor {
+class Job {
  public:
+  virtual ~Job() = default;
+
   /// Trains, from a checkpoint if there is one, and writes the model.
   void Train(const std::string& wxfilename);
   /// Only scores the model.
@@ -41,20 +43,27 @@ class Job : private Supervisor {
   std::optional<double> RunIteration();
   void NextIteration();
   double ValidationLoss();
+  /// On a sample of the training data.
+  double SampleLoss();
 
   int iteration() const { return iteration_; }
   const TrainerOptions& options() const { return options_; }
   Nnet& nnet() { return nnet_; }
   Device& device() { return device_; }
-  ForwardOptions forward_options() const { return {.fuse = options_.fuse, .seed = seed_}; }
-  Team& team() { return team_; }
+  PlanOptions plan_options() const {
+    return {.fuse = options_.fuse,
+            .subsampling = options_.augmentation.frame_subsampling_factor,
+            .seed = seed_};
+  }
+  DataParallel& parallel() { return *parallel_; }
   Trainer& trainer() { return *trainer_; }
 
  private:
-  Errands WhatIsDue() const override;
-  void Pause(const Errands& errands) override;
-  void Rescue() override;
-  void NoteSteadyLoss(int64_t steps) override;
+  /// The training loop.
+  Report RunEpoch(Epoch& epoch);
+  IterationResult RunPass(std::unique_ptr<Trainer::Pass> pass);
+  PendingActions WhatIsDue(bool is_training) const;
+  int64_t steps() const { return trainer_->earlier_steps() + trainer_->present_steps(); }
 
   void ReportIteration(std::optional<double> cv_loss);
   void ExchangeAll(const StateExchange& state);
@@ -74,7 +83,7 @@ class Job : private Supervisor {
   Device device_;
   std::unique_ptr<ProfileOutput> profiles_;  // on the first rank
   RunIdentity identity_;
-  Team team_;
+  std::unique_ptr<DataParallel> parallel_;
   int seed_;
   Step* step_ = nullptr;
   std::unique_ptr<Trainer> trainer_;

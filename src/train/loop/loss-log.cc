@@ -5,13 +5,6 @@
 namespace doppio {
 namespace {
 
-// The floor under probabilities keeps the cross-entropy below 46, so it never becomes infinite.
-// Guessing scores ln(classes).
-double HopelessLoss(const Objective& objective) {
-  const bool has_floor = objective.Is(LossKind::kXent) || objective.Is(LossKind::kCtc);
-  return has_floor ? 10 + 2 * std::log(objective.tasks()[0].width) : INFINITY;
-}
-
 LossSums Since(const LossSums& earlier, const LossSums& now) {
   return {.loss = now.loss - earlier.loss,
           .target_entropy = now.target_entropy - earlier.target_entropy,
@@ -39,7 +32,7 @@ LossLog::LossLog(LossHistory& history, int stretch_frames, const Objective& obje
                  bool is_training)
     : history_(history),
       stretch_frames_(stretch_frames),
-      hopeless_loss_(HopelessLoss(objective)),
+      hopeless_loss_(objective.HopelessLoss()),
       is_training_(is_training) {}
 
 bool LossLog::Add(const LossSums& sums, int64_t steps) {

@@ -16,11 +16,10 @@ void StepRunner::Load(const BatchGroup& group, size_t first, bool is_training) {
     largest.rows = std::max(largest.rows, batch.shape.rows);
     largest.streams = std::max(largest.streams, batch.shape.streams);
   }
-  const bool step_moved = step_.Reserve(largest.rows, std::max(largest.streams, 1));
-  const bool loss_moved = step_.loss().ReserveLabels(largest.streams, group.most_labels);
+  const bool step_moved =
+      step_.Reserve({largest.rows, std::max(largest.streams, 1), group.most_labels});
   const bool pool_moved = pool_.Load(group, is_training);
-  if (step_moved || loss_moved || pool_moved || recordings_.size() > kMostRecordings)
-    recordings_.clear();
+  if (step_moved || pool_moved || recordings_.size() > kMostRecordings) recordings_.clear();
   if (first > 0) pool_.Skip(std::span(group.batches).first(first));
 }
 
@@ -38,7 +37,8 @@ std::span<const Batch> StepRunner::RunSome(std::span<const Batch> batches, bool 
 
 Recording StepRunner::Record(const BatchShape& shape, bool is_training) {
   const auto run = [this, shape, is_training] {
-    const auto [targets, sequences] = pool_.Gather(shape, step_.Input(shape.rows));
+    const auto [targets, sequences] = pool_.Gather(
+        shape, step_.input_window(), step_.Input(shape.rows, std::max(shape.streams, 1)));
     step_.Run(targets, {.sequences = sequences, .is_training = is_training});
   };
   const bool reduces = reducer_ != nullptr && is_training;
@@ -49,7 +49,7 @@ Recording StepRunner::Record(const BatchShape& shape, bool is_training) {
 }
 
 size_t StepRunner::CountAlike(std::span<const Batch> batches) const {
-  if (!device_.is_gpu() || step_.has_schedule()) return 1;
+  if (!device_.is_gpu() || step_.works_between_batches()) return 1;
   const auto differs = [&](const Batch& batch) { return batch.shape != batches.front().shape; };
   return std::ranges::find_if(batches, differs) - batches.begin();
 }

@@ -1,9 +1,9 @@
 // What the training loop does with each batch.
 #pragma once
 
-#include "io/state-exchange.h"
-#include "nnet/plan/forward-pass.h"
 #include "criterion/loss.h"
+#include "io/state-exchange.h"
+#include "nnet/plan/plan-runner.h"
 
 namespace doppio {
 
@@ -14,11 +14,12 @@ class Step {
 
   virtual Loss& loss() = 0;
 
-  /// Makes room for batches of `rows` frames. Returns whether recorded steps are now invalid.
-  virtual bool Reserve(int rows, int streams) = 0;
+  /// Makes room. Rows count the outputs. Returns whether recorded steps are now invalid.
+  virtual bool Reserve(const CriterionCapacity& capacity) = 0;
 
-  /// Where the batch goes before Run().
-  virtual MixedView Input(int rows) = 0;
+  /// Where the batch goes before Run(), and which frames it takes.
+  virtual MixedView Input(int rows, int streams) = 0;
+  virtual InputWindow input_window() const { return {}; }
 
   /// Adds the batch to the loss and, in training, learns from it.
   virtual void Run(const BatchTargets& targets, const BatchContext& batch) = 0;
@@ -27,7 +28,7 @@ class Step {
   virtual void Exchange(const StateExchange& state) = 0;
 
   /// Whether AfterBatch() must come before the next batch runs. If not, a GPU runs several first.
-  virtual bool has_schedule() const { return false; }
+  virtual bool works_between_batches() const { return false; }
   /// Is called for each training batch, outside the recording.
   virtual void AfterBatch(int /*frames*/) {}
 };

@@ -1,14 +1,11 @@
 #include "train/loop/trainer.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/cores.h"
 #include "base/log.h"
 #include "base/stop-signal.h"
-#include "ranks/shared-state.h"
 #include "ranks/watchdog.h"
-#include "train/parallel/batch-dealer.h"
 
 namespace doppio {
 namespace {
@@ -29,18 +26,17 @@ void IterationResult::Log() const {
 }
 
 Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& transform,
-                 const TrainerOptions& options, int seed, Supervisor& supervisor, Team& team)
+                 const TrainerOptions& options, int seed, DataParallel& parallel)
     : device_(device),
       step_(step),
       options_(options),
       seed_(seed),
-      supervisor_(supervisor),
-      team_(team),
-      batching_(options.batching.ResolvedFor(nnet)),
-      limits_(DataLimits::Of(transform, nnet, step.loss().objective())),
+      parallel_(parallel),
+      batching_(options.batching.ResolvedFor(nnet, options.augmentation.frame_subsampling_factor)),
+      limits_{FeatureCheck(transform, nnet), &step.loss().objective()},
       pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_},
             options.augmentation),
-      runner_(device, step, pool_, team.gradient_reducer()),
+      runner_(device, step, pool_, parallel.batch_reducer()),
       monitor_(device, step.loss(), QueuedGroups(device)) {
   Require(!options.augmentation.has_masks() || !limits_.check_features.takes_ids(),
           "SpecAugment's masks would spoil the ids of an <Embedding>");
@@ -48,28 +44,38 @@ Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& trans
   while (std::ssize(ring_) < QueuedGroups(device) + 2) ring_.emplace_back(device);
 }
 
-IterationResult Trainer::Train(const DataSet& data, int iteration) {
-  try {
-    IterationResult result = Run(data, iteration, /*is_training=*/true, place_);
-    last_steps_ = std::exchange(place_, {}).steps;
-    earlier_steps_ += last_steps_;
-    return result;
-  } catch (const Divergence&) {
-    place_ = {};
-    if (BlockAverager* averager = team_.averager()) averager->End();
-    throw;
-  }
+std::unique_ptr<Trainer::Pass> Trainer::BeginTraining(const DataSet& data, int iteration) {
+  return Begin(data, iteration, /*is_training=*/true);
 }
 
-IterationResult Trainer::Validate(const DataSet& data) {
-  Progress place;
-  return Run(data, 1, /*is_training=*/false, place);
+std::unique_ptr<Trainer::Pass> Trainer::BeginValidation(const DataSet& data) {
+  return Begin(data, 1, /*is_training=*/false);
 }
 
-std::optional<double> Trainer::ScoreSample() {
-  UtteranceSample::Source source(sample_);
-  Progress place;
-  return RunPass(source, {.title = "sample"}, place).loss;
+std::unique_ptr<Trainer::Pass> Trainer::BeginSample() {
+  auto pass = std::make_unique<Pass>();
+  pass->sample = std::make_unique<UtteranceSample::Source>(sample_);
+  StartEpoch(*pass, *pass->sample, "sample", /*seed=*/0, /*is_training=*/false);
+  return pass;
+}
+
+std::unique_ptr<Trainer::Pass> Trainer::Begin(const DataSet& data, int iteration,
+                                              bool is_training) {
+  const uint64_t seed = uint64_t(seed_) << 32 | uint32_t(iteration);
+  const Sampling sampling{.factor = options_.augmentation.frame_subsampling_factor,
+                          .is_random = is_training,
+                          .seed = ~seed,
+                          .share = parallel_.data_share(),
+                          .digests = options_.checkpoints.has_folder()};
+  auto pass = std::make_unique<Pass>(
+      Pass{data.targets, data.features, iteration, is_training ? position_.steps + 1 : 1});
+  pass->reader = std::make_unique<UtteranceReader>(data, options_.reader, limits_,
+                                                   InputThreads(device_), sampling);
+  if (is_training) SampleFrom(*pass->reader);
+  StartEpoch(*pass, *pass->reader,
+             is_training ? fmt::format("iteration {}", iteration) : "validation", seed,
+             is_training);
+  return pass;
 }
 
 void Trainer::SampleFrom(UtteranceReader& reader) {
@@ -77,84 +83,72 @@ void Trainer::SampleFrom(UtteranceReader& reader) {
   reader.ShowEachTo([this](const Utterance& utterance) { sample_.Offer(utterance); });
 }
 
-Report Trainer::RunPass(UtteranceSource& utterances, const PassOptions& pass, Progress& place) {
+void Trainer::StartEpoch(Pass& pass, UtteranceSource& utterances, std::string title, uint64_t seed,
+                         bool is_training) {
   BatchSourceSettings settings{.batching = batching_,
                                .max_frames = options_.reader.max_frames,
                                .wants_few_shapes = device_.is_gpu(),
-                               .seed = pass.seed};
-  settings.batching.randomize = batching_.randomize && pass.is_training;
-  std::unique_ptr<BatchSource> source = MakeBatchSource(utterances, settings);
-  if (team_.shares_batches())
-    source = std::make_unique<BatchDealer>(std::move(source), team_.ranks().rank(),
-                                           team_.ranks().size());
-  GroupPrefetcher groups(utterances, *source, ring_, InputThreads(device_), device_.timeline());
-  std::string heading = pass.title + (team_.shares_data() ? ", rank 0" : "");
-  heading.front() = static_cast<char>(std::toupper(heading.front()));
-  ProgressMeter meter(heading, pass.frames);
-  Epoch epoch({device_, runner_, monitor_, groups, meter, supervisor_, team_},
-              {step_.loss().objective(), pass.is_training, options_.loss_report_frames,
-               options_.checkpoints.requires_same_data},
-              place);
-  return epoch.Run(pass.title);
+                               .seed = seed};
+  settings.batching.randomize = batching_.randomize && is_training;
+  pass.batches = parallel_.Divide(MakeBatchSource(utterances, settings));
+  pass.groups = std::make_unique<GroupPrefetcher>(utterances, *pass.batches, ring_,
+                                                  InputThreads(device_), device_.timeline());
+  pass.epoch = std::make_unique<Epoch>(
+      Epoch::Parts{device_, runner_, monitor_, *pass.groups, parallel_},
+      Epoch::Options{step_.loss().objective(), std::move(title), is_training,
+                     frames_in_[pass.features], options_.loss_report_frames,
+                     options_.checkpoints.requires_same_data},
+      is_training ? position_ : pass.own_position);
 }
 
-IterationResult Trainer::Run(const DataSet& data, int iteration, bool is_training, Progress& place) {
-  const uint64_t seed = uint64_t(seed_) << 32 | uint32_t(iteration);
-  const Sampling sampling{.factor = options_.augmentation.frame_subsampling_factor,
-                          .is_random = is_training,
-                          .seed = ~seed,
-                          .share = team_.data_share(),
-                          .digests = options_.checkpoints.has_folder()};
-  UtteranceReader reader(data, options_.reader, limits_, InputThreads(device_), sampling);
-  if (is_training) SampleFrom(reader);
-  const int64_t first_step = place.steps + 1;
-  Report report =
-      RunPass(reader,
-              {.title = is_training ? fmt::format("iteration {}", iteration) : "validation",
-               .seed = seed,
-               .is_training = is_training,
-               .frames = frames_in_[data.features]},
-              place);
-  team_.ranks().ShareWarnings();
-  const UtteranceTally tally = TallyOf(reader);
+IterationResult Trainer::End(std::unique_ptr<Pass> pass, Report report) {
+  const bool is_training = pass->epoch->is_training();
+  pass->epoch.reset();  // which takes its bar off the terminal
+  pass->groups.reset();
+  const UtteranceReader& reader = *pass->reader;
+  parallel_.ranks().ShareWarnings();
+  const UtteranceTally tally = parallel_.TallyOf(reader);
   Require(report.loss.has_value(), "{}: no frame has both a target and a weight above 0",
-          data.targets);
+          pass->targets);
 
-  frames_in_[data.features] = place.frames;
   DataDigest& last_pass = is_training ? training_data_ : validation_data_;
   Require(!options_.checkpoints.requires_same_data || last_pass.utterances == 0 ||
               last_pass.utterances == reader.digest().utterances,
           "{} gave {} usable utterances, but {} the last time. If that is meant, give "
           "--require-same-data=false",
-          data.features, reader.digest().utterances, last_pass.utterances);
+          pass->features, reader.digest().utterances, last_pass.utterances);
   last_pass = reader.digest();
-  report.kind = is_training ? "training" : "validation";
-  report.iteration = iteration;
-  if (batching_.ChosenKind() == Batching::kFrames) report.padding.reset();
-  if (first_step > 1) {
-    report.notes.push_back(
-        fmt::format("The run resumed at step {}, and the times are from there on.", first_step));
+  const PassPosition position = std::exchange(is_training ? position_ : pass->own_position, {});
+  frames_in_[pass->features] = position.frames;
+  if (is_training) {
+    last_steps_ = position.steps;
+    earlier_steps_ += last_steps_;
   }
-  team_.Complete(report);
+
+  report.kind = is_training ? "training" : "validation";
+  report.iteration = pass->iteration;
+  if (batching_.ChosenKind() == Batching::kFrames) report.padding.reset();
+  if (pass->first_step > 1) {
+    report.notes.push_back(fmt::format(
+        "The run resumed at step {}, and the times are from there on.", pass->first_step));
+  }
+  parallel_.Complete(report);
   return {tally.Summary(),
-          step_.loss().objective().Describe(team_.Sum(place.totals), place.losses.by_stretch),
+          step_.loss().objective().Describe(parallel_.SumTotals(position.totals),
+                                            position.losses.by_stretch),
           std::move(report)};
 }
 
-UtteranceTally Trainer::TallyOf(const UtteranceReader& reader) {
-  if (!team_.shares_data()) return reader.tally();
-  team_.RequireSameOrder(reader.order());
-  UtteranceTally all;
-  for (const UtteranceTally& tally : AllGatherValues(team_.ranks(), reader.tally())) all.Add(tally);
-  reader.Check(all);
-  return all;
+void Trainer::AbandonTraining() {
+  position_ = {};
+  parallel_.EndTraining();
 }
 
 void Trainer::Exchange(const StateExchange& state) {
   state("earlier-steps", earlier_steps_);
   state("last-steps", last_steps_);
-  place_.Exchange(state.Part("place"));
-  if (BlockAverager* averager = team_.averager()) averager->Exchange(state.Part("blocks"));
+  position_.Exchange(state.Part("place"));
+  parallel_.Exchange(state);
   training_data_.Exchange(state.Part("training-data"));
   validation_data_.Exchange(state.Part("validation-data"));
 }
@@ -168,7 +162,7 @@ bool Trainer::RequireSameData(const StateExchange& saved, const DataSet& trainin
     Log("Checking that {} is what the checkpoint was made from", data.features);
     UtteranceReader reader(data, options_.reader, limits_, InputThreads(device_),
                            {.factor = options_.augmentation.frame_subsampling_factor,
-                            .share = team_.data_share(),
+                            .share = parallel_.data_share(),
                             .digests = true});
     if (&data == &training) SampleFrom(reader);  // in case no step is left
     while (reader.Next()) {

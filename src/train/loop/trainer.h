@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "train/data/utterance-sample.h"
 #include "train/loop/epoch.h"
 #include "train/trainer-options.h"
-#include "train/data/utterance-sample.h"
 
 namespace doppio {
 
@@ -21,21 +21,41 @@ struct IterationResult {
 
 class Trainer {
  public:
+  /// An Epoch with its reader. The caller runs the epoch.
+  struct Pass {
+    std::string targets;  // the names of its tables
+    std::string features;
+    int iteration = 1;
+    int64_t first_step = 1;
+    PassPosition own_position;  // training has the trainer's, which checkpoints hold
+
+    // Each needs those before it.
+    std::unique_ptr<UtteranceReader> reader;  // one of these two
+    std::unique_ptr<UtteranceSource> sample;
+    std::unique_ptr<BatchSource> batches;
+    std::unique_ptr<GroupPrefetcher> groups;
+    std::unique_ptr<Epoch> epoch;
+  };
+
   /// `step` runs `nnet`. Moves the transform to the device. All arguments must outlive this.
   Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& transform,
-          const TrainerOptions& options, int seed, Supervisor& supervisor, Team& team);
+          const TrainerOptions& options, int seed, DataParallel& parallel);
 
   /// `iteration` counts from 1, and gives each pass another order of frames. A pass that was
   /// restored goes on where it was.
-  IterationResult Train(const DataSet& data, int iteration);
-  IterationResult Validate(const DataSet& data);
-  /// The model's loss on a sample of the training data, if any have been read.
-  std::optional<double> ScoreSample();
+  std::unique_ptr<Pass> BeginTraining(const DataSet& data, int iteration);
+  std::unique_ptr<Pass> BeginValidation(const DataSet& data);
+  /// Ends either of those, with the report of its epoch.
+  IterationResult End(std::unique_ptr<Pass> pass, Report report);
+  /// In place of that, after training has diverged.
+  void AbandonTraining();
+  /// Scores a sample of the training data, if any have been read. It needs no End().
+  std::unique_ptr<Pass> BeginSample();
 
   /// Those of the passes of training that were finished, of the last one, and of the present one.
   int64_t earlier_steps() const { return earlier_steps_; }
   int64_t last_steps() const { return last_steps_; }
-  int64_t present_steps() const { return place_.steps; }
+  int64_t present_steps() const { return position_.steps; }
 
   void Exchange(const StateExchange& state);
   /// Reads the sets that the saved trainer had read whole, and throws if they have changed.
@@ -44,24 +64,16 @@ class Trainer {
                        const DataSet& validation);
 
  private:
-  /// Of all ranks.
-  UtteranceTally TallyOf(const UtteranceReader& reader);
-  IterationResult Run(const DataSet& data, int iteration, bool is_training, Progress& place);
-  struct PassOptions {
-    std::string title;
-    uint64_t seed = 0;
-    bool is_training = false;
-    int64_t frames = 0;  // that it will have, if that is known
-  };
-  Report RunPass(UtteranceSource& utterances, const PassOptions& pass, Progress& place);
+  std::unique_ptr<Pass> Begin(const DataSet& data, int iteration, bool is_training);
+  void StartEpoch(Pass& pass, UtteranceSource& utterances, std::string title, uint64_t seed,
+                  bool is_training);
   void SampleFrom(UtteranceReader& reader);
 
   Device& device_;
   Step& step_;
   const TrainerOptions& options_;
   int seed_;
-  Supervisor& supervisor_;
-  Team& team_;
+  DataParallel& parallel_;
   BatchingOptions batching_;
   DataLimits limits_;
   FramePool pool_;
@@ -70,7 +82,7 @@ class Trainer {
   std::vector<BatchGroup> ring_;
   std::map<std::string, int64_t> frames_in_;  // of each table of features that was read before
 
-  Progress place_;  // in training
+  PassPosition position_;  // in training
   int64_t earlier_steps_ = 0;
   int64_t last_steps_ = 0;
   DataDigest training_data_;  // both are empty until a pass has ended

@@ -1,86 +1,120 @@
 #include "train/loop/training-step.h"
 
+#include "nnet/components/softmax.h"
+#include "nnet/model/network.h"
+
 namespace doppio {
 namespace {
 
 constexpr std::string_view kLossLayer = "loss";
 constexpr std::string_view kOptimizerLayer = "optimizer";
+constexpr int kStepsForEachConstraint = 4;  // as in Kaldi
 
-ForwardOptions ForLearning(ForwardOptions options) {
+PlanOptions ForLearning(PlanOptions options) {
   options.learns = true;
   return options;
 }
 
 }  // namespace
 
-TrainingStep::TrainingStep(Device& device, Nnet& nnet, const Objective& objective,
-                           const OptimizerOptions& optimizer, const ForwardOptions& options,
+Objective ObjectiveFor(std::string_view text, const Nnet& nnet, float label_smoothing, bool fuse) {
+  const Network& network = nnet.network();
+  const Wiring& wiring = network.wiring();
+  std::vector<OutputFacts> outputs;
+  for (const auto& [name, signal] : wiring.outputs) {
+    const std::string_view type = network.MakerOf(signal)->type();
+    const bool is_softmax = type == SoftmaxComponent::kType || type == LogSoftmaxComponent::kType;
+    const int offset = wiring.nodes[wiring.NodeOf(signal)].from.front().offset;
+    outputs.push_back({name, network.DimOf(signal), is_softmax && offset == 0});
+  }
+  return Objective::Parse(text, outputs, label_smoothing, fuse);
+}
+
+TrainingStep::TrainingStep(Device& device, Nnet& nnet, Objective objective,
+                           const OptimizerOptions& optimizer, const PlanOptions& options,
                            Reducer* reducer)
-    : forward_(device, nnet.components(), nnet.input_dim(), ForLearning(options)),
-      fused_output_(options.fuse && objective.Is(LossKind::kXent) ? nnet.components()
-                                                                  : ComponentList()),
-      // Nothing reads an affine layer's logits after the loss, so their derivative takes their
-      // place.
-      backward_(forward_, ScoredSignal(), /*top_is_in_place=*/fused_output_.size() == 2),
-      loss_(device, objective),
-      optimizer_(device, nnet.Parameters(), optimizer, options.fuse, reducer) {
-  if (fused_output_.size() > 0) forward_.DropOutput();
+    : loss_(device, std::move(objective)),
+      scored_(FindScored(nnet, loss_.objective())),
+      runner_(device, nnet.components(), nnet.network().wiring(), ForLearning(options),
+              scored_.outputs),
+      optimizer_(device, runner_.Parameters(), optimizer, options.fuse, reducer),
+      reducer_(reducer) {}
+
+TrainingStep::Scored TrainingStep::FindScored(const Nnet& nnet, const Objective& objective) {
+  const Wiring& wiring = nnet.network().wiring();
+  Scored scored;
+  for (const Task& task : objective.tasks()) {
+    if (task.first_col == 0) {  // or else it shares the output of the task before
+      int signal = wiring.outputs[task.output].signal;
+      if (task.criterion->takes_logits())
+        signal = wiring.nodes[wiring.NodeOf(signal)].from.front().signal;
+      scored.outputs.push_back({signal, task.criterion->is_fused()});
+    }
+    scored.output_of_task.push_back(static_cast<int>(scored.outputs.size()) - 1);
+  }
+  return scored;
 }
 
 void TrainingStep::BeginIteration(const RatePlan& plan, int64_t earlier_steps) {
   optimizer_.BeginIteration(plan);
-  forward_.SetTrainingSteps(earlier_steps);
+  runner_.SetTrainingSteps(earlier_steps);
 }
 
-bool TrainingStep::Reserve(int rows, int streams) {
-  if (!forward_.Reserve(rows, streams)) return false;
-  loss_.Reserve(forward_.capacity());
-  backward_.Reserve(/*to_input=*/false);
-  return true;
+bool TrainingStep::Reserve(const CriterionCapacity& capacity) {
+  const bool has_moved = runner_.Reserve(capacity.rows, capacity.streams);
+  return loss_.Reserve({runner_.capacity(), runner_.streams(), capacity.labels}) || has_moved;
 }
 
 void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {
-  if (!batch.is_training) return PropagateAndScore(targets, batch);
-  const int rows = static_cast<int>(targets.frames.size());
+  if (!batch.is_training) return ForwardAndScore(targets, batch);
   optimizer_.BeginStep(batch.sequences.share);
-  PropagateAndScore(targets, batch);
-  backward_.Run(rows, batch, optimizer_);
-  forward_.EndTrainingStep();
-  const InLayer layer(forward_.device(), kOptimizerLayer, Phase::kUpdate);
-  optimizer_.EndStep(rows);
+  ForwardAndScore(targets, batch);
+  runner_.Backward(optimizer_);
+  runner_.EndTrainingStep();
+  const InLayer layer(runner_.device(), kOptimizerLayer, Phase::kUpdate);
+  optimizer_.EndStep(static_cast<int>(targets.frames.size()));
+}
+
+void TrainingStep::ForwardAndScore(const BatchTargets& targets, const BatchContext& batch) {
+  BatchContext shared = batch;
+  shared.reducer = reducer_;
+  runner_.Begin(static_cast<int>(targets.frames.size()), shared);
+  runner_.Forward();
+  const InLayer layer(runner_.device(), kLossLayer, Phase::kForward);
+  for (int t = 0; t < std::ssize(scored_.output_of_task); ++t) {
+    const Task& task = loss_.objective().tasks()[t];
+    const int output = scored_.output_of_task[t];
+    loss_.Evaluate(t, {.device = runner_.device(),
+                       .input = runner_.Output(output).ColRange(task.first_col, task.width),
+                       .targets = targets,
+                       .sequences = batch.sequences,
+                       .diff = runner_.OutputDiff(output).ColRange(task.first_col, task.width),
+                       .is_training = batch.is_training,
+                       .bias = runner_.plan().OutputNode(output).bias});
+  }
+}
+
+void TrainingStep::AfterBatch(int /*frames*/) {
+  if (!works_between_batches() || ++steps_since_constraint_ < kStepsForEachConstraint) return;
+  steps_since_constraint_ = 0;
+  if (!constrain_) {
+    constrain_ = runner_.device().Record([this] {
+      const InLayer layer(runner_.device(), kOptimizerLayer, Phase::kUpdate);
+      optimizer_.Constrain();
+    });
+  }
+  constrain_();
 }
 
 // The room for batches counts too: it decides between kernels, which round differently.
 void TrainingStep::Exchange(const StateExchange& state) {
-  int rows = forward_.capacity();
-  int streams = forward_.streams();
-  state("rows", rows);
-  state("streams", streams);
-  Reserve(rows, streams);
-  forward_.Exchange(state);
+  CriterionCapacity capacity{runner_.capacity(), runner_.streams()};
+  state("rows", capacity.rows);
+  state("streams", capacity.streams);
+  Reserve(capacity);
+  runner_.Exchange(state);
   optimizer_.Exchange(state.Part("optimizer"));
-}
-
-int TrainingStep::ScoredSignal() const {
-  return forward_.size() - (fused_output_.size() > 0 ? 1 : 0);
-}
-
-void TrainingStep::PropagateAndScore(const BatchTargets& targets, const BatchContext& batch) {
-  const int rows = static_cast<int>(targets.frames.size());
-  const MixedView last = forward_.Propagate(forward_.size() - fused_output_.size(), rows, batch);
-  const bool needs_diff = batch.is_training || !loss_.objective().Is(LossKind::kXent);
-  const MixedView diff = needs_diff ? backward_.Diff(ScoredSignal(), rows) : MixedView();
-  if (fused_output_.size() == 0) {
-    const InLayer layer(forward_.device(), kLossLayer, Phase::kForward);
-    return loss_.Evaluate(last, targets, batch.sequences, diff);
-  }
-
-  const MixedView logits = forward_.Signal(ScoredSignal(), rows);
-  const InLayer output_layer =
-      forward_.Enter(forward_.size() - fused_output_.size(), Phase::kForward);
-  const ConstVectorView bias = fused_output_.Propagate(forward_.device(), last, logits);
-  const InLayer loss_layer(forward_.device(), kLossLayer, Phase::kForward);
-  loss_.EvaluateLogits(logits, bias, targets, diff);
+  if (works_between_batches()) state("steps-since-constraint", steps_since_constraint_);
 }
 
 }  // namespace doppio

@@ -21,7 +21,9 @@ BlockAverager::BlockAverager(Device& device, Reducer& reducer, std::vector<Param
       ranks_(ranks),
       momentum_(options.MomentumFor(ranks)),
       fixed_block_(options.sync_steps) {
-  std::erase_if(parameters, [](const Parameter* parameter) { return !parameter->is_trainable(); });
+  std::erase_if(parameters, [](const Parameter* parameter) {
+    return !parameter->is_trainable() && !parameter->learning().is_statistic;
+  });
   size_t size = 0;
   for (Parameter* parameter : parameters) size += parameter->value().size();
   for (CuVector* array : {&start_, &velocity_, &change_}) *array = CuVector(device, size);
@@ -93,8 +95,11 @@ void BlockAverager::StartFromParameters() {
 }
 
 void BlockAverager::Step(float momentum, float ahead) {
-  for (const auto& [parameter, start, velocity, change] : parts_)
-    device_.Run(BlockStep{change, momentum, ahead, velocity, start, parameter->value()});
+  for (const auto& [parameter, start, velocity, change] : parts_) {
+    // Statistics are only averaged: looking ahead could make a variance negative.
+    const float own_ahead = parameter->learning().is_statistic ? 0 : ahead;
+    device_.Run(BlockStep{change, momentum, own_ahead, velocity, start, parameter->value()});
+  }
 }
 
 }  // namespace doppio

@@ -37,7 +37,7 @@ class BlockAverager {
   void Exchange(const StateExchange& state);
 
  private:
-  /// One parameter that learns, with its parts of the three arrays.
+  /// One parameter that changes, with its parts of the three arrays.
   struct Part {
     Parameter* parameter;
     MatrixView start;

@@ -6,12 +6,11 @@
 #include "base/cores.h"
 #include "base/log.h"
 #include "ranks/shared-state.h"
+#include "train/parallel/batch-dealer.h"
+#include "train/parallel/block-averager.h"
 
 namespace doppio {
 namespace {
-
-// Synchronous ranks meet only to see whether one wants to pause.
-constexpr int kStepsBetweenVotes = 32;
 
 void RequireAgreement(Ranks& ranks, std::string_view what, const std::string& own) {
   const std::vector<std::string> all = ranks.AllGather(own);
@@ -34,6 +33,98 @@ struct Effort {
   }
 };
 
+/// What the two modes of several ranks share.
+class AmongRanks : public DataParallel {
+ public:
+  AmongRanks(Ranks& ranks, Device& device)
+      : DataParallel(ranks), device_(device), reducer_(device, ranks) {}
+
+  bool can_pause_anywhere() const final { return false; }
+  void Sum(std::span<double> values) final {
+    device_.WaitForHost(kRankWaitRow, [&] { ranks().Sum(values); });
+  }
+
+ protected:
+  Device& device() { return device_; }
+  Reducer& reducer() { return reducer_; }
+
+ private:
+  Device& device_;
+  Reducer reducer_;
+};
+
+/// All ranks read all data, each takes a part of every batch, and they add their gradients up.
+class Synchronous final : public AmongRanks {
+ public:
+  Synchronous(Ranks& ranks, Device& device) : AmongRanks(ranks, device) {
+    Log("Training on {} rank(s), synchronously, by {}", ranks.size(), reducer().way());
+  }
+
+  std::unique_ptr<BatchSource> Divide(std::unique_ptr<BatchSource> whole) override {
+    return std::make_unique<BatchDealer>(std::move(whole), ranks().rank(), ranks().size());
+  }
+  Reducer* batch_reducer() override { return &reducer(); }
+
+  // These points only serve to see whether a rank wants to pause.
+  int StepsBetweenSyncs(bool /*is_training*/) override { return 32; }
+  bool syncs_for_each_group() const override { return true; }
+
+  // The ranks would hang if their batches differed.
+  void CheckGroup(const BatchGroup* group) override {
+    const std::string own = group == nullptr
+                                ? "no more"
+                                : fmt::format("{} frames next, and keys with the checksum {:x}",
+                                              group->rows, group->data.keys);
+    device().WaitForHost(kRankWaitRow,
+                         [&] { RequireAgreement(ranks(), "data in the same order", own); });
+  }
+};
+
+/// Each rank trains on its share of the data, and they join their models after each block of steps.
+class Blockwise final : public AmongRanks {
+ public:
+  Blockwise(Ranks& ranks, Device& device, const Nnet& nnet, ParallelOptions options)
+      : AmongRanks(ranks, device), nnet_(nnet), options_(std::move(options)) {
+    Log("Training on {} rank(s), in blocks of {}{} steps with a momentum of {:g}, by {}",
+        ranks.size(), options_.sync_steps > 0 ? "" : "up to ", options_.LongestBlock(),
+        options_.MomentumFor(ranks.size()), reducer().way());
+  }
+
+  bool has_own_data() const override { return true; }
+  int StepsBetweenSyncs(bool is_training) override {
+    return is_training ? averager().block_steps() : options_.LongestBlock();
+  }
+
+  void BeginTraining() override { averager().Begin(); }
+  void JoinModels() override { averager().Merge(); }
+  void EndTraining() override { averager().End(); }
+  void Exchange(const StateExchange& state) override { averager().Exchange(state.Part("blocks")); }
+
+  UtteranceTally TallyOf(const UtteranceReader& reader) override {
+    // Shares of tables in different orders would overlap, and leave utterances out.
+    RequireAgreement(ranks(), "data in the same order",
+                     fmt::format("keys with the checksum {:x}", reader.order()));
+    UtteranceTally all;
+    for (const UtteranceTally& tally : AllGatherValues(ranks(), reader.tally())) all.Add(tally);
+    reader.Check(all);
+    return all;
+  }
+
+ private:
+  /// It is made late, when the model is on the device.
+  BlockAverager& averager() {
+    if (!averager_) {
+      averager_ = std::make_unique<BlockAverager>(device(), reducer(), nnet_.Parameters(),
+                                                  ranks().size(), options_);
+    }
+    return *averager_;
+  }
+
+  const Nnet& nnet_;
+  ParallelOptions options_;
+  std::unique_ptr<BlockAverager> averager_;
+};
+
 }  // namespace
 
 DeviceOptions PlacedAmong(Ranks& ranks, DeviceOptions options) {
@@ -48,49 +139,23 @@ DeviceOptions PlacedAmong(Ranks& ranks, DeviceOptions options) {
   return options;
 }
 
-Team::Team(Ranks& ranks, const ParallelOptions& options, Device& device, const Nnet& nnet,
-           const std::function<std::string()>& settings)
-    : ranks_(ranks), options_(options), device_(device), nnet_(nnet) {
+std::unique_ptr<DataParallel> DataParallel::Make(Ranks& ranks, const ParallelOptions& options,
+                                                 Device& device, const Nnet& nnet,
+                                                 const std::function<std::string()>& settings) {
   if (!options.WantedLaunch()) {
     if (options.mode != "auto" && options.mode != "no")
       Warn("--parallel changes nothing without mpirun or srun");
-    return;
+    return std::make_unique<DataParallel>(ranks);
   }
   RequireAgreement(ranks, "settings", settings());
   RequireAgreement(
       ranks, "kind of device",
       fmt::format("a {} in {}", device.is_gpu() ? "GPU" : "CPU", ToString(device.precision())));
-  reducer_ = std::make_unique<Reducer>(device, ranks);
-  Log("Training on {} rank(s), {}, by {}", ranks.size(),
-      shares_batches() ? "synchronously"
-                       : fmt::format("in blocks of {}{} steps with a momentum of {:g}",
-                                     options.sync_steps > 0 ? "" : "up to ", meeting_steps(),
-                                     options.MomentumFor(ranks.size())),
-      reducer_->way());
+  if (options.has_blocks()) return std::make_unique<Blockwise>(ranks, device, nnet, options);
+  return std::make_unique<Synchronous>(ranks, device);
 }
 
-DataShare Team::data_share() const {
-  return shares_data() ? DataShare{ranks_.rank(), ranks_.size()} : DataShare{};
-}
-
-int Team::meeting_steps() const {
-  if (!shares_data()) return kStepsBetweenVotes;
-  return options_.sync_steps > 0 ? options_.sync_steps : ParallelOptions::kLongestAutomaticBlock;
-}
-
-BlockAverager* Team::averager() {
-  if (shares_data() && !averager_) {
-    averager_ = std::make_unique<BlockAverager>(device_, *reducer_, nnet_.Parameters(),
-                                                ranks_.size(), options_);
-  }
-  return averager_.get();
-}
-
-void Team::Sum(std::span<double> values) {
-  if (!is_alone()) device_.WaitForHost(kRankWaitRow, [&] { ranks_.Sum(values); });
-}
-
-std::vector<LossSums> Team::Sum(std::vector<LossSums> totals) {
+std::vector<LossSums> DataParallel::SumTotals(std::vector<LossSums> totals) {
   std::vector<double> flat;
   for (const auto& [loss, entropy, correct, frames] : totals)
     flat.insert(flat.end(), {loss, entropy, correct, frames});
@@ -100,28 +165,13 @@ std::vector<LossSums> Team::Sum(std::vector<LossSums> totals) {
   return totals;
 }
 
-void Team::RequireSameOrder(uint64_t checksum) {
-  RequireAgreement(ranks_, "data in the same order",
-                   fmt::format("keys with the checksum {:x}", checksum));
-}
-
-void Team::RequireSame(const BatchGroup* group) {
-  if (!shares_batches()) return;
-  const std::string own = group == nullptr
-                              ? "no more"
-                              : fmt::format("{} frames next, and keys with the checksum {:x}",
-                                            group->rows, group->data.keys);
-  device_.WaitForHost(kRankWaitRow,
-                      [&] { RequireAgreement(ranks_, "data in the same order", own); });
-}
-
-void Team::Complete(Report& report) {
+void DataParallel::Complete(Report& report) {
   if (ranks_.size() == 1) return;
   const Profile& profile = report.profile;
   const double lost = profile.Row(kRankWaitRow).seconds + profile.Row(kAllReduceRow).seconds;
   const std::vector<Effort> all = AllGatherValues(
       ranks_, Effort{HostName(), std::max(0.0, profile.wall_s - lost), report.frames});
-  if (shares_data()) {
+  if (has_own_data()) {
     report.frames = 0;
     for (const Effort& effort : all) report.frames += effort.frames;
   }

@@ -1,4 +1,7 @@
-// This rank's part in training with others.
+// Data-parallel training: how this rank works with the others. Each mode is a subclass, and the
+// base class is a process that trains alone.
+//
+// Ranks agree on pauses at synchronisation points, so all of them must make the same calls.
 #pragma once
 
 #include <algorithm>
@@ -8,44 +11,59 @@
 #include <string>
 #include <vector>
 
+#include "cumatrix/runtime/reducer.h"
 #include "nnet/nnet.h"
-#include "train/parallel/block-averager.h"
-#include "train/parallel/parallel-options.h"
 #include "train/batching/batch-group.h"
+#include "train/parallel/parallel-options.h"
 
 namespace doppio {
 
 /// Gives this rank its card and its share of the machine's cores, unless the options name them.
 DeviceOptions PlacedAmong(Ranks& ranks, DeviceOptions options);
 
-/// Without a launcher it is a team of one, whose calls do nothing. Otherwise all ranks must make
-/// the same calls.
-class Team {
+class DataParallel {
  public:
-  /// Throws unless the ranks have the same `settings` and kind of device. The first, third and
-  /// fourth must outlive this.
-  Team(Ranks& ranks, const ParallelOptions& options, Device& device, const Nnet& nnet,
-       const std::function<std::string()>& settings);
+  /// Throws unless the ranks have the same `settings` and kind of device. ranks, device and nnet
+  /// must outlive the result.
+  static std::unique_ptr<DataParallel> Make(Ranks& ranks, const ParallelOptions& options,
+                                            Device& device, const Nnet& nnet,
+                                            const std::function<std::string()>& settings);
+
+  explicit DataParallel(Ranks& ranks) : ranks_(ranks) {}
+  virtual ~DataParallel() = default;
 
   Ranks& ranks() const { return ranks_; }
-  bool is_alone() const { return reducer_ == nullptr; }
-  /// Synchronous: all ranks read all data, and each takes a part of every batch.
-  bool shares_batches() const { return !is_alone() && !shares_data(); }
-  /// In blocks: each rank reads its share of the data.
-  bool shares_data() const { return !is_alone() && options_.has_blocks(); }
-  DataShare data_share() const;
-  /// The most between two meetings, at which the ranks agree on pauses and end a block.
-  int meeting_steps() const;
 
-  /// Each is null unless the ranks work in that way. The model must be on the device by now.
-  Reducer* gradient_reducer() const { return shares_batches() ? reducer_.get() : nullptr; }
-  BlockAverager* averager();
+  /// Whether each rank reads other utterances. Their passes then differ in length.
+  virtual bool has_own_data() const { return false; }
+  DataShare data_share() const {
+    return has_own_data() ? DataShare{ranks_.rank(), ranks_.size()} : DataShare{};
+  }
+  /// This rank's part of each batch.
+  virtual std::unique_ptr<BatchSource> Divide(std::unique_ptr<BatchSource> whole) { return whole; }
+  /// To the ranks that have the other parts, or null.
+  virtual Reducer* batch_reducer() { return nullptr; }
+
+  /// If so, there is a synchronisation point after every launch of steps, and while it waits for
+  /// data.
+  virtual bool can_pause_anywhere() const { return true; }
+  /// Otherwise there is one after so many steps, and perhaps one before each group.
+  virtual int StepsBetweenSyncs(bool /*is_training*/) { return 0; }
+  virtual bool syncs_for_each_group() const { return false; }
+  /// Comes after that. Null is the end of the data.
+  virtual void CheckGroup(const BatchGroup* /*group*/) {}
+
+  /// Around a pass of training, and at its synchronisation points. The model must be on the device.
+  virtual void BeginTraining() {}
+  virtual void JoinModels() {}
+  virtual void EndTraining() {}
+  virtual void Exchange(const StateExchange& /*state*/) {}
 
   /// Over all ranks. The time goes into the row for waiting.
-  void Sum(std::span<double> values);
-  std::vector<LossSums> Sum(std::vector<LossSums> totals);
+  virtual void Sum(std::span<double> /*values*/) {}
+  std::vector<LossSums> SumTotals(std::vector<LossSums> totals);
 
-  /// For each, whether it holds on any rank.
+  /// For each flag, whether it holds on any rank.
   template <size_t kCount>
   std::array<bool, kCount> Any(std::array<bool, kCount> flags) {
     std::array<double, kCount> votes;
@@ -55,20 +73,13 @@ class Team {
     return flags;
   }
 
-  /// Shares of tables in different orders would overlap, and leave utterances out.
-  void RequireSameOrder(uint64_t checksum);
-  /// Synchronous ranks would hang if their batches differed. Null is the end of the data.
-  void RequireSame(const BatchGroup* group);
+  /// What all ranks have read, once the reader has ended. Throws if too much was skipped.
+  virtual UtteranceTally TallyOf(const UtteranceReader& reader) { return reader.tally(); }
   /// Adds the other ranks' frames, if they are others, and a note on the slowest rank.
   void Complete(Report& report);
 
  private:
   Ranks& ranks_;
-  ParallelOptions options_;
-  Device& device_;
-  const Nnet& nnet_;
-  std::unique_ptr<Reducer> reducer_;
-  std::unique_ptr<BlockAverager> averager_;
 };
 
 }  // namespace doppio

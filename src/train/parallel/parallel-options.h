@@ -21,6 +21,7 @@ struct ParallelOptions {
   void Check() const;
 
   bool has_blocks() const { return mode == "bmuf" || mode == "average"; }
+  int LongestBlock() const { return sync_steps > 0 ? sync_steps : kLongestAutomaticBlock; }
   float MomentumFor(int ranks) const;
 
   /// The launch that this process is to be a rank of. A single rank needs a mode to be asked for.

@@ -20,7 +20,7 @@ class RbmJob final : public Job {
             std::move(data), ReadRbm(model),
             Checkpointer::Open(alone, options.trainer.checkpoints)),
         iterations_(options.iterations),
-        step_(device(), Rbm::TheOneIn(nnet().components()), options.rbm, forward_options()) {
+        step_(device(), Rbm::TheOneIn(nnet().components()), options.rbm, plan_options()) {
     Use(step_);
   }
 

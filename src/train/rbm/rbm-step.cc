@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "criterion/squared-error.h"
 #include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/sums.h"
 #include "optimizer/device-state.h"
@@ -32,14 +33,15 @@ void RbmOptions::Check() const {
           "--momentum-steps and --momentum-step-period must be positive");
 }
 
-RbmStep::RbmStep(Device& device, Rbm& rbm, const RbmOptions& options, const ForwardOptions& forward)
+RbmStep::RbmStep(Device& device, Rbm& rbm, const RbmOptions& options, const PlanOptions& forward)
     : device_(device),
       rbm_(rbm),
       options_(options),
       fuses_(forward.fuse),
       rounds_(device.precision() == Precision::kMixed),
       key_(uint64_t{static_cast<uint32_t>(forward.seed)} << 32),
-      loss_(device, {LossKind::kMse, rbm.input_dim()}),
+      loss_(device,
+            Objective::Parse(SquaredError::kName, std::array{OutputFacts{.dim = rbm.input_dim()}})),
       control_(device, 1),
       step_(device, 1) {
   rbm.MoveTo(device, {.rounds = rounds_});
@@ -53,14 +55,15 @@ RbmStep::RbmStep(Device& device, Rbm& rbm, const RbmOptions& options, const Forw
   SetSchedule(options.momentum, options.momentum);
 }
 
-bool RbmStep::Reserve(int rows, int /*streams*/) {
+bool RbmStep::Reserve(const CriterionCapacity& capacity) {
+  const int rows = capacity.rows;
   if (rows <= error_.rows()) return false;
   visible_ = MixedMatrix(device_, 2 * rows, rbm_.input_dim(), rounds_);
   hidden_ = MixedMatrix(device_, 2 * rows, rbm_.output_dim(), rounds_);
   sample_ = MixedMatrix(device_, rows, rbm_.output_dim(), rounds_);
   error_ = CuMatrix(device_, rows, rbm_.input_dim());
   moments_ = CuMatrix(device_, rows, 4);
-  loss_.Reserve(rows);
+  loss_.Reserve(capacity);
   return true;
 }
 
@@ -68,6 +71,7 @@ void RbmStep::Run(const BatchTargets& targets, const BatchContext& /*batch*/) {
   const int rows = static_cast<int>(targets.frames.size());
   const MixedView visible = visible_.view().RowRange(0, 2 * rows);
   const MixedView hidden = hidden_.view().RowRange(0, 2 * rows);
+  const MixedView data = visible.RowRange(0, rows);
   const MixedView rebuilt = visible.RowRange(rows, rows);
   const MixedView from_rebuilt = hidden.RowRange(rows, rows);
   const MixedView sample = sample_.view().RowRange(0, rows);
@@ -75,7 +79,7 @@ void RbmStep::Run(const BatchTargets& targets, const BatchContext& /*batch*/) {
   const MatrixView moments = moments_.view().RowRange(0, rows);
 
   const InLayer forward(device_, kLayer, Phase::kForward);
-  rbm_.Up(device_, fuses_, Input(rows), hidden.RowRange(0, rows));
+  rbm_.Up(device_, fuses_, data, hidden.RowRange(0, rows));
   device_.Run(
       SampleUnits{hidden.RowRange(0, rows), rbm_.hidden_is_gaussian(), key_, step_.data(), sample});
 
@@ -83,7 +87,7 @@ void RbmStep::Run(const BatchTargets& targets, const BatchContext& /*batch*/) {
   rbm_.Down(device_, fuses_, sample, rebuilt);
   device_.Beside([&] {
     device_.Run(AdvanceCounter{step_.data()});
-    device_.Run(ScoreReconstruction{Input(rows), rebuilt, error, moments, loss_.SumsFor(rows)});
+    device_.Run(ScoreReconstruction{data, rebuilt, error, moments, loss_.SumsFor(rows)});
     if (rbm_.visible_is_gaussian())
       device_.Run(GuardRbm{moments, rbm_.input_dim(), control_.data()});
   });

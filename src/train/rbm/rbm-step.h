@@ -26,14 +26,14 @@ struct RbmOptions {
 class RbmStep final : public Step {
  public:
   /// Moves the Rbm to the device. It must outlive this.
-  RbmStep(Device& device, Rbm& rbm, const RbmOptions& options, const ForwardOptions& forward);
+  RbmStep(Device& device, Rbm& rbm, const RbmOptions& options, const PlanOptions& forward);
 
   Loss& loss() override { return loss_; }
-  bool Reserve(int rows, int streams) override;
-  MixedView Input(int rows) override { return visible_.view().RowRange(0, rows); }
+  bool Reserve(const CriterionCapacity& capacity) override;
+  MixedView Input(int rows, int /*streams*/) override { return visible_.view().RowRange(0, rows); }
   void Run(const BatchTargets& targets, const BatchContext& batch) override;
   void Exchange(const StateExchange& state) override;
-  bool has_schedule() const override { return true; }
+  bool works_between_batches() const override { return true; }
   void AfterBatch(int frames) override;
 
   /// How often the model had to be shrunk so far (see GuardRbm). Waits for the device.

@@ -108,29 +108,27 @@ void MultiBasis::Propagate(const Pass& pass) {
 }
 
 void MultiBasis::BeginBackward(const Pass& pass) {
-  const bool to_input = !pass.in_diff.empty();
   const MatrixView weights = weights_.view().RowRange(0, pass.in.rows());
-  const MixedView weight_diffs = selector().OutputDiff(pass);
+  const MixedView weight_diffs = selector().OutputDiff();
   for (int k = 0; k < basis_count(); ++k) {
     pass.device.Run(
-        DotRows{selector_coef_, pass.out_diff, basis(k).Output(pass), weight_diffs.ColRange(k, 1)});
-    pass.device.Run(
-        AddScaledRows{weights.ColRange(k, 1), pass.out_diff, 0, basis(k).OutputDiff(pass)});
-    basis(k).Backward(pass, to_input);
+        DotRows{selector_coef_, pass.out_diff, basis(k).Output(), weight_diffs.ColRange(k, 1)});
+    pass.device.Run(AddScaledRows{weights.ColRange(k, 1), pass.out_diff, 0, basis(k).OutputDiff()});
+    basis(k).Backward();
   }
   pass.device.Run(DropWeakColumns{weight_diffs, sums_.view().RowRange(0, pass.sequences.streams()),
                                   kLeastWeight, weight_diffs});
   UpdateRounded(pass.device, weight_diffs);
-  selector().Backward(pass, to_input);
+  selector().Backward();
 }
 
 void MultiBasis::Backpropagate(const Pass& pass) {
   for (int k = 0; k < basis_count(); ++k) {
-    pass.device.Run(AddMat{.x = basis(k).InputDiff(pass),
+    pass.device.Run(AddMat{.x = basis(k).InputDiff(),
                            .beta = k == 0 ? 0.0F : 1.0F,
                            .y = pass.in_diff.ColRange(0, basis_dim())});
   }
-  pass.device.Run(AddMat{.x = selector().InputDiff(pass),
+  pass.device.Run(AddMat{.x = selector().InputDiff(),
                          .beta = 0,
                          .y = pass.in_diff.ColRange(basis_dim(), selector().input_dim())});
 }

@@ -95,6 +95,11 @@ class SentenceAveraging final : public Container {
   void SetLearnRateCoefs(float /*of_weights*/, float /*of_biases*/) override {}
 
   Context context() const override { return Context::kWholeSequence; }
+  void MoveTo(Device& device, const Setting& setting) override {
+    Setting own = setting;
+    own.nested.derives_input = false;  // as in Kaldi, no derivative passes through the summary
+    Container::MoveTo(device, own);
+  }
   void Reserve(Device& device, const Capacity& capacity) override {
     Container::Reserve(device, capacity);
     summary_.Reserve(device, capacity.streams, summary_dim());
@@ -107,8 +112,8 @@ class SentenceAveraging final : public Container {
   }
   void BeginBackward(const Pass& pass) override {
     if (!is_trainable()) return;
-    WriteMean(pass, pass.out_diff.ColRange(0, summary_dim()), models()[0].OutputDiff(pass));
-    models()[0].Backward(pass, /*to_input=*/false);
+    WriteMean(pass, pass.out_diff.ColRange(0, summary_dim()), models()[0].OutputDiff());
+    models()[0].Backward();
   }
   void Backpropagate(const Pass& pass) override {
     pass.device.Run(AddMat{

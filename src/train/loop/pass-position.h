@@ -10,7 +10,7 @@
 namespace doppio {
 
 /// The same data and seed give the same batches, so a pass resumes by leaving `steps` of them out.
-struct Progress {
+struct PassPosition {
   int64_t steps = 0;
   int64_t frames = 0;
   DataDigest data;               // as far as the last of those batches needed them

@@ -1,0 +1,99 @@
+// A block takes a row, and each thread keeps four of its columns in registers. So the row is read
+// once, and the dropout's draws are made while it is on its way.
+#include "cumatrix/cuda/loops.cuh"
+#include "cumatrix/cuda/philox.cuh"
+#include "cumatrix/ops/layer-norm-block.h"
+
+namespace doppio {
+namespace {
+
+/// The mean of a row, of which each thread gives four terms.
+__device__ float RowMean(FourFloats terms, int cols) {
+  const float own = (terms[0] + terms[1]) + (terms[2] + terms[3]);
+  return BlockTeam().Sum(blockDim.x, [own](int /*thread*/) { return own; }) / cols;
+}
+
+__device__ void StoreRow(const MixedView& y, bool needs_floats, int r, Columns at,
+                         FourFloats four) {
+  needs_floats || !y.has_rounded() ? at.Store(y, r, four) : at.StoreRounded(y, r, four);
+}
+
+__global__ void __launch_bounds__(kMostThreads) ForwardKernel(Stamps stamps, LayerNormBlock op) {
+  const Stamper stamper(stamps);
+  const LayerNorm& norm = op.norm;
+  const int r = blockIdx.x;
+  const int cols = norm.x.cols();
+  const Columns at(4 * threadIdx.x, cols, /*are_aligned=*/true);
+  TakeTurn();
+  FourFloats x = at.Load(norm.x, r);
+  const FourFloats gain = at.Load(norm.gain.data());
+  const FourFloats bias = at.Load(norm.bias.data());
+  const FourFloats keep = DrawFactors(op.dropout, r, at);
+  const float mean = RowMean(x, cols);
+  FourFloats squares;
+#pragma unroll
+  for (int i = 0; i < 4; ++i)
+    squares[i] = at.first() + i < cols ? (x[i] - mean) * (x[i] - mean) : 0;
+  const RowMoments row{mean, 1 / sqrtf(RowMean(squares, cols) + norm.epsilon)};
+#pragma unroll
+  for (int i = 0; i < 4; ++i) x[i] = keep[i] * (gain[i] * row.Normalise(x[i]) + bias[i]);
+  StoreRow(norm.y, op.needs_floats, r, at, x);
+  if (threadIdx.x == 0) norm.moments[r] = row;
+}
+
+__global__ void __launch_bounds__(kMostThreads)
+    BackwardKernel(Stamps stamps, DiffLayerNormBlock op) {
+  const Stamper stamper(stamps);
+  const DiffLayerNorm& norm = op.norm;
+  const int r = blockIdx.x;
+  const int cols = norm.x.cols();
+  const Columns at(4 * threadIdx.x, cols, /*are_aligned=*/true);
+  TakeTurn();
+  FourFloats d = at.Load(op.y_diff, r);
+  const FourFloats x = at.Load(norm.x, r);
+  const FourFloats gain = at.Load(norm.gain.data());
+  const RowMoments row = norm.moments[r];
+  const FourFloats keep = DrawFactors(op.dropout, r, at);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) d[i] *= keep[i];
+  if (op.dropout.drops()) at.Store(&op.y_diff(r, 0), d);
+  FourFloats products;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    d[i] *= gain[i];
+    products[i] = d[i] * row.Normalise(x[i]);
+  }
+  const float mean = RowMean(d, cols);
+  const float along = RowMean(products, cols);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const float diff = row.scale * (d[i] - mean - row.Normalise(x[i]) * along);
+    d[i] = op.follows_relu && x[i] <= 0 ? 0 : diff;
+  }
+  StoreRow(norm.x_diff, op.needs_floats, r, at, d);
+}
+
+template <typename Op>
+void Launch(CudaStream& stream, void (*kernel)(Stamps, Op), const Op& op, bool is_aligned) {
+  const ConstMatrixView x = op.norm.x;
+  const int threads = RoundUp(CeilDiv(x.cols(), 4), kWarpSize);
+  if (!is_aligned || !HasAlignedFours(x) || !HasAlignedFours(AsRow(op.norm.gain)) ||
+      threads > kMostThreads) {
+    return op.ForEachPart([&](const auto& part) { part.RunCuda(stream); });
+  }
+  stream.Launch(kernel, LaunchShape{.grid = x.rows(), .block = threads, .start = Start::kEarly},
+                op);
+}
+
+}  // namespace
+
+void LayerNormBlock::RunCuda(CudaStream& stream) const {
+  Launch(stream, ForwardKernel, *this,
+         HasAlignedFours(norm.y) && HasAlignedFours(AsRow(norm.bias)));
+}
+
+void DiffLayerNormBlock::RunCuda(CudaStream& stream) const {
+  Launch(stream, BackwardKernel, *this, HasAlignedFours(y_diff) && HasAlignedFours(norm.x_diff));
+}
+
+}  // namespace doppio

@@ -1,0 +1,125 @@
+#include "nnet/components/tdnn.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/text.h"
+#include "cumatrix/multiply-then.h"
+
+namespace doppio {
+namespace {
+
+constexpr std::string_view kOffsets = "<Offsets>";
+
+}  // namespace
+
+Tdnn::Tdnn(Dims dims) : Component(kType, dims) {
+  DeclareVersion();
+  Declare({{"<LearnRateCoef>", &learn_rate_coef_},
+           {"<BiasLearnRateCoef>", &bias_learn_rate_coef_},
+           {"<HasBias>", &has_bias_},
+           {"<SemiOrthogonal>", &is_semi_orthogonal_}});
+}
+
+std::unique_ptr<Tdnn> Tdnn::Of(std::vector<int> offsets, Matrix weights, ConstVectorView bias,
+                               bool is_semi_orthogonal) {
+  const int taps = static_cast<int>(offsets.size());
+  Require(taps > 0 && !weights.empty() && weights.cols() % taps == 0,
+          "weights of {} x {} don't suit {} time offsets", weights.rows(), weights.cols(), taps);
+  auto tdnn = std::make_unique<Tdnn>(Dims{weights.cols() / taps, weights.rows()});
+  tdnn->has_bias_ = !bias.empty();
+  tdnn->is_semi_orthogonal_ = is_semi_orthogonal;
+  tdnn->MakeParameters(std::move(offsets));
+  tdnn->weights().Assign(std::move(weights));
+  if (tdnn->has_bias_) tdnn->values_.back().Assign(Matrix(AsRow(bias)));
+  return tdnn;
+}
+
+void Tdnn::MakeParameters(std::vector<int> offsets) {
+  CheckVersion();
+  const int64_t width = input_dim() * std::ssize(offsets);
+  Require(width > 0 && width <= std::numeric_limits<int>::max(), "it can't have {} time offsets",
+          offsets.size());
+  offsets_ = std::move(offsets);
+  Declare(
+      values_.emplace_back(Parameter::OfMatrix("linearity", output_dim(), static_cast<int>(width),
+                                               {.rate_coef = learn_rate_coef_,
+                                                .is_penalised = true,
+                                                .is_semi_orthogonal = is_semi_orthogonal_})));
+  if (has_bias_) {
+    Declare(values_.emplace_back(
+        Parameter::OfVector("bias", output_dim(), {.rate_coef = bias_learn_rate_coef_})));
+  }
+}
+
+void Tdnn::Initialize(PrototypeLine& line, InitialValues& values) {
+  std::string list = "0";
+  float stddev = -1;
+  line.ReadOptions(options(), {{kOffsets, &list}, {"<ParamStddev>", &stddev}});
+  MakeParameters(InContext(kOffsets, [&] { return ParseList<int>(list); }));
+  // By default the output has the variance of the input.
+  values.Normal(weights(),
+                stddev >= 0 ? stddev : 1 / std::sqrt(static_cast<float>(weights().cols())));
+  if (has_bias_) InitialValues::Constant(values_.back(), 0);
+}
+
+void Tdnn::Read(ModelReader& reader) {
+  reader.ReadOptions(options());
+  reader.Expect(kOffsets);
+  MakeParameters(reader.objects().ReadIntVector());
+  for (Parameter* parameter : parameters()) reader.ReadParameter(*parameter);
+}
+
+void Tdnn::Write(ObjectWriter& writer) const {
+  WriteOptions(writer);
+  writer.WriteToken(kOffsets);
+  writer.WriteIntVector(offsets_);
+  WriteParameters(writer, parameters());
+}
+
+std::string Tdnn::Describe() const {
+  return (is_semi_orthogonal_ ? "semi-orthogonal" : "") + DescribeList("time-offsets", offsets_) +
+         Component::Describe();
+}
+
+void Tdnn::SetLearnRateCoefs(float of_weights, float of_biases) {
+  Component::SetLearnRateCoefs(of_weights, of_biases);
+  for (Parameter& parameter : values_)
+    parameter.learning().rate_coef = parameter.is_vector() ? of_biases : of_weights;
+}
+
+ProductSum Tdnn::Products(const Pass& pass) {
+  ProductSum sum{pass.out.rows(), output_dim()};
+  for (int k = 0; k < std::ssize(offsets_); ++k)
+    sum.terms.push_back({pass.taps[k], Transposed(WeightsOf(k))});
+  return sum;
+}
+
+void Tdnn::Propagate(const Pass& pass) {
+  SumProducts(pass.device, Products(pass), pass.out);
+  if (has_bias_) return pass.device.Run(AddVecToRows{.row = bias(), .y = pass.out});
+  UpdateRounded(pass.device, pass.out);
+}
+
+void Tdnn::Backpropagate(const Pass& pass) {
+  for (int k = 0; k < std::ssize(offsets_); ++k)
+    pass.device.Run(AddMatMat{.a = pass.out_diff, .b = WeightsOf(k), .c = pass.tap_diffs[k]});
+}
+
+void Tdnn::Gradient(const Pass& pass, Optimizer& optimizer, const MixedView& bias_terms) {
+  if (offsets_.size() == 1) {
+    optimizer.StepAlongProduct(weights(), pass.out_diff, pass.in);
+  } else {
+    optimizer.Step(weights(), pass.out.rows(), [&](MatrixView gradient) {
+      for (int k = 0; k < std::ssize(offsets_); ++k) {
+        pass.device.Run(AddMatMat{.a = Transposed(pass.out_diff),
+                                  .b = pass.taps[k],
+                                  .c = gradient.ColRange(k * input_dim(), input_dim())});
+      }
+    });
+  }
+  if (has_bias_) optimizer.StepAlongRowSum(values_.back(), bias_terms);
+}
+
+}  // namespace doppio
