@@ -52,13 +52,21 @@ def lstm(kind: str, dim: int, cell: int, out: int, layers: int, pdfs: int) -> li
             "<ParamRange> 0.06" for n in range(layers)] + output_layer(out, pdfs)
 
 
+def tdnnf(dim: int, bottleneck: int, late_layers: int, prefinal: int, pdfs: int) -> str:
+    layer, head = f"tdnnf:{dim}/{bottleneck}", f"prefinal:{dim}/{prefinal},softmax:{pdfs}"
+    return (f"net:40,tdnn:{dim},3*{layer},subsample:3,{layer}/0,{late_layers}*{layer},"
+            f"bottleneck:{prefinal},head:output,{head},head:output-xent,{head}")
+
+
 @dataclass
 class Workload:
-    proto: list[str]
+    proto: list[str] | str  # a prototype's lines, or a description
     dim: int
     pdfs: int
     command: str
     splice: bool = False
+    length: int = 500  # of an utterance
+    verified_steps: int = 0  # those of --verify, where its limit is PyTorch's own error
 
 
 @dataclass
@@ -71,6 +79,8 @@ class Run:
 FRAMES = "nnet-train-frmshuff --minibatch-size=256 --learn-rate=1e-4"
 CHUNKS = "nnet-train-multistream --batch-size=20 --learn-rate=1e-5 --num-streams="
 WHOLE = "nnet-train-multistream-perutt --num-streams=40 --max-frames=20500 --learn-rate=1e-6"
+ADAMW = "nnet-train --optimizer=adamw --learn-rate=1e-3"
+TWO_HEADS = ADAMW + " --objective-function=output=xent,output-xent=0.1*xent --num-streams="
 WORKLOADS = {
     "swbd-dnn": Workload(dnn(440, *[2048] * 6, 9000), 40, 9000, FRAMES, splice=True),
     "small-dnn": Workload(dnn(440, *[512] * 4, 2000), 40, 2000, FRAMES, splice=True),
@@ -81,6 +91,13 @@ WORKLOADS = {
     "blstmp-40": Workload(lstm("BlstmProjected", 40, 512, 512, 3, 3400), 40, 3400, WHOLE),
     "blstmp-10": Workload(lstm("BlstmProjected", 40, 320, 400, 2, 2000), 40, 2000,
                           WHOLE + " --num-streams=10"),
+    "adamw-dnn": Workload("net:440," + "relu:1024,layernorm,dropout:0.2," * 4 + "softmax:2000", 40,
+                          2000, ADAMW + " --minibatch-size=512", splice=True, verified_steps=79),
+    # An utterance is four whole chunks of 150 frames.
+    "tdnnf-small": Workload(tdnnf(768, 96, 8, 192, 2336), 40, 2336, TWO_HEADS + "128", length=600,
+                            verified_steps=3),
+    "tdnnf-large": Workload(tdnnf(1536, 160, 12, 256, 6024), 40, 6024, TWO_HEADS + "64", length=600,
+                            verified_steps=5),
 }
 
 
@@ -155,25 +172,34 @@ def alignment_at(posteriors: bytes, offset: int) -> bytes:
 
 
 def read_arrays(model: Path) -> list[Sequence[float]]:
-    """A sample of each matrix and vector in a binary model."""
-    arrays: list[Sequence[float]] = []
-    data, end = model.read_bytes(), 0
+    """A sample of each matrix and vector in a binary model.
+
+    A batch norm's means and variances count as one array, since its means may be 0 but for rounding.
+    """
+    arrays: list[list[float]] = []
+    data, end, holds_means = model.read_bytes(), 0, False
     while found := ARRAY.search(data, end):
+        if not holds_means:
+            arrays.append([])
+        holds_means = b"<BatchNorm>" in data[end:found.start()]
         size = math.prod(struct.unpack("<i", dim)[0] for dim in found.groups() if dim)
         end = found.end() + 4 * size
-        arrays.append(array("f", data[found.end():end])[::size // 20_000 | 1])
-    return arrays
+        arrays[-1] += array("f", data[found.end():end])[::size // 20_000 | 1]
+    return list(arrays)
 
 
 def measure(work: Workload, folder: Path, args: argparse.Namespace) -> dict[str, object]:
-    (folder / "proto").write_text("\n".join(["<NnetProto>", *work.proto, "</NnetProto>\n"]))
-    run(folder, args.bin_dir, "nnet-initialize proto init.nnet")
+    source = work.proto
+    if not isinstance(source, str):
+        (folder / "proto").write_text("\n".join(["<NnetProto>", *source, "</NnetProto>\n"]))
+        source = "proto"
+    run(folder, args.bin_dir, f"nnet-initialize {source} init.nnet")
     command = f"{work.command} --use-gpu={args.use_gpu} {args.flags}"
     if work.splice:
         offsets = " ".join(map(str, range(-5, 6)))
         (folder / "splice.nnet").write_text(f"<Nnet>\n<Splice> 440 40\n[ {offsets} ]\n</Nnet>\n")
         command += " --feature-transform=splice.nnet"
-    pool = write_pool(folder, work, RAGGED if args.ragged else [500] * 40)
+    pool = write_pool(folder, work, RAGGED if args.ragged else [work.length] * 40)
     (folder / "pool.scp").write_text("".join(f"spk{n:04d} feats.ark:{entry[1]}\n"
                                              for n, entry in enumerate(pool)))
 
@@ -225,7 +251,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=3, help="least extra time to measure")
     parser.add_argument("--repeats", type=int, default=3, help="long runs to take the median of")
     parser.add_argument("--ragged", action="store_true",
-                        help="utterances of 110 to 890 frames, not 500")
+                        help="utterances of 110 to 890 frames, not 500 or 600")
     parser.add_argument("--piped", action="store_true",
                         help="compressed features and gzipped alignments, through pipes")
     parser.add_argument("--verify", action="store_true",

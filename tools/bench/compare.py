@@ -15,9 +15,9 @@ from typing import Any
 
 from cli_bench import WORKLOADS
 from compare_cpu import compare_on_cpu
-from runners import MAX_UPDATE_ERROR, run_cli_bench, run_script
+from runners import run_cli_bench, run_script, update_error_limit
 
-ROW = "{:<10} {:>12}  {:<14} {:>12} {:>7} {:>13}"
+ROW = "{:<11} {:>12}  {:<14} {:>12} {:>7} {:>13} {:>7}"
 
 
 def find_gpu() -> str | None:
@@ -45,25 +45,26 @@ def compare(workload: str, has_pytorch: bool, args: argparse.Namespace) -> bool:
     try:
         ours = run_cli_bench(args.bin_dir, workload, args, verify=True, use_gpu="yes")
         peer = time_pytorch(workload, args) if has_pytorch else None
+        limit = update_error_limit(workload, has_pytorch, "cuda")
     except subprocess.CalledProcessError:
-        print(ROW.format(workload, "failed", *"----"), flush=True)
+        print(ROW.format(workload, "failed", *"-----"), flush=True)
         return False
 
     peer_cells = ["failed" if has_pytorch else "-", "-", "-"]
     if peer:
         ratio = ours["frames_per_s"] / peer["frames_per_s"]
         peer_cells = [peer["mode"], f"{peer['frames_per_s']:,}", f"{ratio:.2f}"]
-    verified: bool = ours["update_error"] < MAX_UPDATE_ERROR
+    verified = limit is None or ours["update_error"] < limit
     print(ROW.format(workload, f"{ours['frames_per_s']:,}", *peer_cells,
-                     f"{ours['update_error']:.4f}")
-          + ("" if verified else f"  too large: must be under {MAX_UPDATE_ERROR}"), flush=True)
+                     f"{ours['update_error']:.4f}", "-" if limit is None else f"{limit:.4f}")
+          + ("" if verified else "  too large"), flush=True)
     return verified and (peer is not None or not has_pytorch)
 
 
 def compare_on_gpu(gpu: str, has_pytorch: bool, args: argparse.Namespace) -> bool:
     print(f"Frames a second on {gpu}")
-    print(ROW.format("workload", "ours", "PyTorch's mode", "PyTorch", "ratio", "update_error"),
-          flush=True)
+    print(ROW.format("workload", "ours", "PyTorch's mode", "PyTorch", "ratio", "update_error",
+                     "limit"), flush=True)
     return all([compare(name, has_pytorch, args) for name in args.workloads or WORKLOADS])
 
 
@@ -81,7 +82,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, help="least extra time to measure")
     parser.add_argument("--repeats", type=int, help="GPU: long runs to take the median of")
     parser.add_argument("--ragged", action="store_true",
-                        help="our utterances have 110 to 890 frames, not 500")
+                        help="our utterances have 110 to 890 frames")
     parser.add_argument("--piped", action="store_true",
                         help="feed our trainer as Kaldi's recipes do")
     parser.add_argument("--flags", help="more flags for the trainer, as in --flags=--profile=off")

@@ -19,6 +19,8 @@ from functools import partial
 import torch
 from torch import nn
 
+from torch_tdnnf import CHUNK, SUBSAMPLING, Tdnnf, context
+
 
 class Recurrent(nn.Module):
     def __init__(self, dim: int, cell: int, proj: int, layers: int, both: bool, pdfs: int):
@@ -37,11 +39,41 @@ def dnn(*dims: int) -> nn.Module:
     return nn.Sequential(*layers[:-1])
 
 
+def normalised_dnn(*dims: int) -> nn.Module:
+    layers: list[nn.Module] = []
+    for a, b in zip(dims[:-2], dims[1:]):
+        layers += [nn.Linear(a, b), nn.ReLU(), nn.LayerNorm(b), nn.Dropout(0.2)]
+    return nn.Sequential(*layers, nn.Linear(*dims[-2:]))
+
+
 @dataclass
 class Workload:
     build: Callable[[], nn.Module]
     shape: tuple[int, ...]  # frames x dim, or steps x streams x dim
     pdfs: int
+    uses_adamw: bool = False
+    context: int = 0  # frames on each side of a TDNN's chunk
+
+    @property
+    def scored(self) -> slice:
+        """The steps that have a label."""
+        return slice(self.context, self.context + CHUNK, SUBSAMPLING) if self.context else slice(None)
+
+    @property
+    def frames(self) -> int:
+        return CHUNK * self.shape[1] if self.context else torch.Size(self.shape[:-1]).numel()
+
+    def optimizer(self, net: nn.Module, device: str) -> torch.optim.Optimizer:
+        if self.uses_adamw:
+            return torch.optim.AdamW(net.parameters(), fused=True, capturable=device == "cuda")
+        return torch.optim.SGD(net.parameters(), lr=1e-3, fused=True)
+
+
+def tdnnf(dim: int, bottleneck: int, late_layers: int, prefinal: int, pdfs: int,
+          chunks: int) -> Workload:
+    frames = CHUNK - SUBSAMPLING + 1 + 2 * context(late_layers)
+    return Workload(partial(Tdnnf, dim, bottleneck, late_layers, prefinal, pdfs),
+                    (frames, chunks, 40), pdfs, uses_adamw=True, context=context(late_layers))
 
 
 WORKLOADS = {
@@ -53,9 +85,42 @@ WORKLOADS = {
     "blstm-40": Workload(lambda: Recurrent(50, 128, 0, 1, True, 10), (500, 40, 50), 10),
     "blstmp-40": Workload(lambda: Recurrent(40, 512, 256, 3, True, 3400), (500, 40, 40), 3400),
     "blstmp-10": Workload(lambda: Recurrent(40, 320, 200, 2, True, 2000), (500, 10, 40), 2000),
+    "adamw-dnn": Workload(lambda: normalised_dnn(440, *[1024] * 4, 2000), (512, 440), 2000, True),
+    "tdnnf-small": tdnnf(768, 96, 8, 192, 2336, chunks=128),
+    "tdnnf-large": tdnnf(1536, 160, 12, 256, 6024, chunks=64),
 }
 MODES = ["eager-tf32", "graph-tf32", "graph-bf16", "graph-fp16", "compiled-bf16"]
 AUTOCAST = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def loss_of(net: nn.Module, x: torch.Tensor, labels: torch.Tensor, precision: str) -> torch.Tensor:
+    with torch.autocast(x.device.type, AUTOCAST.get(precision), precision in AUTOCAST, False):
+        output = net(x)
+        if not isinstance(output, list):
+            return nn.functional.cross_entropy(output, labels)
+        first, second = (nn.functional.cross_entropy(head, labels) for head in output)
+        return first + 0.1 * second
+
+
+def update_error(work: Workload, steps: int, device: str) -> float:
+    """What cli_bench.py's --verify measures, for bf16 against fp32, on data of the same kind."""
+    torch.backends.cuda.matmul.allow_tf32 = False
+    moves = []
+    for precision in "bf16", "fp32":
+        torch.manual_seed(1)
+        net = work.build().to(device)
+        first = [weights.detach().clone() for weights in net.parameters()]
+        optimizer = work.optimizer(net, device)
+        means = 0.7 * torch.randn(100, work.shape[-1], device=device)
+        for _ in range(steps):
+            runs = torch.randint(100, (work.shape[0] // 10 + 1, *work.shape[1:-1]), device=device)
+            classes = runs.repeat_interleave(10, 0)[:work.shape[0]]
+            x = means[classes] + 0.7 * torch.randn(work.shape, device=device)
+            optimizer.zero_grad()
+            loss_of(net, x, classes[work.scored].flatten(), precision).backward()
+            optimizer.step()
+        moves.append([now.detach() - then for now, then in zip(net.parameters(), first)])
+    return max(float((fast - plain).norm() / plain.norm()) for fast, plain in zip(*moves))
 
 
 def make_step(work: Workload, mode: str, device: str) -> Callable[[], None]:
@@ -65,19 +130,18 @@ def make_step(work: Workload, mode: str, device: str) -> Callable[[], None]:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision != "fp32"
     net = work.build().to(device)
     x = torch.randn(work.shape, device=device)
-    labels = torch.randint(work.pdfs, (x[..., 0].numel(),), device=device)
-    sgd = torch.optim.SGD(net.parameters(), lr=1e-3, fused=True)
+    labels = torch.randint(work.pdfs, (x[work.scored][..., 0].numel(),), device=device)
+    optimizer = work.optimizer(net, device)
 
     def loss() -> torch.Tensor:
-        with torch.autocast(device, AUTOCAST.get(precision), precision in AUTOCAST, False):
-            return nn.functional.cross_entropy(net(x), labels)
+        return loss_of(net, x, labels, precision)
 
     objective = torch.compile(loss) if launch == "compiled" else loss
 
     def step() -> None:
-        sgd.zero_grad()
+        optimizer.zero_grad()
         objective().backward()
-        sgd.step()
+        optimizer.step()
 
     if launch == "eager":
         return step
@@ -126,22 +190,27 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--modes", nargs="+")
     parser.add_argument("--gemm", action="store_true", help="time large products instead")
+    parser.add_argument("--update-error", type=int, metavar="STEPS",
+                        help="compare so many steps in bf16 with those in fp32 instead")
     args = parser.parse_args()
     if args.gemm:
         return time_products(args.device)
     for name in args.workloads:
         work = WORKLOADS[name]
-        frames = torch.Size(work.shape[:-1]).numel()
+        if args.update_error:
+            error = update_error(work, args.update_error, args.device)
+            print(json.dumps({"workload": name, "update_error": round(error, 4)}), flush=True)
+            continue
         for mode in args.modes or (MODES if args.device == "cuda" else ["eager-fp32"]):
-            if mode.startswith("compiled") and len(work.shape) == 3:
+            if mode.startswith("compiled") and len(work.shape) == 3 and not work.context:
                 continue  # torch.compile leaves nn.LSTM to cuDNN
             row: dict[str, object] = {"workload": name, "mode": mode}
             try:
                 seconds = seconds_per_step(make_step(work, mode, args.device), args.device)
                 row |= {"us_per_step": round(seconds * 1e6, 1),
-                        "frames_per_s": round(frames / seconds)}
-            except RuntimeError as error:
-                row["error"] = str(error)[:200]
+                        "frames_per_s": round(work.frames / seconds)}
+            except RuntimeError as failure:
+                row["error"] = str(failure)[:200]
             print(json.dumps(row), flush=True)
 
 
