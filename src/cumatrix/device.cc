@@ -5,9 +5,9 @@
 
 #include "base/process-stats.h"
 #include "base/scope-exit.h"
-#include "cumatrix/runtime/backend.h"
 #include "cumatrix/card/device-choice.h"
 #include "cumatrix/gpu-limits.h"
+#include "cumatrix/runtime/backend.h"
 #include "cumatrix/runtime/op-timer.h"
 #include "cumatrix/runtime/recorded-step.h"
 #include "profile/kernel-facts.h"
@@ -89,6 +89,22 @@ void Device::Join() {
   if (used == 0) return;
   const NvtxRange range("join");
   for (int side = 1; side <= used; ++side) Order(side, kMainStream);
+}
+
+void Device::Ahead(const std::function<void()>& early, const std::function<void()>& then) {
+  if (!backend_->is_asynchronous() || is_capturing_) {
+    early();
+    return then();
+  }
+  constexpr int kSide = 1;
+  {
+    SwitchTo(kSide);
+    const ScopeExit back([&] { SwitchTo(kMainStream); });
+    early();
+  }
+  Order(kSide, kMainStream);
+  then();
+  Order(kMainStream, kSide);
 }
 
 void Device::WaitForData(const std::function<void()>& body) { WaitForHost(kDataWaitRow, body); }

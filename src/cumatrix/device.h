@@ -92,6 +92,11 @@ class Device {
   void Beside(const std::function<void()>& body);
   void Join();
 
+  /// Outside a recording on a GPU, `early`'s ops run beside those given so far, and `then`'s after
+  /// both. `early` waits only for the `then` of the call before, so the two can share a buffer that
+  /// no other op uses. Elsewhere they simply run in turn.
+  void Ahead(const std::function<void()>& early, const std::function<void()>& then);
+
   /// Runs `body`, which waits for input and runs no op, and charges the time that this leaves the
   /// device idle to "waiting for data".
   void WaitForData(const std::function<void()>& body);

@@ -75,6 +75,9 @@ struct Pass {
   /// adds them up.
   std::vector<MixedView> taps;
   std::vector<MixedView> tap_diffs;
+  /// If all taps lie in one matrix: that, and the row at which each starts.
+  MixedView all_taps;
+  std::vector<int> tap_rows;
 
   VectorView scratch;  // shared by all components, so it keeps nothing; not for Gradient()
 

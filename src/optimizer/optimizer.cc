@@ -41,6 +41,7 @@ Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
     if (parameter->learning().is_semi_orthogonal) {
       const int rank = std::min(parameter->rows(), parameter->cols());
       state.gram = CuMatrix(device, rank, rank);
+      state.gram_squares = CuVector(device, rank);
       state.correction = MixedMatrix(device, rank, rank, parameter->value().is_split());
     }
   }
@@ -153,7 +154,8 @@ void Optimizer::Constrain() {
       const bool is_wide = m.rows() <= m.cols();  // or else its columns are to be orthogonal
       const Factor wide = is_wide ? m : Transposed(m);
       device_.Run(AddMatMat{.a = wide, .b = Transposed(wide), .c = state.gram});
-      device_.Run(OrthogonalCorrection{.p = state.gram, .q = q});
+      device_.Run(SumSquares{state.gram, state.gram_squares});
+      device_.Run(OrthogonalCorrection{state.gram, state.gram_squares, q});
       device_.Run(AddMatMat{
           .a = is_wide ? Factor(q) : m, .b = is_wide ? m : Factor(q), .c = state.gradient});
       device_.Run(Update{.gradient = state.gradient,
@@ -186,9 +188,8 @@ void Optimizer::StepAffine(Parameter& weights, Parameter& bias, const MixedView&
 }
 
 void Optimizer::StepAlongRowSum(Parameter& parameter, const MixedView& diff) {
-  if (fuse_ && !defers() && parameter.is_trainable()) {
-    return device_.Run(RowSumUpdate{.x = diff, .target = Target(parameter, diff.rows())});
-  }
+  if (const std::optional<UpdateTarget> target = FusedTarget(parameter, diff.rows()))
+    return device_.Run(RowSumUpdate{.x = diff, .target = *target});
   Step(parameter, diff.rows(), [&](MatrixView gradient) {
     if (fuse_ && diff.has_rounded())
       return device_.Run(SumRoundedRows{.x = diff.rounded(), .sum = gradient.Row(0)});
@@ -219,6 +220,11 @@ void Optimizer::Step(Parameter& parameter, int rows,
   deferred_.emplace_back(&parameter, share_.WholeCount(rows));
   if (reducer_ != nullptr && !IsSmall(&parameter))
     reducer_->Start({gradient.data(), size_t(gradient.rows()) * gradient.stride()});
+}
+
+std::optional<UpdateTarget> Optimizer::FusedTarget(Parameter& parameter, int rows) {
+  if (!fuse_ || defers() || !parameter.is_trainable()) return std::nullopt;
+  return Target(parameter, rows);
 }
 
 void Optimizer::UpdateFromStored(Parameter& parameter, int rows) {

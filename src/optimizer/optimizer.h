@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -56,13 +57,17 @@ class Optimizer {
                      const RowSums& scratch);
   /// `store` writes the gradient, which is a sum over `rows` frames.
   void Step(Parameter& parameter, int rows, const std::function<void(MatrixView gradient)>& store);
+  /// In place of that, for an op that updates a vector as it sums its gradient. Nothing if none
+  /// may.
+  std::optional<UpdateTarget> FusedTarget(Parameter& parameter, int rows);
 
  private:
   struct State {
     MatrixView gradient;  // in gradients_; empty if its rows are changed one by one
     CuMatrix velocity;    // empty without momentum
     CuMatrix squares;     // empty without Adam
-    CuMatrix gram;        // these two are a semi-orthogonal matrix's
+    CuMatrix gram;        // these three are a semi-orthogonal matrix's
+    CuVector gram_squares;
     MixedMatrix correction;
   };
 

@@ -28,7 +28,7 @@ constexpr std::array<Shape, 8> kShapes = {{{1, 1, 1},
                                            {70, 65, 1100},
                                            {33, 61, 4037},
                                            {1091, 1029, 70},
-                                           {250, 521, 3530}}};
+                                           {250, 1921, 1700}}};
 
 /// A matrix amid NaNs, which spoil any result that reads beyond it. A `margin` of 8 columns leaves
 /// it aligned.

@@ -5,6 +5,7 @@
 #include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/layer-norm-block.h"
+#include "cumatrix/ops/tap-products.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
 
@@ -18,7 +19,8 @@ struct Shape {
   int terms;
 };
 
-// On a GPU they take both tiles, one to four splits, and in the last two cases cuBLAS.
+// On a GPU they take both kernels, both tiles, one or two splits, and in the last two cases
+// cuBLAS.
 constexpr std::array<Shape, 8> kShapes = {{{7, 4, 8, 1},
                                            {133, 100, 40, 3},
                                            {259, 160, 520, 2},
@@ -77,6 +79,16 @@ class RowBlocksTest : public DeviceTest {
     return RowMask({pieces_});
   }
   static bool IsReal(int r, int rows) { return r / kStreams < rows / kStreams - r % kStreams; }
+
+  /// Of each column; how they are spread over the blocks is left to the kernel.
+  Matrix Totals(MatrixView block_sums) {
+    const Matrix sums = Get(block_sums);
+    Matrix totals(1, sums.cols());
+    for (int r = 0; r < sums.rows(); ++r) {
+      for (int c = 0; c < sums.cols(); ++c) totals(0, c) += sums(r, c);
+    }
+    return totals;
+  }
 
   /// The mean over the real rows of term(r, c), for each column.
   template <typename Term>
@@ -164,11 +176,77 @@ TEST_P(RowBlocksTest, TheBackwardEpilogueAndItsOwnOpTakeTheSameSums) {
         .moments = BatchMoments(Put(RandomMatrix(BatchMoments::kRows, shape.cols, 6))),
         .block_sums = Blank(CeilDiv(shape.rows, kBlockRows), 2 * shape.cols + 1)};
     SumProductsThen(device(), sum, op, {});
-    const Matrix fused = Get(op.block_sums);
+    const Matrix fused = Totals(op.block_sums);
     SumNormDiffs alone = op;
     alone.x = {Put(diff)};
     device().Run(alone);
-    EXPECT_LT(RelativeError(fused, Get(op.block_sums)), 1e-5);
+    EXPECT_LT(RelativeError(fused, Totals(op.block_sums)), 1e-5);
+  }
+}
+
+TEST_P(RowBlocksTest, StepsAreTakenAndSpread) {
+  if (!HasMixed()) return;
+  constexpr int kSteps = 9;
+  constexpr int kCols = 72;
+  // From 16 streams on, a GPU takes its short way.
+  for (const int streams : {1, 5, 16, 17, 45}) {
+    SCOPED_TRACE(streams);
+    Matrix x = RandomMatrix(kSteps * streams, kCols, 1);
+    const MixedView from = PutRounded(x);
+    const MatrixView fewer = Zeros(3 * streams, kCols);
+    const MatrixView more = Zeros(30 * streams, kCols);
+    device().Run(AddPlaced{.x = {from, 0, {.streams = streams, .take = 3}}, .y = fewer});
+    device().Run(AddPlaced{.x = {from, 2 * streams, {.streams = streams, .spread = 3}}, .y = more});
+    Matrix taken(fewer.rows(), kCols);
+    Matrix spread(more.rows(), kCols);
+    for (int r = 0; r < x.rows(); ++r) {
+      const int step = r / streams;
+      if (step % 3 == 0)
+        std::ranges::copy(x.Row(r), taken.Row(step / 3 * streams + r % streams).begin());
+      std::ranges::copy(x.Row(r), spread.Row((2 + 3 * step) * streams + r % streams).begin());
+    }
+    EXPECT_THAT(Get(fewer), MatrixNear(taken, 0));
+    EXPECT_THAT(Get(more), MatrixNear(spread, 0));
+  }
+}
+
+TEST_P(RowBlocksTest, TheRowsOfATallMatrixAreSummed) {
+  if (!HasMixed()) return;
+  for (const int cols : {1, 67, 260}) {
+    Matrix x = RandomMatrix(2051, cols, 1);
+    const MatrixView sums = Blank(CeilDiv(x.rows(), kBlockRows), cols + 1);
+    device().Run(SumBlocks{PutRounded(x), sums});
+    EXPECT_THAT(Totals(sums.ColRange(0, cols)), MatrixNear(Totals(Put(x)), 1e-3));
+  }
+}
+
+TEST_P(RowBlocksTest, TheGradientsOfAllTapsAreTheirProducts) {
+  if (!device().is_gpu() || !device().gpu_limits().has_warpgroups)
+    GTEST_SKIP() << "the op is Hopper's";
+  // Here `depth` is the width of a tap.
+  for (const auto [rows, cols, depth, terms] : {Shape{9, 8, 3, 1},
+                                                {700, 133, 40, 3},
+                                                {4101, 130, 97, 2},
+                                                {1200, 270, 160, 2},
+                                                {12301, 70, 20, 2},
+                                                {300, 64, 64, 6}}) {
+    for (const bool transposes : {false, true}) {
+      Matrix a = RandomMatrix(rows, cols, 1);
+      TapProducts op{.a = PutRounded(a), .transposes = transposes};
+      for (int k = 0; k < terms; ++k) {
+        Matrix b = RandomMatrix(rows - 5, depth, 2 + k);
+        op.taps.push_back({PutRounded(b), k, transposes ? Blank(depth, cols) : Blank(cols, depth)});
+      }
+      ASSERT_TRUE(op.Fits(device().gpu_limits()));
+      device().Run(op);
+      for (const auto& [b, first_row, c] : op.taps) {
+        const Factor part = op.a.RowRange(first_row, b.rows());
+        const MatrixView expected = Zeros(c.rows(), c.cols());
+        device().Run(AddMatMat{
+            .a = Transposed(transposes ? b : part), .b = transposes ? part : b, .c = expected});
+        EXPECT_LT(RelativeError(Get(c), Get(expected)), 1e-5) << rows << " rows";
+      }
+    }
   }
 }
 

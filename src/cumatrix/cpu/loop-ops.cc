@@ -5,6 +5,7 @@
 #include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
+#include "cumatrix/ops/layer-norm-block.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
@@ -82,6 +83,7 @@ void Randomize::RunCpu() const {
 void LayerNorm::RunCpu() const { ForEachRow(x, *this); }
 void DiffLayerNorm::RunCpu() const { ForEachRow(x, *this); }
 void LayerNormGradient::RunCpu() const { SumEachColumn(x, *this); }
+void LayerNormUpdate::RunCpu() const { SumEachColumn(x, *this); }
 
 // losses.h
 void SelectTargets::RunCpu() const { ForEachElement(shape(), *this); }
@@ -114,7 +116,7 @@ void DotRows::RunCpu() const { ForEachRow(a, *this); }
 void RowEntropy::RunCpu() const { ForEachRow(x, *this); }
 
 // semi-orthogonal.h
-void OrthogonalCorrection::RunCpu() const { ForEachRow(shape(), *this); }
+void OrthogonalCorrection::RunCpu() const { ForEachRow(p, *this); }
 
 // softmax.h
 void LogSoftmax::RunCpu() const { ForEachRow(x, *this); }

@@ -13,8 +13,8 @@ constexpr int kStrip = 256;
 using Strip = std::array<float, kStrip>;
 
 void Load(const PlacedRows& input, int r, Range columns, Strip& to) {
-  const int row = r - input.first_row;
-  if (!input.Covers(r)) {
+  const int row = input.RowFor(r);
+  if (row < 0) {
     CpuTeam().ForEach(columns.count, [&](int i) { to[i] = 0; });
   } else if (input.matrix.has_rounded()) {
     const Bf16* from = &input.matrix.rounded()(row, columns.first);
@@ -50,15 +50,16 @@ void MapStrip(const Op& op, const BlockOperands& m, int block, Range columns) {
   Strip y;
   Strip keep;
   keep.fill(1);
-  int real_rows = 0;
+  std::array<decltype(op.ColumnAt(0)), kStrip> of_columns;
+  for (int i = 0; i < columns.count; ++i) of_columns[i] = op.ColumnAt(columns.first + i);
+  float real_rows = 0;
   for (int r = block * kBlockRows; r < std::min((block + 1) * kBlockRows, m.rows); ++r) {
     for (int k = 0; k < Op::kInputs; ++k) Load(m.inputs[k], r, columns, x[k]);
     if (m.dropout.drops()) Draw(m.dropout, r, columns, keep);
-    const bool is_real = m.mask.IsReal(r);
-    real_rows += is_real ? 1 : 0;
+    const float real = m.mask.IsReal(r) ? 1 : 0;
+    real_rows += real;
     CpuTeam().ForEach(columns.count, [&](int i) {
-      const Mapped mapped =
-          op.Map(op.ColumnAt(columns.first + i), {{x[0][i], x[1][i], x[2][i]}, keep[i], is_real});
+      const Mapped mapped = op.Map(of_columns[i], {{x[0][i], x[1][i], x[2][i]}, keep[i], real});
       y[i] = mapped.y;
       if constexpr (Op::kSums > 0) sums[0][i] += mapped.terms[0];
       if constexpr (Op::kSums > 1) sums[1][i] += mapped.terms[1];
@@ -84,6 +85,7 @@ void ForEachRowBlock(const Op& whole) {
 }  // namespace
 
 void AddPlaced::RunCpu() const { ForEachRowBlock(*this); }
+void SumBlocks::RunCpu() const { ForEachRowBlock(*this); }
 void SumMoments::RunCpu() const { ForEachRowBlock(*this); }
 void BatchNorm::RunCpu() const { ForEachRowBlock(*this); }
 void SumNormDiffs::RunCpu() const { ForEachRowBlock(*this); }

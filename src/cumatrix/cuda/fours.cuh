@@ -16,6 +16,22 @@ struct alignas(4 * sizeof(T)) FourOf {
 };
 using FourFloats = FourOf<float>;
 
+/// Between four floats and four bfloat16 in two registers.
+__device__ inline uint2 Pack(FourFloats x) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  uint2 packed;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(packed.x) : "f"(x[0]), "f"(x[1]));
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(packed.y) : "f"(x[2]), "f"(x[3]));
+  return packed;
+#else
+  return std::bit_cast<uint2>(FourOf<Bf16>{ToBf16(x[0]), ToBf16(x[1]), ToBf16(x[2]), ToBf16(x[3])});
+#endif
+}
+__device__ inline FourFloats Unpack(uint2 packed) {
+  return {__uint_as_float(packed.x << 16), __uint_as_float(packed.x & 0xffff0000),
+          __uint_as_float(packed.y << 16), __uint_as_float(packed.y & 0xffff0000)};
+}
+
 /// Whether every fourth column can start one access.
 template <typename T>
 bool HasAlignedFours(BasicMatrixView<T> matrix) {
@@ -42,6 +58,7 @@ class Columns {
   __device__ static Columns Whole(int first) { return Columns(first); }
 
   __device__ int first() const { return first_; }
+  __device__ bool are_whole() const { return are_whole_; }
   __device__ bool empty() const { return count_ <= 0; }
 
   /// Missing columns are `missing`.
@@ -79,8 +96,12 @@ class Columns {
     asm volatile("st.global.cs.v2.u32 [%0], {%1, %2};" ::"l"(&row[first_]), "r"(low), "r"(high)
                  : "memory");
   }
+  __device__ void StoreAs(float* row, FourFloats x) const { Store(row, x); }
+  __device__ void StoreAs(Bf16* row, FourFloats x) const {
+    Store(row, std::bit_cast<FourOf<Bf16>>(Pack(x)));
+  }
   __device__ void StoreRounded(const MixedView& matrix, int r, FourFloats x) const {
-    Store(&matrix.rounded()(r, 0), {ToBf16(x[0]), ToBf16(x[1]), ToBf16(x[2]), ToBf16(x[3])});
+    StoreAs(&matrix.rounded()(r, 0), x);
   }
   __device__ void Store(const MixedView& matrix, int r, FourFloats x) const {
     Store(&matrix(r, 0), x);

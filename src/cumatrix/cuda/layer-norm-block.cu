@@ -10,7 +10,7 @@ namespace {
 /// The mean of a row, of which each thread gives four terms.
 __device__ float RowMean(FourFloats terms, int cols) {
   const float own = (terms[0] + terms[1]) + (terms[2] + terms[3]);
-  return BlockTeam().Sum(blockDim.x, [own](int /*thread*/) { return own; }) / cols;
+  return BlockTeam::SumOfThreads(own) / cols;
 }
 
 __device__ void StoreRow(const MixedView& y, bool needs_floats, int r, Columns at,

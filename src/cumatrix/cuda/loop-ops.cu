@@ -5,6 +5,7 @@
 #include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
+#include "cumatrix/ops/layer-norm-block.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
@@ -38,8 +39,10 @@ void AdvanceCounter::RunCuda(CudaStream& stream) const {
 }
 
 // batch-norm.h
-void FinishMoments::RunCuda(CudaStream& stream) const { SumEachColumn(stream, shape(), *this); }
-void FinishNormDiffs::RunCuda(CudaStream& stream) const { SumEachColumn(stream, shape(), *this); }
+void FinishMoments::RunCuda(CudaStream& stream) const { SumEachColumn<16>(stream, shape(), *this); }
+void FinishNormDiffs::RunCuda(CudaStream& stream) const {
+  SumEachColumn<16>(stream, shape(), *this);
+}
 void UseStatistics::RunCuda(CudaStream& stream) const {
   ForEachElement(stream, AsRow(mean), *this);
 }
@@ -55,12 +58,16 @@ void DiffPool::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *th
 // splice.h, randomize.h
 void Splice::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void DiffSplice::RunCuda(CudaStream& stream) const { ForEachElement(stream, x_diff, *this); }
-void Randomize::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
+void Randomize::RunCuda(CudaStream& stream) const {
+  y.cols() <= 128 && y.rows() > 4096 ? ForEachNarrowRow(stream, y, *this)
+                                     : ForEachRow(stream, y, *this);
+}
 
 // layer-norm.h
 void LayerNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiffLayerNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void LayerNormGradient::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
+void LayerNormUpdate::RunCuda(CudaStream& stream) const { SumEachColumn<16>(stream, x, *this); }
 
 // losses.h
 void SelectTargets::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
@@ -95,7 +102,7 @@ void DotRows::RunCuda(CudaStream& stream) const { ForEachRow(stream, a, *this); 
 void RowEntropy::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 
 // semi-orthogonal.h
-void OrthogonalCorrection::RunCuda(CudaStream& stream) const { ForEachRow(stream, shape(), *this); }
+void OrthogonalCorrection::RunCuda(CudaStream& stream) const { ForEachRow(stream, p, *this); }
 
 // softmax.h
 void LogSoftmax::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }

@@ -34,6 +34,9 @@ class BlockTeam {
     float sum = 0;
 #pragma unroll 8
     for (int i = threadIdx.x; i < count; i += blockDim.x) sum += term(i);
+    return SumOfThreads(sum);
+  }
+  __device__ static float SumOfThreads(float sum) {
     return Reduce(sum, 0.0F, [](float mine, int lanes) {
       return mine + __shfl_xor_sync(kWholeWarp, mine, lanes);
     });
@@ -41,19 +44,15 @@ class BlockTeam {
 
   template <typename Value>
   __device__ Maximum ArgMax(int count, const Value& value) const {
-    return Largest(count, [&](int i) { return Maximum{value(i), i}; });
-  }
-
-  /// The same for candidates that bring their index, which must rise with i.
-  template <typename Candidate>
-  __device__ Maximum Largest(int count, const Candidate& candidate) const {
-    const Maximum none{-INFINITY, 0};
-    Maximum top = none;
+    Maximum top{-INFINITY, 0};
 #pragma unroll 8
     for (int i = threadIdx.x; i < count; i += blockDim.x) {
-      if (const Maximum next = candidate(i); next.value > top.value) top = next;
+      if (const float next = value(i); next > top.value) top = {next, i};
     }
-    return Reduce(top, none, [](Maximum mine, int lanes) {
+    return LargestOfThreads(top);
+  }
+  __device__ static Maximum LargestOfThreads(Maximum top) {
+    return Reduce(top, Maximum{-INFINITY, 0}, [](Maximum mine, int lanes) {
       const Maximum other{__shfl_xor_sync(kWholeWarp, mine.value, lanes),
                           __shfl_xor_sync(kWholeWarp, mine.index, lanes)};
       const bool wins =
@@ -134,33 +133,74 @@ void ForEachRow(CudaStream& stream, ConstMatrixView shape, const Op& op) {
       LaunchShape{.grid = shape.rows(), .block = warps * kWarpSize, .start = Start::kEarly}, op);
 }
 
-// A block takes 32 columns. Each of its 32 warps sums every 32nd row, and the first adds those up.
+/// The threads of one warp, for a row that needs no sum.
+struct WarpTeam {
+  template <typename Body>
+  __device__ void ForEach(int count, const Body& body) const {
+    for (int i = threadIdx.x; i < count; i += kWarpSize) body(i);
+    __syncwarp();
+  }
+  template <typename Body>
+  __device__ void ForEach(int outer, int inner, const Body& body) const {
+    for (int k = 0; k < outer; ++k) ForEach(inner, body(k));
+  }
+  template <typename Body>
+  __device__ void Once(const Body& body) const {
+    ForEach(1, [&](int /*lane*/) { body(); });
+  }
+};
+
 template <typename Op>
-__global__ void __launch_bounds__(kMostThreads)
+__global__ void NarrowRowKernel(Stamps stamps, int rows, Op op) {
+  const Stamper stamper(stamps);
+  TakeTurn();
+  if (const int r = blockIdx.x * blockDim.y + threadIdx.y; r < rows) op.Row(WarpTeam(), r);
+}
+
+/// ForEachRow() with a warp for each row, where there are too many rows to start a block for each.
+template <typename Op>
+void ForEachNarrowRow(CudaStream& stream, ConstMatrixView shape, const Op& op) {
+  constexpr int kRowsInBlock = 8;
+  stream.Launch(NarrowRowKernel<Op>,
+                LaunchShape{.grid = CeilDiv(shape.rows(), kRowsInBlock),
+                            .block = dim3(kWarpSize, kRowsInBlock),
+                            .start = Start::kEarly},
+                shape.rows(), op);
+}
+
+// A block takes 32 columns. Its warps take the rows in turn, and the first adds their sums up.
+template <int kWarps, typename Op>
+__global__ void __launch_bounds__(kWarps* kWarpSize, 1)
     ColumnSumKernel(Stamps stamps, int rows, int cols, Op op) {
   const Stamper stamper(stamps);
   using Sum = decltype(op.Term(0, 0));
-  __shared__ Sum parts[kWarpSize][kWarpSize];
+  __shared__ Sum parts[kWarps][kWarpSize];
   TakeTurn();
   const int c = blockIdx.x * kWarpSize + threadIdx.x;
   Sum sum{};
-  if (c < cols) {
-#pragma unroll 8
-    for (int r = threadIdx.y; r < rows; r += kWarpSize) sum += op.Term(r, c);
+  // Without branches between them, the loads of several rows are on their way together.
+  constexpr int kAtOnce = 8;
+  for (int first = threadIdx.y; c < cols && first < rows; first += kAtOnce * kWarps) {
+    Sum terms[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) terms[i] = op.Term(min(first + i * kWarps, rows - 1), c);
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) sum += first + i * kWarps < rows ? terms[i] : Sum{};
   }
   parts[threadIdx.y][threadIdx.x] = sum;
   __syncthreads();
   if (threadIdx.y > 0 || c >= cols) return;
-  for (int warp = 1; warp < kWarpSize; ++warp) sum += parts[warp][threadIdx.x];
+  for (int warp = 1; warp < kWarps; ++warp) sum += parts[warp][threadIdx.x];
   op.Finish(c, sum);
 }
 
-/// Calls op.Finish(c, the sum of op.Term(r, c) over r) for each column of `shape`.
-template <typename Op>
+/// Calls op.Finish(c, the sum of op.Term(r, c) over r) for each column of `shape`. Blocks of fewer
+/// warps find room sooner beside the products of other streams.
+template <int kWarps = 32, typename Op>
 void SumEachColumn(CudaStream& stream, ConstMatrixView shape, const Op& op) {
-  stream.Launch(ColumnSumKernel<Op>,
+  stream.Launch(ColumnSumKernel<kWarps, Op>,
                 LaunchShape{.grid = CeilDiv(shape.cols(), kWarpSize),
-                            .block = dim3(kWarpSize, kWarpSize),
+                            .block = dim3(kWarpSize, kWarps),
                             .start = Start::kEarly},
                 shape.rows(), shape.cols(), op);
 }

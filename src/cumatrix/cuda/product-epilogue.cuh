@@ -16,7 +16,8 @@ class TileEpilogue {
   using Row = typename Tile::Row;
 
   __device__ static bool IsInside(const Product& product) {
-    return product.op_is_aligned && Tile::first_row() + Tile::kRows <= product.rows &&
+    return product.op_is_aligned &&
+           (kChecksRows || Tile::first_row() + Tile::kRows <= product.rows) &&
            Tile::first_col() + Tile::kCols <= product.cols && gridDim.z <= kBatches;
   }
 
@@ -60,6 +61,8 @@ class TileEpilogue {
   }
 
  private:
+  // A row of Adam is so much work that its branch costs little, and a slow tile at the edge much.
+  static constexpr bool kChecksRows = sizeof(typename FourWide<Op>::Row) > 2 * sizeof(FourFloats);
   static constexpr int kRowThreads = Tile::kCols / 4;
   static constexpr int kRowsAtOnce = kWorkers / kRowThreads;
   static constexpr int kBatch = Tile::kRows / 32;
@@ -96,7 +99,8 @@ class TileEpilogue {
     if (first >= end_) return;
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      if (const int r = first + i * kRowsAtOnce; kIsInside || r < end_) body(i, r);
+      if (const int r = first + i * kRowsAtOnce; (kIsInside && !kChecksRows) || r < end_)
+        body(i, r);
     }
   }
 

@@ -22,13 +22,15 @@ struct Depth {
   }
 };
 
-/// Where the factors of one step are.
-struct StepSource {
-  const CUtensorMap* a;
-  const CUtensorMap* b;
-  int depth;
-  int first_row = 0;  // of the result, to which a's first belongs
-};
+/// Starts the copies of neighbouring boxes of a factor. `outer` counts a's rows, or b's columns.
+template <int kCount>
+__device__ void CopyBoxes(const CUtensorMap& factor, DepthRuns runs, int outer, int depth,
+                          std::byte (&boxes)[kCount][kBoxBytes], Barrier& filled) {
+  const bool along = runs == kAlongRows;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i, outer += kBox)
+    CopyBox(factor, along ? outer : depth, along ? depth : outer, boxes[i], filled);
+}
 
 /// The view that product.cu has of a product.
 struct Product : Depth {
@@ -39,7 +41,15 @@ struct Product : Depth {
   bool op_is_aligned;
   std::span<const std::byte> next;  // to prefetch
 
-  __device__ StepSource SourceOf(int step) const { return {&a, &b, step * kBox}; }
+  __device__ void PrefetchDescriptions() const {
+    PrefetchDescription(a);
+    PrefetchDescription(b);
+  }
+  template <typename Tile>
+  __device__ void Fetch(int step, typename Tile::Stage& stage, Barrier& filled) const {
+    CopyBoxes(a, a_runs, Tile::first_row(), step * kBox, stage.a, filled);
+    CopyBoxes(b, b_runs, Tile::first_col(), step * kBox, stage.b, filled);
+  }
 };
 
 /// A barrier for a cluster that orders shared memory alone, and so need not wait for stores to L2.
@@ -54,6 +64,9 @@ __device__ inline void SyncCluster() {
 
 /// A block has these threads, and then one warp that feeds them.
 inline constexpr int kWorkers = 2 * kWarpgroupThreads;
+
+__device__ inline int ThisWarp() { return Uniform(threadIdx.x / kWarpSize); }
+inline constexpr int kFeederWarp = kWorkers / kWarpSize;
 
 // Those that don't multiply take part too, or compute-sanitizer takes their reads for races.
 __device__ inline void SyncWorkers() { asm volatile("bar.sync 1, %0;" ::"n"(kWorkers) : "memory"); }
@@ -75,7 +88,7 @@ struct Tile {
 };
 
 /// A ring of stages between the feeder and the warpgroups, for this block's share of the depth. P
-/// is a Depth with SourceOf().
+/// is a Depth like Product.
 template <typename Tile, typename P = Product>
 class Pipeline {
  public:
@@ -89,15 +102,11 @@ class Pipeline {
   /// All threads must make one.
   __device__ Pipeline(const P& product, Stage* stages, Barriers& barriers)
       : product_(product),
-        stages_(stages),
-        barriers_(barriers),
+        stages_(UniformShared(stages)),
+        barriers_(*UniformShared(&barriers)),
         first_step_(product.Share(product.steps)),
         steps_(product.Share(product.steps, 1) - first_step_) {
-    if (threadIdx.x == kWorkers) {
-      const StepSource first = product.SourceOf(first_step_);
-      PrefetchDescription(*first.a);
-      PrefetchDescription(*first.b);
-    }
+    if (threadIdx.x == kWorkers) product.PrefetchDescriptions();
     if (threadIdx.x < ProductPlan::kMostStages) {
       barriers.filled[threadIdx.x].Initialize(1);
       barriers.emptied[threadIdx.x].Initialize(Tile::kWarpgroups * kWarpgroupThreads / kWarpSize);
@@ -106,29 +115,19 @@ class Pipeline {
     __syncthreads();
   }
 
-  /// For one thread.
+  /// For one elected thread.
   __device__ void Feed() {
     ForEachStep([&](int step, int stage, int lap) {
       if (lap > 0) barriers_.emptied[stage].Wait(lap - 1);
       Barrier& filled = barriers_.filled[stage];
-      const StepSource source = product_.SourceOf(first_step_ + step);
-      // `outer` counts a's rows, or b's columns.
-      const auto fetch = [&](const CUtensorMap& map, DepthRuns runs, int outer, auto& boxes) {
-        for (auto& box : boxes) {
-          const bool along = runs == kAlongRows;
-          CopyBox(map, along ? outer : source.depth, along ? source.depth : outer, box, filled);
-          outer += kBox;
-        }
-      };
       filled.ArriveExpecting(sizeof(Stage));
-      fetch(*source.a, product_.a_runs, Tile::first_row() - source.first_row, stages_[stage].a);
-      fetch(*source.b, product_.b_runs, Tile::first_col(), stages_[stage].b);
+      product_.template Fetch<Tile>(first_step_ + step, stages_[stage], filled);
     });
   }
 
   /// For the workers. Leaves the sums in `rows`, which may be where the stages are.
   __device__ void Multiply(typename Tile::Row* rows) {
-    if (threadIdx.x >= Tile::kWarpgroups * kWarpgroupThreads) return SyncWorkers();
+    if (ThisWarp() / 4 >= Tile::kWarpgroups) return SyncWorkers();
     const bool b_runs_along = product_.b_runs == kAlongRows;
     if (product_.a_runs == kAlongRows) {
       b_runs_along ? Run<kAlongRows, kAlongRows>(rows) : Run<kAlongRows, kAcrossRows>(rows);
@@ -152,8 +151,7 @@ class Pipeline {
 
   template <DepthRuns kA, DepthRuns kB>
   __device__ void Run(typename Tile::Row* rows) {
-    // The shuffle tells the compiler that a warp agrees on this, which makes addresses cheaper.
-    const int warpgroup = __shfl_sync(kWholeWarp, threadIdx.x / kWarpgroupThreads, 0);
+    const int warpgroup = ThisWarp() / 4;
     WarpgroupSums<Tile::kCols> sums;
     sums.template Wait<0>();
     int last_stage = 0;

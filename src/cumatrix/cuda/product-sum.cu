@@ -1,17 +1,10 @@
-// A TDNN's product with its epilogue. It works as product.cu does, with two differences:
-//   - the depth runs through all terms in turn, and each term has its own description for the TMA.
-//   A
-//     time offset only moves the rows that are asked for, and those beyond a factor arrive as
-//     zeros;
-//   - the epilogue is an op of row blocks, so it can sum the tile's columns for a batch norm.
-#include <bit>
-
-#include "cumatrix/cuda/product-pipeline.cuh"
-#include "cumatrix/cuda/row-blocks.cuh"
+// A TDNN's product with its epilogue, where the depth is great, as on the way down to a bottleneck.
+// It works as product.cu does, but its depth runs through several terms, and its epilogue is an op
+// of row blocks.
+#include "cumatrix/cuda/product-terms.cuh"
 #include "cumatrix/cuda/stamps.cuh"
 #include "cumatrix/cuda/turns.cuh"
 #include "cumatrix/ops/batch-norm.h"
-#include "cumatrix/ops/product-sum.h"
 
 // The kernels are empty for other cards, which leaves their parts unused.
 #if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
@@ -21,74 +14,46 @@
 namespace doppio {
 namespace {
 
-static_assert(kWorkers == kStripThreads);
-
-struct Terms : Depth {
-  static constexpr int kMost = ProductSumPlan::kMostTerms;
-  static constexpr DepthRuns a_runs =
-      kAlongRows;  // NOLINT(readability-identifier-naming): hides Depth's
-
-  CUtensorMap a[kMost];
-  CUtensorMap b[kMost];
-  int first_row[kMost];
-  int first_step[kMost + 1];
-
-  __device__ StepSource SourceOf(int step) const {
-    int term = 0;
-    while (step >= first_step[term + 1]) ++term;
-    return {&a[term], &b[term], (step - first_step[term]) * kBox, first_row[term]};
-  }
-};
-
-/// Brings what the epilogue will load to L2, while the tile is multiplied.
-template <typename Tile, typename Op>
-__device__ void PrefetchInputs(const BlockOperands& m) {
-  const int r = Tile::first_row() + threadIdx.x % kBlockRows;
-#pragma unroll
-  for (int k = 1; k < Op::kInputs; ++k) {
-    const PlacedRows& input = m.inputs[k];
-    const int end = input.Covers(r) ? min(Tile::first_col() + Tile::kCols, m.cols) : 0;
-    for (int c = Tile::first_col() + threadIdx.x / kBlockRows * kStripCols; c < end;
-         c += kWorkers / kBlockRows * kStripCols) {
-      asm volatile(
-          "prefetch.global.L2 [%0];" ::"l"(&input.matrix.rounded()(r - input.first_row, c)));
-    }
-  }
-}
-
-/// `rows` has this block's sums, and the other blocks of the cluster have theirs at that place.
+/// `rows` has this block's sums, and the other blocks of the cluster have theirs at that place. The
+/// warps take the patches of this block's share of the rows in turn.
 template <typename Tile, typename Op>
 __device__ void RunEpilogue(const Terms& terms, const Op& op, const BlockOperands& m,
                             typename Tile::Row* rows) {
-  using Worker = StripWorker<Op, StripKind::kPacked, /*kGiven=*/1>;
-  __shared__ __align__(16) StripSums parts[Op::kSums > 0 ? Tile::kCols / kStripCols : 1];
-  const int begin = Tile::first_row() + terms.Share(Tile::kRows);
-  const int end = min(Tile::first_row() + terms.Share(Tile::kRows, 1), m.rows);
+  using Worker = PatchWorker<Op, PatchKind::kPacked, /*kGiven=*/1>;
+  __shared__ WarpSums<> parts[Op::kSums > 0 ? Tile::kCols / kPatchCols : 1];
+  const int down = kBlockWarps >> terms.split_bits;
 #pragma unroll 1
-  for (int col = 0; col < Tile::kCols && Tile::first_col() + col < m.cols; col += kStripCols) {
-    Worker worker(op, m, begin, end, Tile::first_col() + col);
-    worker.Run([&](int r) {
-      auto* own =
-          reinterpret_cast<FourFloats*>(&rows[r - Tile::first_row()][col + Worker::my_col()]);
-      FourFloats sums = *own;
-      if constexpr (Op::kSums == 0) {
-        for (unsigned other = 1; other < gridDim.z; ++other) {
-          const FourFloats part =
-              *static_cast<FourFloats*>(__cluster_map_shared_rank(own, blockIdx.z ^ other));
+  for (int patch = threadIdx.x / kWarpSize; patch < down * Tile::kCols / kPatchCols;
+       patch += kBlockWarps) {
+    const int row = terms.Share(Tile::kRows) + patch % down * kPatchRows;
+    const int col = patch / down * kPatchCols;
+    if (Tile::first_col() + col >= m.cols) return;
+    Worker worker(op, m, Tile::first_col() + col);
+    worker.Load(Tile::first_row() + row);
+    typename Worker::Given sums = {};
+#pragma unroll 1
+    for (unsigned other = 0; other < gridDim.z; ++other) {
+      const auto* part = other == 0 ? rows
+                                    : static_cast<typename Tile::Row*>(
+                                          __cluster_map_shared_rank(rows, blockIdx.z ^ other));
 #pragma unroll
-          for (int i = 0; i < 4; ++i) sums[i] += part[i];
-        }
+      for (int i = 0; i < Worker::kRows; ++i) {
+        const auto four = reinterpret_cast<const FourFloats&>(
+            part[row + Worker::my_row(i)][col + Worker::my_col()]);
+#pragma unroll
+        for (int j = 0; j < 4; ++j) sums[i][j] += four[j];
       }
-      return sums;
-    });
+    }
+    worker.Map(sums, Worker::RealRows(m, Tile::first_row() + row));
     if constexpr (Op::kSums > 0)
-      worker.WriteSums(blockIdx.y, parts[col / kStripCols], [] { SyncWorkers(); });
+      worker.WriteSums(blockIdx.y, parts[col / kPatchCols], [] { SyncWorkers(); });
   }
 }
 
 // The grid is the tiles across, by the tiles down, by the splits of the depth.
 template <typename Tile, typename Op>
-__global__ void __launch_bounds__(kWorkers + kWarpSize, Tile::kCols == 128 ? 2 : 1)
+__global__ void __launch_bounds__(kWorkers + kWarpSize,
+                                  Tile::kCols == 128 && Op::kSums == 0 ? 2 : 1)
     ProductSumKernel(Stamps stamps, const __grid_constant__ Terms terms,
                      const __grid_constant__ Op op, const __grid_constant__ BlockOperands m) {
 #if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
@@ -97,12 +62,11 @@ __global__ void __launch_bounds__(kWorkers + kWarpSize, Tile::kCols == 128 ? 2 :
   __shared__ typename Pipeline<Tile, Terms>::Barriers barriers;
   auto* rows = reinterpret_cast<typename Tile::Row*>(memory);
   Pipeline<Tile, Terms> pipeline(terms, reinterpret_cast<typename Tile::Stage*>(memory), barriers);
-  const bool is_worker = threadIdx.x < kWorkers;
+  const bool is_worker = ThisWarp() < kFeederWarp;
   WaitForLastKernel();
   if (is_worker) {
-    PrefetchInputs<Tile, Op>(m);
     pipeline.Multiply(rows);
-  } else if (threadIdx.x == kWorkers) {
+  } else if (IsElected()) {
     pipeline.Feed();
   }
   __syncwarp();
@@ -116,26 +80,12 @@ __global__ void __launch_bounds__(kWorkers + kWarpSize, Tile::kCols == 128 ? 2 :
 #endif
 }
 
-Terms Describe(const ProductSum& sum, const ProductSumPlan& plan) {
-  Terms terms{};
-  int k = 0;
-  for (const ProductTerm& term : sum.terms) {
-    terms.a[k] = DescribeForCopies(term.a);
-    terms.b[k] = DescribeForCopies(term.b);
-    terms.first_row[k] = term.first_row;
-    terms.steps += CeilDiv(term.a.cols(), kBox);
-    terms.first_step[++k] = terms.steps;
-  }
-  terms.b_runs = sum.terms.front().b.is_transposed() ? kAlongRows : kAcrossRows;
-  terms.split_bits = std::countr_zero(static_cast<unsigned>(plan.splits));
-  terms.stages = plan.stages;
-  return terms;
-}
-
 }  // namespace
 
 template <typename Then>
 void FusedProductSum<Then>::RunCuda(CudaStream& stream) const {
+  const Terms terms = Terms::Of(sum, plan);
+  if (plan.is_shallow) return LaunchShallow(stream, terms, then);
   const ProductTile tile{kBlockRows, plan.tile_cols};
   const auto kernel = tile.cols == 128 ? ProductSumKernel<Tile<kBlockRows, 128>, Then>
                                        : ProductSumKernel<Tile<kBlockRows, 192>, Then>;
@@ -146,7 +96,7 @@ void FusedProductSum<Then>::RunCuda(CudaStream& stream) const {
                             .shared_bytes = tile.SharedBytes(plan.stages),
                             .cluster_depth = plan.splits,
                             .start = Start::kEarly},
-                Describe(sum, plan), then, then.operands());
+                terms, then, then.operands());
 }
 
 template void FusedProductSum<AddPlaced>::RunCuda(CudaStream&) const;

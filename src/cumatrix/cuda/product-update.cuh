@@ -1,9 +1,33 @@
 // The update that our product (product.cu) runs, which can take a layer's bias along.
 #pragma once
 
+#include "cumatrix/cuda/fours.cuh"
 #include "cumatrix/cuda/product-pipeline.cuh"
 
 namespace doppio {
+
+/// The sums of four columns from `col`, over the rows first, first + every, and so on. x must have
+/// aligned fours.
+__device__ inline FourFloats SumRoundedFours(Bf16View x, int col, int first, int every) {
+  constexpr int kAtOnce = 16;
+  // A whole four lies within the stride, and what follows the last column is not used.
+  const Columns at = Columns::Whole(col);
+  const int end = col < x.cols() ? x.rows() : 0;
+  FourFloats sums = {};
+  for (; first < end; first += kAtOnce * every) {
+    uint2 terms[kAtOnce];
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i)
+      terms[i] = at.LoadPacked(&x(min(first + i * every, end - 1), 0));
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const FourFloats four = Unpack(first + i * every < end ? terms[i] : uint2{});
+#pragma unroll
+      for (int j = 0; j < 4; ++j) sums[j] += four[j];
+    }
+  }
+  return sums;
+}
 
 /// One more column of blocks serves the bias, if there is one, which spares a kernel on the stream.
 /// The blocks of a cluster split their tile's rows, which are columns of bias.x.
@@ -20,8 +44,8 @@ struct UpdateWithBias : Update {
     const int down = kWorkers / across;
     const int first = Tile::first_row() + product.Share(Tile::kRows);
     if (threadIdx.x < kWorkers) {
-      const Columns columns(first + threadIdx.x % across * 4, bias.x.cols(), /*are_aligned=*/true);
-      parts[threadIdx.x] = SumRows(columns, threadIdx.x / across, down);
+      parts[threadIdx.x] = SumRoundedFours(bias.x.rounded(), first + threadIdx.x % across * 4,
+                                           threadIdx.x / across, down);
     }
     __syncthreads();
     if (const int c = threadIdx.x; c < 4 * across && first + c < bias.x.cols()) {
@@ -30,27 +54,6 @@ struct UpdateWithBias : Update {
       for (int part = 0; part < down; ++part) sum += parts[part * across + c / 4][c % 4];
       bias.Finish(first + c, sum);
     }
-  }
-
- private:
-  __device__ FourFloats SumRows(Columns columns, int first, int every) const {
-    constexpr int kAtOnce = 16;
-    const Bf16View x = bias.x.rounded();
-    FourFloats sums = {};
-    for (; first < x.rows(); first += kAtOnce * every) {
-      FourOf<Bf16> terms[kAtOnce];
-#pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        // A whole four lies within the stride, and what follows the last column is not used.
-        const int r = first + i * every;
-        terms[i] = r < x.rows() && !columns.empty()
-                       ? reinterpret_cast<const FourOf<Bf16>&>(x(r, columns.first()))
-                       : FourOf<Bf16>{};
-      }
-#pragma unroll
-      for (int i = 0; i < 4 * kAtOnce; ++i) sums[i % 4] += ToFloat(terms[i / 4][i % 4]);
-    }
-    return sums;
   }
 };
 

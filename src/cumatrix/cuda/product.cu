@@ -40,7 +40,7 @@ __device__ void MakeTile(const Product& product, const Op& op, std::byte* memory
   auto* rows = reinterpret_cast<typename Tile::Row*>(memory);
   Pipeline<Tile> pipeline(product, reinterpret_cast<typename Tile::Stage*>(memory), barriers);
   TileEpilogue<Tile, Op, kIsInside> epilogue(product, op);
-  const bool is_worker = threadIdx.x < kWorkers;
+  const bool is_worker = ThisWarp() < kFeederWarp;
 
   if (is_worker) {
     epilogue.Prefetch();
@@ -48,7 +48,7 @@ __device__ void MakeTile(const Product& product, const Op& op, std::byte* memory
     epilogue.LoadBefore();
     pipeline.Multiply(rows);
     epilogue.LoadAfter();
-  } else if (threadIdx.x == kWorkers) {
+  } else if (IsElected()) {
     WaitForLastKernel();
     pipeline.Feed();
     PrefetchShareOf(product.next);
@@ -117,7 +117,8 @@ std::span<const std::byte> WorthPrefetching(const Factor& weights) {
 /// Returns false, and does nothing, if the product is cuBLAS's.
 template <typename Op>
 bool MultiplyInto(CudaStream& stream, const AddMatMat& given, bool is_fused, const Op& op) {
-  const std::optional<ProductPlan> plan = PlanProduct(stream.limits(), given, is_fused);
+  constexpr bool kIsAdam = std::is_same_v<Op, UpdateWithBias<UpdateKind::kPlainAdam>>;
+  const std::optional<ProductPlan> plan = PlanProduct(stream.limits(), given, is_fused, kIsAdam);
   if (!plan) return false;
   const Factor& a = given.a;
   const Factor& b = given.b;
@@ -129,7 +130,8 @@ bool MultiplyInto(CudaStream& stream, const AddMatMat& given, bool is_fused, con
   const Product product{
       depth,    DescribeForCopies(a),        DescribeForCopies(b),        a.rows(),
       b.cols(), FourWide<Op>::IsAligned(op), WorthPrefetching(given.next)};
-  LaunchPlanned(stream, *plan, product, op, std::make_index_sequence<kProductTiles.size()>());
+  LaunchPlanned(stream, *plan, product, op,
+                std::make_index_sequence<kProductTiles.size() - (kIsAdam ? 0 : 1)>());
   return true;
 }
 

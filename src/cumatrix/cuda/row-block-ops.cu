@@ -7,41 +7,45 @@
 namespace doppio {
 namespace {
 
-// Neighbouring blocks take neighbouring strips, so that the card reads whole rows at a time.
-template <typename Op, StripKind kKind>
-__global__ void __launch_bounds__(kStripThreads, 3)
+constexpr int kThreads = kBlockWarps * kWarpSize;
+
+// Neighbouring blocks take neighbouring columns, so that the card reads whole rows at a time.
+template <typename Op, PatchKind kKind>
+__global__ void __launch_bounds__(kThreads, kKind == PatchKind::kAny || Op::kInputs > 2 ? 2 : 3)
     RowBlockKernel(Stamps stamps, const __grid_constant__ Op op,
-                   const __grid_constant__ BlockOperands m, int strips) {
+                   const __grid_constant__ BlockOperands m, int across, bool is_aligned) {
   const Stamper stamper(stamps);
-  const int block = blockIdx.x / strips;
-  StripWorker<Op, kKind> worker(op, m, block * kBlockRows, min((block + 1) * kBlockRows, m.rows),
-                                blockIdx.x % strips * kStripCols);
+  const int block = blockIdx.x / across;
   TakeTurn();
-  worker.Run([](int /*r*/) { return FourFloats{}; });
+  PatchWorker<Op, kKind> worker(op, m, blockIdx.x % across * kPatchCols, is_aligned);
+  const int row = block * kBlockRows + threadIdx.x / kWarpSize * kPatchRows;
+  worker.Load(row);
+  worker.Map({}, worker.RealRows(m, row));
   if constexpr (Op::kSums > 0) {
-    __shared__ __align__(16) StripSums parts;
+    __shared__ WarpSums<> parts;
     worker.WriteSums(block, parts, [] { __syncthreads(); });
   }
 }
 
 template <typename Op>
 void ForEachRowBlock(CudaStream& stream, const Op& op) {
-  using enum StripKind;
+  using enum PatchKind;
   const BlockOperands m = op.operands();
   const auto kernel = !m.ReadsPacked(0)   ? RowBlockKernel<Op, kAny>
                       : m.dropout.drops() ? RowBlockKernel<Op, kPackedDropout>
                                           : RowBlockKernel<Op, kPacked>;
-  const int strips = CeilDiv(m.cols, kStripCols);
-  stream.Launch(kernel,
-                LaunchShape{.grid = CeilDiv(m.rows, kBlockRows) * strips,
-                            .block = kStripThreads,
-                            .start = Start::kEarly},
-                op, m, strips);
+  const int across = CeilDiv(m.cols, kPatchCols);
+  stream.Launch(
+      kernel,
+      LaunchShape{
+          .grid = CeilDiv(m.rows, kBlockRows) * across, .block = kThreads, .start = Start::kEarly},
+      op, m, across, m.IsAligned(0));
 }
 
 }  // namespace
 
 void AddPlaced::RunCuda(CudaStream& stream) const { ForEachRowBlock(stream, *this); }
+void SumBlocks::RunCuda(CudaStream& stream) const { ForEachRowBlock(stream, *this); }
 void SumMoments::RunCuda(CudaStream& stream) const { ForEachRowBlock(stream, *this); }
 void BatchNorm::RunCuda(CudaStream& stream) const { ForEachRowBlock(stream, *this); }
 void SumNormDiffs::RunCuda(CudaStream& stream) const { ForEachRowBlock(stream, *this); }

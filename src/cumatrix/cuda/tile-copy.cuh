@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "cumatrix/cuda/cuda-check.h"
+#include "cumatrix/cuda/cuda-stream.h"
 #include "cumatrix/ops/product-plan.h"
 
 namespace doppio {
@@ -46,6 +47,26 @@ inline CUtensorMap DescribeForCopies(const Factor& factor) {
 
 __device__ inline uint32_t SharedAddress(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+/// Tells the compiler that a warp agrees on a value. Code that depends only on such values runs on
+/// the warp's own registers, from which the TMA and the tensor cores take their operands.
+template <typename T>
+__device__ T Uniform(T value) {
+  return __shfl_sync(kWholeWarp, value, 0);
+}
+/// For an address in shared memory, which the compiler would else work out again at every use.
+template <typename T>
+__device__ T* UniformShared(T* pointer) {
+  return static_cast<T*>(__cvta_shared_to_generic(Uniform(SharedAddress(pointer))));
+}
+
+/// True in one thread of the warp, all of whose threads must ask.
+__device__ inline bool IsElected() {
+  uint32_t is_elected = 0;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(is_elected));
+  return is_elected != 0;
 }
 
 /// A barrier in shared memory, which opens each time that its threads and bytes have all arrived.

@@ -82,8 +82,9 @@ struct SumMoments {
   DOPPIO_HOST_DEVICE float ColumnAt(int c) const { return bias.empty() ? 0 : bias[c]; }
   DOPPIO_HOST_DEVICE Mapped Map(float shift, const Cell& cell) const {
     const float sum = cell.x[0] + shift;
-    const float value = rectifies && sum < 0 ? 0 : sum;
-    const float counted = cell.is_real ? value : 0;
+    const float least = rectifies ? 0 : -INFINITY;
+    const float value = sum < least ? least : sum;
+    const float counted = cell.real * value;
     return {value, {counted, counted * counted}};
   }
   void RunCpu() const;
@@ -198,19 +199,16 @@ struct BatchNorm {
   BatchMoments moments;
   DropoutMask dropout;
   float bypass_scale = 0;
-  MixedView bypass;
+  PlacedRows bypass;
   MixedView y;
 
   std::string_view name() const {
-    if (bypass.empty()) return dropout.drops() ? "BatchNorm+Dropout" : "BatchNorm";
+    if (bypass.matrix.empty()) return dropout.drops() ? "BatchNorm+Dropout" : "BatchNorm";
     return dropout.drops() ? "BatchNorm+Dropout+AddMat" : "BatchNorm+AddMat";
   }
   BlockOperands operands() const {
-    return {.rows = x.rows(),
-            .cols = x.cols(),
-            .inputs = {{{x}, {bypass}}},
-            .y = y,
-            .dropout = dropout};
+    return {
+        .rows = x.rows(), .cols = x.cols(), .inputs = {{{x}, bypass}}, .y = y, .dropout = dropout};
   }
   void Check() const {
     operands().Check(kSums);
@@ -322,7 +320,7 @@ struct DiffBatchNorm {
         column.scale * (cell.keep * cell.x[0] - column.diff_mean - n * column.diff_slope);
     const float least = follows_relu ? 0 : -INFINITY;
     const float passed = cell.x[1] > least ? diff : 0;
-    const float counted = cell.is_real ? passed : 0;
+    const float counted = cell.real * passed;
     return {counted, {counted}};
   }
   void RunCpu() const;

@@ -4,6 +4,7 @@
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/row-blocks.h"
+#include "cumatrix/ops/update.h"
 
 namespace doppio {
 
@@ -57,6 +58,45 @@ struct DiffLayerNormBlock {
   void RunCpu() const {
     ForEachPart([](const auto& op) { op.RunCpu(); });
   }
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// The gradients of a LayerNorm's gain and bias, and a step along each.
+struct LayerNormUpdate {
+  struct Gradients {
+    float of_gain;
+    float of_bias;
+
+    DOPPIO_HOST_DEVICE void operator+=(const Gradients& other) {
+      of_gain += other.of_gain;
+      of_bias += other.of_bias;
+    }
+  };
+
+  ConstMatrixView x;
+  std::span<const RowMoments> moments;
+  ConstMatrixView y_diff;
+  UpdateTarget gain;
+  UpdateTarget bias;
+
+  std::string_view name() const { return "LayerNormGradient+AddRowSumMat+Update"; }
+  void Check() const {
+    RequireSameShape("x", x, "y_diff", y_diff);
+    RequireOnePerRow("moments", moments.size(), "x", x);
+    for (const UpdateTarget& target : {gain, bias}) {
+      RequireSameShape("a row of x", x.RowRange(0, 1), "value", target.value);
+      target.Check();
+    }
+  }
+  OpCost Cost() const { return gain.Cost() + bias.Cost() + OpCost{5 * x.size(), 2 * x.bytes()}; }
+  DOPPIO_HOST_DEVICE Gradients Term(int r, int c) const {
+    return {y_diff(r, c) * moments[r].Normalise(x(r, c)), y_diff(r, c)};
+  }
+  DOPPIO_HOST_DEVICE void Finish(int c, const Gradients& sums) const {
+    gain.Step(0, c, sums.of_gain);
+    bias.Step(0, c, sums.of_bias);
+  }
+  void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };
 

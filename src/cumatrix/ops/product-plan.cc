@@ -11,6 +11,7 @@ constexpr int kBlocksSharing = 2;  // a multiprocessor
 constexpr int kStageBytesAlone = 192 << 10;
 constexpr int kMostSplitsOfSmall = 8;
 constexpr int kMostSplitsOfLarge = 2;
+constexpr int kStepsForLong = 8;
 
 /// cuBLAS has larger tiles, and shares their factors between blocks. Where the arithmetic is most
 /// of the time, that gains more than a second kernel costs.
@@ -35,9 +36,11 @@ bool WantsLargeTiles(const AddMatMat& product, int steps, int multiprocessors) {
   const int64_t small = TileCount(product, kProductTiles[0]);
   const int at_once = kBlocksSharing * multiprocessors;
   if (product.b.is_transposed()) return small > at_once;  // the forward pass
-  constexpr int kManySteps = 15;                          // for each multiprocessor
-  return small > (product.a.is_transposed() ? multiprocessors : at_once) ||
-         small * steps >= kManySteps * multiprocessors;
+  if (product.a.is_transposed())
+    return small > multiprocessors || small * steps >= 15 * multiprocessors;
+  // One that narrows is mostly the output layer's derivative, which has the card to itself.
+  if (small <= multiprocessors && 2 * product.a.cols() > 3 * product.c.cols()) return false;
+  return small > at_once || small * steps >= 24 * multiprocessors;
 }
 
 /// A split costs about as much as four steps, and more where blocks must share a multiprocessor.
@@ -56,7 +59,7 @@ bool SuitsTma(const Factor& factor) {
 }
 
 std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
-                                       bool is_fused) {
+                                       bool is_fused, bool is_adam) {
   constexpr int kLargestGridY = 65535;
   if (!limits.has_warpgroups || !SuitsTma(product.a) || !SuitsTma(product.b) ||
       product.c.rows() > kLargestGridY * kBox || IsForCublas(product, is_fused)) {
@@ -65,18 +68,22 @@ std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat&
   const int room = limits.multiprocessors;
   const int steps = CeilDiv(product.a.cols(), kBox);
   const bool is_large = WantsLargeTiles(product, steps, room);
-  ProductPlan plan{.tile = is_large ? 1 : 0};
+  // With 64 columns, Adam's states are on their way to registers during the product.
+  ProductPlan plan{.tile = !is_large ? 0 : is_adam ? 2 : 1};
   const ProductTile tile = kProductTiles[plan.tile];
   const int64_t tiles = TileCount(product, tile);
-  while (plan.splits < (is_large ? kMostSplitsOfLarge : kMostSplitsOfSmall) &&
-         SplitsPay(2 * plan.splits, tiles, steps, room))
+  const int most_splits = is_adam && steps <= kStepsForLong ? 1
+                          : is_large                        ? kMostSplitsOfLarge
+                                                            : kMostSplitsOfSmall;
+  while (plan.splits < most_splits && SplitsPay(2 * plan.splits, tiles, steps, room))
     plan.splits *= 2;
 
-  // Two blocks should fit a multiprocessor, unless most get one alone and keep it for long.
+  // Two blocks should fit a multiprocessor, unless most get one alone and keep it for long. A
+  // derivative must find room beside the updates.
   const int64_t blocks = plan.splits * tiles;
-  constexpr int kStepsForLong = 8;
-  const bool is_alone = blocks > room / 2 && blocks <= room && plan.splits <= 2 &&
-                        steps >= kStepsForLong * plan.splits;
+  const bool is_derivative = !product.a.is_transposed() && !product.b.is_transposed();
+  const bool is_alone = !is_derivative && !is_adam && blocks > room / 2 && blocks <= room &&
+                        plan.splits <= 2 && steps >= kStepsForLong * plan.splits;
   const int stage_bytes = kStageBytesAlone / (is_alone ? 1 : kBlocksSharing);
   plan.stages = std::clamp(CeilDiv(steps, plan.splits), 2, stage_bytes / tile.StageBytes());
   return plan;

@@ -29,7 +29,8 @@ struct ProductTile {
   }
 };
 
-inline constexpr std::array<ProductTile, 2> kProductTiles = {{{64, 64}, {128, 128}}};
+/// The last is for Adam alone.
+inline constexpr std::array<ProductTile, 3> kProductTiles = {{{64, 64}, {128, 128}, {128, 64}}};
 
 struct ProductPlan {
   static constexpr int kMostStages = 12;
@@ -44,6 +45,6 @@ bool SuitsTma(const Factor& factor);
 
 /// Nothing if the product is cuBLAS's. `is_fused` says that our kernel would save a second one.
 std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
-                                       bool is_fused);
+                                       bool is_fused, bool is_adam = false);
 
 }  // namespace doppio

@@ -1,16 +1,10 @@
 #include "cumatrix/ops/product-sum.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "cumatrix/ops/product-plan.h"
 
 namespace doppio {
-
-static int Knob(const char* name, int usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : usual;
-}
 
 std::optional<ProductSumPlan> PlanProductSum(const GpuLimits& limits, const ProductSum& sum,
                                              const BlockOperands& epilogue) {
@@ -26,25 +20,23 @@ std::optional<ProductSumPlan> PlanProductSum(const GpuLimits& limits, const Prod
   }
   int steps = 0;
   for (const ProductTerm& term : sum.terms) steps += CeilDiv(term.a.cols(), kBox);
+  if (steps <= ProductSumPlan::kMostShallowSteps) return ProductSumPlan{.is_shallow = true};
 
   // A bottleneck should be one tile across, so that the wide factor is read once.
-  const ProductTile tile{
-      kBlockRows,
-      (sum.cols > 128 && sum.cols <= 192) || (sum.cols > 256 && Knob("X_WIDE", 0)) ? 192 : 128};
+  const ProductTile tile{kBlockRows, sum.cols > 128 && sum.cols <= 192 ? 192 : 128};
   const int64_t tiles = int64_t{CeilDiv(sum.rows, tile.rows)} * CeilDiv(sum.cols, tile.cols);
   // Blocks that split the depth also split the rows, and so can't sum a tile's columns.
-  const int most_splits = epilogue.block_sums.empty() ? Knob("X_SPLITS", 4) : 1;
+  const int most_splits = epilogue.block_sums.empty() ? 2 : 1;
   constexpr int kLeastSteps = 4;  // for each block
   int splits = 1;
-  while (splits < most_splits &&
-         2 * splits * tiles <= limits.multiprocessors * Knob("X_ROOM", 100) / 100 &&
+  while (splits < most_splits && 2 * splits * tiles <= limits.multiprocessors &&
          steps >= 2 * splits * kLeastSteps) {
     splits *= 2;
   }
   // Two narrow blocks share a multiprocessor, so that one multiplies while the other stores.
   const bool is_alone = tile.cols == 192 || splits * tiles <= limits.multiprocessors;
-  const int stage_bytes = (is_alone ? Knob("X_ALONE", 200) : 96) << 10;
-  return ProductSumPlan{tile.cols, splits,
+  const int stage_bytes = (is_alone ? 200 : 96) << 10;
+  return ProductSumPlan{false, tile.cols, splits,
                         std::clamp(CeilDiv(steps, splits), 2, stage_bytes / tile.StageBytes())};
 }
 

@@ -34,16 +34,18 @@ struct ProductSum {
   }
 };
 
-/// How a GPU's own kernel (cuda/product-sum.cu) runs a ProductSum. A block makes kBlockRows rows.
+/// How a GPU's own kernels run a ProductSum.
 struct ProductSumPlan {
   static constexpr int kMostTerms = 8;
+  static constexpr int kMostShallowSteps = 6;  // boxes of the depth
 
-  int tile_cols;  // 128 or 192
-  int splits;     // blocks that share a tile's depth
-  int stages;     // boxes of the depth that are in shared memory at a time
+  bool is_shallow = false;  // see cuda/product-shallow.cu; the rest is for cuda/product-sum.cu
+  int tile_cols = 128;      // or 192; a block makes kBlockRows rows
+  int splits = 1;           // blocks that share a tile's depth
+  int stages = 2;           // boxes of the depth that are in shared memory at a time
 };
 
-/// Nothing if the kernel can't run the sum with an epilogue of these operands.
+/// Nothing if neither kernel can run the sum with an epilogue of these operands.
 std::optional<ProductSumPlan> PlanProductSum(const GpuLimits& limits, const ProductSum& sum,
                                              const BlockOperands& epilogue);
 

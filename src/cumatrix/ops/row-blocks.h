@@ -17,16 +17,45 @@
 namespace doppio {
 
 inline constexpr int kBlockRows = 128;
+inline constexpr int kPatchRows = 16;  // of a block, for each of a GPU's warps
+
+/// A change of the frame rate in time-major rows. One of the two factors is 1.
+struct Resampling {
+  int streams = 1;
+  int take = 1;    // the result has one in so many of the matrix's steps
+  int spread = 1;  // the matrix has one in so many of the result's, and the others are 0
+
+  DOPPIO_HOST_DEVICE bool is_none() const { return take == spread; }
+  /// Whether a patch may meet more than two of them.
+  DOPPIO_HOST_DEVICE bool has_short_steps() const { return !is_none() && streams < kPatchRows; }
+  /// Negative for none.
+  DOPPIO_HOST_DEVICE int RowFor(int r) const {
+    if (is_none() || r < 0) return r;
+    const int step = r / streams;
+    const int own_step = step * take / spread;
+    return own_step * spread == step * take ? r + (own_step - step) * streams : -1;
+  }
+};
 
 /// A matrix whose first row lies beside `first_row` of the result. Beyond its rows it counts as 0.
 struct PlacedRows {
   MixedView matrix;  // its rounded copy is read, if it has one
   int first_row = 0;
+  Resampling resampling;
 
-  DOPPIO_HOST_DEVICE bool Covers(int r) const {
-    return static_cast<unsigned>(r - first_row) < static_cast<unsigned>(matrix.rows());
+  /// The one beside the result's row r, or -1.
+  DOPPIO_HOST_DEVICE int RowFor(int r) const {
+    const int row = resampling.RowFor(r - first_row);
+    return row >= 0 && row < matrix.rows() ? row : -1;
   }
-  int64_t bytes() const { return matrix.has_rounded() ? matrix.rounded().bytes() : matrix.bytes(); }
+  /// How many of its rows a result of `rows` rows may read.
+  DOPPIO_HOST_DEVICE int RowsWithin(int rows) const {
+    return resampling.is_none() ? std::max(std::min(matrix.rows(), rows - first_row), 0)
+                                : matrix.rows();
+  }
+  int64_t bytes() const {
+    return (matrix.has_rounded() ? matrix.rounded().bytes() : matrix.bytes()) / resampling.take;
+  }
 };
 
 /// Tells a batch's real rows from its padding. By default all are real.
@@ -79,7 +108,7 @@ struct DropoutMask {
 struct Cell {
   float x[3];  // of each input
   float keep;  // dropout's factor
-  bool is_real;
+  float real;  // 1, or 0 for padding
 };
 
 /// What it returns.
@@ -94,6 +123,7 @@ struct BlockOperands {
   std::array<PlacedRows, 3> inputs;
   MixedView y;  // optional
   /// A row for each block: the columns' first sums, their second ones, and the count of real rows.
+  /// Only the total of each of its columns is promised.
   MatrixView block_sums;
   RowMask mask;
   DropoutMask dropout;
@@ -113,19 +143,28 @@ struct BlockOperands {
     for (const PlacedRows& input : inputs) bytes += input.bytes();
     return {.flops = flops_each * int64_t{rows} * cols, .bytes = bytes};
   }
-  /// Whether a GPU can take its short way: aligned groups of four bfloat16 values, from input
-  /// `first` on.
-  bool ReadsPacked(int first) const {
+  /// Whether each group of four columns can be one access, in y and from input `first` on.
+  bool IsAligned(int first) const {
     const auto is_aligned = []<typename T>(BasicMatrixView<T> matrix) {
       return reinterpret_cast<uintptr_t>(matrix.data()) % (4 * sizeof(T)) == 0 &&
              matrix.stride() % 4 == 0;
     };
-    const auto is_packed = [&](const PlacedRows& input) {
-      return input.matrix.rows() == 0 ||
-             (input.matrix.has_rounded() && is_aligned(input.matrix.rounded()));
+    const auto both_are = [&](const MixedView& matrix) {
+      return (!matrix.has_floats() || is_aligned(matrix.values())) && is_aligned(matrix.rounded());
     };
-    return cols % 4 == 0 && std::all_of(inputs.begin() + first, inputs.end(), is_packed) &&
-           (!y.has_floats() || is_aligned(y.values())) && is_aligned(y.rounded());
+    return both_are(y) &&
+           std::all_of(inputs.begin() + first, inputs.end(),
+                       [&](const PlacedRows& input) { return both_are(input.matrix); });
+  }
+  /// Whether they are also whole and of bfloat16, and none has short steps. A GPU then takes its
+  /// short way.
+  bool ReadsPacked(int first) const {
+    const auto is_packed = [](const PlacedRows& input) {
+      return input.matrix.rows() == 0 ||
+             (input.matrix.has_rounded() && !input.resampling.has_short_steps());
+    };
+    return cols % 4 == 0 && IsAligned(first) &&
+           std::all_of(inputs.begin() + first, inputs.end(), is_packed);
   }
 };
 
@@ -165,6 +204,27 @@ struct AddPlaced {
   DOPPIO_HOST_DEVICE Mapped Map(float shift, const Cell& cell) const {
     const float sum = alpha * cell.x[0] + beta * cell.x[1] + shift;
     return {rectifies && sum < 0 ? 0 : sum};
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// The first half of the sum of a tall matrix's rows. It spreads over a whole GPU, which a sum of
+/// each column from top to bottom doesn't.
+struct SumBlocks {
+  static constexpr int kInputs = 1;
+  static constexpr int kSums = 1;
+
+  MixedView x;
+  MatrixView block_sums;
+
+  std::string_view name() const { return "AddRowSumMat"; }
+  BlockOperands operands() const { return {x.rows(), x.cols(), {{{x}}}, {}, block_sums}; }
+  void Check() const { operands().Check(kSums); }
+  OpCost Cost() const { return operands().Cost(1); }
+  DOPPIO_HOST_DEVICE float ColumnAt(int /*c*/) const { return 0; }
+  DOPPIO_HOST_DEVICE Mapped Map(float /*column*/, const Cell& cell) const {
+    return {0, {cell.x[0]}};
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

@@ -20,6 +20,7 @@ void OpTimer::Begin(std::string_view name, OpCost cost, int stream) {
     trace_->stopwatch->Start(stream);
   } else if (is_timing_calls()) {
     call_ = {{ledger_.Row(name), cost, stream}, RecordEvent(stream)};
+    if (stream != kMainStream) call_.main_free = RecordEvent(kMainStream);
   }
   if (watches_kernels_) StartLaunchLog(name);
 }
@@ -131,13 +132,20 @@ std::unique_ptr<Event> OpTimer::RecordEvent(int stream) {
 }
 
 void OpTimer::BookFinishedCalls() {
-  for (; !unread_.empty() && unread_.front().end->Reached(); unread_.pop_front()) {
+  const auto is_over = [](const Call& call) {
+    return call.end->Reached() && (!call.main_free || call.main_free->Reached());
+  };
+  for (; !unread_.empty() && is_over(unread_.front()); unread_.pop_front()) {
     Call& call = unread_.front();
     const double seconds =
         std::max(call.end->SecondsSince(*call.begin) - backend_.timer_cost().event_seconds, 0.0);
     ledger_.AddCalls(call.op.row, call.op.cost, 1);
     ledger_.AddSeconds(call.op.row, seconds);
     if (timeline_) AddSpan(call.op, call.begin->SecondsSince(*origin_.event), seconds);
+    if (call.main_free) {
+      ledger_.AddOverlap(std::clamp(call.main_free->SecondsSince(*call.begin), 0.0, seconds));
+      spare_events_.push_back(std::move(call.main_free));
+    }
     spare_events_.push_back(std::move(call.begin));
     spare_events_.push_back(std::move(call.end));
   }

@@ -70,6 +70,7 @@ class OpTimer {
     TimedOp op;
     std::unique_ptr<Event> begin;
     std::unique_ptr<Event> end;
+    std::unique_ptr<Event> main_free;  // if it is on another stream
   };
 
   /// One moment, by three clocks.

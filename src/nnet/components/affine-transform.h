@@ -2,6 +2,7 @@
 
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/row-blocks.h"
 #include "nnet/component.h"
 
 namespace doppio {
@@ -56,6 +57,10 @@ class AffineTransform final : public Component {
 
   bool multiplies() const override { return true; }
   bool reads_rounded() const override { return true; }
+  void Reserve(Device& device, const Capacity& capacity) override {
+    if (device.is_gpu() && capacity.learns && capacity.fuses && capacity.rows > kTallRows)
+      block_sums_ = CuMatrix(device, CeilDiv(capacity.rows, kBlockRows), output_dim() + 1);
+  }
 
   /// The parts of the two passes, for an op that takes the product over.
   AddMatMat Product(const MixedView& in, MatrixView product) {
@@ -77,12 +82,20 @@ class AffineTransform final : public Component {
   }
 
   void Gradient(const Pass& pass, Optimizer& optimizer) override {
-    optimizer.StepAffine(weights_, bias_, pass.out_diff, pass.in);
+    if (block_sums_.rows() == 0 || pass.in.rows() <= kTallRows || !bias_.is_trainable())
+      return optimizer.StepAffine(weights_, bias_, pass.out_diff, pass.in);
+    const MatrixView sums = block_sums_.view().RowRange(0, CeilDiv(pass.in.rows(), kBlockRows));
+    pass.device.Run(SumBlocks{pass.out_diff, sums});
+    optimizer.StepAlongRowSum(bias_, sums.ColRange(0, output_dim()));
+    optimizer.StepAlongProduct(weights_, pass.out_diff, pass.in);
   }
 
  private:
+  static constexpr int kTallRows = 4096;  // beyond these, no product of ours takes the bias along
+
   Parameter weights_;  // output_dim x input_dim
   Parameter bias_;
+  CuMatrix block_sums_;  // of the derivative, for a tall batch on a GPU
 };
 
 }  // namespace doppio

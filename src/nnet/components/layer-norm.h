@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cumatrix/ops/layer-norm.h"
+#include "cumatrix/ops/layer-norm-block.h"
 #include "nnet/component.h"
 
 namespace doppio {
@@ -55,6 +55,11 @@ class LayerNormComponent final : public Component {
   void Backpropagate(const Pass& pass) override { pass.device.Run(BackwardOp(pass)); }
 
   void Gradient(const Pass& pass, Optimizer& optimizer) override {
+    const auto gain = optimizer.FusedTarget(gain_, pass.in.rows());
+    const auto bias = optimizer.FusedTarget(bias_, pass.in.rows());
+    if (gain && bias)
+      return pass.device.Run(
+          LayerNormUpdate{pass.in, MomentsOf(pass), pass.out_diff, *gain, *bias});
     optimizer.Step(gain_, pass.in.rows(), [&](MatrixView gradient) {
       pass.device.Run(LayerNormGradient{pass.in, MomentsOf(pass), pass.out_diff, gradient.Row(0)});
     });

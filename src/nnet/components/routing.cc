@@ -19,28 +19,6 @@ void Clear(Device& device, const MixedView& matrix) {
   if (!matrix.empty()) device.Run(AddPlaced{.y = matrix});
 }
 
-/// A step's rows lie end to end, so a stretch of steps can pass for one long row. This has `count`
-/// such rows, each of `steps` steps; they start at step `first`, and are `every` steps apart.
-struct StepRows {
-  int streams;
-  int first = 0;
-  int count;
-  int steps = 1;
-  int every = 1;
-
-  template <typename T>
-  BasicMatrixView<T> Of(BasicMatrixView<T> matrix) const {
-    if (matrix.data() == nullptr) return {};
-    const int step = streams * matrix.stride();
-    return {&matrix(first * streams, 0), count, steps * step, every * step};
-  }
-  MixedView Of(const MixedView& matrix) const {
-    const Bf16View rounded = Of(matrix.rounded());
-    return matrix.has_floats() ? MixedView(Of(matrix.values()), rounded)
-                               : MixedView::RoundedOnly(rounded);
-  }
-};
-
 }  // namespace
 
 void AddUp(Device& device, std::span<const ScaledRows> terms, const MixedView& y) {
@@ -156,21 +134,13 @@ void Subsample::CheckOptions() const {
 }
 
 void Subsample::Propagate(const Pass& pass) {
-  const int streams = pass.sequences.streams();
-  const int count = pass.out.rows() / streams;
-  CopyValues(pass.device,
-             StepRows{.streams = streams, .count = count, .every = factor_}.Of(pass.in),
-             StepRows{.streams = streams, .count = count}.Of(pass.out));
+  const Resampling fewer{.streams = pass.sequences.streams(), .take = factor_};
+  pass.device.Run(AddPlaced{.x = {pass.in, 0, fewer}, .y = pass.out});
 }
 
 void Subsample::Backpropagate(const Pass& pass) {
-  const int streams = pass.sequences.streams();
-  const int count = pass.out.rows() / streams;
-  CopyValues(pass.device, StepRows{.streams = streams, .count = count}.Of(pass.out_diff),
-             StepRows{.streams = streams, .count = count, .every = factor_}.Of(pass.in_diff));
-  const StepRows dropped{
-      .streams = streams, .first = 1, .count = count - 1, .steps = factor_ - 1, .every = factor_};
-  Clear(pass.device, dropped.Of(pass.in_diff));
+  const Resampling more{.streams = pass.sequences.streams(), .spread = factor_};
+  pass.device.Run(AddPlaced{.x = {pass.out_diff, 0, more}, .y = pass.in_diff});
 }
 
 }  // namespace doppio

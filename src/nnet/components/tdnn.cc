@@ -107,18 +107,28 @@ void Tdnn::Backpropagate(const Pass& pass) {
     pass.device.Run(AddMatMat{.a = pass.out_diff, .b = WeightsOf(k), .c = pass.tap_diffs[k]});
 }
 
-void Tdnn::Gradient(const Pass& pass, Optimizer& optimizer, const MixedView& bias_terms) {
-  if (offsets_.size() == 1) {
-    optimizer.StepAlongProduct(weights(), pass.out_diff, pass.in);
-  } else {
-    optimizer.Step(weights(), pass.out.rows(), [&](MatrixView gradient) {
-      for (int k = 0; k < std::ssize(offsets_); ++k) {
-        pass.device.Run(AddMatMat{.a = Transposed(pass.out_diff),
-                                  .b = pass.taps[k],
-                                  .c = gradient.ColRange(k * input_dim(), input_dim())});
-      }
-    });
+std::optional<TapProducts> Tdnn::GradientOp(const Pass& pass, MatrixView gradient) const {
+  if (!fuses_ || !pass.device.is_gpu()) return std::nullopt;
+  // The wider side is the factor that all taps share. If that is the input, it must be one matrix.
+  const bool narrows = output_dim() < input_dim() && !pass.all_taps.empty();
+  TapProducts op{.a = narrows ? pass.all_taps : pass.out_diff, .transposes = narrows};
+  for (int k = 0; k < std::ssize(offsets_); ++k) {
+    op.taps.push_back({narrows ? pass.out_diff : pass.taps[k], narrows ? pass.tap_rows[k] : 0,
+                       gradient.ColRange(k * input_dim(), input_dim())});
   }
+  return op.Fits(pass.device.gpu_limits()) ? std::optional(op) : std::nullopt;
+}
+
+void Tdnn::Gradient(const Pass& pass, Optimizer& optimizer, const MixedView& bias_terms) {
+  optimizer.Step(weights(), pass.out.rows(), [&](MatrixView gradient) {
+    if (const std::optional<TapProducts> op = GradientOp(pass, gradient))
+      return pass.device.Run(*op);
+    for (int k = 0; k < std::ssize(offsets_); ++k) {
+      pass.device.Run(AddMatMat{.a = Transposed(pass.out_diff),
+                                .b = pass.taps[k],
+                                .c = gradient.ColRange(k * input_dim(), input_dim())});
+    }
+  });
   if (has_bias_) optimizer.StepAlongRowSum(values_.back(), bias_terms);
 }
 

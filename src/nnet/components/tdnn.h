@@ -1,8 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "cumatrix/ops/product-sum.h"
+#include "cumatrix/ops/tap-products.h"
 #include "nnet/component.h"
 
 namespace doppio {
@@ -27,6 +29,7 @@ class Tdnn final : public Component {
   std::span<const int> time_offsets() const override { return offsets_; }
   bool multiplies() const override { return true; }
   bool reads_rounded() const override { return true; }
+  void Reserve(Device& /*device*/, const Capacity& capacity) override { fuses_ = capacity.fuses; }
 
   /// The parts of the two passes, for an op that takes the products over.
   ProductSum Products(const Pass& pass);
@@ -48,12 +51,15 @@ class Tdnn final : public Component {
  private:
   /// Once the options are known.
   void MakeParameters(std::vector<int> offsets);
+  /// The gradient as one op, if the device has such an op for it.
+  std::optional<TapProducts> GradientOp(const Pass& pass, MatrixView gradient) const;
   Parameter& weights() { return values_.front(); }
 
   float learn_rate_coef_ = 1;
   float bias_learn_rate_coef_ = 1;
   bool has_bias_ = true;
   bool is_semi_orthogonal_ = false;
+  bool fuses_ = false;
   std::vector<int> offsets_;
   std::deque<Parameter> values_;  // the weights, and any bias
 };

@@ -29,7 +29,7 @@ struct DiffTerms {
   int diff;
   std::vector<Reader> products;  // taps of Tdnns
   std::vector<Addend> addends;
-  bool has_sum = false;  // among its readers
+  bool has_routing = false;  // a sum or a Subsample is among its readers
 
   ProductSum Products(PlanRunner& runner) const {
     const MixedView whole = runner.View(diff);
@@ -48,8 +48,7 @@ struct DiffTerms {
     epilogue.y = runner.View(diff);
     if (!addends.empty()) {
       epilogue.beta = addends.front().scale;
-      epilogue.other = {runner.View(addends.front().signal),
-                        runner.FirstRow(addends.front().span, diff)};
+      epilogue.other = addends.front().Place(runner, diff);
     }
     SumProductsThen(runner.device(), Products(runner), epilogue, runner.scratch());
     if (addends.size() > 1)
@@ -102,25 +101,46 @@ class TdnnFusion {
     DiffTerms terms{plan_.node(i).diff};
     for (const Reader reader : plan_.node(i).readers) {
       const PlanNode& node = plan_.node(reader.node);
-      const Tap& tap = node.taps[reader.tap];
       if (plan_.As<Tdnn>(reader.node) != nullptr) {
         terms.products.push_back(reader);
-      } else if (const auto* sum = plan_.As<SumComponent>(reader.node)) {
-        terms.addends.push_back({node.diff, tap.span, sum->scales()[reader.tap]});
-        terms.has_sum = true;
+      } else if (IsRouting(reader.node)) {
+        terms.addends.push_back(AddendFrom(reader));
+        terms.has_routing = true;
       } else {
-        terms.addends.push_back({tap.diff, tap.span});
+        terms.addends.push_back({node.taps[reader.tap].diff, node.taps[reader.tap].span});
       }
     }
     return terms;
   }
 
-  /// Tdnns and sums lose their backward steps to the signals that they read.
+  bool IsRouting(int i) const {
+    return plan_.As<SumComponent>(i) != nullptr || plan_.As<Subsample>(i) != nullptr;
+  }
+
+  /// Whether node i only lowers the frame rate of a bypass.
+  bool SubsamplesBypass(int i) const {
+    return plan_.As<Subsample>(i) != nullptr && SoleReaderAs<SumComponent>(plan_, i) != kNone;
+  }
+
+  /// For a reader that IsRouting().
+  Addend AddendFrom(Reader reader) const {
+    const PlanNode& node = plan_.node(reader.node);
+    Addend addend{node.diff};
+    if (SubsamplesBypass(reader.node)) addend = AddendFrom(node.readers.front());
+    if (const auto* sum = plan_.As<SumComponent>(reader.node))
+      addend.scale = sum->scales()[reader.tap];
+    addend.span = node.taps[reader.tap].span;
+    addend.spread = node.component->subsampling();
+    return addend;
+  }
+
+  /// Tdnns and routing nodes lose their backward steps to the signals that they read.
   void PullDerivative(int i) {
     PlanNode& node = plan_.node(i);
-    if (plan_.As<Tdnn>(i) != nullptr || plan_.As<SumComponent>(i) != nullptr) node.backward = {};
+    if (plan_.As<Tdnn>(i) != nullptr || IsRouting(i)) node.backward = {};
+    if (SubsamplesBypass(i)) return;
     const DiffTerms terms = TermsOf(i);
-    if (terms.products.empty() && !terms.has_sum) return;
+    if (terms.products.empty() && !terms.has_routing) return;
     node.sum = SumStep(plan_, i, terms.addends);
     if (terms.products.empty()) return;
     for (const Reader reader : terms.products) {
@@ -159,12 +179,19 @@ class TdnnFusion {
     int last = dropout;
     Tap bypass{kNone};
     float bypass_scale = 0;
+    int take = 1;
     if (const int sum = SumAfter(dropout);
         sum != kNone && plan_.node(sum).taps.size() == 2 && taken_forward_.insert(sum).second) {
       const int other = 1 - plan_.node(dropout).readers.front().tap;
       last = sum;
       bypass = plan_.node(sum).taps[other];
       bypass_scale = plan_.As<SumComponent>(sum)->scales()[other];
+      if (SubsamplesBypass(bypass.signal)) {
+        PlanNode& subsample = plan_.node(bypass.signal);
+        subsample.forward = {};
+        take = subsample.component->subsampling();
+        bypass = subsample.taps.front();
+      }
       step.reads.push_back({bypass.signal, Format::kAny});
     }
     step.writes = {{last, Format::kAny}};
@@ -175,7 +202,8 @@ class TdnnFusion {
       BatchNorm op = norm->NormaliseOp(pass);
       op.dropout = MaskAt(runner, dropout);
       op.bypass_scale = bypass_scale;
-      if (bypass.signal != kNone) op.bypass = runner.View(bypass);
+      if (bypass.signal != kNone)
+        op.bypass = {runner.View(bypass), 0, {.streams = runner.batch_streams(), .take = take}};
       op.y = runner.View(last);
       runner.device().Run(op);
     };
@@ -202,7 +230,7 @@ class TdnnFusion {
     const int top = SumAfter(dropout) != kNone ? SumAfter(dropout) : dropout;
     if (top != dropout) plan_.node(dropout).sum = {};
     plan_.node(i).diff = plan_.node(top).diff;
-    step.reads.push_back({plan_.node(i).diff, Format::kAny});
+    step.reads.push_back({plan_.node(i).diff, Format::kFactor});  // for the short way of row blocks
     const bool has_sums = !plan_.node(dropout).component->is_random() && FuseDiffSums(norm, i, top);
 
     const int relu = ReluBefore(plan_, i);

@@ -53,6 +53,12 @@ void AddComponentSteps(PlanNode& node, int i) {
 
 }  // namespace
 
+PlacedRows Addend::Place(PlanRunner& runner, int diff) const {
+  return {runner.View(signal),
+          runner.FirstRow(span, diff),
+          {.streams = runner.batch_streams(), .spread = spread}};
+}
+
 void AddPlainSteps(Plan& plan) {
   for (int i = 0; i < plan.size(); ++i) {
     PlanNode& node = plan.node(i);
@@ -81,9 +87,7 @@ void AddAddends(PlanRunner& runner, std::span<const Addend> addends, int diff, b
   if (addends.empty()) return;
   std::vector<ScaledRows> terms;
   if (!overwrites) terms.push_back({{runner.View(diff)}});
-  for (const Addend& addend : addends)
-    terms.push_back(
-        {{runner.View(addend.signal), runner.FirstRow(addend.span, diff)}, addend.scale});
+  for (const Addend& addend : addends) terms.push_back({addend.Place(runner, diff), addend.scale});
   AddUp(runner.device(), terms, runner.View(diff));
 }
 

@@ -1,6 +1,7 @@
 // The steps in which each component runs its own ops.
 #pragma once
 
+#include "cumatrix/ops/row-blocks.h"
 #include "nnet/plan/plan.h"
 
 namespace doppio {
@@ -10,6 +11,10 @@ struct Addend {
   int signal;
   FrameSpan span;
   float scale = 1;
+  int spread = 1;  // it has only one in so many of them
+
+  /// Among the rows of the derivative `diff`.
+  PlacedRows Place(PlanRunner& runner, int diff) const;
 };
 
 void AddPlainSteps(Plan& plan);

@@ -112,7 +112,12 @@ Pass PlanRunner::ForwardPass(int i) {
             .random_key = is_nested ? (batch_.outer_key + 1) * kScatter + place : own_key,
             .step = is_nested ? batch_.outer_step : step_.data(),
             .reducer = batch_.reducer};
-  for (const Tap& tap : node.taps) pass.taps.push_back(View(tap));
+  pass.all_taps = View(node.taps.front().signal);
+  for (const Tap& tap : node.taps) {
+    pass.taps.push_back(View(tap));
+    pass.tap_rows.push_back(FirstRow(tap.span, tap.signal));
+    if (tap.signal != node.taps.front().signal) pass.all_taps = {};
+  }
   pass.in = pass.taps.front();
   // A nested model has no context of its own, and keeps its container's.
   const FrameSpan& span = plan_.signals()[i].span;

@@ -69,6 +69,7 @@ class PlanRunner {
 
   // For the steps.
 
+  int batch_streams() const { return batch_.sequences.streams(); }
   /// A signal that fusion has done away with has a shape but no data. kNone is empty.
   MixedView View(int signal) { return View(signal, rows_, batch_.sequences.streams()); }
   MixedView View(const Tap& tap);

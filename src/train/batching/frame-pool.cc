@@ -24,17 +24,19 @@ FramePool::FramePool(Device& device, const Nnet& transform, int dim, const PlanO
       zero_(device, 1) {}
 
 bool FramePool::Load(const BatchGroup& group, bool is_training) {
+  Upload(group.entries, entries_);
+  Upload(group.examples, examples_);
+  if (group.pieces.size() > 0) Upload(group.pieces, pieces_);
+  const bool masks = is_training && augmentation_.has_masks();
+  if (masks) Upload(group.utterances, utterances_);
+  // The frames come last. A later copy would wait for the bus behind those of the next group.
   CuVector& raw = input_.transforms_utterances() ? raw_frames_ : frames_;
-  Upload(group.frames, raw);
-  if (is_training && augmentation_.has_masks()) {
-    Upload(group.utterances, utterances_);
+  UploadFrames(group.frames, raw);
+  if (masks) {
     device_.Run(SpecAugment{.utterances = utterances_.view().first(group.utterances.size()),
                             .masks = augmentation_.masks,
                             .y = {raw.data(), group.rows, dim_, dim_}});
   }
-  Upload(group.entries, entries_);
-  Upload(group.examples, examples_);
-  if (group.pieces.size() > 0) Upload(group.pieces, pieces_);
   if (input_.transforms_utterances()) TransformUtterances(group, is_training);
   for (const Batch& batch : group.batches) {
     Reserve(batch_targets_, batch.shape.rows);
@@ -71,7 +73,7 @@ template <typename T>
 std::span<T> FramePool::Reserve(CuArray<T>& array, size_t size) {
   if (size > array.size()) {
     array = {};
-    // Parcels differ in size, and every move means recording all steps again.
+    // Groups differ in size, and every move means recording all steps again.
     array = CuArray<T>(device_, size + size / 2 + 4096);
     has_moved_ = true;
   }
@@ -81,6 +83,20 @@ std::span<T> FramePool::Reserve(CuArray<T>& array, size_t size) {
 template <typename T>
 void FramePool::Upload(const PinnedVector<T>& from, CuArray<T>& to) {
   device_.Run(CopyH2D{.from = from, .to = Reserve(to, from.size())});
+}
+
+void FramePool::UploadFrames(const PinnedVector<float>& from, CuVector& to) {
+  // A smaller copy is too short to be worth hiding, and a larger one too large to keep twice.
+  constexpr size_t kLeastStaged = 2 << 20;
+  constexpr size_t kMostStaged = 32 << 20;
+  if (!device_.is_gpu() || from.size() < kLeastStaged || from.size() > kMostStaged)
+    return Upload(from, to);
+  const bool grows = from.size() > staged_frames_.size();
+  const std::span<float> staged = Reserve(staged_frames_, from.size());
+  if (grows) device_.Synchronize();  // an op clears a new array
+  const std::span<float> frames = Reserve(to, from.size());
+  device_.Ahead([&] { device_.Run(CopyH2D{.from = from, .to = staged}); },
+                [&] { device_.Run(CopyD2D{.from = staged, .to = frames}); });
 }
 
 void FramePool::TransformUtterances(const BatchGroup& group, bool is_training) {

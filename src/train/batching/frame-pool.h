@@ -36,6 +36,8 @@ class FramePool {
   std::span<T> Reserve(CuArray<T>& array, size_t size);
   template <typename T>
   void Upload(const PinnedVector<T>& from, CuArray<T>& to);
+  /// Upload(), beside the steps of the group before.
+  void UploadFrames(const PinnedVector<float>& from, CuVector& to);
   void TransformUtterances(const BatchGroup& group, bool is_training);
 
   Device& device_;
@@ -44,7 +46,8 @@ class FramePool {
   InputStage input_;
   bool has_moved_ = false;
 
-  CuVector raw_frames_;  // only if the stage transforms utterances
+  CuVector staged_frames_;  // only for UploadFrames()
+  CuVector raw_frames_;     // only if the stage transforms utterances
   CuVector frames_;
   CuArray<UtteranceRows> utterances_;
   CuArray<PosteriorEntry> entries_;

@@ -1,0 +1,68 @@
+// The view that the kernels of a ProductSum have of it.
+#pragma once
+
+#include <bit>
+
+#include "cumatrix/cuda/product-pipeline.cuh"
+#include "cumatrix/cuda/row-blocks.cuh"
+#include "cumatrix/ops/product-sum.h"
+
+namespace doppio {
+
+static_assert(kWorkers == kBlockWarps * kWarpSize);
+
+/// The depth runs through all terms in turn, and each term has its own descriptions for the TMA. A
+/// time offset only moves the rows that are asked for, and those beyond a factor arrive as zeros.
+struct Terms : Depth {
+  static constexpr int kMost = ProductSumPlan::kMostTerms;
+  static constexpr DepthRuns a_runs =
+      kAlongRows;  // NOLINT(readability-identifier-naming): hides Depth's
+
+  CUtensorMap a[kMost];
+  CUtensorMap b[kMost];
+  int first_row[kMost];
+  int first_step[kMost + 1];
+  int count;
+
+  static Terms Of(const ProductSum& sum, const ProductSumPlan& plan) {
+    Terms terms{};
+    int k = 0;
+    for (const ProductTerm& term : sum.terms) {
+      terms.a[k] = DescribeForCopies(term.a);
+      terms.b[k] = DescribeForCopies(term.b);
+      terms.first_row[k] = term.first_row;
+      terms.steps += CeilDiv(term.a.cols(), kBox);
+      terms.first_step[++k] = terms.steps;
+    }
+    terms.count = k;
+    terms.b_runs = sum.terms.front().b.is_transposed() ? kAlongRows : kAcrossRows;
+    terms.split_bits = std::countr_zero(static_cast<unsigned>(plan.splits));
+    terms.stages = plan.stages;
+    return terms;
+  }
+
+  __device__ void PrefetchDescriptions() const {
+    for (int k = 0; k < count; ++k) {
+      PrefetchDescription(a[k]);
+      PrefetchDescription(b[k]);
+    }
+  }
+  __device__ int TermOf(int step) const {
+    int term = 0;
+    while (step >= first_step[term + 1]) ++term;
+    return term;
+  }
+  template <typename Tile>
+  __device__ void Fetch(int step, typename Tile::Stage& stage, Barrier& filled) const {
+    const int k = TermOf(step);
+    const int depth = (step - first_step[k]) * kBox;
+    CopyBoxes(a[k], a_runs, Tile::first_row() - first_row[k], depth, stage.a, filled);
+    CopyBoxes(b[k], b_runs, Tile::first_col(), depth, stage.b, filled);
+  }
+};
+
+/// See product-shallow.cu.
+template <typename Op>
+void LaunchShallow(CudaStream& stream, const Terms& terms, const Op& op);
+
+}  // namespace doppio
