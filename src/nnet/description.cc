@@ -64,6 +64,7 @@ class PrototypeBuilder {
       AddAffine(size(), (follows_sigmoid_ ? kSigmoidGain : 1) * Glorot(size()),
                 "<BiasMean> 0 <BiasRange> 0 <BiasLearnRateCoef> 0.1");
       AddActivation("Softmax");
+      has_softmax_ = true;
     } else if (kind == "tanh") {
       AddAffine(size(), Glorot(size()));
       AddActivation("Tanh");
@@ -101,6 +102,9 @@ class PrototypeBuilder {
 
   void BeginHead(std::string_view name) {
     Require(!name.empty(), "expected a name, as in head:output");
+    Require(!head_.empty() || !has_softmax_,
+            "the layers before the first head are shared, so they can't have a softmax. Put "
+            "head:output in front of the main head's layers");
     if (head_.empty()) trunk_ = {LastSignal(), dim_, follows_sigmoid_};
     EndHead();
     head_ = name;
@@ -221,6 +225,7 @@ class PrototypeBuilder {
 
   int dim_;
   bool has_weights_ = false;
+  bool has_softmax_ = false;
   bool follows_sigmoid_ = false;
   std::string lines_;
   int count_ = 0;     // of those

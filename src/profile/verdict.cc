@@ -55,7 +55,7 @@ std::vector<Waste> FindWastes(const Report& report) {
                         (report.facts.block_steps > 0 ? 0 : profile.overlap_s / profile.wall_s));
   if (report.facts.block_steps == 0) {
     consider(reducing + ShareOf(profile, kRankWaitRow), "ranks", "Keeping the ranks in step took",
-             "of the time; --parallel=bmuf would be faster, since its ranks meet seldom.");
+             "of the time; --parallel=bmuf would be faster, since its ranks synchronise seldom.");
   } else {
     consider(reducing, "ranks", "Averaging the ranks' models took",
              "of the time; raise --sync-steps.");

@@ -2,7 +2,7 @@
 """The TDNN-F workloads on a CPU: our trainer beside Kaldi's nnet3-train, on the same network.
 
 Each trains on one batch and then on three; the extra frames over the extra time give the speed.
-Kaldi's examples are made beforehand, and it uses its natural gradient where we use AdamW.
+Kaldi's examples are made beforehand. It uses plain SGD, its cheapest update, and we use AdamW.
 
     nnet3_peer.py BIN_DIR KALDI_BIN_DIR [--threads N] [WORKLOAD...]
 """
@@ -38,6 +38,7 @@ class Config:
     def tdnn(self, inputs: int, outputs: int, offsets: str = "0", source: str = "") -> str:
         """One that narrows is a bottleneck."""
         return self.add("Tdnn", f"input-dim={inputs} output-dim={outputs} time-offsets={offsets} "
+                        "use-natural-gradient=false "
                         + "use-bias=false orthonormal-constraint=-1" * (outputs < inputs), source)
 
     def relu_and_norm(self, dim: int) -> str:

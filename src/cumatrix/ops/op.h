@@ -6,6 +6,7 @@
 //   Row(team, r)                   every row, by a team that offers ForEach, Sum, ArgMax and Once,
 //                                  each of which ends before the next begins;
 //   Term(r, c) and Finish(c, sum)  the sum of every column.
+// Ops on the tall matrices of TDNNs have a fourth shape, which row-blocks.h describes.
 // Of a public op, the name and the fields are promised; those functions and their helpers are not.
 // Sums run in a fixed order, so results repeat bit for bit.
 #pragma once
