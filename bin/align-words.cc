@@ -1,8 +1,8 @@
 #include "base/command-line.h"
 #include "base/log.h"
 #include "decoder/aligner.h"
-#include "hmm/alignment-tables.h"
 #include "decoder/ctm-writer.h"
+#include "hmm/alignment-tables.h"
 #include "io/declared-outputs.h"
 
 using namespace doppio;

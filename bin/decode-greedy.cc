@@ -22,13 +22,14 @@ std::vector<std::string> BestPhones(const Matrix& scores, const HmmSet& hmms) {
           "there are {} scores for a frame, but {} phones with the blank", scores.cols(),
           hmms.pdfs());
   std::vector<std::string> phones;
-  int last = kBlank;
+  int last = kBlankPhone;
   for (int t = 0; t < scores.rows(); ++t) {
     const ConstVectorView row = scores.Row(t);
     Require(std::ranges::all_of(row, [](float score) { return score < INFINITY; }),
             "frame {} has a score that is NaN or infinity", t);
     const int best = static_cast<int>(std::ranges::max_element(row) - row.begin());
-    if (std::exchange(last, best) != best && best != kBlank) phones.push_back(hmms.phones()[best]);
+    if (std::exchange(last, best) != best && best != kBlankPhone)
+      phones.push_back(hmms.phones()[best]);
   }
   return phones;
 }

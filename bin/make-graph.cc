@@ -1,8 +1,8 @@
 #include "base/command-line.h"
 #include "base/log.h"
+#include "fst/graph-file.h"
 #include "hmm/grammars.h"
 #include "hmm/graph-builder.h"
-#include "fst/graph-file.h"
 #include "hmm/word-graph.h"
 #include "io/declared-outputs.h"
 

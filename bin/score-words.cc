@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "hmm/transcripts.h"
 #include "decoder/word-errors.h"
+#include "hmm/transcripts.h"
 #include "io/declared-outputs.h"
 #include "io/table-reader.h"
 

@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
     const std::string name =
         ForEachTranscript(text_table, lexicon, [&](const auto& key, const auto& words) {
           std::vector<int> labels = PhonesOf(words, lexicon);
-          std::erase(labels, kBlank);
+          std::erase(labels, kBlankPhone);
           writer.Write(key, labels);
           ++utterances;
         });

@@ -95,6 +95,9 @@ Objective Objective::Parse(std::string_view text, std::span<const OutputFacts> o
                                  : ParseHeads(text, outputs)) {
       Require(scale >= 0 && std::isfinite(scale), "task {} needs a scale of 0 or more",
               objective.tasks_.size() + 1);
+      Require(objective.is_multitask_ ||
+                  std::ranges::count(objective.tasks_, output, &Task::output) == 0,
+              "the output {} has two criteria", Quoted(outputs[output].name));
       const bool has_logits = outputs[output].has_logits && width == outputs[output].dim;
       const Task& task = objective.tasks_.emplace_back(
           Task{MakeCriterion(name, {width, first_id, has_logits, label_smoothing, fuse}), output,

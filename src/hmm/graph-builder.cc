@@ -171,7 +171,7 @@ Graph WithLoops(const Graph& graph, bool is_ctc) {
 bool IsForCtc(const Graph& graph) {
   return graph.marks_ends && std::ranges::any_of(graph.states, [](const Graph::State& state) {
            return std::ranges::count(state.arcs, kPause, &Arc::output) > 0 &&
-                  std::ranges::count(state.arcs, kBlank + 1, &Arc::input) > 0;
+                  std::ranges::count(state.arcs, kBlankPhone + 1, &Arc::input) > 0;
          });
 }
 

@@ -12,7 +12,7 @@ namespace doppio {
 /// The first phone. It is also the neighbour of the phones at an utterance's ends.
 inline constexpr int kSilence = 0;
 /// Among CTC's phones, the blank takes its place.
-inline constexpr int kBlank = kSilence;
+inline constexpr int kBlankPhone = kSilence;
 
 struct PhoneState {
   int phone;

@@ -245,7 +245,8 @@ void AddItem(PrototypeBuilder& builder, std::string_view item) {
   }
   const size_t colon = item.find(':');
   const bool has_argument = colon != std::string_view::npos;
-  Require(has_argument || item.ends_with("norm"), "expected kind:size, such as sigmoid:256");
+  Require(has_argument || item.ends_with("norm"),
+          "expected kind:size, such as sigmoid:256 or tdnn:256/-1/0/1");
   for (int i = 0; i < count; ++i)
     builder.Add(item.substr(0, colon), has_argument ? item.substr(colon + 1) : "");
 }

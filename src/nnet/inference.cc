@@ -49,7 +49,8 @@ int ChunkSizeFor(const LoadedModel& loaded, const InferenceOptions& options) {
                          factor)
                : 0;
   Require(options.chunk_size == 0 || obstacle.empty(), "--chunk-size {}", obstacle);
-  return options.chunk_size == 0 ? 0 : std::max(options.chunk_size / factor, 1) * factor;
+  // Kaldi rounds up too, and online i-vectors make the chunks matter.
+  return RoundUp(std::min(options.chunk_size, 1 << 30), factor);
 }
 
 }  // namespace

@@ -15,14 +15,28 @@
 namespace doppio {
 namespace {
 
-void SetDropoutRates(ComponentList components, float rate) {
+/// Returns how many there are.
+int SetDropoutRates(ComponentList components, float rate) {
+  int count = 0;
   for (const auto& component : components) {
-    if (auto* dropout = dynamic_cast<DropoutComponent*>(component.get())) dropout->SetRate(rate);
+    if (auto* dropout = dynamic_cast<DropoutComponent*>(component.get())) {
+      dropout->SetRate(rate);
+      ++count;
+    }
     if (const auto* container = dynamic_cast<const Container*>(component.get())) {
       for (const NestedModel& model : container->nested())
-        SetDropoutRates(model.components(), rate);
+        count += SetDropoutRates(model.components(), rate);
     }
   }
+  return count;
+}
+
+int OwnSubsampling(const Network& network) {
+  return Timing(network.components(), network.wiring()).subsampling();
+}
+
+bool TreatsFramesAlone(const std::unique_ptr<Component>& component) {
+  return component->context() == Context::kFrame;
 }
 
 }  // namespace
@@ -77,23 +91,21 @@ int Nnet::output_dim() const { return network_->output_dim(); }
 void Nnet::KeepOutputs(std::span<const std::string> names) { network_->KeepOutputs(names); }
 
 void Nnet::Append(Nnet other) {
-  const auto has_structure = [](const Nnet& nnet) {
-    return HasTimeStructure(nnet.components(), nnet.network().wiring());
-  };
   if (empty() && transform_.empty()) transform_ = std::move(other.transform_);
-  if (has_structure(other)) {
+  if (other.network().has_time_structure()) {
     // Time offsets count all frames, where a plain chain's record drops them at the input.
-    Require(subsampling_ == 1 || has_structure(*this),
+    Require(subsampling_ == 1 || network().has_time_structure(),
             "it has time offsets, but the model before it was trained on one frame in {}",
             subsampling_);
-    if (other.subsampling_ > 1) subsampling_ = other.subsampling_;
+    if (other.subsampling_ > 1) {
+      subsampling_ = OwnSubsampling(*network_) * other.subsampling_;
+    } else if (subsampling_ > 1) {
+      subsampling_ *= OwnSubsampling(other.network());
+    }
   } else if (other.subsampling_ > 1 && other.subsampling_ != subsampling()) {
     // Frames may be dropped before components that treat each alone, as well as after them.
-    const auto treats_frames_alone = [](const auto& component) {
-      return component->context() == Context::kFrame;
-    };
-    Require(subsampling_ == 1 && !has_structure(*this) &&
-                std::ranges::all_of(components(), treats_frames_alone),
+    Require(subsampling_ == 1 && !network().has_time_structure() &&
+                std::ranges::all_of(components(), TreatsFramesAlone),
             "it was trained on one frame in {}, so nothing that looks at other frames can be "
             "joined in front of it; give that as its --feature-transform",
             other.subsampling_);
@@ -106,10 +118,22 @@ void Nnet::RemoveFirst(int count) {
   network_->RemoveFirst(count);
   if (count == 0) return;
   transform_.clear();
-  subsampling_ = 1;
+  const int recorded = std::exchange(subsampling_, 1);
+  if (recorded > subsampling())
+    Warn("The model no longer records its subsampling, and has an output for one frame in {}",
+         subsampling());
 }
 
-void Nnet::RemoveLast(int count) { network_->RemoveLast(count); }
+void Nnet::RemoveLast(int count) {
+  const bool had_structure = network_->has_time_structure();
+  const int beyond_own = subsampling() / OwnSubsampling(*network_);
+  network_->RemoveLast(count);
+  if (!had_structure || subsampling_ == 1) return;
+  // A plain chain's record drops frames at the input, but its LSTMs were trained on all of them.
+  const bool needs_all =
+      !network_->has_time_structure() && !std::ranges::all_of(components(), TreatsFramesAlone);
+  subsampling_ = needs_all ? 1 : beyond_own * OwnSubsampling(*network_);
+}
 
 bool Nnet::RemoveFinalSoftmax() {
   if (empty()) return false;
@@ -119,7 +143,10 @@ bool Nnet::RemoveFinalSoftmax() {
   return true;
 }
 
-void Nnet::SetDropoutRate(float rate) { SetDropoutRates(components(), rate); }
+void Nnet::SetDropoutRate(float rate) {
+  if (SetDropoutRates(components(), rate) == 0 && rate > 0)
+    Warn("The model has no <Dropout>, so the dropout rate changes nothing");
+}
 
 void Nnet::SetLearnRateCoefs(int index, float of_weights, float of_biases) {
   Require(index >= 0 && index < size(), "there is no component {} among the {}", index + 1, size());
@@ -144,7 +171,7 @@ std::vector<Parameter*> Nnet::Parameters() const { return ParametersOf(component
 Nnet Nnet::TakeTransform() { return Nnet(Network(std::exchange(transform_, {}))); }
 
 int Nnet::subsampling() const {
-  return subsampling_ > 1 ? subsampling_ : Timing(components(), network_->wiring()).subsampling();
+  return subsampling_ > 1 ? subsampling_ : OwnSubsampling(*network_);
 }
 
 }  // namespace doppio

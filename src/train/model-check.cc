@@ -7,6 +7,7 @@
 #include "nnet/components/parallel.h"
 #include "nnet/components/softmax.h"
 #include "nnet/model/network.h"
+#include "nnet/model/timing.h"
 #include "train/loop/training-step.h"
 
 namespace doppio {
@@ -80,6 +81,17 @@ bool HasInnerSoftmax(const Network& network) {
   });
 }
 
+bool ReachesTrainable(const Objective& objective, const Network& network) {
+  const Wiring& wiring = network.wiring();
+  std::vector<int> scored;
+  for (const Task& task : objective.tasks()) scored.push_back(wiring.outputs[task.output].signal);
+  const Timing timing(network.components(), wiring, 0, scored);
+  for (int i = 0; i < network.size(); ++i) {
+    if (network.components()[i]->is_trainable() && timing.SpanOf(wiring.SignalOf(i))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Objective ObjectiveFor(const TrainerOptions& options, const Nnet& nnet) {
@@ -93,6 +105,8 @@ void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
   Require(options.cross_validate || std::ranges::any_of(components, &Component::is_trainable),
           "the model has nothing to train");
   const Objective objective = ObjectiveFor(options, nnet);
+  Require(options.cross_validate || ReachesTrainable(objective, network),
+          "the outputs of --objective-function have nothing to train");
   for (const Task& task : objective.tasks()) {
     const auto& [name, signal] = network.wiring().outputs[task.output];
     const auto check = [&, signal = signal] {

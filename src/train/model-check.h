@@ -1,7 +1,7 @@
 #pragma once
 
-#include "nnet/nnet.h"
 #include "criterion/objective.h"
+#include "nnet/nnet.h"
 #include "train/trainer-options.h"
 
 namespace doppio {

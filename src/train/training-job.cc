@@ -82,13 +82,13 @@ class TrainingJob final : public Job {
     if (!is_ruined(0)) return;
     const Snapshot last = TakeSnapshot(nnet());
     Restore(as_read_, nnet());
-    double before = SampleLoss();
+    const double before = SampleLoss();
     // A new batch norm does not scale its input until training has measured that. Once it does,
     // random output weights can cost a nat for each task.
-    if (HasUnmeasuredStatistics(nnet()))
-      before = std::max(before, guessing + step_.loss().objective().tasks().size());
+    const double allowed =
+        HasUnmeasuredStatistics(nnet()) ? guessing + step_.loss().objective().tasks().size() : 0;
     Restore(last, nnet());
-    if (!is_ruined(before)) return;
+    if (!is_ruined(std::max(before, allowed))) return;
     const OptimizerOptions& optimizer = options().optimizer;
     throw Divergence(fmt::format(
         "training diverged: on a sample of its data, the loss rose from {:.4g} before the first "

@@ -150,6 +150,54 @@ TEST_F(GraphProgramsTest, CopiesCutsAndJoinsGraphs) {
               HasSubstr("can't train on single frames"));
 }
 
+TEST_F(GraphProgramsTest, NoHeadDependsOnWhichOthersRun) {
+  Succeed("nnet-initialize net:4,lstm:8,head:a,tdnn:8,softmax:3,head:b,tdnn:4,softmax:3 model");
+  EXPECT_THAT(
+      Failure("nnet-initialize net:4,lstm:8,head:a,softmax:3,head:b,tdnn:8,softmax:3 model"),
+      HasSubstr("other frames for the output 'a' alone"));
+  EXPECT_THAT(Failure("nnet-initialize net:4,tdnn:8,softmax:3,head:b,softmax:3 model"),
+              HasSubstr("Put head:output in front"));
+}
+
+TEST_F(GraphProgramsTest, TheLogitsKeepTheSoftmaxsOffset) {
+  WriteFile(
+      "proto",
+      "<AddShift> <InputDim> 2 <OutputDim> 2\n<From> 1@1 <Softmax> <InputDim> 2 <OutputDim> 2\n");
+  Succeed("nnet-initialize proto model");
+  EXPECT_THAT(Succeed("echo 'u [ 1 2 ; 3 4 ; 5 6 ]' | nnet-forward --no-softmax model ark:- "
+                      "ark,t:- | tr -d ' \\n'")
+                  .out,
+              HasSubstr("[345656]"));
+}
+
+TEST_F(GraphProgramsTest, JoinedModelsMultiplyTheirSubsamplingAndFrozenHeadsAreRefused) {
+  WriteCorpus(Path("small"), {60, 60}, 4, 4);
+  const std::string train = " | nnet-train ark:small.feats ark:small.ali - ";
+  Succeed("nnet-initialize net:4,subsample:3,softmax:4 -" + train + "a");
+  Succeed("nnet-initialize net:4,subsample:2,softmax:4 -" + train + "b");
+  EXPECT_THAT(
+      Succeed(
+          "nnet-concat a b - | nnet-forward - ark:small.feats ark:- | feat-to-len ark:- ark,t:-")
+          .out,
+      HasSubstr(" 10"));
+  EXPECT_THAT(Failure("nnet-initialize net:4,head:a,softmax:4,head:b,softmax:4 - | "
+                      "nnet-set-learnrate --components=1 --coef=0 - - | nnet-train "
+                      "--objective-function=a=xent ark:small.feats ark:small.ali - c"),
+              HasSubstr("nothing to train"));
+}
+
+TEST_F(GraphProgramsTest, AnLstmKeepsItsFramesWhenTheSubsampleAboveItGoes) {
+  WriteCorpus(Path("small"), {60, 60}, 4, 4);
+  Succeed(
+      "nnet-initialize net:4,lstm:4,subsample:3,softmax:4 - | nnet-train ark:small.feats "
+      "ark:small.ali - a");
+  EXPECT_THAT(Succeed("nnet-copy --remove-last-components=3 a - | nnet-forward - ark:small.feats "
+                      "ark:- | feat-to-len ark:- ark,t:-")
+                  .out,
+              HasSubstr(" 60"));
+  EXPECT_THAT(Failure("echo '<Nnet3> input-node' | nnet-info -"), HasSubstr("nnet3-to-nnet"));
+}
+
 TEST_F(GraphProgramsTest, AWrongGraphIsRefusedWithItsPlace) {
   const auto refusal = [&](std::string_view lines) {
     WriteFile("proto", fmt::format("<Node> first <Tanh> <InputDim> 4 <OutputDim> 4\n{}\n", lines));

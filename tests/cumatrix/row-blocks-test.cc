@@ -188,7 +188,7 @@ TEST_P(RowBlocksTest, StepsAreTakenAndSpread) {
   if (!HasMixed()) return;
   constexpr int kSteps = 9;
   constexpr int kCols = 72;
-  // From 16 streams on, a GPU takes its short way.
+  // From 16 streams on, a GPU runs its packed kernel.
   for (const int streams : {1, 5, 16, 17, 45}) {
     SCOPED_TRACE(streams);
     Matrix x = RandomMatrix(kSteps * streams, kCols, 1);

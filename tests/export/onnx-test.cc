@@ -105,7 +105,7 @@ TEST_F(OnnxRuntimeTest, IncludesTheTransformTheSubsamplingAndThePriors) {
 TEST_F(OnnxRuntimeTest, HasTheContextAndTheHeadsOfATdnnf) {
   Succeed(
       "nnet-initialize "
-      "net:12,tdnn:9/-2/1,tdnnf:9/4,lstm:9,subsample:3,tdnnf:9/4,head:a,softmax:6,head:b,tdnn:5/1/"
+      "net:12,tdnn:9/-2/1,tdnnf:9/4,lstm:9,subsample:3,tdnnf:9/4,head:a,softmax:6,head:b,tdnn:5/0/"
       "2,softmax:6 init && "
       "nnet-train ark:data.feats ark:data.ali init model");
   for (const char* flags :

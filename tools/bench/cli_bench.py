@@ -174,7 +174,7 @@ def alignment_at(posteriors: bytes, offset: int) -> bytes:
 def read_arrays(model: Path) -> list[Sequence[float]]:
     """A sample of each matrix and vector in a binary model.
 
-    A batch norm's means and variances count as one array, since its means may be 0 but for rounding.
+    A batch norm's means and variances count as one array, since its means may be nearly 0.
     """
     arrays: list[list[float]] = []
     data, end, holds_means = model.read_bytes(), 0, False

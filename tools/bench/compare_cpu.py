@@ -84,7 +84,7 @@ def compare_on_cpu(has_pytorch: bool, args: argparse.Namespace) -> bool:
     """Prints the table, and says whether its figures count."""
     for name in args.workloads:
         if cli_bench.WORKLOADS[name].verified_steps:
-            raise SystemExit(f"{name} has no peer in nnet1; on a CPU, see tools/bench/nnet3_peer.py")
+            raise SystemExit(f"{name} has no peer in nnet1; see tools/bench/nnet3_peer.py")
     print(f"Frames a second on the CPU, the best of {args.rounds}")
     print(ROW.format("workload", "fp32", "Kaldi", "PyTorch", "ratio", "of GEMM", "mixed",
                      "PyTorch", "ratio", "update_error"), flush=True)

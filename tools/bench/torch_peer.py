@@ -10,6 +10,7 @@ Prints one JSON line for each workload and mode.
 
 import argparse
 import json
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -57,11 +58,13 @@ class Workload:
     @property
     def scored(self) -> slice:
         """The steps that have a label."""
-        return slice(self.context, self.context + CHUNK, SUBSAMPLING) if self.context else slice(None)
+        if not self.context:
+            return slice(None)
+        return slice(self.context, self.context + CHUNK, SUBSAMPLING)
 
     @property
     def frames(self) -> int:
-        return CHUNK * self.shape[1] if self.context else torch.Size(self.shape[:-1]).numel()
+        return CHUNK * self.shape[1] if self.context else math.prod(self.shape[:-1])
 
     def optimizer(self, net: nn.Module, device: str) -> torch.optim.Optimizer:
         if self.uses_adamw:

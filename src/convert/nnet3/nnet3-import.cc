@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -11,6 +12,7 @@
 #include "nnet/components/routing.h"
 #include "nnet/components/softmax.h"
 #include "nnet/components/tdnn.h"
+#include "nnet/model/timing.h"
 
 namespace doppio {
 namespace {
@@ -81,7 +83,10 @@ class Importer {
     if (!edge)
       Fail("the node {} depends on itself, and doppio imports no recurrent model",
            Quoted(term.node));
-    return {edge->signal, edge->offset + term.offset};
+    const int64_t offset = int64_t{edge->offset} + term.offset;
+    Require(std::abs(offset) <= kMostContext, "the node {} is read {} frames away",
+            Quoted(term.node), offset);
+    return {edge->signal, static_cast<int>(offset)};
   }
 
   /// The last node that this needs, if any, gets the name.
@@ -117,6 +122,9 @@ class Importer {
     const auto found = file_.components.find(node.Field("component"));
     Require(found != file_.components.end(), "there is no component {}",
             Quoted(node.Field("component")));
+    if (!found->second.weights.empty() && !used_.insert(found->first).second)
+      Warn("Each node of the component {} gets its own copy, and training would part them",
+           Quoted(found->first));
     const Descriptor input = within([&] { return ParseDescriptor(node.Field("input")); });
     // The nodes below come first, so that an error names only its own node.
     for (const std::vector<DescriptorTerm>& sum : input) {
@@ -195,6 +203,7 @@ class Importer {
   const Nnet3File& file_;
   std::map<std::string, const Nnet3Node*, std::less<>> nodes_;
   std::map<std::string, std::optional<Edge>> made_;  // empty while the nodes below are being made
+  std::set<std::string> used_;                       // components with weights
   Network network_;
   int depth_ = 0;
   int masks_ = 0;

@@ -136,11 +136,12 @@ Value RepeatFrames(OnnxGraph& graph, const Layout& layout, const Value& x, int d
 }
 
 /// What a program that loads the file must know to feed it.
-void AddMetadata(OnnxGraph& graph, const LoadedModel& loaded, const OnnxOptions& options) {
+void AddMetadata(OnnxGraph& graph, const LoadedModel& loaded, int output_period,
+                 const OnnxOptions& options) {
   const int ivector_dim = IvectorDim(loaded.model);
   graph.AddMetadata("feature_dim", std::to_string(loaded.check.dim() - ivector_dim));
   if (ivector_dim > 0) graph.AddMetadata("ivector_dim", std::to_string(ivector_dim));
-  graph.AddMetadata("frame_subsampling_factor", std::to_string(loaded.subsampling));
+  graph.AddMetadata("frame_subsampling_factor", std::to_string(output_period));
   if (options.feature_config.empty()) return;
   Input input(options.feature_config);
   std::string text;
@@ -162,7 +163,7 @@ std::string ExportOnnx(Nnet nnet, const InferenceOptions& options, const OnnxOpt
   const int factor = loaded.subsampling;
   const Value features = "features";
   OnnxGraph graph({features, "frames", inputs, onnx.has_batch_axis});
-  AddMetadata(graph, loaded, onnx);
+  AddMetadata(graph, loaded, options.repeat_frames ? 1 : factor, onnx);
   graph.SetScope("input");
   const Layout layout(graph, features, onnx.has_batch_axis);
 

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "cumatrix/runtime/backend.h"
 #include "cumatrix/device-options.h"
+#include "cumatrix/runtime/backend.h"
 
 namespace doppio {
 

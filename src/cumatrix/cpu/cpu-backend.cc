@@ -5,9 +5,9 @@
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "cumatrix/runtime/backend.h"
 #include "cumatrix/cpu/aligned-floats.h"
 #include "cumatrix/cpu/threads.h"
+#include "cumatrix/runtime/backend.h"
 
 namespace doppio {
 namespace {

@@ -33,12 +33,12 @@ template <typename Function>
 void DiffActivate<Function>::RunCpu() const {
   ForEachElement(y, *this);
 }
-template void Activate<SigmoidCurve>::RunCpu() const;
-template void Activate<TanhCurve>::RunCpu() const;
-template void Activate<ReluCurve>::RunCpu() const;
-template void DiffActivate<SigmoidCurve>::RunCpu() const;
-template void DiffActivate<TanhCurve>::RunCpu() const;
-template void DiffActivate<ReluCurve>::RunCpu() const;
+template void Activate<SigmoidFunction>::RunCpu() const;
+template void Activate<TanhFunction>::RunCpu() const;
+template void Activate<ReluFunction>::RunCpu() const;
+template void DiffActivate<SigmoidFunction>::RunCpu() const;
+template void DiffActivate<TanhFunction>::RunCpu() const;
+template void DiffActivate<ReluFunction>::RunCpu() const;
 void ParametricRelu::RunCpu() const { ForEachElement(x, *this); }
 
 // arithmetic.h

@@ -59,7 +59,7 @@ void MapStrip(const Op& op, const BlockOperands& m, int block, Range columns) {
     const float real = m.mask.IsReal(r) ? 1 : 0;
     real_rows += real;
     CpuTeam().ForEach(columns.count, [&](int i) {
-      const Mapped mapped = op.Map(of_columns[i], {{x[0][i], x[1][i], x[2][i]}, keep[i], real});
+      const MappedCell mapped = op.Map(of_columns[i], {{x[0][i], x[1][i], x[2][i]}, keep[i], real});
       y[i] = mapped.y;
       if constexpr (Op::kSums > 0) sums[0][i] += mapped.terms[0];
       if constexpr (Op::kSums > 1) sums[1][i] += mapped.terms[1];

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "cumatrix/runtime/backend.h"
 #include "cumatrix/cuda/cuda-stream.h"
+#include "cumatrix/runtime/backend.h"
 
 namespace doppio {
 

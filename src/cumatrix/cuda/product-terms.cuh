@@ -15,8 +15,8 @@ static_assert(kWorkers == kBlockWarps * kWarpSize);
 /// time offset only moves the rows that are asked for, and those beyond a factor arrive as zeros.
 struct Terms : Depth {
   static constexpr int kMost = ProductSumPlan::kMostTerms;
-  static constexpr DepthRuns a_runs =
-      kAlongRows;  // NOLINT(readability-identifier-naming): hides Depth's
+  // NOLINTNEXTLINE(readability-identifier-naming): it hides Depth's
+  static constexpr DepthRuns a_runs = kAlongRows;
 
   CUtensorMap a[kMost];
   CUtensorMap b[kMost];

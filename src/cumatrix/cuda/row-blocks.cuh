@@ -129,7 +129,7 @@ class PatchWorker {
     FourFloats y;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const Mapped mapped = op_.Map(columns_[i], {{x[0][i], x[1][i], x[2][i]}, keep[i], real});
+      const MappedCell mapped = op_.Map(columns_[i], {{x[0][i], x[1][i], x[2][i]}, keep[i], real});
       y[i] = mapped.y;
 #pragma unroll
       for (int k = 0; k < Op::kSums; ++k) sums_[k][i] += mapped.terms[k];

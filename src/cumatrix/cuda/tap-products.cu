@@ -25,7 +25,8 @@ struct Taps : Depth {
   static constexpr DepthRuns b_runs = kAcrossRows;
   // NOLINTEND(readability-identifier-naming)
 
-  /// Of the tile's columns. Those beyond the last tap lie beyond its columns, and arrive as zeros.
+  /// Where kBox of the tile's columns come from. A spare box points past the end of the last tap,
+  /// so it arrives as zeros.
   struct Box {
     int tap;
     int first_row;  // of a, beside which the tap's first lies

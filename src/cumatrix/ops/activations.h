@@ -6,7 +6,7 @@
 
 namespace doppio {
 
-struct SigmoidCurve {
+struct SigmoidFunction {
   static constexpr std::string_view kName = "Sigmoid";
   static constexpr std::string_view kBiasedName = "AddVecToRows+Sigmoid";
   static constexpr std::string_view kDiffName = "DiffSigmoid";
@@ -18,7 +18,7 @@ struct SigmoidCurve {
   DOPPIO_HOST_DEVICE static float Slope(float y) { return y * (1 - y); }
 };
 
-struct TanhCurve {
+struct TanhFunction {
   static constexpr std::string_view kName = "Tanh";
   static constexpr std::string_view kBiasedName = "AddVecToRows+Tanh";
   static constexpr std::string_view kDiffName = "DiffTanh";
@@ -30,7 +30,7 @@ struct TanhCurve {
   DOPPIO_HOST_DEVICE static float Slope(float y) { return 1 - y * y; }
 };
 
-struct ReluCurve {
+struct ReluFunction {
   static constexpr std::string_view kName = "Relu";
   static constexpr std::string_view kBiasedName = "AddVecToRows+Relu";
   static constexpr std::string_view kDiffName = "DiffRelu";
@@ -98,12 +98,12 @@ struct DiffActivate {
   void RunCuda(CudaStream& stream) const;
 };
 
-using Sigmoid = Activate<SigmoidCurve>;
-using DiffSigmoid = DiffActivate<SigmoidCurve>;
-using Tanh = Activate<TanhCurve>;
-using DiffTanh = DiffActivate<TanhCurve>;
-using Relu = Activate<ReluCurve>;
-using DiffRelu = DiffActivate<ReluCurve>;
+using Sigmoid = Activate<SigmoidFunction>;
+using DiffSigmoid = DiffActivate<SigmoidFunction>;
+using Tanh = Activate<TanhFunction>;
+using DiffTanh = DiffActivate<TanhFunction>;
+using Relu = Activate<ReluFunction>;
+using DiffRelu = DiffActivate<ReluFunction>;
 
 /// out = in * (x >= 0 ? alpha : beta), with slopes for each column. With in = x this is the
 /// function, and with in = the output's derivative it is the input's.

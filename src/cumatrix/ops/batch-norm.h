@@ -80,7 +80,7 @@ struct SumMoments {
   }
   OpCost Cost() const { return operands().Cost(5); }
   DOPPIO_HOST_DEVICE float ColumnAt(int c) const { return bias.empty() ? 0 : bias[c]; }
-  DOPPIO_HOST_DEVICE Mapped Map(float shift, const Cell& cell) const {
+  DOPPIO_HOST_DEVICE MappedCell Map(float shift, const BlockCell& cell) const {
     const float sum = cell.x[0] + shift;
     const float least = rectifies ? 0 : -INFINITY;
     const float value = sum < least ? least : sum;
@@ -216,7 +216,8 @@ struct BatchNorm {
   }
   OpCost Cost() const { return operands().Cost(5); }
   DOPPIO_HOST_DEVICE BatchMoments::Column ColumnAt(int c) const { return moments.At(c); }
-  DOPPIO_HOST_DEVICE Mapped Map(const BatchMoments::Column& column, const Cell& cell) const {
+  DOPPIO_HOST_DEVICE MappedCell Map(const BatchMoments::Column& column,
+                                    const BlockCell& cell) const {
     return {cell.keep * column.Normalise(cell.x[0]) + bypass_scale * cell.x[1]};
   }
   void RunCpu() const;
@@ -255,7 +256,8 @@ struct SumNormDiffs {
   OpCost Cost() const { return operands().Cost(8); }
   DOPPIO_HOST_DEVICE BatchMoments::Column ColumnAt(int c) const { return moments.At(c); }
   // Padding's derivative is 0 already.
-  DOPPIO_HOST_DEVICE Mapped Map(const BatchMoments::Column& column, const Cell& cell) const {
+  DOPPIO_HOST_DEVICE MappedCell Map(const BatchMoments::Column& column,
+                                    const BlockCell& cell) const {
     const float y_diff = cell.x[0] + beta * cell.x[1];
     const float d = cell.keep * y_diff;
     return {y_diff, {d, d * column.Normalise(cell.x[2])}};
@@ -314,7 +316,8 @@ struct DiffBatchNorm {
   }
   OpCost Cost() const { return operands().Cost(8); }
   DOPPIO_HOST_DEVICE BatchMoments::Column ColumnAt(int c) const { return moments.At(c); }
-  DOPPIO_HOST_DEVICE Mapped Map(const BatchMoments::Column& column, const Cell& cell) const {
+  DOPPIO_HOST_DEVICE MappedCell Map(const BatchMoments::Column& column,
+                                    const BlockCell& cell) const {
     const float n = column.Normalise(cell.x[1]);
     const float diff =
         column.scale * (cell.keep * cell.x[0] - column.diff_mean - n * column.diff_slope);

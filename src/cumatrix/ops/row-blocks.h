@@ -26,7 +26,7 @@ struct Resampling {
   int spread = 1;  // the matrix has one in so many of the result's, and the others are 0
 
   DOPPIO_HOST_DEVICE bool is_none() const { return take == spread; }
-  /// Whether a patch may meet more than two of them.
+  /// Whether a patch may meet more than two time steps.
   DOPPIO_HOST_DEVICE bool has_short_steps() const { return !is_none() && streams < kPatchRows; }
   /// Negative for none.
   DOPPIO_HOST_DEVICE int RowFor(int r) const {
@@ -105,14 +105,14 @@ struct DropoutMask {
 };
 
 /// What Map() is given.
-struct Cell {
+struct BlockCell {
   float x[3];  // of each input
   float keep;  // dropout's factor
   float real;  // 1, or 0 for padding
 };
 
 /// What it returns.
-struct Mapped {
+struct MappedCell {
   float y;
   float terms[2];
 };
@@ -156,8 +156,8 @@ struct BlockOperands {
            std::all_of(inputs.begin() + first, inputs.end(),
                        [&](const PlacedRows& input) { return both_are(input.matrix); });
   }
-  /// Whether they are also whole and of bfloat16, and none has short steps. A GPU then takes its
-  /// short way.
+  /// Whether they are also whole and of bfloat16, and none has short steps. A GPU then runs its
+  /// packed kernel.
   bool ReadsPacked(int first) const {
     const auto is_packed = [](const PlacedRows& input) {
       return input.matrix.rows() == 0 ||
@@ -201,7 +201,7 @@ struct AddPlaced {
   }
   OpCost Cost() const { return operands().Cost(2); }
   DOPPIO_HOST_DEVICE float ColumnAt(int c) const { return bias.empty() ? 0 : bias[c]; }
-  DOPPIO_HOST_DEVICE Mapped Map(float shift, const Cell& cell) const {
+  DOPPIO_HOST_DEVICE MappedCell Map(float shift, const BlockCell& cell) const {
     const float sum = alpha * cell.x[0] + beta * cell.x[1] + shift;
     return {rectifies && sum < 0 ? 0 : sum};
   }
@@ -223,7 +223,7 @@ struct SumBlocks {
   void Check() const { operands().Check(kSums); }
   OpCost Cost() const { return operands().Cost(1); }
   DOPPIO_HOST_DEVICE float ColumnAt(int /*c*/) const { return 0; }
-  DOPPIO_HOST_DEVICE Mapped Map(float /*column*/, const Cell& cell) const {
+  DOPPIO_HOST_DEVICE MappedCell Map(float /*column*/, const BlockCell& cell) const {
     return {0, {cell.x[0]}};
   }
   void RunCpu() const;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "cumatrix/runtime/gpu-link.h"
 #include "cumatrix/pinned-vector.h"
+#include "cumatrix/runtime/gpu-link.h"
 #include "ranks/ranks.h"
 
 namespace doppio {

@@ -53,12 +53,12 @@ class FixedActivation : public ActivationComponent {
   }
 };
 
-struct SigmoidComponent final : FixedActivation<SigmoidCurve> {
+struct SigmoidComponent final : FixedActivation<SigmoidFunction> {
   static constexpr std::string_view kType = "<Sigmoid>";
   explicit SigmoidComponent(Dims dims) : FixedActivation(kType, dims) {}
 };
 
-struct TanhComponent final : FixedActivation<TanhCurve> {
+struct TanhComponent final : FixedActivation<TanhFunction> {
   static constexpr std::string_view kType = "<Tanh>";
   explicit TanhComponent(Dims dims) : FixedActivation(kType, dims) {}
 };

@@ -9,7 +9,7 @@ namespace doppio {
 
 /// out = alpha * in where in >= 0, and beta * in elsewhere. By default a plain, fixed ReLU,
 /// which runs as the other activations do.
-class ParametricReluComponent final : public FixedActivation<ReluCurve> {
+class ParametricReluComponent final : public FixedActivation<ReluFunction> {
  public:
   static constexpr std::string_view kType = "<ParametricRelu>";
 

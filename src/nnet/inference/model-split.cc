@@ -9,20 +9,33 @@
 namespace doppio {
 namespace {
 
-bool HasTimeStructure(const Nnet& model) {
-  return HasTimeStructure(model.components(), model.network().wiring());
-}
-
 /// What keeps the model's components out of the front, if anything does.
 std::string_view BoundaryOf(const Nnet& model, int subsampling) {
   if (subsampling > 1) return "subsampling";
-  return HasTimeStructure(model) || !model.network().is_chain() ? "model" : "";
+  return model.network().has_time_structure() || !model.network().is_chain() ? "model" : "";
+}
+
+/// Empty if chunks can pass this component. No Splice may follow `last_front`, if there is one.
+std::string ObstacleIn(const Component& component, std::string_view place,
+                       std::string_view last_front) {
+  if (component.context() == Context::kWholeSequence) {
+    return fmt::format(
+        "needs a one-directional model, but {} is a {}, which needs the whole utterance", place,
+        component.type());
+  }
+  if (component.context() != Context::kNeighbours) return "";
+  if (component.type() != SpliceComponent::kType)
+    return fmt::format("takes no nested {}, but {} holds one", SpliceComponent::kType, place);
+  if (last_front.empty()) return "";
+  return fmt::format("needs every {} in front of the {}, but {} comes after it", component.type(),
+                     last_front, place);
 }
 
 }  // namespace
 
 std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, int subsampling) {
   const std::string_view boundary = BoundaryOf(model, subsampling);
+  const std::string_view preposition = subsampling > 1 ? "after" : "in";
   std::string_view last_front;  // what no Splice may follow
   for (const Nnet* nnet : {&transform, &model}) {
     const bool is_transform = nnet == &transform;
@@ -31,28 +44,13 @@ std::string ObstacleToChunks(const Nnet& transform, const Nnet& model, int subsa
       const Component& component = *nnet->components()[i];
       const std::string place = fmt::format("component {} of the {}", i + 1,
                                             is_transform ? "feature transform" : "model");
-      switch (component.context()) {
-        case Context::kFrame:
-          break;
-        case Context::kPast:
-          if (!boundary.empty() && is_transform)
-            return fmt::format("needs every LSTM {} the {}, but {} is one",
-                               subsampling > 1 ? "after" : "in", boundary, place);
-          last_front = "first LSTM";
-          break;
-        case Context::kWholeSequence:
-          return fmt::format(
-              "needs a one-directional model, but {} is a {}, which needs the whole utterance",
-              place, component.type());
-        case Context::kNeighbours:
-          if (component.type() != SpliceComponent::kType)
-            return fmt::format("takes no nested {}, but {} holds one", SpliceComponent::kType,
-                               place);
-          if (!last_front.empty()) {
-            return fmt::format("needs every {} in front of the {}, but {} comes after it",
-                               component.type(), last_front, place);
-          }
-      }
+      if (std::string obstacle = ObstacleIn(component, place, last_front); !obstacle.empty())
+        return obstacle;
+      if (component.context() != Context::kPast) continue;
+      if (!boundary.empty() && is_transform)
+        return fmt::format("needs every LSTM {} the {}, but {} is one", preposition, boundary,
+                           place);
+      last_front = "first LSTM";
     }
   }
   if (!Timing(model.components(), model.network().wiring(), subsampling).can_carry_state())
@@ -81,7 +79,7 @@ ModelSplit SplitModel(const Nnet& transform, const Nnet& model, bool in_chunks, 
       }
     }
   }
-  split.back_has_context = split.back_has_context || HasTimeStructure(model);
+  split.back_has_context = split.back_has_context || model.network().has_time_structure();
   return split;
 }
 

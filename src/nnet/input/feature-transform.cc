@@ -45,8 +45,11 @@ Nnet ChooseFeatureTransform(const std::string& flag, Nnet& model) {
   if (flag == "auto" && !transform.empty())
     Log("Applying the feature transform that the model records");
   Require(transform.empty() || model.empty() || transform.output_dim() == model.input_dim(),
-          "the feature transform {} gives {} values but the model takes {}", flag,
-          transform.output_dim(), model.input_dim());
+          "the feature transform {} gives {} values but the model takes {}{}", flag,
+          transform.output_dim(), model.input_dim(),
+          model.network().wiring().inputs.size() > 1
+              ? ". A transform must cover all inputs, i-vectors too"
+              : "");
   return transform;
 }
 

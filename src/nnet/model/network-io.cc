@@ -38,7 +38,7 @@ std::vector<Edge> ParseEdges(const Network& network, std::string_view list) {
 std::string FormatEdges(const Wiring& wiring, int node) {
   std::string list;
   for (const auto [signal, offset] : wiring.nodes[node].from) {
-    list += (list.empty() ? "" : ",") + wiring.NameOf(signal);
+    list += fmt::format("{}{}", list.empty() ? "" : ",", wiring.NameOf(signal));
     if (offset != 0) list += fmt::format("@{}", offset);
   }
   return list;
@@ -194,6 +194,8 @@ std::string Describe(ComponentList components, const Network* network) {
 
 Network ReadNetwork(ModelReader& reader) {
   Require(!reader.AtEnd(), "expected a model but found nothing");
+  Require(reader.PeekToken() != "<TransitionModel>" && reader.PeekToken() != "<Nnet3>",
+          "this is no nnet1 model. If it is one of Kaldi's nnet3, nnet3-to-nnet imports it");
   Network network;
   Nest([&] {
     const bool has_begin = reader.Accept(kBegin);

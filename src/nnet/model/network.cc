@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "nnet/components/routing.h"
 #include "nnet/model/timing.h"
 
 namespace doppio {
@@ -77,7 +78,7 @@ void Network::Finish() {
     Require(used[wiring_.SignalOf(node)], "component {}, {}, leads to no output",
             wiring_.NameOf(wiring_.SignalOf(node)), components_[node]->type());
   }
-  const Timing checks_the_rates(components_, wiring_);
+  CheckTiming(components_, wiring_);
 }
 
 int Network::DimOf(int signal) const {
@@ -99,12 +100,15 @@ int Network::FindSignal(std::string_view name) const {
   if (const auto found = signal_by_name_.find(name); found != signal_by_name_.end())
     return found->second;
   std::vector<std::string> known;
+  known.reserve(signal_by_name_.size());
   for (const auto& entry : signal_by_name_) known.push_back(entry.first);
   Fail("no input or earlier node is called {}{}", Quoted(name), Suggestion(name, known));
 }
 
+bool Network::has_time_structure() const { return HasTimeStructure(components_, wiring_); }
+
 void Network::RequirePlainChain(std::string_view role) const {
-  Require(is_chain() && !HasTimeStructure(components_, wiring_),
+  Require(is_chain() && !has_time_structure(),
           "{} must be a chain of components, without names, time offsets or a <Subsample>", role);
 }
 
@@ -150,6 +154,7 @@ void Network::RemoveUnused() {
 
 void Network::KeepOutputs(std::span<const std::string> names) {
   std::vector<std::string> known;
+  known.reserve(wiring_.outputs.size());
   for (const Wiring::Output& output : wiring_.outputs) known.push_back(output.name);
   const std::vector<Wiring::Output> all = std::exchange(wiring_.outputs, {});
   for (const std::string& name : names) {
@@ -177,7 +182,8 @@ void Network::RemoveFirst(int count) {
 void Network::RemoveLast(int count) {
   Require(count >= 0 && count <= size(), "can't remove {} of {} components", count, size());
   if (count == 0) return;
-  int& signal = wiring_.outputs.front().signal;
+  int signal = wiring_.outputs.front().signal;
+  int offset = 0;
   for (int removed = 0; removed < count; ++removed) {
     const int node = wiring_.NodeOf(signal);
     Require(node >= 0, "the main output has only {} components below it", removed);
@@ -185,7 +191,13 @@ void Network::RemoveLast(int count) {
     Require(from.size() == 1, "can't remove component {}, which has {} inputs", node + 1,
             from.size());
     signal = from.front().signal;
+    offset = offset * components_[node]->subsampling() + from.front().offset;
   }
+  if (offset != 0) {  // an output has none, so a node must keep it
+    const Dims dims{DimOf(signal), DimOf(signal)};
+    signal = AddNode(std::make_unique<SumComponent>(dims, Vector{1}), "", {{signal, offset}});
+  }
+  wiring_.outputs.front().signal = signal;
   RemoveUnused();
 }
 

@@ -32,6 +32,8 @@ class Network {
   int size() const { return static_cast<int>(components_.size()); }
   /// Whether Kaldi's format can hold the wiring.
   bool is_chain() const { return empty() || wiring_ == Wiring::Chain(size(), input_dim()); }
+  /// Whether it has time offsets or subsampling of its own.
+  bool has_time_structure() const;
 
   /// Of all inputs, and of the main output.
   int input_dim() const { return wiring_.input_dim(); }

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/text.h"
 #include "nnet/model/subsampling.h"
 
 namespace doppio {
 namespace {
-
-constexpr int kMostContext = 10000;  // frames on each side
 
 /// For each signal, the frames from one of its steps to the next, by the network's own subsampling.
 std::vector<int> PeriodsOf(ComponentList components, const Wiring& wiring) {
@@ -29,6 +28,19 @@ std::vector<int> PeriodsOf(ComponentList components, const Wiring& wiring) {
   return periods;
 }
 
+bool ShiftsOrSubsamples(const Component& component, const Wiring::Node& node) {
+  const auto is_offset = [](int offset) { return offset != 0; };
+  return component.subsampling() > 1 || std::ranges::any_of(component.time_offsets(), is_offset) ||
+         std::ranges::any_of(node.from, is_offset, &Edge::offset);
+}
+
+/// Later frames don't change what a one-directional layer gives.
+bool SeesTheSame(const Component& component, std::optional<FrameSpan> a,
+                 std::optional<FrameSpan> b) {
+  if (a && b && component.context() == Context::kPast) a->last = b->last;
+  return a == b;
+}
+
 }  // namespace
 
 FrameSpan FrameSpan::With(const FrameSpan& other) const {
@@ -37,15 +49,38 @@ FrameSpan FrameSpan::With(const FrameSpan& other) const {
 }
 
 bool HasTimeStructure(ComponentList components, const Wiring& wiring) {
-  const auto is_offset = [](int offset) { return offset != 0; };
   for (size_t i = 0; i < components.size(); ++i) {
-    if (components[i]->subsampling() > 1 ||
-        std::ranges::any_of(components[i]->time_offsets(), is_offset) ||
-        std::ranges::any_of(wiring.nodes[i].from, is_offset, &Edge::offset)) {
-      return true;
-    }
+    if (ShiftsOrSubsamples(*components[i], wiring.nodes[i])) return true;
   }
   return false;
+}
+
+void CheckTiming(ComponentList components, const Wiring& wiring) {
+  const Timing of_all(components, wiring);
+  const auto runs_along = [](const auto& component) {
+    return component->context() != Context::kFrame;
+  };
+  if (wiring.outputs.size() == 1 || std::ranges::none_of(components, runs_along) ||
+      !HasTimeStructure(components, wiring)) {
+    return;
+  }
+  for (const auto& [name, signal] : wiring.outputs) {
+    const Timing own(components, wiring, 0, {signal});
+    const auto span_of = [&](const Timing& timing, size_t i) {
+      return timing.SpanOf(wiring.SignalOf(static_cast<int>(i)));
+    };
+    bool has_structure = false;
+    for (size_t i = 0; i < components.size(); ++i)
+      has_structure |= span_of(own, i) && ShiftsOrSubsamples(*components[i], wiring.nodes[i]);
+    for (size_t i = 0; i < components.size(); ++i) {
+      Require(
+          !span_of(own, i) || !runs_along(components[i]) ||
+              (has_structure && SeesTheSame(*components[i], span_of(own, i), span_of(of_all, i))),
+          "component {}, {}, would see other frames for the output {} alone than for all outputs. "
+          "Give the heads the same time offsets, or move those into the shared layers",
+          i + 1, components[i]->type(), Quoted(name));
+    }
+  }
 }
 
 Timing::Timing(ComponentList components, const Wiring& wiring, int subsampling,

@@ -13,6 +13,8 @@
 
 namespace doppio {
 
+inline constexpr int kMostContext = 10000;  // frames on each side
+
 /// Every `stride`-th frame, from `first` after that of the first output to `last` after that of the
 /// last output. So it serves for any number of outputs.
 struct FrameSpan {
@@ -30,6 +32,10 @@ struct FrameSpan {
 
 /// Whether the network has time offsets or subsampling of its own.
 bool HasTimeStructure(ComponentList components, const Wiring& wiring);
+
+/// Throws unless the rates agree wherever signals meet, and each output is the same whether or not
+/// the others are computed with it.
+void CheckTiming(ComponentList components, const Wiring& wiring);
 
 class Timing {
  public:

@@ -13,13 +13,19 @@ namespace doppio {
 void FuseAffineLayers(Plan& plan);
 /// A LayerNorm with the ReLU before it and the dropout after it.
 void FuseLayerNorms(Plan& plan);
-/// A Tdnn with its ReLU, batch norm, dropout and bypass.
+/// A Tdnn's products with its bias, any ReLU and any batch norm's sums.
 void FuseTdnnLayers(Plan& plan);
+/// The backward steps of Tdnns, sums and Subsamples move to the signals that they read.
+void PullDerivatives(Plan& plan);
+/// A batch norm with its ReLU, dropout and bypass. It builds on the steps of the last two rules.
+void FuseBatchNorms(Plan& plan);
 
 inline void Fuse(Plan& plan) {
   FuseAffineLayers(plan);
   FuseLayerNorms(plan);
   FuseTdnnLayers(plan);
+  PullDerivatives(plan);
+  FuseBatchNorms(plan);
 }
 
 /// The sole reader of node i if it is a T, and else kNone.

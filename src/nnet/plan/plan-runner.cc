@@ -63,7 +63,7 @@ bool PlanRunner::Reserve(int rows, int streams) {
   }
   std::ranges::generate(memory_, [] { return Memory(); });
   for (size_t i = 0; i < memory_.size(); ++i) {
-    const Signal& signal = plan_.signals()[i];
+    const PlanSignal& signal = plan_.signals()[i];
     const int own = CapacityOf(signal.span);
     if (signal.has_floats && signal.floats_of == kNone)
       memory_[i].floats = CuMatrix(device_, own, signal.dim);
@@ -78,7 +78,7 @@ bool PlanRunner::Reserve(int rows, int streams) {
 
 MixedView PlanRunner::View(int signal, int rows, int streams) {
   if (signal == kNone) return {};
-  const Signal& facts = plan_.signals()[signal];
+  const PlanSignal& facts = plan_.signals()[signal];
   const int own = RowsOf(facts.span, rows, streams);
   const Bf16View rounded =
       facts.has_rounded ? memory_[signal].rounded.view().RowRange(0, own) : Bf16View();

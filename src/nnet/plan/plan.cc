@@ -190,7 +190,7 @@ void Plan::ChooseFormats() {
   }
   for (const PlanStep* step : steps) {
     for (const auto [index, format] : step->writes) {
-      Signal& signal = signals_[index];
+      PlanSignal& signal = signals_[index];
       signal.has_floats =
           signal.has_floats || signal.floats_are_read || format == Format::kFloats || !rounds_;
       signal.has_rounded = is_factor[index] || !signal.has_floats;

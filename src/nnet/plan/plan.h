@@ -23,7 +23,7 @@ class PlanRunner;
 inline constexpr int kNone = -1;
 
 /// Values or derivatives, with a row for each frame of `span` in each stream.
-struct Signal {
+struct PlanSignal {
   int dim;
   FrameSpan span;
   bool has_floats = false;  // it has neither if fusion has done away with it
@@ -44,6 +44,8 @@ struct Access {
   Format format;
 };
 
+/// `reads` and `writes` choose the formats of signals. They are not all that a step depends on: its
+/// place in the order comes from its slot in a PlanNode.
 struct PlanStep {
   int node = kNone;  // under whose layer the profile books it
   Phase phase = Phase::kForward;
@@ -56,10 +58,12 @@ struct PlanStep {
 struct Tap {
   int signal;
   FrameSpan span;
-  int diff = kNone;  // the signal's own derivative if this is its only reader, and all of it
+  /// The derivative at these frames. If they are the whole signal and have no other reader, it is
+  /// the signal's own.
+  int diff = kNone;
 };
 
-struct Reader {
+struct SignalReader {
   int node;
   int tap;
 };
@@ -71,7 +75,7 @@ struct PlanNode {
   int index = kNone;  // among the model's components
   std::string layer;
   std::vector<Tap> taps;
-  std::vector<Reader> readers;
+  std::vector<SignalReader> readers;
   int diff = kNone;  // the derivative at its output, if anything up to here learns
 
   PlanStep forward;
@@ -103,7 +107,7 @@ class Plan {
   const Timing& timing() const { return timing_; }
   /// Whether products take rounded factors.
   bool rounds() const { return rounds_; }
-  std::span<const Signal> signals() const { return signals_; }
+  std::span<const PlanSignal> signals() const { return signals_; }
   std::span<const PlanNode> nodes() const { return nodes_; }
   const PlanNode& OutputNode(int output) const { return nodes_[first_output_ + output]; }
 
@@ -115,7 +119,7 @@ class Plan {
 
   int size() const { return static_cast<int>(nodes_.size()); }
   PlanNode& node(int i) { return nodes_[i]; }
-  Signal& signal(int i) { return signals_[i]; }
+  PlanSignal& signal(int i) { return signals_[i]; }
   /// The node that reads all of this one's signal, if nothing else reads it.
   int SoleReader(int i) const;
   /// Node i's component, if there is such a node and it is a T.
@@ -140,7 +144,7 @@ class Plan {
   bool rounds_;
   Timing timing_;
   Components inserted_;
-  std::vector<Signal> signals_;
+  std::vector<PlanSignal> signals_;
   std::vector<PlanNode> nodes_;
   int first_output_ = 0;
   std::vector<const PlanStep*> forward_steps_;

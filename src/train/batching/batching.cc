@@ -29,10 +29,6 @@ bool Has(const Nnet& nnet, Context context) {
   return std::ranges::count(nnet.components(), context, &Component::context) > 0;
 }
 
-bool HasTimeStructure(const Nnet& nnet) {
-  return HasTimeStructure(nnet.components(), nnet.network().wiring());
-}
-
 bool CanCarryState(const Nnet& nnet) {
   return Timing(nnet.components(), nnet.network().wiring()).can_carry_state();
 }
@@ -41,7 +37,7 @@ Batching BatchingFor(const Nnet& nnet) {
   if (Has(nnet, Context::kWholeSequence)) return kUtterances;
   Require(!Has(nnet, Context::kNeighbours), "{}, or ask for --batching=utterances", kSpliceAdvice);
   if (Has(nnet, Context::kPast)) return CanCarryState(nnet) ? kChunks : kUtterances;
-  return HasTimeStructure(nnet) ? kShuffledChunks : kFrames;
+  return nnet.network().has_time_structure() ? kShuffledChunks : kFrames;
 }
 
 }  // namespace
@@ -103,7 +99,7 @@ BatchingOptions BatchingOptions::ResolvedFor(const Nnet& nnet, int subsampling) 
   resolved.kind = ToString(batching);
   if (has_one_stream) resolved.num_streams = 1;
 
-  Require(batching != kFrames || !HasTimeStructure(nnet),
+  Require(batching != kFrames || !nnet.network().has_time_structure(),
           "the model has time offsets, so it can't train on single frames. Use nnet-train, without "
           "--batching");
   Require(batching != kChunks || !Has(nnet, Context::kPast) || CanCarryState(nnet),

@@ -93,7 +93,8 @@ void FramePool::UploadFrames(const PinnedVector<float>& from, CuVector& to) {
     return Upload(from, to);
   const bool grows = from.size() > staged_frames_.size();
   const std::span<float> staged = Reserve(staged_frames_, from.size());
-  if (grows) device_.Synchronize();  // an op clears a new array
+  // A new array is cleared on the main stream, and the early copy must not overtake that.
+  if (grows) device_.Synchronize();
   const std::span<float> frames = Reserve(to, from.size());
   device_.Ahead([&] { device_.Run(CopyH2D{.from = from, .to = staged}); },
                 [&] { device_.Run(CopyD2D{.from = staged, .to = frames}); });

@@ -3,7 +3,7 @@
 namespace doppio {
 
 GroupPrefetcher::GroupPrefetcher(UtteranceSource& reader, BatchSource& source,
-                                   std::span<BatchGroup> ring, int threads, Timeline* timeline)
+                                 std::span<BatchGroup> ring, int threads, Timeline* timeline)
     : reader_(reader),
       source_(source),
       ring_(ring),

@@ -16,7 +16,7 @@ class GroupPrefetcher {
   /// `source` cuts what `reader` gives. Both, the ring and the timeline, if there is one, must
   /// outlive this.
   GroupPrefetcher(UtteranceSource& reader, BatchSource& source, std::span<BatchGroup> ring,
-                   int threads, Timeline* timeline);
+                  int threads, Timeline* timeline);
 
   /// Whether Take() would return at once, after waiting so long for that.
   bool IsReady(std::chrono::milliseconds patience = {});

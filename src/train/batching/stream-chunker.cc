@@ -11,8 +11,7 @@ void StreamChunker::Fill(BatchGroup& group) {
   for (Stream& stream : streams_) {
     if (stream.left() > 0) stream.first_example = group.AddUtterance(stream.utterance);
   }
-  const int64_t enough_rows =
-      group.rows + std::max<int64_t>(kGroupFrames, 2 * int64_t{group.rows});
+  const int64_t enough_rows = group.rows + std::max<int64_t>(kGroupFrames, 2 * int64_t{group.rows});
   while (group.rows < enough_rows && RefillStreams(group)) {
     const int streams = static_cast<int>(streams_.size());
     Batch& batch = group.batches.emplace_back(Batch{
@@ -20,8 +19,8 @@ void StreamChunker::Fill(BatchGroup& group) {
     for (Stream& stream : streams_) {
       const int length = std::min(options_.steps, stream.left());
       group.pieces.Append({.first_example = stream.first_example + stream.used,
-                            .length = length,
-                            .continues = stream.used > 0 ? 1 : 0});
+                           .length = length,
+                           .continues = stream.used > 0 ? 1 : 0});
       stream.used += length;
       batch.frames += length;
     }

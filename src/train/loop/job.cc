@@ -184,7 +184,7 @@ double Job::ValidationLoss() {
 
 double Job::SampleLoss() { return RunEpoch(*trainer_->BeginSample()->epoch).loss.value_or(0); }
 
-IterationResult Job::RunPass(std::unique_ptr<Trainer::Pass> pass) {
+IterationResult Job::RunPass(std::unique_ptr<Trainer::DataPass> pass) {
   Report report = RunEpoch(*pass->epoch);
   return trainer_->End(std::move(pass), std::move(report));
 }

@@ -61,7 +61,7 @@ class Job {
  private:
   /// The training loop.
   Report RunEpoch(Epoch& epoch);
-  IterationResult RunPass(std::unique_ptr<Trainer::Pass> pass);
+  IterationResult RunPass(std::unique_ptr<Trainer::DataPass> pass);
   PendingActions WhatIsDue(bool is_training) const;
   int64_t steps() const { return trainer_->earlier_steps() + trainer_->present_steps(); }
 

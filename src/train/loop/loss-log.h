@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "io/state-exchange.h"
 #include "criterion/objective.h"
+#include "io/state-exchange.h"
 
 namespace doppio {
 

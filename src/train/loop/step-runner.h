@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "cumatrix/runtime/reducer.h"
-#include "train/loop/step.h"
-#include "train/batching/frame-pool.h"
 #include "train/batching/batch-group.h"
+#include "train/batching/frame-pool.h"
+#include "train/loop/step.h"
 
 namespace doppio {
 

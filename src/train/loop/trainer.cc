@@ -44,31 +44,31 @@ Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& trans
   while (std::ssize(ring_) < QueuedGroups(device) + 2) ring_.emplace_back(device);
 }
 
-std::unique_ptr<Trainer::Pass> Trainer::BeginTraining(const DataSet& data, int iteration) {
+std::unique_ptr<Trainer::DataPass> Trainer::BeginTraining(const DataSet& data, int iteration) {
   return Begin(data, iteration, /*is_training=*/true);
 }
 
-std::unique_ptr<Trainer::Pass> Trainer::BeginValidation(const DataSet& data) {
+std::unique_ptr<Trainer::DataPass> Trainer::BeginValidation(const DataSet& data) {
   return Begin(data, 1, /*is_training=*/false);
 }
 
-std::unique_ptr<Trainer::Pass> Trainer::BeginSample() {
-  auto pass = std::make_unique<Pass>();
+std::unique_ptr<Trainer::DataPass> Trainer::BeginSample() {
+  auto pass = std::make_unique<DataPass>();
   pass->sample = std::make_unique<UtteranceSample::Source>(sample_);
   StartEpoch(*pass, *pass->sample, "sample", /*seed=*/0, /*is_training=*/false);
   return pass;
 }
 
-std::unique_ptr<Trainer::Pass> Trainer::Begin(const DataSet& data, int iteration,
-                                              bool is_training) {
+std::unique_ptr<Trainer::DataPass> Trainer::Begin(const DataSet& data, int iteration,
+                                                  bool is_training) {
   const uint64_t seed = uint64_t(seed_) << 32 | uint32_t(iteration);
   const Sampling sampling{.factor = options_.augmentation.frame_subsampling_factor,
                           .is_random = is_training,
                           .seed = ~seed,
                           .share = parallel_.data_share(),
                           .digests = options_.checkpoints.has_folder()};
-  auto pass = std::make_unique<Pass>(
-      Pass{data.targets, data.features, iteration, is_training ? position_.steps + 1 : 1});
+  auto pass = std::make_unique<DataPass>(
+      DataPass{data.targets, data.features, iteration, is_training ? position_.steps + 1 : 1});
   pass->reader = std::make_unique<UtteranceReader>(data, options_.reader, limits_,
                                                    InputThreads(device_), sampling);
   if (is_training) SampleFrom(*pass->reader);
@@ -83,8 +83,8 @@ void Trainer::SampleFrom(UtteranceReader& reader) {
   reader.ShowEachTo([this](const Utterance& utterance) { sample_.Offer(utterance); });
 }
 
-void Trainer::StartEpoch(Pass& pass, UtteranceSource& utterances, std::string title, uint64_t seed,
-                         bool is_training) {
+void Trainer::StartEpoch(DataPass& pass, UtteranceSource& utterances, std::string title,
+                         uint64_t seed, bool is_training) {
   BatchSourceSettings settings{.batching = batching_,
                                .max_frames = options_.reader.max_frames,
                                .wants_few_shapes = device_.is_gpu(),
@@ -101,7 +101,7 @@ void Trainer::StartEpoch(Pass& pass, UtteranceSource& utterances, std::string ti
       is_training ? position_ : pass.own_position);
 }
 
-IterationResult Trainer::End(std::unique_ptr<Pass> pass, Report report) {
+IterationResult Trainer::End(std::unique_ptr<DataPass> pass, Report report) {
   const bool is_training = pass->epoch->is_training();
   pass->epoch.reset();  // which takes its bar off the terminal
   pass->groups.reset();

@@ -22,7 +22,7 @@ struct IterationResult {
 class Trainer {
  public:
   /// An Epoch with its reader. The caller runs the epoch.
-  struct Pass {
+  struct DataPass {
     std::string targets;  // the names of its tables
     std::string features;
     int iteration = 1;
@@ -43,14 +43,14 @@ class Trainer {
 
   /// `iteration` counts from 1, and gives each pass another order of frames. A pass that was
   /// restored goes on where it was.
-  std::unique_ptr<Pass> BeginTraining(const DataSet& data, int iteration);
-  std::unique_ptr<Pass> BeginValidation(const DataSet& data);
+  std::unique_ptr<DataPass> BeginTraining(const DataSet& data, int iteration);
+  std::unique_ptr<DataPass> BeginValidation(const DataSet& data);
   /// Ends either of those, with the report of its epoch.
-  IterationResult End(std::unique_ptr<Pass> pass, Report report);
+  IterationResult End(std::unique_ptr<DataPass> pass, Report report);
   /// In place of that, after training has diverged.
   void AbandonTraining();
   /// Scores a sample of the training data, if any have been read. It needs no End().
-  std::unique_ptr<Pass> BeginSample();
+  std::unique_ptr<DataPass> BeginSample();
 
   /// Those of the passes of training that were finished, of the last one, and of the present one.
   int64_t earlier_steps() const { return earlier_steps_; }
@@ -64,8 +64,8 @@ class Trainer {
                        const DataSet& validation);
 
  private:
-  std::unique_ptr<Pass> Begin(const DataSet& data, int iteration, bool is_training);
-  void StartEpoch(Pass& pass, UtteranceSource& utterances, std::string title, uint64_t seed,
+  std::unique_ptr<DataPass> Begin(const DataSet& data, int iteration, bool is_training);
+  void StartEpoch(DataPass& pass, UtteranceSource& utterances, std::string title, uint64_t seed,
                   bool is_training);
   void SampleFrom(UtteranceReader& reader);
 
