@@ -74,7 +74,7 @@ class TrainingJob final : public Job {
 
   /// Newbob has no need of this, since it judges every iteration on the held-out set.
   void JudgeLastModel() {
-    const double after = SampleLoss();
+    double after = SampleLoss();
     const double guessing = step_.loss().objective().GuessingLoss();
     const auto is_ruined = [&](double before) {
       return IsRuined(before, after, guessing, options().is_strict);
@@ -89,6 +89,15 @@ class TrainingJob final : public Job {
         HasUnmeasuredStatistics(nnet()) ? guessing + step_.loss().objective().tasks().size() : 0;
     Restore(last, nnet());
     if (!is_ruined(std::max(before, allowed))) return;
+    // After a few large steps, the running statistics are those of other weights.
+    if (RemeasureStatistics()) {
+      after = SampleLoss();
+      if (!is_ruined(std::max(before, allowed)))
+        return Log(
+            "Batch norm's statistics lagged behind the weights, and were measured again on a "
+            "sample of the data");
+      Restore(last, nnet());
+    }
     const OptimizerOptions& optimizer = options().optimizer;
     throw Divergence(fmt::format(
         "training diverged: on a sample of its data, the loss rose from {:.4g} before the first "

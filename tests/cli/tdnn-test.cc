@@ -47,6 +47,14 @@ TEST_P(TdnnTest, BothHeadsLearnOnFusedOps) {
   }
 }
 
+TEST_P(TdnnTest, StatisticsThatLagBehindAFewLargeStepsAreMeasuredAgain) {
+  Succeed("nnet-initialize net:8,6*tdnn:256,softmax:5 init");
+  EXPECT_THAT(Train("--learn-rate=0.01 --optimizer=adamw --num-streams=8"),
+              HasSubstr("measured again"));
+  const std::string log = Train("--cross-validate=true", "model");
+  EXPECT_LT(std::stod(log.substr(log.find("AvgLoss: ") + 9)), 2.7) << log;
+}
+
 // A chunk that saw anything but its true neighbours would score differently.
 TEST_P(TdnnTest, ChunksOfAnySizeScoreAsWholeUtterancesDo) {
   Succeed(

@@ -21,13 +21,14 @@ struct Shape {
   int depth;
 };
 
-constexpr std::array<Shape, 8> kShapes = {{{1, 1, 1},
+constexpr std::array<Shape, 9> kShapes = {{{1, 1, 1},
                                            {50, 25, 10},
                                            {67, 141, 263},
                                            {130, 70, 521},
                                            {70, 65, 1100},
                                            {33, 61, 4037},
                                            {1091, 1029, 70},
+                                           {256, 2201, 90},
                                            {250, 1921, 1700}}};
 
 /// A matrix amid NaNs, which spoil any result that reads beyond it. A `margin` of 8 columns leaves
@@ -139,7 +140,7 @@ TEST_P(ProductTest, OddShapesInEveryForm) {
     for (int form = 0; form < 4; ++form) {
       SCOPED_TRACE(fmt::format("{} x {} x {}, form {}", shape.rows, shape.cols, shape.depth, form));
       const Operands x(device(), shape, form);
-      const Framed c(device(), before, true, /*margin=*/form == 3 ? 1 : 8);
+      const Framed c(device(), before, /*with_rounded=*/form != 2, /*margin=*/form == 3 ? 1 : 8);
       AddMatMat product = x.Into(c.view());
       product.alpha = 0.5;
       product.beta = -2;

@@ -131,7 +131,8 @@ bool MultiplyInto(CudaStream& stream, const AddMatMat& given, bool is_fused, con
       depth,    DescribeForCopies(a),        DescribeForCopies(b),        a.rows(),
       b.cols(), FourWide<Op>::IsAligned(op), WorthPrefetching(given.next)};
   LaunchPlanned(stream, *plan, product, op,
-                std::make_index_sequence<kProductTiles.size() - (kIsAdam ? 0 : 1)>());
+                std::make_index_sequence<kProductTiles.size() -
+                                         (kIsAdam || std::is_same_v<Op, StoreProduct> ? 0 : 1)>());
   return true;
 }
 

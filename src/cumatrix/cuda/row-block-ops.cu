@@ -9,13 +9,14 @@ namespace {
 
 constexpr int kThreads = kBlockWarps * kWarpSize;
 
-// Neighbouring blocks take neighbouring columns, so that the card reads whole rows at a time.
+// Neighbouring blocks take neighbouring columns, so that the card reads whole rows at a time. They
+// start from the last rows, which the product before has left in the cache.
 template <typename Op, PatchKind kKind>
 __global__ void __launch_bounds__(kThreads, kKind == PatchKind::kAny || Op::kInputs > 2 ? 2 : 3)
     RowBlockKernel(Stamps stamps, const __grid_constant__ Op op,
                    const __grid_constant__ BlockOperands m, int across, bool is_aligned) {
   const Stamper stamper(stamps);
-  const int block = blockIdx.x / across;
+  const int block = (gridDim.x - 1 - blockIdx.x) / across;
   TakeTurn();
   PatchWorker<Op, kKind> worker(op, m, blockIdx.x % across * kPatchCols, is_aligned);
   const int row = block * kBlockRows + threadIdx.x / kWarpSize * kPatchRows;

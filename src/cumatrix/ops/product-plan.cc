@@ -70,13 +70,19 @@ std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat&
   const bool is_large = WantsLargeTiles(product, steps, room);
   // With 64 columns, Adam's states are on their way to registers during the product.
   ProductPlan plan{.tile = !is_large ? 0 : is_adam ? 2 : 1};
-  const ProductTile tile = kProductTiles[plan.tile];
-  const int64_t tiles = TileCount(product, tile);
+  int64_t tiles = TileCount(product, kProductTiles[plan.tile]);
   const int most_splits = is_adam && steps <= kStepsForLong ? 1
                           : is_large                        ? kMostSplitsOfLarge
                                                             : kMostSplitsOfSmall;
   while (plan.splits < most_splits && SplitsPay(2 * plan.splits, tiles, steps, room))
     plan.splits *= 2;
+
+  // One block of twice the rows fetches less than two that share a multiprocessor.
+  if (!is_fused && !is_large && plan.splits * tiles > room && product.c.rows() % 128 == 0) {
+    plan.tile = 2;
+    tiles /= 2;
+  }
+  const ProductTile tile = kProductTiles[plan.tile];
 
   // Two blocks should fit a multiprocessor, unless most get one alone and keep it for long. A
   // derivative must find room beside the updates.

@@ -29,7 +29,7 @@ struct ProductTile {
   }
 };
 
-/// The last is for Adam alone.
+/// The last is only for Adam, and for a product without an epilogue.
 inline constexpr std::array<ProductTile, 3> kProductTiles = {{{64, 64}, {128, 128}, {128, 64}}};
 
 struct ProductPlan {

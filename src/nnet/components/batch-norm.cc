@@ -68,6 +68,11 @@ std::string BatchNormComponent::Describe() const {
                      DescribeValues(mean_), DescribeValues(variance_));
 }
 
+void BatchNormComponent::StartMeasuring() {
+  is_measuring_ = true;
+  count_.Assign(Matrix(1, 1));
+}
+
 void BatchNormComponent::Reserve(Device& device, const Capacity& capacity) {
   learns_ = capacity.learns;
   moments_ = CuMatrix(device, BatchMoments::kRows, input_dim());
@@ -79,7 +84,7 @@ void BatchNormComponent::Reserve(Device& device, const Capacity& capacity) {
 }
 
 ConstMatrixView BatchNormComponent::AllSums(const Pass& pass) {
-  if (pass.reducer == nullptr) return BlocksFor(pass, sums_);
+  if (pass.reducer == nullptr || is_measuring_) return BlocksFor(pass, sums_);
   pass.device.Run(AddRowSumMat{.x = BlocksFor(pass, sums_), .sum = totals_});
   pass.reducer->Sum(totals_);
   return AsRow(totals_.view());

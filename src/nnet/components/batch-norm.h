@@ -24,6 +24,12 @@ class BatchNormComponent final : public Component {
     is_frozen_ = of_weights + of_biases == 0;
   }
 
+  /// Between these two, passes outside training measure the statistics anew, from this rank's
+  /// frames alone.
+  void StartMeasuring();
+  void StopMeasuring() { is_measuring_ = false; }
+  bool is_frozen() const { return is_frozen_; }
+
   float epsilon() const { return epsilon_; }
   bool reads_rounded() const override { return true; }
   bool writes_rounded() const override { return true; }
@@ -32,7 +38,9 @@ class BatchNormComponent final : public Component {
   // The parts of the two passes, for steps that run them with their neighbours' ops. Each op comes
   // ready for this component alone.
 
-  bool UsesBatch(const Pass& pass) const { return pass.is_training && learns_ && !is_frozen_; }
+  bool UsesBatch(const Pass& pass) const {
+    return (pass.is_training || is_measuring_) && learns_ && !is_frozen_;
+  }
   SumMoments MomentsOp(const Pass& pass);
   /// After that op, if it UsesBatch().
   void SettleMoments(const Pass& pass);
@@ -60,6 +68,7 @@ class BatchNormComponent final : public Component {
   Parameter count_;
 
   bool learns_ = false;
+  bool is_measuring_ = false;
   CuMatrix moments_;
   CuMatrix sums_;       // of each block of rows: forward, and then backward
   CuMatrix diff_sums_;  // the same for in_diff

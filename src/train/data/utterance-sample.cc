@@ -31,11 +31,12 @@ void UtteranceSample::Offer(const Utterance& utterance) {
   kept_.push_back(StartOf(utterance));
 }
 
-UtteranceSample::Source::Source(const UtteranceSample& sample) {
+UtteranceSample::Source::Source(const UtteranceSample& sample, bool takes_all) {
   const std::vector<Utterance>& kept = sample.kept_;
   size_t frames = 0;
   for (const Utterance& utterance : kept) frames += std::min(utterance.frames, kMostFrames);
-  const size_t count = kept.size() * kScoredFrames / std::max(frames, kScoredFrames);
+  const size_t count =
+      takes_all ? kept.size() : kept.size() * kScoredFrames / std::max(frames, kScoredFrames);
   for (size_t i = 0; i < count; ++i)
     chosen_.push_back(kept[(2 * i + 1) * kept.size() / (2 * count)]);
 }

@@ -12,10 +12,10 @@ class UtteranceSample {
   /// Is given each utterance in turn, and keeps the starts of 16 to 32 at even distances.
   void Offer(const Utterance& utterance);
 
-  /// Gives back about 800 frames of them, so that scoring costs the same after any pass.
+  /// Gives back about 800 frames of them, so that scoring costs the same after any pass; or all.
   class Source final : public UtteranceSource {
    public:
-    explicit Source(const UtteranceSample& sample);
+    Source(const UtteranceSample& sample, bool takes_all);
     std::optional<Utterance> Next() override;
 
    private:

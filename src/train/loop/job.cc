@@ -10,6 +10,7 @@
 #include "base/scope-exit.h"
 #include "base/stop-signal.h"
 #include "io/filename.h"
+#include "nnet/components/batch-norm.h"
 #include "nnet/model/model-file.h"
 #include "nnet/model/timing.h"
 #include "train/device-rule.h"
@@ -180,6 +181,21 @@ double Job::ValidationLoss() {
   const IterationResult result = RunPass(trainer_->BeginValidation(options_.schedule.cv));
   result.Log();
   return result.report.loss.value_or(0);
+}
+
+bool Job::RemeasureStatistics() {
+  std::vector<BatchNormComponent*> norms;
+  for (const auto& component : nnet().components()) {
+    auto* norm = dynamic_cast<BatchNormComponent*>(component.get());
+    if (norm != nullptr && !norm->is_frozen()) norms.push_back(norm);
+  }
+  if (norms.empty()) return false;
+  std::ranges::for_each(norms, &BatchNormComponent::StartMeasuring);
+  trainer_->ForgetRecordings();
+  RunEpoch(*trainer_->BeginSample(/*takes_all=*/true)->epoch);
+  std::ranges::for_each(norms, &BatchNormComponent::StopMeasuring);
+  trainer_->ForgetRecordings();
+  return true;
 }
 
 double Job::SampleLoss() { return RunEpoch(*trainer_->BeginSample()->epoch).loss.value_or(0); }

@@ -45,6 +45,8 @@ class Job {
   double ValidationLoss();
   /// On a sample of the training data.
   double SampleLoss();
+  /// Gives the batch norms that learn the statistics of that sample. Returns whether there are any.
+  bool RemeasureStatistics();
 
   int iteration() const { return iteration_; }
   const TrainerOptions& options() const { return options_; }

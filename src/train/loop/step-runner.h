@@ -25,6 +25,8 @@ class StepRunner {
   /// those.
   std::span<const Batch> RunSome(std::span<const Batch> batches, bool is_training);
 
+  void ForgetRecordings() { recordings_.clear(); }
+
  private:
   Recording Record(const BatchShape& shape, bool is_training);
   size_t CountAlike(std::span<const Batch> batches) const;

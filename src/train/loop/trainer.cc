@@ -52,9 +52,9 @@ std::unique_ptr<Trainer::DataPass> Trainer::BeginValidation(const DataSet& data)
   return Begin(data, 1, /*is_training=*/false);
 }
 
-std::unique_ptr<Trainer::DataPass> Trainer::BeginSample() {
+std::unique_ptr<Trainer::DataPass> Trainer::BeginSample(bool takes_all) {
   auto pass = std::make_unique<DataPass>();
-  pass->sample = std::make_unique<UtteranceSample::Source>(sample_);
+  pass->sample = std::make_unique<UtteranceSample::Source>(sample_, takes_all);
   StartEpoch(*pass, *pass->sample, "sample", /*seed=*/0, /*is_training=*/false);
   return pass;
 }

@@ -50,7 +50,9 @@ class Trainer {
   /// In place of that, after training has diverged.
   void AbandonTraining();
   /// Scores a sample of the training data, if any have been read. It needs no End().
-  std::unique_ptr<DataPass> BeginSample();
+  std::unique_ptr<DataPass> BeginSample(bool takes_all = false);
+  /// For when a component will run other ops than it did.
+  void ForgetRecordings() { runner_.ForgetRecordings(); }
 
   /// Those of the passes of training that were finished, of the last one, and of the present one.
   int64_t earlier_steps() const { return earlier_steps_; }

@@ -67,8 +67,10 @@ bool TrainingStep::Reserve(const CriterionCapacity& capacity) {
 
 void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {
   if (!batch.is_training) return ForwardAndScore(targets, batch);
-  optimizer_.BeginStep(batch.sequences.share);
+  // Only the updates need the new rate, and they come after the criteria.
+  runner_.device().Beside([&] { optimizer_.BeginStep(batch.sequences.share); });
   ForwardAndScore(targets, batch);
+  runner_.device().Join();
   runner_.Backward(optimizer_);
   runner_.EndTrainingStep();
   const InLayer layer(runner_.device(), kOptimizerLayer, Phase::kUpdate);
