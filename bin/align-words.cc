@@ -35,7 +35,7 @@ int main(int argc, char** argv) {
       const Path path = InContext(UtterancePlace(scores.name(), entry.key), [&] {
         return ForceAlign(builder, tables.TakeTranscript(entry.key), entry.value, search);
       });
-      tables.Write(entry.key, path.is_complete ? std::optional(PdfsOf(path)) : std::nullopt);
+      tables.Write(entry.key, path.is_complete ? std::optional(path.pdfs) : std::nullopt);
       if (path.is_complete) ctm.Write(entry.key, path, builder.lexicon().words().names());
     }
     ctm.Finish();

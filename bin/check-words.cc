@@ -88,7 +88,7 @@ int main(int argc, char** argv) {
     const Lexicon lexicon(arguments.front());
     std::optional<NgramModel> model;
     if (!arpa.empty()) model = ReadLanguageModel(arpa, added_words, lexicon);
-    const SymbolTable& known = model ? model->words : lexicon.words();
+    const SymbolTable& known = model ? model->words() : lexicon.words();
     Counts missing = CountWords(std::span(arguments).subspan(1, arguments.size() - 2), lexicon);
     const int64_t spoken = Sum(missing);
     if (model) {

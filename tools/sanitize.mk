@@ -4,9 +4,10 @@ FUZZ_SECONDS ?= 300
 FUZZ_CXX ?= $(lastword $(shell ls /usr/bin/clang++* | sort -V))
 MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # These train real networks, which would take an hour. Their programs have tests of their own.
-WHOLE_RECIPES := RecipeTest.*:WordsRecipeTest.*:WordTaggerTest.*
+WHOLE_RECIPES := RecipeTest.*:WordsRecipeTest.*:LibriSpeechTest.*:WordTaggerTest.*
 # Those that read, write or stop on other threads.
 THREADED_TESTS := ThreadPoolTest.*:PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*
+THREADED_TESTS := $(THREADED_TESTS):LatticeProgramsTest.*
 
 # sanitized FOLDER FLAGS TARGETS ENVIRONMENT: builds and runs the tests. Under a sanitizer, GCC
 # takes any std::optional for uninitialised.
@@ -25,7 +26,7 @@ sanitize-memory:
 
 sanitize-threads:
 	@+$(call sanitized,tsan,-fsanitize=thread,all \
-	  $(addprefix $(BUILD)/tsan/tests/,base-test io-test cli-test),TSAN_OPTIONS=halt_on_error=1 \
+	  $(addprefix $(BUILD)/tsan/tests/,base-test io-test cli-test hmm-test),TSAN_OPTIONS=halt_on_error=1 \
 	  GTEST_FILTER='$(THREADED_TESTS)')
 
 fuzz:
@@ -36,8 +37,10 @@ fuzz:
 # libFuzzer needs Clang. No parser runs an op, so the ordinary matrix library will do.
 FUZZED := $(wildcard $(patsubst %,src/%/*.cc,base io ranks optimizer criterion nnet nnet/* \
                                              nnet/components/legacy convert/nnet3)) \
-          $(addprefix src/hmm/,hmm-set.cc lexicon.cc lexicon-file.cc ngram-model.cc transcripts.cc \
-                               transition-model.cc) \
+          $(addprefix src/hmm/,hmm-file.cc hmm-set.cc kaldi-hmms.cc kaldi-tree.cc lexicon.cc lexicon-file.cc \
+                               ngram-model.cc transcripts.cc transition-model.cc) \
+          $(addprefix src/fst/,lattice.cc lattice-file.cc symbol-file.cc) \
+          $(addprefix src/decoder/,bayes-risk.cc best-paths.cc oracle.cc) \
           $(addprefix src/feat/,audio-decoder.cc audio-file.cc wave.cc) \
           tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
 

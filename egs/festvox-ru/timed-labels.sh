@@ -117,6 +117,7 @@ run_stage 4 "training" "exp/$model" data-fbank targets -- \
 run_stage 5 "scoring" "scores/$model" "exp/$model"/{final.*,forward.conf} data-fbank targets -- \
   score "$model" "${device_options[@]}"
 
+print_stage_times
 repeat_warnings
 echo "dev:  $(<"scores/$model/dev")"
 echo "test: $(<"scores/$model/test")"

@@ -5,7 +5,7 @@
 #
 # Usage: adapt.sh [options] RECOGNISER LEXICON DATA OUT [align-words option...]
 #   RECOGNISER          the folder that a recipe ends with, such as recogniser/dnn
-#   LEXICON             the one of its training, such as lang/lexicon.txt; repeat the recipe's
+#   LEXICON             the one of its graph, such as data/lexicon.txt; repeat the recipe's
 #                       graph_options at the end
 #   DATA                with features, such as data-fbank/test. If it has a text, that is for scoring
 #   OUT                 gets text, words.ctm and, for the network as it was, unadapted.text; and

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Recognises a data directory with each pair of weights, and keeps the one with the fewest errors.
-# While the best of several scales or penalties is an outer one, it tries the next beyond that.
+# Recognises a data directory. It searches once, at the middle scale and penalty, and then finds in
+# the lattices the pair with the fewest errors. Only if that is far from the middle does it search
+# again.
 #
 # Usage: decode.sh [options] MODEL GRAPH DATA OUT
 #   OUT                 gets text, words.ctm, result, errors.txt, the best weights in decode.conf,
-#                       and every pair's result in sweep.txt
+#                       every pair's result in sweep.txt, and the lattices with their words.txt
 #   --scales 'S...'     values of --acoustic-scale (default: 0.1, or 1 for a CTC model)
 #   --penalties 'P...'  values of --word-ins-penalty (default: 0)
 #   --config FILE       another set's decode.conf, in place of both: a test set must choose nothing
@@ -14,99 +15,48 @@
 source "$(dirname "$0")/common.sh"
 # shellcheck source=jobs.sh
 source "$steps/jobs.sh"
+# shellcheck source=weights.sh
+source "$steps/weights.sh"
 
-# decode PART MODEL GRAPH DATA CONFIG...
+# decode PART MODEL GRAPH DATA CONFIG
 decode() {
-  local config
-  write_scores "$2" "$4" "$1.list" "ark:$1.scores"
-  for config in "${@:5}"; do
-    decode-words --config="$config" --ctm="$1.${config##*/}.ctm" \
-      --frame-shift="$(score_seconds "$2" "$4")" "$3" "ark:$1.scores" "ark,t:$1.${config##*/}.text"
-  done
-  rm "$1.scores"
+  write_scores "$2" "$4" "$1.list" ark:- |
+    decode-words --config="$5" --num-threads="$OMP_NUM_THREADS" --lattices="ark:$1.lattices" \
+      --align-lattices --write-words="$1.words" "$3" ark:- ark:/dev/null
 }
 
-# try CONFIG...
-# Adds a line for each to sweep.txt: its name, `%WER`, the rate, `[`, the number of errors, ...
-try() {
-  local config kind
-  run_jobs "$out" "$data/feats.scp" decode "$model" "$graph" "$data" "$@"
-  for config; do
-    for kind in text ctm; do gather "$out" "${config##*/}.$kind" >"$config.$kind"; done
-    score-words --ignore="$ignore" --details="$config.errors" "ark:$data/text" "ark:$config.text" \
-      >"$config.result"
-    echo "${config##*/} $(head -n 1 "$config.result")"
-  done >>"$out/sweep.txt"
+# middle 'NUMBER...'
+middle() { xargs -n 1 <<<"$1" | sort -g | awk '{ values[NR] = $1 } END { print values[int(NR / 2) + 1] }'; }
+
+# Lattices lack the best paths of weights that are far from those of their search.
+is_far_from_search() {
+  paste -d = "$out"/{search,decode}.conf | awk -F = '
+    /scale/ && ($2 > 2.5 * $4 || $4 > 2.5 * $2) || /penalty/ && ($2 > $4 + 4 || $4 > $2 + 4) { far = 1 }
+    END { exit !far }'
 }
 
-# Tries the pairs of $scales and $penalties that have not been tried.
-sweep() {
-  local scale penalty config configs=()
-  for scale in $scales; do
-    for penalty in $penalties; do
-      config=$out/sweep/scale${scale}_penalty$penalty
-      [[ ! -e $config ]] || continue
-      printf '%s\n' "--acoustic-scale=$scale" "--word-ins-penalty=$penalty" >"$config"
-      configs+=("$config")
-    done
-  done
-  try "${configs[@]}"
-}
-
-# beyond_edge scale|penalty
-# If an outer value does better than all others, prints the next one: by the same ratio for a scale,
-# and the same step for a penalty.
-beyond_edge() {
-  sed 's/^scale//; s/_penalty/ /' "$out/sweep.txt" |
-    awk -v kind="$1" '{ print kind == "scale" ? $1 : $2, $6 }' | sort -k 1,1g -k 2,2n |
-    awk -v kind="$1" '
-      !seen[$1 + 0]++ {
-        value[++count] = $1
-        if (count == 1 || $2 < least) { least = $2; best = count } else if ($2 == least) best = 0
-      }
-      END {
-        if (count < 2 || (best != 1 && best != count)) exit
-        edge = value[best]; inner = value[best == 1 ? 2 : count - 1]
-        printf "%.3g\n", kind == "scale" ? edge * edge / inner : 2 * edge - inner
-      }'
-}
-
-scales=
-penalties=
-config=
-ignore=
-declare model graph data out
+declare model graph
 parse_options "scales penalties config ignore" "$@"
 take_arguments model graph data out
 no_more_arguments
 refuse_data_directory "$out"
-[[ -z $config || -z $scales$penalties ]] || die "--config takes the place of --scales and --penalties"
-if is_ctc "$model"; then scales=${scales:-1}; else scales=${scales:-0.1}; fi
-penalties=${penalties:-0}
-given=$([[ -z $config ]] || cat "$config") # it may be OUT/decode.conf, which is set aside next
+if is_ctc "$model"; then read_weights 1; else read_weights 0.1; fi
 
-claim_output "$out" text words.ctm result errors.txt decode.conf sweep.txt -- "$graph" "$data/text"
-rm -rf "$out/sweep"
-mkdir "$out/sweep"
+claim_output "$out" "${decoding_results[@]}" search.conf -- "$graph" "$data/text"
 begin_log "$out/decode.log"
 if [[ -n $config ]]; then
-  echo "$given" >"$out/sweep/given"
-  try "$out/sweep/given"
+  echo "$given_config"
 else
-  for ((round = 0; round < 5; ++round)); do
-    sweep
-    next_scale=$(beyond_edge scale) next_penalty=$(beyond_edge penalty)
-    [[ -n $next_scale$next_penalty ]] || break
-    scales+=" $next_scale" penalties+=" $next_penalty"
-  done
-  ((round < 5)) || warn "The best weights are still at the edge of $(realpath "$out")/sweep.txt"
-fi
-
-best=$out/sweep/$(sort --stable -k 5,5n "$out/sweep.txt" | awk 'NR == 1 { print $1 }')
-mv "$best" "$out/decode.conf"
-mv "$best.text" "$out/text"
-mv "$best.ctm" "$out/words.ctm"
-mv "$best.errors" "$out/errors.txt"
-mv "$best.result" "$out/result"
-rm -r "$out/sweep"
+  printf '%s\n' "--acoustic-scale=$(middle "$scales")" "--word-ins-penalty=$(middle "$penalties")"
+fi >"$out/search.conf"
+score_seconds "$model" "$data" >"$out/frame_shift"
+for ((searches = 1; ; ++searches)); do
+  run_threaded_jobs "$out" "$data/feats.scp" decode "$model" "$graph" "$data" "$out/search.conf"
+  join_parts "$out" lattices "$out/lattices"
+  mv "$out/jobs/1.words" "$out/words.txt"
+  rm -f "$out"/jobs/*.words
+  choose_weights
+  if [[ -n $config ]] || ((searches == 4)) || ! is_far_from_search; then break; fi
+  cp "$out"/{decode,search}.conf
+done
 commit_output

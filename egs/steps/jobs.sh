@@ -11,8 +11,31 @@ declare steps
 # lines from PART.list, and names what it writes PART.something. The parts are OUT/jobs/1, 2, ...
 # FUNCTION can use common.sh, but nothing else of its script.
 run_jobs() {
-  local folder=$1/jobs list=$2 call=("${@:4}") count=${DOPPIO_JOBS:-$(nproc)} lines
+  local count
+  count=$(job_count)
+  deal_jobs "$count" 1 "$@"
+}
+
+# run_threaded_jobs OUT LIST FUNCTION ARGUMENT...
+# The same, for a function that can use $OMP_NUM_THREADS threads. Without a launcher there is one
+# job, so that a large graph is in memory once.
+run_threaded_jobs() {
+  local count
+  count=$(job_count)
+  if [[ -n ${DOPPIO_CMD:-} ]]; then deal_jobs "$count" 1 "$@"; else deal_jobs 1 $((count > 1024 ? 1024 : count)) "$@"; fi
+}
+
+job_count() {
+  local count=${DOPPIO_JOBS:-$(nproc)}
   [[ $count =~ ^[1-9][0-9]{0,3}$ ]] || die "the number of jobs must be 1 to 9999, not '$count'"
+  echo "$count"
+}
+
+# deal_jobs COUNT THREADS OUT LIST FUNCTION ARGUMENT...
+deal_jobs() {
+  local count=$1 threads=$2
+  shift 2
+  local folder=$1/jobs list=$2 call=("${@:4}") lines
   lines=$(awk 'NF > 0' "$list" | wc -l)
   ((lines > 0)) || die "$list is empty"
   ((count <= lines)) || count=$lines
@@ -26,7 +49,7 @@ run_jobs() {
 
   # A launcher passes on words and not variables, so a job is a script.
   {
-    echo "export DOPPIO_BIN=${DOPPIO_BIN@Q} OMP_NUM_THREADS=1"
+    echo "export DOPPIO_BIN=${DOPPIO_BIN@Q} OMP_NUM_THREADS=$threads"
     echo "source ${steps@Q}/common.sh"
     declare -f "$3"
     echo "$3 ${folder@Q}/\"\$1\" ${call[*]@Q}"
@@ -67,4 +90,16 @@ gather() {
   ((${#parts[@]} > 0)) || die "no job in $1/jobs has written anything"
   sort --stable --key=1,1 "${parts[@]}"
   rm "${parts[@]}"
+}
+
+# join_parts OUT SUFFIX FILE
+# Moves the jobs' PART.SUFFIX into one file, in the order of the list.
+join_parts() {
+  local job
+  mv "$1/jobs/1.$2" "$3"
+  for ((job = 2; ; ++job)); do
+    [[ -e $1/jobs/$job.$2 ]] || break
+    cat "$1/jobs/$job.$2" >>"$3"
+    rm "$1/jobs/$job.$2"
+  done
 }

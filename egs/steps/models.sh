@@ -99,5 +99,5 @@ is_ctc() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == ctc ]]; }
 write_scores() {
   local priors=(--class-frame-counts="$1/final.counts")
   ! is_ctc "$1" || priors=()
-  run_model "$1" --no-softmax=true "${priors[@]}" "$(normalised_feats "$2" "$3")" "$4"
+  run_model "$1" --num-threads=0 --no-softmax=true "${priors[@]}" "$(normalised_feats "$2" "$3")" "$4"
 }

@@ -4,10 +4,13 @@
 # A recipe sources this, calls parse_recipe_options, changes the settings that it wants to, defines
 # these functions, and calls run_recipe.
 #
-#   download OUT                 unpacks the corpus; only if it has a public home
+#   download OUT ...             unpacks the corpus, if it has a public home; it also gets the words
+#                                of `download_options`
 #   prepare_data CORPUS OUT ...  writes the data directories train, dev and test, lexicon.txt and
-#                                lm.arpa, and perhaps add-words.txt for make-graph; it also gets
-#                                the words of `data_options`
+#                                lm.arpa; perhaps add-words.txt for make-graph, and large.arpa to
+#                                rescore with. It also gets the words of `data_options`.
+#   find_sources CORPUS          adds to `sources` and `data_options`; only if stage 1 reads more
+#                                than the corpus's entries
 #   check_corpus CORPUS          refuses a corpus that it would misread; if it has such a need
 
 # shellcheck source=common.sh
@@ -15,8 +18,10 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 # shellcheck source=stages.sh
 source "$steps/stages.sh"
 
+default_model=dnn                  # set this one before parse_recipe_options
 corpus_entries=()                  # by which the corpus's folder is known
 optional_entries=()                # what else stage 1 reads there
+download_options=()                # for download
 data_options=()                    # for prepare_data
 fbank_options=(--num-mel-bins=40)  # for compute-fbank-feats
 speeds='0.9 1 1.1'                 # of the copies of train
@@ -57,6 +62,13 @@ choose_model() {
       train_options+=(--learn-rate=0.003 --max-iters=40 --num-streams=8 --freq-masks=1
         --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
       ;;
+    tdnnf)
+      input_options=(--context 0 --stride 3)
+      layers=tdnn:512,3*tdnnf:512/96/1/0.1,subsample:3,tdnnf:512/96/0/0.1,6*tdnnf:512/96/1/0.1
+      layers+=,bottleneck:192,prefinal:512/192
+      train_options+=(--learn-rate=0.002 --max-iters=12 --freq-masks=1 --freq-mask-width=6 --time-masks=1
+        --time-mask-width=8)
+      ;;
     ctc)
       input_options=(--context 2 --stride 3)
       layers=$(repeat 3 blstm:128/64,layernorm,dropout:0.2)
@@ -75,7 +87,7 @@ print_help() {
                  installed, ./work/RECIPE)
   --stage N      redo stage N and the later ones, even if they are finished
   --fresh        redo everything but the download
-  --model NAME   dnn (the default), lstm, blstm, or ctc: a BLSTM that needs no alignments
+  --model NAME   dnn, lstm, blstm, tdnnf, or ctc: a BLSTM without alignments (default: $default_model)
   --adapt N      then adapt the network to each speaker of dev and test, in N rounds; 0 for none
   --jobs N       for features, alignment and decoding (default: the number of cores)
   --cmd COMMAND  starts those jobs, as Kaldi's run.pl or slurm.pl does (default: run them here)
@@ -88,19 +100,20 @@ print_help() {
 
 Run it again to resume: finished stages are skipped.
 Stages: 0 download, 1 data, 2 lexicon, 3 features, 4 flat start, 5 tied states, 6 training,
-7 graph, 8 decoding, 9 adapting. For ctc, stage 5 makes the labels, and there is no stage 4.
+7 graph, 8 decoding, 9 adapting, 10 rescoring. For ctc, stage 5 makes the labels, and there is no
+stage 4. A changed lexicon redoes the graph and the decoding; add --stage 4 to train with it too.
 END
 }
 
 # parse_recipe_options "NAME..." WORD...
 # The names are those of the recipe's own options.
 parse_recipe_options() {
-  corpus='' work=$(default_work) stage='' fresh=false model=dnn
+  corpus='' work=$(default_work) stage='' fresh=false model=$default_model
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
   seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
   parse_options "$1 corpus work stage fresh model adapt jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
   no_more_arguments
-  [[ $stage =~ ^[0-9]?$ ]] || die "--stage must be 0 to 9, not '$stage'"
+  [[ $stage =~ ^([0-9]|10)?$ ]] || die "--stage must be 0 to 10, not '$stage'"
   [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
   check_ranks "$ranks"
   [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
@@ -133,6 +146,34 @@ make_features() {
   for set in dev test; do "$steps/make-fbank.sh" "data/$set" "data-fbank/$set" "${@:2}"; done
 }
 
+# with_lexicon OUT SILENCE_PHONE COMMAND...
+# The silence phone is an argument so that it counts among the stage's settings.
+with_lexicon() {
+  cp lang/lexicon.txt "$1"
+  "${@:3}"
+}
+
+phones_of() { hmm-init "$1" - 2>/dev/null | sed -n '2s/ /\n/gp' | sort; }
+
+# run_lexicon_stage NUMBER TITLE FOLDER [INPUT...] -- COMMAND...
+# Runs the first stage that needs pronunciations. Its folder keeps the lexicon, and training stays
+# with that copy unless the user's gets a phone for which the network has no output.
+run_lexicon_stage() {
+  local stage=() new=
+  [[ ! -e $3/lexicon.txt ]] || new=$(comm -13 <(phones_of "$3/lexicon.txt") <(phones_of data/lexicon.txt))
+  if [[ -n $new ]]; then
+    echo "  The lexicon has new phones, so training starts again: ${new//$'\n'/ }" >&2
+    redo_from_stage "$1"
+  fi
+  while [[ $1 != -- ]]; do
+    stage+=("$1")
+    shift
+  done
+  run_stage "${stage[@]}" -- with_lexicon "${stage[2]}" "$silence_phone" "${@:2}"
+  cmp -s {"${stage[2]}",lang}/lexicon.txt ||
+    echo "  The lexicon has changed since then; --stage ${stage[0]} would train with the new one" >&2
+}
+
 # make_graph UNITS OUT OPTION...
 make_graph() {
   begin_log "$2/make-graph.log"
@@ -159,8 +200,17 @@ decode_sets() {
 adapt_sets() {
   for set in dev test; do
     "$steps/adapt.sh" --rounds "$2" --ignore "$3" --seed "$4" \
-      "recogniser/$1" lang/lexicon.txt "data-fbank/$set" "adapted/$1/$set" "${@:5}"
+      "recogniser/$1" data/lexicon.txt "data-fbank/$set" "adapted/$1/$set" "${@:5}"
   done
+}
+
+# rescore_sets MODEL SCALES PENALTIES UNSCORED
+rescore_sets() {
+  local out=rescored/$1
+  "$steps/rescore.sh" --scales "$2" --penalties "$3" --ignore "$4" \
+    data/{lm,large}.arpa "recogniser/$1/dev" data-fbank/dev "$out/dev"
+  "$steps/rescore.sh" --config "$out/dev/decode.conf" --ignore "$4" \
+    data/{lm,large}.arpa "recogniser/$1/test" data-fbank/test "$out/test"
 }
 
 # print_rates FOLDER PHRASE
@@ -182,9 +232,11 @@ print_results() {
   # The first three utterances, cut to the width of a terminal between two words.
   awk 'NR <= 9 { while (length > 100 && sub(/ +[^ ]*$/, "")); print }' "$out/test/errors.txt"
   echo
+  print_stage_times
   repeat_warnings
   print_rates "$out" ""
   ((adapt == 0)) || print_rates "adapted/$model" ", adapted"
+  [[ ! -e data/large.arpa ]] || print_rates "rescored/$model" ", rescored"
 }
 
 # check_training OPTION...
@@ -223,13 +275,14 @@ run_recipe() {
   check_training "${train_options[@]}"
 
   if [[ -z $corpus ]]; then
-    run_stage 0 "download" download -- download download
+    run_stage 0 "download" download -- download download "${download_options[@]}"
     corpus=$("$steps/find-corpus.sh" download "${corpus_entries[@]}")
   fi
   local sources=() entry
   for entry in "${corpus_entries[@]}" "${optional_entries[@]}"; do
     [[ ! -e $corpus/$entry ]] || sources+=("$corpus/$entry")
   done
+  ! declare -F find_sources >/dev/null || find_sources "$corpus"
 
   run_stage 1 "data" data "${sources[@]}" -- prepare_data "$corpus" data "${data_options[@]}"
   local grammar=(data/lexicon.txt data/lm.arpa) added_words=() audio
@@ -246,13 +299,13 @@ run_recipe() {
   if [[ $model == ctc ]]; then
     units=exp/labels targets=labels graph=graph-ctc graph_options=()
     input_options+=(--ctc)
-    run_stage 5 "labels" $units lang/lexicon.txt data-fbank/{train,dev}/text -- \
-      "$steps/make-labels.sh" lang/lexicon.txt data-fbank $units
+    run_lexicon_stage 5 "labels" $units data-fbank/{train,dev}/text -- \
+      "$steps/make-labels.sh" $units/lexicon.txt data-fbank $units
   else
-    run_stage 4 "flat start" exp/mono lang/{lexicon.txt,mono.hmm} data-fbank/train -- \
+    run_lexicon_stage 4 "flat start" exp/mono data-fbank/{train,{dev,test}/text} -- \
       "$steps/flat-start.sh" --seed "$seed" lang data-fbank/train exp/mono "${graph_options[@]}"
-    run_stage 5 "tied states" $units exp/mono/final.* lang/lexicon.txt data-fbank -- \
-      "$steps/tie-states.sh" --pdfs "$pdfs" exp/mono lang/lexicon.txt data-fbank $units "${graph_options[@]}"
+    run_stage 5 "tied states" $units exp/mono/{final.*,lexicon.txt} data-fbank -- \
+      "$steps/tie-states.sh" --pdfs "$pdfs" exp/mono exp/mono/lexicon.txt data-fbank $units "${graph_options[@]}"
   fi
 
   outputs=$(hmm-to-dim --print-args=false $units/final.hmm)
@@ -268,8 +321,12 @@ run_recipe() {
     decode_sets "$model" $units $graph "$scales" "$penalties" "$unscored"
   adapt=${adapt:-$adapt_rounds}
   if ((adapt > 0)); then
-    run_stage 9 "adapting" "adapted/$model" "recogniser/$model" lang/lexicon.txt data-fbank/{dev,test} -- \
+    run_stage 9 "adapting" "adapted/$model" "recogniser/$model" data/lexicon.txt data-fbank/{dev,test} -- \
       adapt_sets "$model" "$adapt" "$unscored" "$seed" "${graph_options[@]}"
+  fi
+  if [[ -e data/large.arpa ]]; then
+    run_stage 10 "rescoring" "rescored/$model" "recogniser/$model"/{dev,test} data/{lm,large}.arpa -- \
+      rescore_sets "$model" "$scales" "$penalties" "$unscored"
   fi
   print_results
 }

@@ -10,7 +10,8 @@
 
 declare steps
 first_stage_to_redo=
-stage_warnings=()
+stage_folders=() # of this run, in order
+stage_titles=()
 
 # enter_work_folder FOLDER
 enter_work_folder() {
@@ -156,7 +157,7 @@ run_stage() {
     declare -f "$1" || true
     describe_files "${inputs[@]}"
   )
-  stage_warnings+=("$stage_folder/.warnings")
+  stage_folders+=("$stage_folder") stage_titles+=("$number $title")
 
   restore_stage "$stage_folder" >/dev/null
   if [[ $(record_of "$stage_folder") == "$record" ]] && ((number < ${first_stage_to_redo:-number + 1})); then
@@ -169,7 +170,9 @@ run_stage() {
   # --fresh, or --stage with an earlier number, asks for training from the start.
   ((number <= ${first_stage_to_redo:-number})) || may_resume=false
   begin_stage "$stage_folder" "unfinished: $record" "$may_resume"
-  DOPPIO_WARNINGS=${stage_warnings[-1]} "$@"
+  local began=$EPOCHREALTIME
+  DOPPIO_WARNINGS=$stage_folder/.warnings "$@"
+  awk "BEGIN { print $EPOCHREALTIME - $began }" >"$stage_folder/.seconds"
   not_at_exit abandon_stage
   echo "$record" >"$stage_folder/.stage"
   for old in "$stage_folder".{previous,unfinished-*}; do remove_stage_folder "$old"; done
@@ -178,6 +181,22 @@ run_stage() {
 # Shows the warnings of all stages, also of those that were done before.
 repeat_warnings() {
   local file
-  for file in "${stage_warnings[@]}"; do [[ ! -e $file ]] || cat "$file"; done |
+  for file in "${stage_folders[@]/%//.warnings}"; do [[ ! -e $file ]] || cat "$file"; done |
     awk 'NR == 1 { print "Warnings:" } !seen[$0]++' >&2
+}
+
+# Shows where the recipe's time went. A stage that was done before has the time that it took then.
+print_stage_times() {
+  local i
+  for i in "${!stage_folders[@]}"; do
+    [[ ! -e ${stage_folders[i]}/.seconds ]] || echo "$(<"${stage_folders[i]}/.seconds") ${stage_titles[i]}"
+  done | awk '
+    function row(name, time) { printf "%-20s %8.1f %6.1f%%\n", name, time, 100 * time / total }
+    { total += seconds[NR] = $1; names[NR] = substr($0, length($1) + 2) }
+    END {
+      printf "%-20s %8s %7s\n", "stage", "time,s", "share"
+      for (i = 1; i <= NR; ++i) row(names[i], seconds[i])
+      row("total", total)
+      print ""
+    }' >&2
 }

@@ -4,7 +4,8 @@
 #
 # Usage: egs/template/run.sh --corpus DIR [options]
 #   --corpus DIR   has wav.scp and text, or folders train, dev and test with those; and perhaps
-#                  utt2spk, segments, lexicon.txt, lm.arpa, add-words.txt, dev.list and test.list
+#                  utt2spk, segments, lexicon.txt, lm.arpa, large.arpa, add-words.txt, dev.list and
+#                  test.list
 #   --rate HZ      the audio is brought to this rate; 8000 for the telephone (default: 16000)
 
 recipe=$(dirname "$(realpath "$0")")
@@ -17,7 +18,7 @@ parse_recipe_options "rate" "$@"
 # egs/steps/recipe.sh lists all settings.
 corpus_entries=(wav.scp text)
 [[ -e $corpus/wav.scp || ! -e $corpus/train/wav.scp ]] || corpus_entries=(train/{wav.scp,text})
-optional_entries=({,train/}{lexicon{,p}.txt,lm.arpa{,.gz},add-words.txt,{dev,test}.list}
+optional_entries=({,train/}{lexicon{,p}.txt,{lm,large}.arpa{,.gz},add-words.txt,{dev,test}.list}
   {,train/}{utt2spk,segments} {dev,test}/{wav.scp,text,utt2spk,segments})
 fbank_options=(--sample-frequency="$rate" --allow-downsample --num-mel-bins=$((rate > 8000 ? 40 : 23)))
 
@@ -41,7 +42,7 @@ corpus_file() {
 
 # prepare_data CORPUS OUT RATE
 prepare_data() {
-  local found lexicon lm added_words
+  local found lexicon lm large added_words
   "$recipe/local/split-data.sh" "$1" "$2"
   # Whatever else is wrong with the audio, stage 3 says.
   found=$(sed 1q "$2/train/wav.scp" |
@@ -51,6 +52,7 @@ prepare_data() {
 
   lexicon=$(corpus_file "$1" lexicon.txt lexiconp.txt)
   lm=$(corpus_file "$1" lm.arpa lm.arpa.gz)
+  large=$(corpus_file "$1" large.arpa large.arpa.gz)
   added_words=$(corpus_file "$1" add-words.txt)
   [[ -n $lexicon ]] || echo "  There is no lexicon.txt, so the letters of train's words stand for their phones" >&2
   begin_log "$2/prepare-data.log"
@@ -64,6 +66,7 @@ prepare_data() {
   else
     make-grammar "$2/lexicon.txt" "ark:$2/train/text" "$2/lm.arpa"
   fi
+  [[ -z $large ]] || ln -s "$large" "$2/large.arpa"
   [[ -z $added_words ]] || cp "$added_words" "$2"
   end_log
 }

@@ -108,6 +108,7 @@ run_stage 3 "training" exp data -- \
 
 run_stage 4 "scoring" scores exp/final.nnet data text -- score "${device_options[@]}"
 
+print_stage_times
 repeat_warnings
 for set in dev test; do
   for tagger in baseline blstm; do

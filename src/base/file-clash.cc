@@ -89,6 +89,7 @@ void RequireNoClash(std::string_view flag, const std::string& value,
   };
   if (value.empty() || value.find('|') != std::string::npos) return;
   for (const std::string& written : PossibleFiles(value)) {
+    if (written.ends_with("/dev/null")) continue;  // also as a table
     for (const std::string& input : inputs) check(written, input, /*is_output=*/false);
     for (const std::string& output : outputs) check(written, output, /*is_output=*/true);
   }

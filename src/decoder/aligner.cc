@@ -40,7 +40,7 @@ std::vector<Stretch> FindMisfits(const Path& path, ConstMatrixView scores, float
   double sum = 0;
   double highest = 0;
   for (int t = 0; t < scores.rows(); ++t) {
-    sum += Misfit(scores.Row(t), path.inputs[t] - 1);
+    sum += Misfit(scores.Row(t), path.pdfs[t]);
     if (sum > highest) {
       highest = sum;
       stretch.end = t + 1;
@@ -77,7 +77,7 @@ Path ForceAlign(const GraphBuilder& builder, SpokenWords transcript, ConstMatrix
   Require(scores.rows() == 0 || scores.cols() == builder.hmms().pdfs(),
           "there are {} scores for a frame, but the HMMs have {} pdfs", scores.cols(),
           builder.hmms().pdfs());
-  const Graph graph = builder.BuildPlain(WordGraphOf(transcript, builder.lexicon()));
+  const SearchGraph graph(builder.Build(WordGraphOf(transcript, builder.lexicon())));
   BeamSearch search(graph);
   search.KeepOnlyPathsThatCanEnd();
   Path path = search.Run(scores, options);
@@ -147,12 +147,6 @@ std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, SpokenW
                                    {phone_at(i - 1), phone_at(i + 1)}));
   }
   return alignment;
-}
-
-std::vector<int> PdfsOf(const Path& path) {
-  std::vector<int> pdfs = path.inputs;
-  for (int& pdf : pdfs) --pdf;
-  return pdfs;
 }
 
 }  // namespace doppio

@@ -28,7 +28,4 @@ std::vector<int> PhonesOf(SpokenWords transcript, const Lexicon& lexicon);
 std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, SpokenWords transcript,
                                             int frames);
 
-/// The pdfs of a path through one of our graphs.
-std::vector<int> PdfsOf(const Path& path);
-
 }  // namespace doppio

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <numeric>
 
 #include "base/error.h"
@@ -10,11 +9,11 @@
 namespace doppio {
 namespace {
 
-// Where a limit on the tokens sets the beam, the next frame's gets this much more, so that the
-// limit has some to choose from again.
+// Where a limit on the paths sets the beam, the next frame's gets this much more, so that the limit
+// has some to choose from again.
 constexpr float kBeamSlack = 0.5;
-// Dead steps are not worth a pass before there are this many.
-constexpr size_t kLeastStepsToSweep = 1 << 22;
+// Dead links are not worth a pass before there are this many.
+constexpr size_t kLeastLinksToPrune = 1 << 19;
 
 /// No logarithms of likelihoods, and no logits, all lie between 0 and 1 and add up to 1 or more.
 bool AreProbabilities(ConstMatrixView scores) {
@@ -28,7 +27,7 @@ bool AreProbabilities(ConstMatrixView scores) {
   return scores.rows() > 0;
 }
 
-void CheckScores(ConstMatrixView scores, int pdfs, bool may_have_more) {
+void CheckScores(ConstMatrixView scores, int first_frame, int pdfs, bool may_have_more) {
   Require(scores.rows() == 0 || scores.cols() == pdfs || (may_have_more && scores.cols() > pdfs),
           "there are {} scores for a frame, but the graph needs {}; is the network for other "
           "HMMs, or is Kaldi's --transition-model missing?",
@@ -36,9 +35,9 @@ void CheckScores(ConstMatrixView scores, int pdfs, bool may_have_more) {
   for (int t = 0; t < scores.rows(); ++t) {
     int bad = 0;  // counted without a branch, so that the loop is vectorised
     for (const float score : scores.Row(t)) bad += score < kNever ? 0 : 1;
-    Require(bad == 0, "frame {} has a score that is NaN or infinity", t);
+    Require(bad == 0, "frame {} has a score that is NaN or infinity", first_frame + t);
     Require(std::ranges::any_of(scores.Row(t), [](float score) { return score > -kNever; }),
-            "frame {} rules out every pdf", t);
+            "frame {} rules out every pdf", first_frame + t);
   }
   Require(!AreProbabilities(scores),
           "these scores are posteriors, but the search needs logarithms; give nnet-forward "
@@ -59,207 +58,209 @@ void SearchOptions::Register(CommandLine& command_line, std::string_view usual_s
 void SearchOptions::Check() const {
   Require(acoustic_scale > 0 && acoustic_scale < kNever, "--acoustic-scale must be positive");
   Require(beam > 0, "--beam must be positive");
+  Require(lattice_beam >= 0 && lattice_beam < kNever,
+          "--lattice-beam must be finite and not negative");
   Require(min_active >= 0, "--min-active can't be negative");
   Require(max_active > 0, "--max-active must be positive");
 }
 
-BeamSearch::BeamSearch(const Graph& graph, const TransitionModel* model, float word_penalty)
-    : start_(graph.start),
-      pdfs_(graph.pdfs),
-      may_have_more_pdfs_(graph.pdfs == 0),
-      token_of_(graph.size()) {
-  const int last_non_word = graph.marks_ends ? kPause : kEpsilon;
-  const auto add_moves = [&](const Graph::State& state, bool of_epsilons) {
-    for (const Arc& arc : state.arcs) {
-      if ((arc.input == kEpsilon) != of_epsilons) continue;
-      const int pdf = of_epsilons || model == nullptr ? arc.input - 1 : model->PdfOf(arc.input);
-      pdfs_ = std::max(pdfs_, pdf + 1);
-      moves_.push_back({pdf, arc.cost + (arc.output > last_non_word ? word_penalty : 0), arc.next});
-      labels_.push_back({arc.input, arc.output});
-    }
-    return static_cast<int>(moves_.size());
-  };
-  for (const Graph::State& state : graph.states) {
-    moves_of_.push_back({.first = static_cast<int>(moves_.size()),
-                         .first_epsilon = add_moves(state, false),
-                         .end = add_moves(state, true)});
-    final_costs_.push_back(state.final_cost);
-  }
+void BeamSearch::Begin(const SearchOptions& options) {
+  options_ = options;
+  frames_ = first_node_ = 0;
+  offset_ = 0;
+  links_to_prune_ = kLeastLinksToPrune;
+  trellis_.nodes.clear();
+  trellis_.links.clear();
+  states_.clear();
+  slots_.assign(1024, {});
+  AddNode(SlotOf(graph_.start()), graph_.start(), 0);
+  FollowEpsilons(kNever);
 }
 
-void BeamSearch::KeepOnlyPathsThatCanEnd() {
-  const int states = static_cast<int>(moves_of_.size());
-  std::vector<std::vector<std::pair<int, int>>> ways_in(states);  // each a state, and its frames
-  std::deque<int> nearest_first;
-  frames_to_end_.assign(states, std::numeric_limits<int>::max());
-  for (int state = 0; state < states; ++state) {
-    const Moves moves = moves_of_[state];
-    for (int arc = moves.first; arc < moves.end; ++arc)
-      ways_in[moves_[arc].next].emplace_back(state, arc < moves.first_epsilon ? 1 : 0);
-    if (final_costs_[state] == kNever) continue;
-    frames_to_end_[state] = 0;
-    nearest_first.push_back(state);
+void BeamSearch::Advance(ConstMatrixView scores, std::span<const int> min_active) {
+  CheckScores(scores, frames_, graph_.pdfs(), graph_.may_have_more_pdfs());
+  for (int t = 0; t < scores.rows() && !states_.empty(); ++t) {
+    frames_left_ = scores.rows() - 1 - t;
+    ReadFrame(scores.Row(t), min_active.empty() ? options_.min_active : min_active[t]);
+    if (trellis_.links.size() < links_to_prune_) continue;
+    // Any of the last nodes may yet be on the best path.
+    trellis_.Prune(std::vector<float>(states_.size()), options_.lattice_beam);
+    std::ranges::fill(slots_, Slot());
+    links_to_prune_ =
+        trellis_.links.size() + std::max(kLeastLinksToPrune, trellis_.links.size() / 2);
   }
-  while (!nearest_first.empty()) {
-    const int state = nearest_first.front();
-    nearest_first.pop_front();
-    for (const auto& [from, frames] : ways_in[state]) {
-      if (frames_to_end_[state] + frames >= frames_to_end_[from]) continue;
-      frames_to_end_[from] = frames_to_end_[state] + frames;
-      nearest_first.insert(frames == 0 ? nearest_first.begin() : nearest_first.end(), from);
-    }
-  }
+  frames_ += scores.rows();
 }
 
 Path BeamSearch::Run(ConstMatrixView scores, const SearchOptions& options,
                      std::span<const int> min_active) {
-  CheckScores(scores, pdfs_, may_have_more_pdfs_);
-  steps_.clear();
-  tokens_.clear();
-  Offer({start_, 0, {-1, -1}});
-  FollowEpsilons(kNever);
-
-  double offset = 0;
-  size_t steps_to_sweep = kLeastStepsToSweep;
-  for (int t = 0; t < scores.rows() && !tokens_.empty(); ++t) {
-    SearchOptions now = options;
-    if (!min_active.empty()) now.min_active = min_active[t];
-    frames_left_ = scores.rows() - 1 - t;
-    offset += ReadFrame(scores.Row(t), now);
-    if (steps_.size() < steps_to_sweep) continue;
-    ForgetDeadSteps();
-    steps_to_sweep = std::max(kLeastStepsToSweep, 2 * steps_.size());
-  }
-  Path path = BestPath();
-  path.cost += offset;
-  return path;
+  Begin(options);
+  Advance(scores, min_active);
+  return BestPath();
 }
 
-/// By how much an old token may be worse than the best, given costs_ that are relative to that.
-float BeamSearch::Cutoff(const SearchOptions& options) {
-  const auto within = std::ranges::count_if(costs_, [&](float c) { return c <= options.beam; });
+/// By how much one of the last nodes may be worse than the best.
+float BeamSearch::Cutoff(float best, int min_active) {
+  costs_.clear();
+  for (const Trellis::Node& node : last_nodes()) {
+    if (node.cost - best <= options_.beam) costs_.push_back(node.cost - best);
+  }
   const int64_t kept =
-      std::min<int64_t>(std::max<int64_t>(within, options.min_active), options.max_active);
-  if (kept == within) return options.beam;
-  if (kept >= std::ssize(costs_)) return kNever;
+      std::min<int64_t>(std::max<int64_t>(std::ssize(costs_), min_active), options_.max_active);
+  if (kept == std::ssize(costs_)) return options_.beam;
+  if (kept >= std::ssize(states_)) return kNever;
+  if (kept > std::ssize(costs_)) {
+    costs_.clear();
+    for (const Trellis::Node& node : last_nodes()) costs_.push_back(node.cost - best);
+  }
   std::ranges::nth_element(costs_, costs_.begin() + kept - 1);
   return costs_[kept - 1];
 }
 
-float BeamSearch::ReadFrame(ConstVectorView scores, const SearchOptions& options) {
-  std::swap(tokens_, old_tokens_);
-  tokens_.clear();
-  const Token best = *std::ranges::min_element(old_tokens_, {}, &Token::cost);
-  costs_.clear();
-  for (const Token& token : old_tokens_) costs_.push_back(token.cost - best.cost);
-  const float cutoff = Cutoff(options);
-  const float beam = cutoff == options.beam ? cutoff : cutoff + kBeamSlack;
+void BeamSearch::ReadFrame(ConstVectorView scores, int min_active) {
+  const auto best_node = std::ranges::min_element(last_nodes(), {}, &Trellis::Node::cost);
+  const float best = best_node->cost;
+  const SearchGraph::State best_state = graph_.state(states_[best_node - last_nodes().begin()]);
+  const float cutoff = Cutoff(best, min_active);
+  const float beam = cutoff == options_.beam ? cutoff : cutoff + kBeamSlack;
   const bool must_end = !frames_to_end_.empty();
-  const auto cost_of = [&](const Move& move) {
+  const auto cost_of = [&](const SearchGraph::Move& move) {
     if (must_end && frames_to_end_[move.next] > frames_left_) return kNever;
-    return move.cost - options.acoustic_scale * scores[move.pdf];
+    return move.cost - options_.acoustic_scale * scores[move.pdf];
   };
 
-  // The best token's moves give a first limit, so that few hopeless tokens are made.
+  // The best node's moves give a first limit, so that few hopeless nodes are made.
   float limit = kNever;
-  for (int arc = moves_of_[best.state].first; arc < moves_of_[best.state].first_epsilon; ++arc)
-    limit = std::min(limit, cost_of(moves_[arc]) + beam);
+  for (int arc = best_state.first; arc < best_state.first_epsilon; ++arc)
+    limit = std::min(limit, cost_of(graph_.move(arc)) + beam);
 
-  for (const Token& token : old_tokens_) {
-    const float so_far = token.cost - best.cost;
-    const Moves moves = moves_of_[token.state];
-    if (so_far > cutoff || moves.first == moves.first_epsilon) continue;
-    const int previous = Keep(token.last);
-    for (int arc = moves.first; arc < moves.first_epsilon; ++arc) {
-      const float cost = so_far + cost_of(moves_[arc]);
+  sources_.clear();
+  for (size_t i = 0; i < states_.size(); ++i) {
+    const int node = static_cast<int>(trellis_.nodes.size() - states_.size() + i);
+    const float so_far = trellis_.nodes[node].cost - best;
+    if (so_far > cutoff) continue;
+    const SearchGraph::State& state = graph_.state(states_[i]);
+    sources_.push_back({node, so_far, state.first, state.first_epsilon});
+  }
+  states_.clear();
+  first_node_ = static_cast<int>(trellis_.nodes.size());
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    // A large graph's arcs are rarely in the cache.
+    constexpr size_t kAhead = 8;
+    if (i + kAhead < sources_.size()) graph_.Prefetch(sources_[i + kAhead].first_arc);
+    const auto [from, so_far, first_arc, end_arc] = sources_[i];
+    for (int arc = first_arc; arc < end_arc; ++arc) {
+      const SearchGraph::Move& move = graph_.move(arc);
+      const float cost = so_far + cost_of(move);
       if (cost >= limit) continue;
       limit = std::min(limit, cost + beam);
-      Offer({moves_[arc].next, cost, {arc, previous}});
+      Offer(from, arc, cost, scores[move.pdf]);
     }
   }
   FollowEpsilons(limit);
-  return best.cost;
+  offset_ += best;
 }
 
+/// Level by level, so that a node has its final cost before it is left.
 void BeamSearch::FollowEpsilons(float cutoff) {
-  const auto has_epsilons = [&](int state) {
-    return moves_of_[state].first_epsilon != moves_of_[state].end;
-  };
-  pending_.clear();
-  for (int i = 0; i < std::ssize(tokens_); ++i) {
-    if (has_epsilons(tokens_[i].state)) pending_.push_back(i);
-  }
-  for (size_t i = 0; i < pending_.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
-    const Token token = tokens_[pending_[i]];
-    if (token.cost >= cutoff) continue;
-    const int previous = Keep(token.last);
-    for (int arc = moves_of_[token.state].first_epsilon; arc < moves_of_[token.state].end; ++arc) {
-      const Move& move = moves_[arc];
-      if (token.cost + move.cost >= cutoff) continue;
-      const int index = Offer({move.next, token.cost + move.cost, {arc, previous}});
-      if (index >= 0 && has_epsilons(move.next)) pending_.push_back(index);
+  size_t listed = 0;  // of states_
+  size_t levels = 0;
+  for (size_t level = 0;; ++level) {
+    for (; listed < states_.size(); ++listed) {
+      const SearchGraph::State& state = graph_.state(states_[listed]);
+      if (state.first_epsilon == graph_.EndOf(states_[listed])) continue;
+      graph_.Prefetch(state.first_epsilon);
+      levels = std::max<size_t>(levels, state.level + 1);
+      if (levels > waiting_.size()) waiting_.resize(levels);
+      waiting_[state.level].push_back(static_cast<int>(listed));
     }
+    if (level >= levels) return;
+    for (const int place : waiting_[level]) {
+      const float so_far = trellis_.nodes[first_node_ + place].cost;
+      if (so_far >= cutoff) continue;
+      const int state = states_[place];
+      for (int arc = graph_.state(state).first_epsilon; arc < graph_.EndOf(state); ++arc) {
+        if (const float cost = so_far + graph_.move(arc).cost; cost < cutoff)
+          Offer(first_node_ + place, arc, cost, 0);
+      }
+    }
+    waiting_[level].clear();
   }
 }
 
-inline int BeamSearch::Offer(const Token& token) {
-  int& index = token_of_[token.state];
-  if (index < std::ssize(tokens_) && tokens_[index].state == token.state) {
-    if (tokens_[index].cost <= token.cost) return -1;
-    tokens_[index] = token;
-  } else {
-    index = static_cast<int>(tokens_.size());
-    tokens_.push_back(token);
+inline void BeamSearch::Offer(int from, int arc, float cost, float score) {
+  const int state = graph_.move(arc).next;
+  Slot& slot = SlotOf(state);
+  int to = slot.node;
+  if (to < first_node_) {
+    to = static_cast<int>(trellis_.nodes.size());
+    AddNode(slot, state, kNever);
   }
-  return index;
+  Trellis::Node& node = trellis_.nodes[to];
+  if (cost >= node.cost + options_.lattice_beam) return;
+  if (cost < node.cost) node = {cost, static_cast<int>(trellis_.links.size())};
+  trellis_.links.push_back({from, to, arc, cost, score});
 }
 
-inline int BeamSearch::Keep(Step step) {
-  steps_.push_back(step);
-  return static_cast<int>(steps_.size()) - 1;
+inline BeamSearch::Slot& BeamSearch::SlotOf(int state) {
+  const uint32_t hash = static_cast<uint32_t>(state) * 0x9E3779B1U;
+  for (size_t i = uint64_t{hash} * slots_.size() >> 32;; i = (i + 1) & (slots_.size() - 1)) {
+    if (slots_[i].node < first_node_ || slots_[i].state == state) return slots_[i];
+  }
 }
 
-/// Most paths are soon dropped, so memory follows the recording's length and not the beam.
-void BeamSearch::ForgetDeadSteps() {
-  constexpr int kDead = -1;
-  std::vector<int> place(steps_.size(), kDead);
-  for (const Token& token : tokens_) {
-    for (int i = token.last.previous; i >= 0 && place[i] == kDead; i = steps_[i].previous)
-      place[i] = i;
-  }
-  // A step's previous one comes before it, and so has already moved.
-  const auto moved = [&](Step step) {
-    return Step{step.arc, step.previous < 0 ? -1 : place[step.previous]};
-  };
-  int alive = 0;
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    if (place[i] == kDead) continue;
-    place[i] = alive;
-    steps_[alive++] = moved(steps_[i]);
-  }
-  steps_.resize(alive);
-  for (Token& token : tokens_) token.last = moved(token.last);
+inline void BeamSearch::AddNode(Slot& slot, int state, float cost) {
+  slot = {state, static_cast<int>(trellis_.nodes.size())};
+  trellis_.nodes.push_back({cost, -1});
+  states_.push_back(state);
+  __builtin_prefetch(&graph_.state(state));
+  if (3 * states_.size() < slots_.size()) return;
+  slots_.assign(2 * slots_.size(), {});
+  for (int i = 0; i < std::ssize(states_); ++i) SlotOf(states_[i]) = {states_[i], first_node_ + i};
+}
+
+std::vector<float> BeamSearch::EndCosts(bool& is_complete) const {
+  is_complete =
+      std::ranges::any_of(states_, [&](int state) { return graph_.FinalCostOf(state) != kNever; });
+  std::vector<float> costs(states_.size());
+  for (size_t i = 0; i < costs.size(); ++i)
+    costs[i] = last_nodes()[i].cost + (is_complete ? graph_.FinalCostOf(states_[i]) : 0);
+  return costs;
 }
 
 Path BeamSearch::BestPath() const {
-  if (tokens_.empty()) return {};
-  const auto ended = [&](const Token& token) { return token.cost + final_costs_[token.state]; };
-  Token best = *std::ranges::min_element(tokens_, {}, ended);
-  Path path{.cost = ended(best), .is_complete = ended(best) != kNever};
-  if (!path.is_complete) {
-    best = *std::ranges::min_element(tokens_, {}, &Token::cost);
-    path.cost = best.cost;
-  }
-
-  std::vector<Labels> labels;
-  for (Step step = best.last; step.arc >= 0; step = steps_[step.previous])
-    labels.push_back(labels_[step.arc]);
-  std::ranges::reverse(labels);
-  for (const auto [input, output] : labels) {
-    if (output != kEpsilon) path.outputs.push_back({output, static_cast<int>(path.inputs.size())});
-    if (input != kEpsilon) path.inputs.push_back(input);
+  Path path;
+  if (states_.empty()) return path;
+  const std::vector<float> costs = EndCosts(path.is_complete);
+  const auto best = std::ranges::min_element(costs);
+  path.cost = offset_ + *best;
+  std::vector<int> arcs;
+  for (int link = last_nodes()[best - costs.begin()].best_link; link >= 0;
+       link = trellis_.nodes[trellis_.links[link].from].best_link)
+    arcs.push_back(trellis_.links[link].arc);
+  std::ranges::reverse(arcs);
+  for (const int arc : arcs) {
+    if (const int output = graph_.labels(arc).output; output != kEpsilon)
+      path.outputs.push_back({output, static_cast<int>(path.pdfs.size())});
+    if (const int pdf = graph_.move(arc).pdf; pdf >= 0) path.pdfs.push_back(pdf);
   }
   return path;
+}
+
+StateLattice BeamSearch::Finish() {
+  if (states_.empty()) return {};
+  bool is_complete = false;
+  std::vector<float> slacks = EndCosts(is_complete);
+  const auto best = std::ranges::min_element(slacks);
+  for (const float least = *best; float& slack : slacks)
+    slack = std::max(slack - least, Trellis::kLeastSlack);
+  *best = 0;
+  const std::vector<float> to_end = trellis_.Prune(slacks, options_.lattice_beam);
+  std::vector<StateLattice::End> ends(states_.size());
+  for (size_t i = 0; i < ends.size(); ++i)
+    ends[i] = {slacks[i], is_complete ? graph_.FinalCostOf(states_[i]) : 0};
+  states_.clear();
+  return {graph_, trellis_, to_end, ends, frames_};
 }
 
 }  // namespace doppio

@@ -1,13 +1,13 @@
-// Viterbi search with a beam: the cheapest path through a graph that reads an utterance's frames.
+// Viterbi search with a beam: the cheapest paths through a graph that read an utterance's frames.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 
 #include "base/command-line.h"
-#include "fst/graph.h"
-#include "hmm/transition-model.h"
+#include "decoder/search-graph.h"
+#include "decoder/state-lattice.h"
+#include "decoder/trellis.h"
 #include "matrix/matrix.h"
 
 namespace doppio {
@@ -19,6 +19,8 @@ struct SearchOptions {
   float beam = kNever;
   int min_active = 200;
   int max_active = std::numeric_limits<int>::max();
+  /// Paths that end within this of the best are kept for the lattice.
+  float lattice_beam = 0;
 
   void Register(CommandLine& command_line, std::string_view usual_scale);
   void Check() const;
@@ -30,7 +32,7 @@ struct Path {
     int frames_before;
   };
 
-  std::vector<int> inputs;  // of each frame
+  std::vector<int> pdfs;  // of each frame
   std::vector<Output> outputs;
   double cost = 0;
   /// If no path reached a final state, this is the best of the others. If none lasted through all
@@ -38,78 +40,72 @@ struct Path {
   bool is_complete = false;
 };
 
+/// Its memory follows the beam and the recording's length, and not the size of the graph.
 class BeamSearch {
  public:
-  /// The graph's inputs are `model`'s transition-ids, or without one pdf + 1. It has no cycle of
-  /// epsilons. `word_penalty` is added to the cost of each word.
-  explicit BeamSearch(const Graph& graph, const TransitionModel* model = nullptr,
-                      float word_penalty = 0);
+  /// The graph must outlive this.
+  explicit BeamSearch(const SearchGraph& graph) : graph_(graph) {}
 
-  /// `scores` is frames x pdfs: logarithms of likelihoods, up to a constant for each frame.
-  /// `min_active` may have a value for each frame, in place of the option's.
+  /// Starts an utterance.
+  void Begin(const SearchOptions& options);
+  /// Reads its next frames. `scores` is frames x pdfs: logarithms of likelihoods, up to a constant
+  /// for each frame. `min_active` may have a value for each frame, in place of the option's.
+  void Advance(ConstMatrixView scores, std::span<const int> min_active = {});
+  /// As if the utterance ended here. More frames may follow.
+  Path BestPath() const;
+  /// Ends the utterance, and gives the paths within the lattice beam.
+  StateLattice Finish();
+
+  /// Begin(), Advance() and BestPath().
   Path Run(ConstMatrixView scores, const SearchOptions& options,
            std::span<const int> min_active = {});
 
-  /// From now on, drops each path that has too few frames left to reach a final state. Then the
-  /// beam can't lose all that do.
-  void KeepOnlyPathsThatCanEnd();
+  /// From now on, drops each path that can't reach a final state by the last frame that Advance()
+  /// is given. Then the beam can't lose all that do.
+  void KeepOnlyPathsThatCanEnd() { frames_to_end_ = graph_.FramesToEnd(); }
 
  private:
-  /// What the inner loop needs of an arc. Arcs lie in one array by state, those that read a frame
-  /// first.
-  struct Move {
-    int pdf;
-    float cost;
-    int next;
-  };
-  struct Labels {
-    int input;
-    int output;
-  };
-  struct Moves {
-    int first;
-    int first_epsilon;
-    int end;
+  /// A place of the hash table from states to this frame's nodes. An earlier node marks it as free.
+  struct Slot {
+    int state = 0;
+    int node = -1;
   };
 
-  /// The last arc of a path, and where steps_ has the rest. -1 is none.
-  struct Step {
-    int arc;
-    int previous;
-  };
-  /// The best path into a state.
-  struct Token {
-    int state;
+  /// A node of the frame before that is within the beam, and its arcs that read a frame.
+  struct Source {
+    int node;
     float cost;
-    Step last;
+    int first_arc;
+    int end_arc;
   };
 
-  float Cutoff(const SearchOptions& options);
-  /// Returns what was taken off all costs to keep them near 0.
-  float ReadFrame(ConstVectorView scores, const SearchOptions& options);
+  std::span<const Trellis::Node> last_nodes() const {
+    return std::span(trellis_.nodes).last(states_.size());
+  }
+  float Cutoff(float best, int min_active);
+  void ReadFrame(ConstVectorView scores, int min_active);
   void FollowEpsilons(float cutoff);
-  /// Returns where tokens_ has it, or -1 if its state has a better one.
-  int Offer(const Token& token);
-  int Keep(Step step);
-  void ForgetDeadSteps();
-  Path BestPath() const;
+  void Offer(int from, int arc, float cost, float score);
+  Slot& SlotOf(int state);
+  void AddNode(Slot& slot, int state, float cost);
+  /// The cost of a path that ends in each last node. If none is final, they all count as such.
+  std::vector<float> EndCosts(bool& is_complete) const;
 
-  int start_;
-  int pdfs_;
-  bool may_have_more_pdfs_;
-  std::vector<Moves> moves_of_;
-  std::vector<float> final_costs_;
-  std::vector<Move> moves_;
-  std::vector<Labels> labels_;  // of each move
-
-  std::vector<int> frames_to_end_;  // the fewest from each state; empty unless they are asked for
+  const SearchGraph& graph_;
+  SearchOptions options_;
+  std::vector<int> frames_to_end_;  // empty unless they are asked for
   int frames_left_ = 0;             // after the one that is being read
+  int frames_ = 0;
 
-  std::vector<Token> tokens_;
-  std::vector<Token> old_tokens_;  // a frame earlier
-  std::vector<int> token_of_;      // each state; stale unless that token names the state
-  std::vector<Step> steps_;
-  std::vector<int> pending_;  // tokens whose epsilons are still to follow
+  Trellis trellis_;
+  double offset_ = 0;  // taken off the last nodes' costs, to keep them near 0
+  size_t links_to_prune_ = 0;
+
+  int first_node_ = 0;       // of this frame
+  std::vector<int> states_;  // of its nodes
+  std::vector<Source> sources_;
+  std::vector<Slot> slots_;
+  std::vector<std::vector<int>> waiting_;  // by level: places in states_ with epsilons to follow
   std::vector<float> costs_;
 };
 

@@ -9,6 +9,8 @@
 #include "base/command-line.h"
 #include "base/error.h"
 #include "decoder/beam-search.h"
+#include "decoder/timed-word.h"
+#include "fst/symbol-file.h"
 #include "io/output.h"
 
 namespace doppio {
@@ -33,14 +35,23 @@ class CtmWriter {
 
   /// The path is of a graph that marks ends.
   void Write(std::string_view key, const Path& path, std::span<const std::string> words) {
-    if (!output_) return;
-    int begin = 0;
+    std::vector<TimedWord> timed;
+    double begin = 0;
     for (const auto [word, end] : path.outputs) {
-      if (word != kPause) {
-        output_->Write(fmt::format("{} 1 {:.3f} {:.3f} {}\n", key, begin * frame_shift_,
-                                   (end - begin) * frame_shift_, words[word]));
-      }
+      if (word != kPause) timed.push_back({word, begin, static_cast<double>(end)});
       begin = end;
+    }
+    Write(key, timed, words);
+  }
+
+  /// Without `names`, it writes the words' numbers.
+  void Write(std::string_view key, std::span<const TimedWord> words,
+             std::span<const std::string> names) {
+    if (!output_) return;
+    for (const auto& [word, begin, end, confidence] : words) {
+      output_->Write(fmt::format("{} 1 {:.3f} {:.3f} {}{}\n", key, begin * frame_shift_,
+                                 (end - begin) * frame_shift_, NameOfWord(word, names),
+                                 confidence ? fmt::format(" {:.3f}", *confidence) : ""));
     }
     if (output_->is_stream()) output_->Flush();
   }

@@ -1,14 +1,13 @@
 #include "fst/graph-file.h"
 
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "fst/openfst.h"
+#include "fst/symbol-file.h"
 #include "io/input.h"
-#include "io/lines.h"
 #include "io/output.h"
 
 namespace doppio {
@@ -26,22 +25,6 @@ std::string ReadFstBytes(Input& input) {
   return bytes;
 }
 
-std::vector<std::string> ReadWords(std::string_view rxfilename) {
-  std::map<int, std::string> by_number;
-  const std::string name = ForEachLine(rxfilename, [&](Fields fields) {
-    Require(fields.size() == 2, "expected a word and a number, but found {} fields", fields.size());
-    const auto [entry, is_new] = by_number.emplace(ParseNumber<int>(fields[1]), fields[0]);
-    Require(is_new, "{} is also the number of {}", entry->first, Quoted(entry->second));
-  });
-  std::vector<std::string> words;
-  for (auto& [number, word] : by_number) {
-    Require(number == std::ssize(words), "{}: no word has the number {}", name, words.size());
-    words.push_back(std::move(word));
-  }
-  Require(!words.empty(), "{}: there are no words", name);
-  return words;
-}
-
 void CheckArcs(const Graph& graph) {
   Require(graph.start >= 0 && graph.start < graph.size(), "the graph has no start");
   for (int id = 0; id < graph.size(); ++id) {
@@ -52,30 +35,14 @@ void CheckArcs(const Graph& graph) {
                   arc.cost > -kNever,
               "state {} has the damaged arc {}:{}/{} to state {}", id, arc.input, arc.output,
               arc.cost, arc.next);
+      Require(graph.inputs.empty() || arc.input <= std::ssize(graph.inputs),
+              "state {} has the input {}, but those go up to {}", id, arc.input,
+              graph.inputs.size());
       Require(graph.words.empty() || arc.output < std::ssize(graph.words),
               "state {} has the output {}, but the words go up to {}", id, arc.output,
               std::ssize(graph.words) - 1);
     }
   }
-}
-
-/// A search could go round such a cycle for ever. States that no epsilon leads to are taken away,
-/// until none is left.
-void RejectEpsilonCycles(const Graph& graph) {
-  std::vector<int> ways_in(graph.size());
-  for (const Graph::State& state : graph.states) {
-    for (const Arc& arc : state.arcs) ways_in[arc.next] += arc.input == kEpsilon ? 1 : 0;
-  }
-  std::vector<int> taken;
-  for (int id = 0; id < graph.size(); ++id) {
-    if (ways_in[id] == 0) taken.push_back(id);
-  }
-  for (size_t i = 0; i < taken.size(); ++i) {
-    for (const Arc& arc : graph.states[taken[i]].arcs) {
-      if (arc.input == kEpsilon && --ways_in[arc.next] == 0) taken.push_back(arc.next);
-    }
-  }
-  Require(std::ssize(taken) == graph.size(), "the graph has a cycle that takes no frame");
 }
 
 }  // namespace
@@ -89,12 +56,9 @@ Graph ReadGraph(std::string_view rxfilename, std::string_view words_rxfilename) 
   if (!words_rxfilename.empty()) {
     Require(!graph->marks_ends, "{} is from make-graph, and has its own table of words",
             input.name());
-    graph->words = ReadWords(words_rxfilename);
+    graph->words = ReadSymbols(words_rxfilename);
   }
-  InContext(input.name(), [&checked = *graph] {
-    CheckArcs(checked);
-    RejectEpsilonCycles(checked);
-  });
+  InContext(input.name(), [&checked = *graph] { CheckArcs(checked); });
   return std::move(*graph);
 }
 

@@ -9,7 +9,7 @@
 
 namespace doppio {
 
-/// Throws unless the graph can be searched. `words_rxfilename`, if any, has lines of `word number`
+/// Throws if the graph is damaged. `words_rxfilename`, if any, has lines of `word number`
 /// for a graph that is not one of ours.
 Graph ReadGraph(std::string_view rxfilename, std::string_view words_rxfilename = "");
 

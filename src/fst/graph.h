@@ -21,6 +21,16 @@ struct Arc {
   int next;
 };
 
+/// The transition-ids of an arc with this input, and of a loop with it.
+struct InputLabel {
+  int pdf;
+  int transition_id;
+  int loop_id;
+};
+
+/// kPdfs are pdf + 1. A chain model is one that was trained by LF-MMI.
+enum class InputKind { kPdfs, kTransitionIds, kChainTransitionIds };
+
 struct Graph {
   struct State {
     std::vector<Arc> arcs;
@@ -34,10 +44,16 @@ struct Graph {
   /// Whether each output stands where its word ends, and kPause where a pause does. That gives
   /// words their times.
   bool marks_ends = false;
-  /// Of the HMMs that it was built from, if that is known; the inputs need not reach the last.
-  int pdfs = 0;
+  /// What the inputs 1, 2, ... stand for, if that is known.
+  std::vector<InputLabel> inputs;
+  InputKind input_kind = InputKind::kPdfs;
 
   int size() const { return static_cast<int>(states.size()); }
+  size_t CountArcs() const {
+    size_t count = 0;
+    for (const State& state : states) count += state.arcs.size();
+    return count;
+  }
 
   int AddState() {
     states.emplace_back();

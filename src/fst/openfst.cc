@@ -1,12 +1,9 @@
 #include "fst/openfst.h"
 
-#include <fst/arcsort.h>
-#include <fst/connect.h>
-#include <fst/determinize.h>
-#include <fst/encode.h>
-#include <fst/minimize.h>
 #include <fst/vector-fst.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <sstream>
 #include <stdexcept>
@@ -16,14 +13,12 @@
 namespace doppio {
 namespace {
 
-using Encoder = fst::EncodeMapper<fst::StdArc>;
-
 // The name of the output symbols says that the graph marks ends, and in which format.
 const std::string kEndsTablePrefix = "doppio-word-ends-";
 const std::string kEndsTableName = kEndsTablePrefix + "1";
-constexpr const char* kPdfsTableName = "doppio-pdfs";
-// Sets of states whose costs differ by less are one.
-constexpr float kCostTolerance = 1e-4;
+// That of the input symbols gives their InputKind. Each is called pdfN/TRANSITION_ID/LOOP_ID.
+const std::array<std::string, 3> kInputTableNames = {"doppio-pdfs", "doppio-transition-ids",
+                                                     "doppio-chain-transition-ids"};
 
 fst::StdVectorFst ToFst(const Graph& graph) {
   fst::StdVectorFst result;
@@ -43,6 +38,7 @@ void CopyStates(const fst::StdExpandedFst& from, Graph& graph) {
   graph.start = from.Start();
   for (int id = 0; id < graph.size(); ++id) {
     graph.states[id].final_cost = from.Final(id).Value();
+    graph.states[id].arcs.reserve(from.NumArcs(id));
     for (fst::ArcIterator<fst::StdFst> arcs(from, id); !arcs.Done(); arcs.Next()) {
       const fst::StdArc& arc = arcs.Value();
       graph.AddArc(id, {arc.ilabel, arc.olabel, arc.weight.Value(), arc.nextstate});
@@ -60,35 +56,36 @@ std::vector<std::string> NamesIn(const fst::SymbolTable& table) {
   return names;
 }
 
-}  // namespace
-
-void DeterminizeAndMinimize(Graph& graph) {
-  fst::StdVectorFst plain = ToFst(graph);
-  graph.states.clear();
-  fst::Connect(&plain);
-  Encoder pairs(fst::kEncodeLabels, fst::ENCODE);
-  fst::Encode(&plain, &pairs);
-  fst::StdVectorFst result;
-  fst::Determinize(plain, &result, fst::DeterminizeOptions<fst::StdArc>(kCostTolerance));
-  fst::Decode(&result, pairs);
-
-  // With the costs in the labels too, minimizing does not move them.
-  Encoder triples(fst::kEncodeLabels | fst::kEncodeWeights, fst::ENCODE);
-  fst::Encode(&result, &triples);
-  fst::Minimize(&result);
-  fst::Decode(&result, triples);
-  CopyStates(result, graph);
+void CopyInputs(const fst::SymbolTable& table, Graph& graph) {
+  const auto* kind = std::find(kInputTableNames.begin(), kInputTableNames.end(), table.Name());
+  if (kind == kInputTableNames.end()) return;
+  graph.input_kind = static_cast<InputKind>(kind - kInputTableNames.begin());
+  for (int label = 1; label < static_cast<int>(table.NumSymbols()); ++label) {
+    // Release 0.1.0 wrote no transition-ids, and the label stands in for them.
+    InputLabel input{-1, label, label};
+    std::string name = table.Find(label);
+    std::replace(name.begin(), name.end(), '/', ' ');
+    std::istringstream numbers(name.substr(std::min<size_t>(name.size(), 3)));
+    numbers >> input.pdf;
+    if (!numbers.eof()) numbers >> input.transition_id >> input.loop_id;
+    Require(numbers && input.pdf >= 0 && input.pdf < (1 << 24), "the input {} has a damaged name",
+            label);
+    graph.inputs.push_back(input);
+  }
 }
+
+}  // namespace
 
 std::string ToFstBytes(const Graph& graph) {
   fst::StdVectorFst result = ToFst(graph);
   fst::SymbolTable words(graph.marks_ends ? kEndsTableName : "words");
   for (const std::string& word : graph.words) words.AddSymbol(word);
   if (!graph.words.empty()) result.SetOutputSymbols(&words);
-  fst::SymbolTable pdfs(kPdfsTableName);
-  pdfs.AddSymbol("<eps>");
-  for (int pdf = 0; pdf < graph.pdfs; ++pdf) pdfs.AddSymbol("pdf" + std::to_string(pdf));
-  if (graph.pdfs > 0) result.SetInputSymbols(&pdfs);
+  fst::SymbolTable inputs(kInputTableNames.at(static_cast<int>(graph.input_kind)));
+  inputs.AddSymbol("<eps>");
+  for (const auto [pdf, id, loop_id] : graph.inputs)
+    inputs.AddSymbol(fmt::format("pdf{}/{}/{}", pdf, id, loop_id));
+  if (!graph.inputs.empty()) result.SetInputSymbols(&inputs);
   std::ostringstream stream;
   result.Write(stream, fst::FstWriteOptions());
   return stream.str();
@@ -111,9 +108,7 @@ std::optional<Graph> FromFstBytes(const std::string& bytes) {
     Require(!graph.marks_ends || words->Name() == kEndsTableName,
             "its format is {}, but this doppio reads {}", words->Name(), kEndsTableName);
   }
-  const fst::SymbolTable* pdfs = read->InputSymbols();
-  if (pdfs != nullptr && pdfs->Name() == kPdfsTableName)
-    graph.pdfs = static_cast<int>(pdfs->NumSymbols()) - 1;
+  if (const fst::SymbolTable* inputs = read->InputSymbols()) CopyInputs(*inputs, graph);
   return graph;
 }
 

@@ -9,11 +9,6 @@
 
 namespace doppio {
 
-/// Merges the paths that begin alike, with each cost as early as it is known, and then those that
-/// end alike. A pair of labels counts as one symbol, so outputs keep their places among the inputs.
-/// Paths that read the same pairs must soon meet or part, or this does not end.
-void DeterminizeAndMinimize(Graph& graph);
-
 /// A binary FST of standard arcs, with the pdfs and the words as its tables of symbols.
 std::string ToFstBytes(const Graph& graph);
 

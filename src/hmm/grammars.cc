@@ -27,11 +27,11 @@ float Log10(double probability) { return static_cast<float>(std::log10(probabili
 /// Every unigram is there, and impossible.
 NgramModel WithWordsOf(const Lexicon& lexicon) {
   NgramModel model;
-  model.words.Add(kSentenceStart);
-  model.words.Add(kSentenceEnd);
+  model.words().Add(kSentenceStart);
+  model.words().Add(kSentenceEnd);
   for (int word = kFirstWord; word < lexicon.words().size(); ++word)
-    model.words.Add(lexicon.words()[word]);
-  for (int word = 0; word < model.words.size(); ++word) model.ngrams[{word}] = {};
+    model.words().Add(lexicon.words()[word]);
+  for (int word = 0; word < model.words().size(); ++word) model.Add({word});
   return model;
 }
 
@@ -79,29 +79,34 @@ TextCounts CountPairs(const Lexicon& lexicon, std::string_view text) {
 
 NgramModel WordLoop(const Lexicon& lexicon) {
   NgramModel model = WithWordsOf(lexicon);
-  const int choices = model.words.size() - 1;
+  const int choices = model.words().size() - 1;
   for (int word = kEnd; word <= choices; ++word)
-    model.ngrams[{word}].probability = Log10(1.0 / choices);
+    model.Add({word}).probability = Log10(1.0 / choices);
   return model;
 }
 
 NgramModel OneWord(const Lexicon& lexicon) {
   NgramModel model = WithWordsOf(lexicon);
-  for (int word = kFirstWord; word < model.words.size(); ++word) {
-    model.ngrams[{kStart, word}].probability = Log10(1.0 / (model.words.size() - kFirstWord));
-    model.ngrams[{word, kEnd}].probability = 0;
+  for (int word = kFirstWord; word < model.words().size(); ++word) {
+    model.Add({kStart, word}).probability = Log10(1.0 / (model.words().size() - kFirstWord));
+    model.Add({word, kEnd}).probability = 0;
   }
+  return model;
+}
+
+NgramModel ReadLanguageModel(std::string_view arpa) {
+  NgramModel model = NgramModel::ReadArpa(arpa);
+  Require(model.words().Find(kSentenceEnd).has_value(), "{} has no {}, so no sentence could end",
+          arpa, kSentenceEnd);
   return model;
 }
 
 NgramModel ReadLanguageModel(std::string_view arpa, std::string_view added_words,
                              const Lexicon& lexicon) {
-  NgramModel model = NgramModel::ReadArpa(arpa);
-  Require(model.words.Find(kSentenceEnd).has_value(), "{} has no {}, so no sentence could end",
-          arpa, kSentenceEnd);
+  NgramModel model = ReadLanguageModel(arpa);
   if (added_words.empty()) return model;
-  const auto start = model.ngrams.find({model.words.Find(kSentenceStart).value_or(-1)});
-  Require(start == model.ngrams.end() || start->second.back_off > NgramModel::kImpossible,
+  const auto* start = model.Find(std::array{model.words().Find(kSentenceStart).value_or(-1)});
+  Require(start == nullptr || start->back_off > NgramModel::kImpossible,
           "{} allows only the n-grams that it lists, so words can't be added to it; make it anew",
           arpa);
   ForEachLineOfWords(added_words, [&](const LineOfWords& line) {
@@ -116,7 +121,7 @@ NgramModel ReadLanguageModel(std::string_view arpa, std::string_view added_words
 
 NgramModel EstimateBigram(const Lexicon& lexicon, std::string_view text, Smoothing smoothing) {
   NgramModel model = WithWordsOf(lexicon);
-  const int choices = model.words.size() - 1;
+  const int choices = model.words().size() - 1;
   Require(smoothing != Smoothing::kAddOne || choices - 1 <= kMostWordsForAddOne,
           "adding one lists every pair, so it takes up to {} words; {} has {}", kMostWordsForAddOne,
           lexicon.name(), choices - 1);
@@ -125,20 +130,20 @@ NgramModel EstimateBigram(const Lexicon& lexicon, std::string_view text, Smoothi
     return (among[word] + 1) / (among.total + choices);
   };
   for (int word = kEnd; word <= choices; ++word)
-    model.ngrams[{word}].probability = Log10(added_one(counts.alone, word));
+    model.Add({word}).probability = Log10(added_one(counts.alone, word));
 
   for (int last = 0; last <= choices; ++last) {
     if (last == kEnd) continue;
     const Counts& after = counts.after[last];
     if (smoothing == Smoothing::kAddOne) {
-      model.ngrams[{last}].back_off = NgramModel::kImpossible;
+      model.Add({last}).back_off = NgramModel::kImpossible;
       for (int word = kEnd; word <= choices; ++word)
-        model.ngrams[{last, word}].probability = Log10(added_one(after, word));
+        model.Add({last, word}).probability = Log10(added_one(after, word));
     } else if (after.total > 0) {
       const auto kinds = static_cast<double>(after.of_word.size());
-      model.ngrams[{last}].back_off = Log10(kinds / (after.total + kinds));
+      model.Add({last}).back_off = Log10(kinds / (after.total + kinds));
       for (const auto& [word, count] : after.of_word) {
-        model.ngrams[{last, word}].probability =
+        model.Add({last, word}).probability =
             Log10((count + kinds * added_one(counts.alone, word)) / (after.total + kinds));
       }
     }

@@ -17,6 +17,9 @@ NgramModel OneWord(const Lexicon& lexicon);
 inline constexpr std::string_view kAddWordsHelp =
     "A file of the lexicon's words, to add to the language model where it lacks them";
 
+/// Throws if it can end no sentence.
+NgramModel ReadLanguageModel(std::string_view arpa);
+
 /// An ARPA file, with the words of the file `added_words`, if one is named. Throws if the lexicon
 /// lacks one of those, or the model could not reach it.
 NgramModel ReadLanguageModel(std::string_view arpa, std::string_view added_words,

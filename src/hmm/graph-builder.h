@@ -1,20 +1,20 @@
-// Turns a graph of words into one that a search can follow frame by frame: words become phones,
-// phones become the states of their HMMs, and each state gets its loop.
-//
-// The result reads pdf + 1 for each frame, and writes each word where it ends.
+// Turns a graph of words into the WFST that a search follows frame by frame: words become phones,
+// and phones the states of their HMMs. The result writes each word where it ends.
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "base/command-line.h"
 #include "fst/graph.h"
-#include "hmm/hmm-set.h"
+#include "hmm/hmm-arcs.h"
 #include "hmm/lexicon.h"
 
 namespace doppio {
 
 struct GraphOptions {
   bool optional_silence = true;
+  bool transition_ids = false;  // as inputs, even where pdf + 1 would do
 
   void Register(CommandLine& command_line);
 };
@@ -26,22 +26,21 @@ class GraphBuilder {
  public:
   GraphBuilder(std::string_view hmms_rxfilename, std::string_view lexicon_rxfilename,
                const GraphOptions& options);
+  GraphBuilder(const GraphBuilder&) = delete;
+  GraphBuilder& operator=(const GraphBuilder&) = delete;
 
   const HmmSet& hmms() const { return hmms_; }
   const Lexicon& lexicon() const { return lexicon_; }
   const GraphOptions& options() const { return options_; }
 
-  /// For a graph that is searched once, and so not worth making small. It has no names.
-  Graph BuildPlain(const Graph& words) const;
-  /// The same paths at the same costs, sharing their beginnings and ends. There must be one.
-  Graph BuildCompact(const Graph& words) const;
+  /// The result has no names for its words. `show_progress` is given its states so far.
+  Graph Build(const Graph& words, const std::function<void(int)>& show_progress = nullptr) const;
 
  private:
-  Graph SpellOut(const Graph& words) const;
-
   HmmSet hmms_;
   Lexicon lexicon_;
   GraphOptions options_;
+  HmmArcs arcs_;
 };
 
 }  // namespace doppio

@@ -1,56 +1,39 @@
 #include "hmm/hmm-set.h"
 
 #include <algorithm>
-#include <optional>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "io/lines.h"
-#include "io/output.h"
 
 namespace doppio {
 namespace {
 
-constexpr std::string_view kMagic = "doppio-hmms";
-constexpr int kFormatVersion = 1;
-
-void CheckHead(Fields fields) {
-  Require(fields.size() == 2 && fields[0] == kMagic,
-          "expected '{} {}', as hmm-init writes, but found {}", kMagic, kFormatVersion,
-          Quoted(fields[0]));
-  Require(ParseNumber<int>(fields[1]) == kFormatVersion,
-          "the format's version is {}, but this doppio reads {}", fields[1], kFormatVersion);
+void CheckTopology(const Topology& topology) {
+  const int size = static_cast<int>(topology.size());
+  Require(size >= 1 && size <= HmmSet::kMostStates, "it needs 1 to {} states, not {}",
+          HmmSet::kMostStates, size);
+  for (int s = 0; s < size; ++s) {
+    const auto& [forward, loop, transitions] = topology[s];
+    Require(std::min(forward, loop) >= 0 && std::max(forward, loop) < 2 * size,
+            "state {} has no pdf class", s);
+    std::vector<bool> is_reached(size + 1);
+    for (const auto [to, probability] : transitions) {
+      Require(to >= 0 && to <= size && !is_reached[to] && probability > 0 && probability <= 1,
+              "state {} has the transition {}:{}", s, to, probability);
+      is_reached[to] = true;
+    }
+    Require(std::find(is_reached.begin() + s + 1, is_reached.end(), true) != is_reached.end(),
+            "state {} leads to no later one", s);
+  }
 }
 
-/// `states N phones NAME...` or `ctc phones NAME...`
-HmmSet ParsePhones(Fields fields) {
-  const bool is_ctc = fields[0] == "ctc";
-  const size_t head = is_ctc ? 2 : 3;
-  Require(fields.size() > head && (is_ctc || fields[0] == "states") && fields[head - 1] == "phones",
-          "expected 'states N phones NAME...' or 'ctc phones NAME...'");
-  SymbolTable phones;
-  for (const std::string_view phone : fields.subspan(head)) {
-    Require(!phones.Find(phone), "the phone {} occurs twice", Quoted(phone));
-    phones.Add(phone);
-  }
-  if (is_ctc) return HmmSet::ForCtc(std::move(phones));
-  return {std::move(phones), ParseNumber<int>(fields[1])};
-}
-
-/// `split PDF left|right NAME...`
-void ParseSplit(Fields fields, HmmSet& hmms) {
-  Require(
-      fields.size() > 3 && fields[0] == "split" && (fields[2] == "left" || fields[2] == "right"),
-      "expected 'split PDF left|right PHONE...' or 'end'");
-  Question question{.is_left = fields[2] == "left"};
-  for (const std::string_view name : fields.subspan(3)) {
-    const std::optional<int> phone = hmms.phones().Find(name);
-    if (!phone) Fail("there is no phone {}", Quoted(name));
-    question.phones.push_back(*phone);
-  }
-  std::ranges::sort(question.phones);
-  hmms.Split(ParseNumber<int>(fields[1]), std::move(question));
+std::vector<Topology> PlainTopologies(int phones, int states) {
+  // With one state, an alignment would not show where a phone follows itself.
+  Require(states >= 2 && states <= HmmSet::kMostStates, "a phone needs 2 to {} states, not {}",
+          HmmSet::kMostStates, states);
+  return {static_cast<size_t>(phones), ChainOf(states)};
 }
 
 }  // namespace
@@ -59,82 +42,62 @@ bool Question::Holds(Neighbours neighbours) const {
   return std::ranges::binary_search(phones, is_left ? neighbours.left : neighbours.right);
 }
 
-HmmSet::HmmSet(SymbolTable phones, int states) {
-  // With one state, an alignment would not show where a phone follows itself.
-  Require(states >= 2 && states <= kMostStates, "a phone needs 2 to {} states, not {}", kMostStates,
-          states);
-  AddPhones(std::move(phones), states);
-}
-
-HmmSet HmmSet::ForCtc(SymbolTable phones) {
-  HmmSet hmms;
-  hmms.AddPhones(std::move(phones), 1);
-  return hmms;
-}
-
-HmmSet HmmSet::ReadCtc(std::string_view rxfilename) {
-  HmmSet hmms = Read(rxfilename);
-  Require(hmms.is_ctc(), "{} has HMMs of {} states; those for CTC come from hmm-init --ctc",
-          rxfilename, hmms.states());
-  return hmms;
-}
-
-void HmmSet::AddPhones(SymbolTable phones, int states) {
-  phones_ = std::move(phones);
-  states_ = states;
+HmmSet::HmmSet(SymbolTable phones, std::vector<Topology> topologies)
+    : phones_(std::move(phones)), topologies_(std::move(topologies)) {
+  Require(phones_.size() > 0, "there are no phones");
   for (int phone = 0; phone < phones_.size(); ++phone) {
-    for (int state = 0; state < states; ++state) owners_.push_back({phone, state});
+    InContext("the phone " + Quoted(phones_[phone]), [&] { CheckTopology(topologies_[phone]); });
+    first_roots_.push_back(leaves());
+    for (int c = 0; c < CountPdfClasses(topologies_[phone]); ++c) owners_.push_back({phone, c});
   }
   branches_.resize(owners_.size());
 }
 
-HmmSet HmmSet::Read(std::string_view rxfilename) {
-  std::optional<HmmSet> hmms;
-  bool has_head = false;
-  bool has_ended = false;
-  const std::string name = ForEachLine(rxfilename, [&](Fields fields) {
-    Require(!has_ended, "there is more after 'end'");
-    if (!std::exchange(has_head, true)) {
-      CheckHead(fields);
-    } else if (!hmms) {
-      hmms = ParsePhones(fields);
-    } else if (fields[0] == "end") {
-      has_ended = true;
-    } else {
-      ParseSplit(fields, *hmms);
-    }
-  });
-  if (!hmms || !has_ended) Fail("{}: the HMMs are cut short, before the line 'end'", name);
-  return std::move(*hmms);
+HmmSet::HmmSet(const SymbolTable& phones, int states)
+    : HmmSet(phones, PlainTopologies(phones.size(), states)) {
+  states_ = states;
 }
 
-void HmmSet::Write(std::string_view wxfilename) const {
-  std::vector<std::string> splits(pdfs());  // the line that makes each pdf
-  for (int pdf = 0; pdf < pdfs(); ++pdf) {
-    for (const Branch& branch : branches_[pdf]) {
-      std::string& line = splits[branch.pdf];
-      line = fmt::format("split {} {}", pdf, branch.question.is_left ? "left" : "right");
-      for (const int phone : branch.question.phones) line += " " + phones_[phone];
-      line += "\n";
-    }
-  }
-  Output output(wxfilename);
-  output.Write(fmt::format("{} {}\n{} phones", kMagic, kFormatVersion,
-                           is_ctc() ? "ctc" : fmt::format("states {}", states_)));
-  for (const std::string& phone : phones_.names()) output.Write(" " + phone);
-  output.Write("\n");
-  for (const std::string& line : splits) output.Write(line);
-  output.Write("end\n");
-  output.Close();
+HmmSet HmmSet::ForCtc(const SymbolTable& phones) {
+  HmmSet hmms(phones, std::vector(phones.size(), ChainOf(1)));
+  hmms.states_ = 1;
+  return hmms;
+}
+
+int HmmSet::states() const {
+  Require(is_plain(),
+          "this needs HMMs from hmm-init or hmm-tie; Kaldi's serve only for graphs and for "
+          "align-words");
+  return states_;
 }
 
 int HmmSet::PdfOf(PhoneState state, Neighbours neighbours) const {
   const auto holds = [&](const Branch& branch) { return branch.question.Holds(neighbours); };
-  for (int pdf = state.phone * states_ + state.state;;) {
-    const auto branch = std::ranges::find_if(branches_[pdf], holds);
-    if (branch == branches_[pdf].end()) return pdf;
-    pdf = branch->pdf;
+  for (int leaf = RootOf(state);;) {
+    const auto branch = std::ranges::find_if(branches_[leaf], holds);
+    if (branch == branches_[leaf].end()) return is_plain() ? leaf : pdf_of_leaf_[leaf];
+    leaf = branch->leaf;
   }
+}
+
+std::vector<int> HmmSet::ContextClasses(int phone, bool is_left) const {
+  std::vector<std::vector<int>> answers(
+      std::max(phones_.size(), edge() + 1));  // the leaves that take each
+  std::vector<int> leaves;
+  for (int c = 0; c < CountPdfClasses(topologies_[phone]); ++c)
+    leaves.push_back(RootOf({phone, c}));
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    for (const auto& [question, leaf] : branches_[leaves[i]]) {
+      leaves.push_back(leaf);
+      if (question.is_left != is_left) continue;
+      for (const int neighbour : question.phones) answers[neighbour].push_back(leaf);
+    }
+  }
+  std::map<std::vector<int>, int> first_with;
+  std::vector<int> classes(answers.size());
+  for (int i = 0; i < std::ssize(answers); ++i)
+    classes[i] = first_with.emplace(answers[i], i).first->second;
+  return classes;
 }
 
 void HmmSet::CheckPdf(int pdf) const {
@@ -147,13 +110,26 @@ PhoneState HmmSet::OwnerOf(int pdf) const {
   return owners_[pdf];
 }
 
-int HmmSet::Split(int pdf, Question question) {
+int HmmSet::Split(int leaf, Question question) {
   Require(!is_ctc(), "CTC's phones don't depend on their neighbours");
-  const int fresh = pdfs();
-  owners_.push_back(OwnerOf(pdf));
-  branches_[pdf].push_back({std::move(question), fresh});
+  Require(pdf_of_leaf_.empty(), "the leaves have their pdfs already");
+  Require(leaf >= 0 && leaf < leaves(), "{} is none of the trees' leaves, which go from 0 to {}",
+          leaf, leaves() - 1);
+  const int fresh = leaves();
+  owners_.push_back(owners_[leaf]);
+  branches_[leaf].push_back({std::move(question), fresh});
   branches_.emplace_back();
   return fresh;
+}
+
+void HmmSet::SetPdfs(std::vector<int> pdf_of_leaf) {
+  constexpr int kMostPdfs = 1 << 24;
+  Require(std::ssize(pdf_of_leaf) == leaves(), "there are {} pdfs for {} leaves",
+          pdf_of_leaf.size(), leaves());
+  const auto [least, most] = std::ranges::minmax(pdf_of_leaf);
+  Require(least >= 0 && most < kMostPdfs, "pdfs must be from 0 to {}", kMostPdfs - 1);
+  pdfs_ = most + 1;
+  pdf_of_leaf_ = std::move(pdf_of_leaf);
 }
 
 std::vector<StateInContext> StatesInContext(const HmmSet& hmms, std::span<const int> alignment) {

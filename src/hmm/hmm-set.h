@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hmm/symbol-table.h"
+#include "hmm/topology.h"
 
 namespace doppio {
 
@@ -16,7 +17,7 @@ inline constexpr int kBlankPhone = kSilence;
 
 struct PhoneState {
   int phone;
-  int state;  // from 0
+  int state;  // from 0; in a topology with other pdf classes than states, the class
 
   bool operator==(const PhoneState&) const = default;
 };
@@ -36,17 +37,19 @@ struct Question {
   bool Holds(Neighbours neighbours) const;
 };
 
-/// A phone is a chain of states, each of which lasts a frame or more; staying and leaving cost the
-/// same. Each state has a tree of questions, whose leaves are the pdfs.
+/// Each phone has a topology, and each of its pdf classes a decision tree. In plain HMMs, which are
+/// those that doppio makes, a phone is a chain of states, and each leaf has a pdf of its own.
 class HmmSet {
  public:
   static constexpr int kMostStates = 20;
 
-  /// Without trees: state s of phone p has the pdf p x states + s.
-  HmmSet(SymbolTable phones, int states);
+  /// Plain, and without trees: state s of phone p has the pdf p x states + s.
+  HmmSet(const SymbolTable& phones, int states);
   /// For a network that was trained by CTC. Phone p has one state with the pdf p, and silence is
   /// the blank, which may stand between any two phones and must between two that are equal.
-  static HmmSet ForCtc(SymbolTable phones);
+  static HmmSet ForCtc(const SymbolTable& phones);
+  /// With a topology for each phone. Split() its trees, and then give the leaves their pdfs.
+  HmmSet(SymbolTable phones, std::vector<Topology> topologies);
 
   static HmmSet Read(std::string_view rxfilename);
   /// Throws unless they are for CTC.
@@ -54,34 +57,47 @@ class HmmSet {
   void Write(std::string_view wxfilename) const;
 
   const SymbolTable& phones() const { return phones_; }
-  int states() const { return states_; }
-  int pdfs() const { return static_cast<int>(owners_.size()); }
+  const Topology& TopologyOf(int phone) const { return topologies_[phone]; }
+  bool is_plain() const { return states_ > 0; }
+  /// Of each phone. Throws unless they are plain.
+  int states() const;
+  int pdfs() const { return is_plain() ? leaves() : pdfs_; }
   bool is_ctc() const { return states_ == 1; }
-  bool has_context() const { return pdfs() > phones_.size() * states_; }
+  /// The neighbour at an utterance's ends: silence in plain HMMs, and else one past the last phone.
+  int edge() const { return is_plain() ? kSilence : phones_.size(); }
 
   int PdfOf(PhoneState state, Neighbours neighbours) const;
-  /// Both throw if there is no such pdf.
+  /// For each neighbour on that side, with the edge, the first that this phone's trees can't tell
+  /// from it.
+  std::vector<int> ContextClasses(int phone, bool is_left) const;
+  /// Throws if there is no such pdf.
   void CheckPdf(int pdf) const;
+  /// For plain HMMs.
   PhoneState OwnerOf(int pdf) const;
 
-  /// Gives a new pdf to those of `pdf`'s contexts for which the question holds, and returns it.
-  int Split(int pdf, Question question);
+  int leaves() const { return static_cast<int>(owners_.size()); }
+  /// The leaf with which a tree starts.
+  int RootOf(PhoneState state) const { return first_roots_[state.phone] + state.state; }
+  /// Gives a new leaf to those of `leaf`'s contexts for which the question holds, and returns it.
+  int Split(int leaf, Question question);
+  void SetPdfs(std::vector<int> pdf_of_leaf);
 
  private:
-  /// A tree is kept as the splits that grew it: the first that holds leads to its new pdf, whose
+  /// A tree is kept as the splits that grew it: the first that holds leads to its new leaf, whose
   /// own splits follow.
   struct Branch {
     Question question;
-    int pdf;
+    int leaf;
   };
 
-  HmmSet() = default;
-  void AddPhones(SymbolTable phones, int states);
-
   SymbolTable phones_;
-  int states_ = 0;
-  std::vector<PhoneState> owners_;             // of each pdf
-  std::vector<std::vector<Branch>> branches_;  // of each pdf, the oldest first
+  int states_ = 0;  // unless they are plain
+  std::vector<Topology> topologies_;
+  std::vector<int> first_roots_;               // of each phone
+  std::vector<PhoneState> owners_;             // of each leaf
+  std::vector<std::vector<Branch>> branches_;  // of each leaf, the oldest first
+  std::vector<int> pdf_of_leaf_;               // empty if they are plain
+  int pdfs_ = 0;
 };
 
 struct StateInContext {

@@ -13,6 +13,8 @@
 namespace doppio {
 namespace {
 
+constexpr size_t kMostPhones = 1000;  // graphs are built by recursion over them
+
 /// HMMs keep the bytes of the lexicon that they were made from, which may be in another form of
 /// Unicode. A phone that would become an earlier one keeps its number, under a name that none has.
 SymbolTable NormalisedPhones(const SymbolTable& phones) {
@@ -22,6 +24,21 @@ SymbolTable NormalisedPhones(const SymbolTable& phones) {
     normalised.Add(normalised.Find(name) ? phone + " " : name);
   }
   return normalised;
+}
+
+/// Kaldi marks a phone by its place: at the word's beginning, inside, at its end, or single.
+std::string_view MarkFor(size_t place, size_t phones) {
+  if (phones == 1) return "_S";
+  return place == 0 ? "_B" : place + 1 == phones ? "_E" : "_I";
+}
+
+/// The phones, and those that are marked also without their marks.
+SymbolTable WithUnmarked(const SymbolTable& phones) {
+  SymbolTable all = phones;
+  for (const std::string& phone : phones.names()) {
+    if (phone.ends_with("_S")) all.Add(phone.substr(0, phone.size() - 2));
+  }
+  return all;
 }
 
 void Insert(Lexicon::Pronunciation spoken, std::vector<Lexicon::Pronunciation>& known) {
@@ -39,7 +56,7 @@ void Insert(Lexicon::Pronunciation spoken, std::vector<Lexicon::Pronunciation>& 
 
 Lexicon::Lexicon(std::string_view rxfilename, const SymbolTable* phones)
     : phones_(phones != nullptr ? NormalisedPhones(*phones) : SymbolTable()) {
-  const LexiconFile file = ReadLexiconFile(rxfilename, phones_);
+  const LexiconFile file = ReadLexiconFile(rxfilename, WithUnmarked(phones_));
   name_ = file.name;
   words_.Add("<eps>");
   words_.Add(kPauseWord);
@@ -48,7 +65,12 @@ Lexicon::Lexicon(std::string_view rxfilename, const SymbolTable* phones)
     const int word = words_.Add(entry.word);
     if (word == kEpsilon) Fail("{}: <eps> can't be a word", file.Place(entry));
     Pronunciation spoken{.cost = std::log(1 / entry.probability)};
-    for (const std::string& phone : entry.phones) {
+    if (entry.phones.size() > kMostPhones)
+      Fail("{}: a word can have at most {} phones", file.Place(entry), kMostPhones);
+    for (std::string phone : entry.phones) {
+      if (phones != nullptr && phones_.Find(phone + "_S") && phones_.Find(phone + "_B") &&
+          phones_.Find(phone + "_I"))
+        phone += MarkFor(spoken.phones.size(), entry.phones.size());
       if (phones != nullptr && !phones_.Find(phone)) {
         Fail("{}: the phone {} has no HMM{}", file.Place(entry), Quoted(phone),
              Suggestion(phone, phones_.names()));

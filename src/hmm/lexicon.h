@@ -27,7 +27,8 @@ class Lexicon {
   };
 
   /// Reads any of the forms in lexicon-file.h. With `phones`, those are their numbers, and any
-  /// other is an error; without, they are numbered as they come.
+  /// other is an error; without, they are numbered as they come. If `phones` has Kaldi's marks for
+  /// the place in a word, as in AA_B, the lexicon's phones get those.
   explicit Lexicon(std::string_view rxfilename, const SymbolTable* phones = nullptr);
 
   const std::string& name() const { return name_; }

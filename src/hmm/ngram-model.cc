@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -87,20 +88,22 @@ class ArpaParser {
     Require(fields.size() == order_ + 1 || fields.size() == order_ + 2,
             "expected a probability, {} word(s) and perhaps a back-off, but found {} fields",
             order_, fields.size());
-    NgramModel::Scores scores{.probability = ParseLog(fields[0])};
+    NgramModel::Scores scores{.probability = ParseLog(fields[0]), .is_listed = true};
     Require(scores.probability < kMostRounding, "{} is no logarithm of a probability",
             Quoted(fields[0]));
     if (fields.size() == order_ + 2) scores.back_off = ParseLog(fields.back());
     if (order_ == counts_.size()) scores.back_off = 0;  // no history is that long
-    std::vector<int> words;
+    ngram_.clear();
     for (const std::string_view word : fields.subspan(1, order_))
-      words.push_back(model_.words.Add(word));
-    const auto [entry, is_new] = model_.ngrams.emplace(std::move(words), scores);
+      ngram_.push_back(model_.words().Add(word));
+    const bool is_new = model_.Find(ngram_) == nullptr;
     Require(is_new || has_other_forms_, "this n-gram occurs twice");
-    if (scores.probability > entry->second.probability) entry->second = scores;
+    NgramModel::Scores& listed = model_.Add(ngram_);
+    if (is_new || scores.probability > listed.probability) listed = scores;
   }
 
   NgramModel model_;
+  std::vector<int> ngram_;
   std::vector<int64_t> counts_;   // that the head promises, of order 1, 2, ...
   size_t order_ = 0;              // of the current section; 0 in the head
   bool has_other_forms_ = false;  // of Unicode, so that two n-grams may have become one
@@ -117,19 +120,44 @@ NgramModel NgramModel::ReadArpa(std::string_view rxfilename) {
   return InContext(name, [&] { return parser.Finish(); });
 }
 
+NgramModel::NgramModel() : scores_(1) { ngrams_.Add({kAbsent, kAbsent}); }
+
+const NgramModel::Scores* NgramModel::Find(std::span<const int> words) const {
+  int ngram = kEmpty;
+  for (const int word : words) {
+    ngram = Find(ngram, word);
+    if (ngram == kAbsent) return nullptr;
+  }
+  return scores_[ngram].is_listed ? &scores_[ngram] : nullptr;
+}
+
+NgramModel::Scores& NgramModel::Add(std::span<const int> words) {
+  int ngram = kEmpty;
+  for (const int word : words) ngram = ngrams_.Add({ngram, word}).first;
+  scores_.resize(size());
+  scores_[ngram].is_listed = true;
+  return scores_[ngram];
+}
+
 void NgramModel::AddWord(std::string_view word) {
-  const float even_share = -std::log10(static_cast<float>(words.size() + 1));
-  Scores& scores = ngrams[{words.Add(word)}];
+  const float even_share = -std::log10(static_cast<float>(words_.size() + 1));
+  Scores& scores = Add({words_.Add(word)});
   if (scores.probability <= kImpossible) scores.probability = even_share;
 }
 
 void NgramModel::WriteArpa(std::string_view wxfilename) const {
+  std::map<std::vector<int>, Scores> sorted;
+  for (int last = 0; last < size(); ++last) {
+    std::vector<int> ngram;
+    for (int i = last; i != kEmpty; i = HistoryOf(i)) ngram.insert(ngram.begin(), WordOf(i));
+    if (scores_[last].is_listed) sorted.emplace(std::move(ngram), scores_[last]);
+  }
   std::vector<std::string> sections;
-  for (const auto& [ngram, scores] : ngrams) {
+  for (const auto& [ngram, scores] : sorted) {
     sections.resize(std::max(sections.size(), ngram.size()));
     std::string& text = sections[ngram.size() - 1];
     text += fmt::format("{:.7g}", scores.probability);
-    for (size_t i = 0; i < ngram.size(); ++i) text += (i == 0 ? "\t" : " ") + words[ngram[i]];
+    for (size_t i = 0; i < ngram.size(); ++i) text += (i == 0 ? "\t" : " ") + words_[ngram[i]];
     text += scores.back_off == 0 ? "\n" : fmt::format("\t{:.7g}\n", scores.back_off);
   }
   Output output(wxfilename);

@@ -1,76 +1,77 @@
 #include "hmm/transition-model.h"
 
-#include <map>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "io/object-reader.h"
+#include "io/output.h"
 
 namespace doppio {
 namespace {
 
-/// For each state of a phone, where its arcs lead.
-using PhoneTopology = std::vector<std::vector<int>>;
+using Topologies = std::map<int, Topology>;
 
-struct Topology {
-  std::vector<PhoneTopology> entries;
-  std::map<int, int> entry_of_phone;
-
-  const std::vector<int>& Arcs(int phone, int state) const {
-    const auto found = entry_of_phone.find(phone);
-    Require(found != entry_of_phone.end() && found->second < std::ssize(entries),
-            "the topology has no phone {}", phone);
-    const PhoneTopology& states = entries[found->second];
-    Require(state >= 0 && state < std::ssize(states), "phone {} has no state {}", phone, state);
-    return states[state];
-  }
-};
-
-Topology ReadBinaryTopology(ObjectReader& reader) {
-  Topology topology;
-  reader.ReadIntVector();  // the phones, which the next list implies
-  int phone = 0;
-  for (const int entry : reader.ReadIntVector()) {
-    if (entry >= 0) topology.entry_of_phone[phone] = entry;
-    ++phone;
-  }
-  int entries = reader.ReadInt();
-  const bool has_loop_classes = entries == -1;
-  if (has_loop_classes) entries = reader.ReadCount("entries");
-  for (; entries > 0; --entries) {
-    PhoneTopology& states = topology.entries.emplace_back();
-    for (int count = reader.ReadCount("states"); count > 0; --count) {
-      for (int classes = has_loop_classes ? 2 : 1; classes > 0; --classes) reader.ReadInt();
-      std::vector<int>& arcs = states.emplace_back();
-      for (int left = reader.ReadCount("arcs"); left > 0; --left) {
-        arcs.push_back(reader.ReadInt());
-        reader.ReadFloat();
-      }
-    }
-  }
-  reader.ExpectToken("</Topology>");
+/// Kaldi's files list a last state that takes no frame.
+Topology WithoutEnd(Topology topology) {
+  constexpr size_t kMostTransitions = 1000;
+  size_t transitions = topology.size();
+  for (const HmmState& state : topology) transitions += state.transitions.size();
+  Require(transitions <= kMostTransitions, "a phone has over {} states and transitions",
+          kMostTransitions);
+  if (!topology.empty() && topology.back().transitions.empty()) topology.pop_back();
   return topology;
 }
 
-/// From after `<State>`.
-std::vector<int> ReadTextState(ObjectReader& reader, int number) {
-  Require(reader.ReadInt() == number, "expected state {}", number);
-  std::vector<int> arcs;
-  for (std::string token; (token = reader.ReadToken()) != "</State>";) {
-    const bool is_arc = token == "<Transition>";
-    Require(is_arc || token.ends_with("PdfClass>"), "state {} has the token {}", number,
-            Quoted(token));
-    const int value = reader.ReadInt();
-    if (!is_arc) continue;
-    arcs.push_back(value);
-    reader.ReadFloat();
+Topologies ReadBinaryTopologies(ObjectReader& reader) {
+  reader.ReadIntVector();  // the phones, which the next list implies
+  const std::vector<int> entry_of_phone = reader.ReadIntVector();
+  int count = reader.ReadInt();
+  const bool has_loop_classes = count == -1;
+  if (has_loop_classes) count = reader.ReadCount("entries");
+  std::vector<Topology> entries;
+  for (; count > 0; --count) {
+    Topology topology;
+    for (int states = reader.ReadCount("states"); states > 0; --states) {
+      HmmState& state = topology.emplace_back();
+      state.forward_class = reader.ReadInt();
+      state.loop_class = has_loop_classes ? reader.ReadInt() : state.forward_class;
+      for (int left = reader.ReadCount("arcs"); left > 0; --left)
+        state.transitions.push_back({reader.ReadInt(), reader.ReadFloat()});
+    }
+    entries.push_back(WithoutEnd(std::move(topology)));
   }
-  return arcs;
+  reader.ExpectToken("</Topology>");
+  Topologies topologies;
+  for (int phone = 0; phone < std::ssize(entry_of_phone); ++phone) {
+    const int entry = entry_of_phone[phone];
+    if (entry >= 0 && entry < std::ssize(entries)) topologies[phone] = entries[entry];
+  }
+  return topologies;
 }
 
-Topology ReadTextTopology(ObjectReader& reader) {
-  Topology topology;
+/// From after `<State>`.
+HmmState ReadTextState(ObjectReader& reader, int number) {
+  Require(reader.ReadInt() == number, "expected state {}", number);
+  HmmState state{-1, -1};
+  for (std::string token; (token = reader.ReadToken()) != "</State>";) {
+    if (token == "<Transition>") {
+      state.transitions.push_back({reader.ReadInt(), reader.ReadFloat()});
+      continue;
+    }
+    Require(token.ends_with("PdfClass>"), "state {} has the token {}", number, Quoted(token));
+    state.loop_class = reader.ReadInt();
+    if (token != "<SelfLoopPdfClass>") state.forward_class = state.loop_class;
+  }
+  return state;
+}
+
+Topologies ReadTextTopologies(ObjectReader& reader) {
   // Takes a token, and says whether it is `more` and not `end`.
   const auto goes_on = [&](std::string_view more, std::string_view end) {
     const std::string token = reader.ReadToken();
@@ -78,67 +79,113 @@ Topology ReadTextTopology(ObjectReader& reader) {
             Quoted(token));
     return token == more;
   };
+  Topologies topologies;
   while (goes_on("<TopologyEntry>", "</Topology>")) {
     reader.ExpectToken("<ForPhones>");
-    while (reader.Peek() != '<') {
-      topology.entry_of_phone[reader.ReadInt()] = static_cast<int>(topology.entries.size());
-    }
+    std::vector<int> phones;
+    while (reader.Peek() != '<') phones.push_back(reader.ReadInt());
     reader.ExpectToken("</ForPhones>");
-    PhoneTopology& states = topology.entries.emplace_back();
-    while (goes_on("<State>", "</TopologyEntry>")) {
-      states.push_back(ReadTextState(reader, static_cast<int>(states.size())));
-    }
+    Topology topology;
+    while (goes_on("<State>", "</TopologyEntry>"))
+      topology.push_back(ReadTextState(reader, static_cast<int>(topology.size())));
+    topology = WithoutEnd(std::move(topology));
+    for (const int phone : phones) topologies[phone] = topology;
   }
-  return topology;
+  return topologies;
 }
 
-/// Each state that is listed takes an id for each of its arcs.
-std::vector<int> ReadPdfs(ObjectReader& reader, bool& is_chain) {
-  reader.ExpectToken("<TransitionModel>");
-  reader.ExpectToken("<Topology>");
-  const Topology topology = reader.binary() ? ReadBinaryTopology(reader) : ReadTextTopology(reader);
-  const std::string list = reader.ReadToken();
-  Require(list == "<Triples>" || list == "<Tuples>", "expected <Triples> or <Tuples> but found {}",
-          Quoted(list));
-  std::vector<int> pdfs;
-  for (int left = reader.ReadCount("states"); left > 0; --left) {
-    const int phone = reader.ReadInt();
-    const int state = reader.ReadInt();
-    const int forward = reader.ReadCount("pdfs");
-    const int loop = list == "<Tuples>" ? reader.ReadCount("pdfs") : forward;
-    is_chain = is_chain || loop != forward;
-    for (const int next : topology.Arcs(phone, state))
-      pdfs.push_back(next == state ? loop : forward);
+std::string FormatEntry(int phone, const Topology& topology, bool has_loop_classes) {
+  std::string text = fmt::format("<TopologyEntry>\n<ForPhones> {} </ForPhones>\n", phone);
+  for (size_t s = 0; s < topology.size(); ++s) {
+    const auto& [forward, loop, transitions] = topology[s];
+    text += has_loop_classes ? fmt::format("<State> {} <ForwardPdfClass> {} <SelfLoopPdfClass> {} ",
+                                           s, forward, loop)
+                             : fmt::format("<State> {} <PdfClass> {} ", s, forward);
+    for (const auto [to, probability] : transitions)
+      text += fmt::format("<Transition> {} {} ", to, probability);
+    text += "</State>\n";
   }
-  reader.ExpectToken("</" + list.substr(1));
-  reader.ExpectToken("<LogProbs>");
-  const size_t count = reader.ReadVector().size();
-  Require(count == pdfs.size() + 1, "there are {} transitions but {} probabilities", pdfs.size(),
-          count - 1);
-  reader.ExpectToken("</LogProbs>");
-  reader.ExpectToken("</TransitionModel>");
-  return pdfs;
+  return text + fmt::format("<State> {} </State>\n</TopologyEntry>\n", topology.size());
 }
 
 }  // namespace
 
+TransitionModel::TransitionModel(std::map<int, Topology> topologies, std::vector<Tuple> tuples)
+    : topologies_(std::move(topologies)), tuples_(std::move(tuples)), log_probabilities_(1) {
+  for (const auto [phone, state, forward, loop] : tuples_) {
+    const auto found = topologies_.find(phone);
+    Require(found != topologies_.end(), "the topology has no phone {}", phone);
+    Require(state >= 0 && state < std::ssize(found->second), "phone {} has no state {}", phone,
+            state);
+    first_ids_.push_back(ids() + 1);
+    for (const auto [to, probability] : found->second[state].transitions) {
+      pdfs_.push_back(to == state ? loop : forward);
+      log_probabilities_.push_back(std::log(probability));
+    }
+  }
+}
+
 TransitionModel TransitionModel::Read(ObjectReader& reader) {
-  TransitionModel model;
-  model.pdfs_ = ReadPdfs(reader, model.is_chain_);
+  reader.ExpectToken("<TransitionModel>");
+  reader.ExpectToken("<Topology>");
+  Topologies topologies =
+      reader.binary() ? ReadBinaryTopologies(reader) : ReadTextTopologies(reader);
+  const std::string list = reader.ReadToken();
+  Require(list == "<Triples>" || list == "<Tuples>", "expected <Triples> or <Tuples> but found {}",
+          Quoted(list));
+  std::vector<Tuple> tuples;
+  for (int left = reader.ReadCount("states"); left > 0; --left) {
+    Tuple& tuple =
+        tuples.emplace_back(Tuple{reader.ReadInt(), reader.ReadInt(), reader.ReadCount("pdfs"), 0});
+    tuple.loop_pdf = list == "<Tuples>" ? reader.ReadCount("pdfs") : tuple.forward_pdf;
+  }
+  reader.ExpectToken("</" + list.substr(1));
+  TransitionModel model(std::move(topologies), std::move(tuples));
+  reader.ExpectToken("<LogProbs>");
+  model.log_probabilities_ = reader.ReadVector();
+  Require(std::ssize(model.log_probabilities_) == model.ids() + 1,
+          "there are {} transitions but {} probabilities", model.ids(),
+          std::ssize(model.log_probabilities_) - 1);
+  reader.ExpectToken("</LogProbs>");
+  reader.ExpectToken("</TransitionModel>");
   return model;
+}
+
+void TransitionModel::Write(std::string_view wxfilename) const {
+  const bool has_loop_classes = std::ranges::any_of(topologies_, [](const auto& entry) {
+    return std::ranges::any_of(entry.second, [](const HmmState& state) {
+      return state.forward_class != state.loop_class;
+    });
+  });
+  const std::string_view list = has_loop_classes ? "Tuples" : "Triples";
+  std::string text = "<TransitionModel>\n<Topology>\n";
+  for (const auto& [phone, topology] : topologies_)
+    text += FormatEntry(phone, topology, has_loop_classes);
+  text += fmt::format("</Topology>\n<{}> {}\n", list, tuples_.size());
+  for (const auto [phone, state, forward, loop] : tuples_) {
+    text += fmt::format("{} {} {}", phone, state, forward);
+    text += has_loop_classes ? fmt::format(" {}\n", loop) : "\n";
+  }
+  text += fmt::format("</{}>\n<LogProbs> [ {} ]\n</LogProbs>\n</TransitionModel>\n", list,
+                      fmt::join(log_probabilities_, " "));
+  WriteBytes(wxfilename, text);
+}
+
+bool TransitionModel::is_chain() const {
+  return std::ranges::any_of(
+      tuples_, [](const Tuple& tuple) { return tuple.forward_pdf != tuple.loop_pdf; });
 }
 
 TransitionModel TransitionModel::Read(std::string_view rxfilename) {
   Input input(rxfilename);
-  TransitionModel model;
   try {
     ObjectReader reader(input);
-    model = Read(reader);
+    TransitionModel model = Read(reader);
+    input.Close();
+    return model;
   } catch (const Error& error) {
     throw Error(input.Diagnose(input.name(), error));
   }
-  input.Close();
-  return model;
 }
 
 int TransitionModel::PdfOf(int transition_id) const {

@@ -1,92 +1,81 @@
 #include "hmm/word-graph.h"
 
-#include <map>
-#include <numbers>
 #include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "hmm/missing-words.h"
+#include "hmm/ngram-states.h"
 
 namespace doppio {
 namespace {
 
-using History = std::vector<int>;
-
-float CostOf(float log10) {
-  return log10 <= NgramModel::kImpossible ? kNever : -log10 * std::numbers::ln10_v<float>;
-}
-
-/// The states of a model's graph: the empty history, and each that an n-gram continues.
-class Histories {
- public:
-  explicit Histories(const NgramModel& model) : model_(model), states_{{History(), 0}} {
-    for (const auto& [ngram, scores] : model.ngrams)
-      states_.emplace(History(ngram.begin(), ngram.end() - 1), size());
-  }
-
-  int size() const { return static_cast<int>(states_.size()); }
-  const std::map<History, int>& states() const { return states_; }
-
-  float BackOffCost(const History& history) const {
-    const auto entry = model_.ngrams.find(history);
-    return entry == model_.ngrams.end() ? 0 : CostOf(entry->second.back_off);
-  }
-
-  /// An arc to the longest end of `words` that has a state. Whatever follows backs off from the
-  /// longer ones, so this arc pays for that.
-  Arc ArcTo(std::span<const int> words, int label, float cost) const {
-    for (;; words = words.subspan(1)) {
-      const History history(words.begin(), words.end());
-      if (states_.contains(history)) return {label, label, cost, states_.at(history)};
-      cost += BackOffCost(history);
-    }
-  }
-
- private:
-  const NgramModel& model_;
-  std::map<History, int> states_;
-};
-
-}  // namespace
-
-Graph WordGraphOf(const NgramModel& model, std::string_view model_name, const Lexicon& lexicon) {
-  const Histories histories(model);
-  Graph graph{.states = std::vector<Graph::State>(histories.size())};
-  const auto add_if_possible = [&](int from, Arc arc) {
-    if (arc.cost != kNever) graph.AddArc(from, arc);
-  };
-
+/// For each of the model's words, its number in the lexicon, or kEpsilon if it has none.
+std::vector<int> LabelsOf(const NgramModel& model, std::string_view model_name,
+                          const Lexicon& lexicon) {
+  std::vector<int> labels;
   MissingWords missing;
-  for (const auto& [ngram, scores] : model.ngrams) {
-    const int from = histories.states().at({ngram.begin(), ngram.end() - 1});
-    const std::string& word = model.words[ngram.back()];
-    const float cost = CostOf(scores.probability);
-    if (word == kSentenceEnd) {
-      graph.states[from].final_cost = cost;
-    } else if (const std::optional<int> label = lexicon.FindSpoken(word)) {
-      add_if_possible(from, histories.ArcTo(ngram, *label, cost));
-    } else if (!IsUnspoken(word)) {
-      missing.Add(word);
-    }
+  for (const std::string& word : model.words().names()) {
+    labels.push_back(lexicon.FindSpoken(word).value_or(kEpsilon));
+    if (labels.back() == kEpsilon && !IsUnspoken(word)) missing.Add(word);
   }
   missing.Report(model_name, lexicon.name());
   MissingWords unmodelled;
   for (const std::string& word : lexicon.words().names()) {
-    if (lexicon.FindSpoken(word) && !model.words.Find(word)) unmodelled.Add(word);
+    if (lexicon.FindSpoken(word) && !model.words().Find(word)) unmodelled.Add(word);
   }
   unmodelled.Report(lexicon.name(), model_name, "; --add-words gives them a probability");
+  return labels;
+}
 
-  for (const auto& [history, from] : histories.states()) {
-    if (history.empty()) continue;
-    add_if_possible(from, histories.ArcTo(std::span(history).subspan(1), kEpsilon,
-                                          histories.BackOffCost(history)));
+/// Drops the arcs to states from which no sentence ends.
+void RemoveDeadEnds(Graph& graph) {
+  std::vector<std::vector<int>> sources(graph.size());
+  std::vector<bool> can_end(graph.size());
+  std::vector<int> found;
+  const auto note = [&](int state) {
+    if (!can_end[state]) found.push_back(state);
+    can_end[state] = true;
+  };
+  for (int state = 0; state < graph.size(); ++state) {
+    for (const Arc& arc : graph.states[state].arcs) sources[arc.next].push_back(state);
+    if (graph.states[state].final_cost != kNever) note(state);
   }
+  while (!found.empty()) {
+    const int state = found.back();
+    found.pop_back();
+    for (const int source : sources[state]) note(source);
+  }
+  for (Graph::State& state : graph.states)
+    std::erase_if(state.arcs, [&](const Arc& arc) { return !can_end[arc.next]; });
+}
 
-  const std::optional<int> start = model.words.Find(kSentenceStart);
-  const Arc first = histories.ArcTo(start ? History{*start} : History(), kEpsilon, 0);
-  graph.start = first.next;
-  if (first.cost != 0) add_if_possible(graph.start = graph.AddState(), first);
+}  // namespace
+
+Graph WordGraphOf(const NgramModel& model, std::string_view model_name, const Lexicon& lexicon) {
+  const std::vector<int> labels = LabelsOf(model, model_name, lexicon);
+  const NgramStates states(model);
+  Graph graph;
+  std::vector<int> state_of(model.size());
+  for (int ngram = 0; ngram < model.size(); ++ngram) {
+    if (states.IsState(ngram)) state_of[ngram] = graph.AddState();
+  }
+  const auto add = [&](int from, int label, NgramStates::Step step) {
+    if (step.cost != kNever) graph.AddArc(from, {label, label, step.cost, state_of[step.state]});
+  };
+
+  const std::optional<int> end = model.words().Find(kSentenceEnd);
+  for (int ngram = 1; ngram < model.size(); ++ngram) {
+    const int from = state_of[model.HistoryOf(ngram)];
+    const int word = model.WordOf(ngram);
+    if (word == end) graph.states[from].final_cost = states.Take(ngram).cost;
+    if (labels[word] != kEpsilon) add(from, labels[word], states.Take(ngram));
+    if (states.IsState(ngram)) add(state_of[ngram], kEpsilon, states.BackOff(ngram));
+  }
+  const NgramStates::Step first = states.Start();
+  graph.start = state_of[first.state];
+  if (first.cost != 0) add(graph.start = graph.AddState(), kEpsilon, first);
+  RemoveDeadEnds(graph);
   return graph;
 }
 

@@ -104,6 +104,33 @@ TEST_F(WordsRecipeTest, AWordIsAddedToTheLanguageModelWithoutTrainingAgain) {
   EXPECT_THAT(ReadFile("my work/wide/result"), testing::StartsWith("%WER 0.00"));
 }
 
+TEST_F(WordsRecipeTest, AChangedLexiconTrainsAgainOnlyForANewPhone) {
+  WriteCorpus(50);
+  Succeed(SmallRecipe());
+  // The transcripts' one missing word comes, so the phone SPN goes.
+  Succeed(R"(printf '\ndab D A B\ncab C A B\n' >>my\ corpus/lexicon.txt)");
+  EXPECT_THAT(Succeed(SmallRecipe()).err,
+              AllOf(HasSubstr("training (already done)"), HasSubstr("Stage 7: graph\n"),
+                    HasSubstr("--stage 4 would train with the new one"),
+                    testing::ContainsRegex("\n6 training +[0-9.]+ +[0-9.]+%\n7 graph ")));
+  EXPECT_THAT(ReadFile("my work/recogniser/dnn/test/words.txt"), HasSubstr("\ncab "));
+
+  Succeed(R"(echo 'be B E' >>my\ corpus/lexicon.txt)");
+  EXPECT_THAT(Succeed(SmallRecipe()).err,
+              AllOf(HasSubstr("training starts again: E\n"), HasSubstr("Stage 6: training\n")));
+}
+
+TEST_F(WordsRecipeTest, ALargerLanguageModelTellsHomophonesApart) {
+  WriteCorpus(50);
+  // The first model prefers a word that is never meant.
+  Succeed(R"(cd my* && echo $'\ndeebee D B' >>lexicon.txt &&
+      sed 's/^[^ ]*//' text | make-grammar lexicon.txt - '| gzip >large.arpa.gz' &&
+      sed 's/^[^ ]*//; 1~3! s/ db/ deebee/g' text | make-grammar lexicon.txt - lm.arpa)");
+  EXPECT_THAT(Succeed(SmallRecipe()).out, AllOf(testing::Not(HasSubstr("on test: 0.00%")),
+                                                HasSubstr("on test, rescored: 0.00%")));
+  EXPECT_THAT(ReadFile("my work/rescored/dnn/test/words.ctm"), HasSubstr(" db\n"));
+}
+
 TEST_F(WordsRecipeTest, AnArchiveIsUnpackedOrItsFailureExplained) {
   if (Shell("command -v curl").status != 0) GTEST_SKIP() << "there is no curl";
   WriteFile("top/wav/a", "audio");

@@ -7,9 +7,14 @@
 
 #include "base/words.h"
 #include "convert/nnet3/nnet3-import.h"
+#include "decoder/bayes-risk.h"
+#include "decoder/oracle.h"
 #include "feat/test-audio.h"
 #include "feat/wave.h"
+#include "fst/lattice-file.h"
 #include "hmm/hmm-set.h"
+#include "hmm/kaldi-hmms.h"
+#include "hmm/kaldi-tree.h"
 #include "hmm/lexicon.h"
 #include "hmm/ngram-model.h"
 #include "hmm/transcripts.h"
@@ -252,25 +257,55 @@ Seeds ArpaSeeds() {
 }
 
 Seeds LexiconSeeds() {
-  const std::string lexicon = "yes Y EH S\nno N OW\nno N AO\n";
-  WriteFile(kInput, lexicon);
-  HmmSet hmms(Lexicon(kInput).phones(), 2);
-  hmms.Split(3, {.is_left = true, .phones = {0, 2}});
-  hmms.Write(kInput);
-  std::ifstream file(kInput);
-  return {lexicon,
-          {std::istreambuf_iterator(file), {}},
+  return {"yes Y EH S\nno N OW\nno N AO\n",
           ";;; c\n# c\nA(2)  EY # c\nb [B] 0.5 B IY sp\nsil [] sil\n",
           "e\u0301\t0.5\t0.1\t1.2\t0.9\te t\nice cream\ta i\nt\tt e #1\nu\tu\n"};
 }
 
-void ParseLexicon(std::string_view bytes) {
-  if (!bytes.starts_with("doppio")) {
-    const Lexicon lexicon(kInput);
-    return;
+Seeds HmmSeeds() {
+  return {"doppio-hmms 1\nstates 2 phones SIL A B\nsplit 3 left SIL B\nend\n",
+          "doppio-hmms 2\nphone SIL 0,0,0:0.5,1:0.5 1,1,0:0.2,2:0.8\nphone A 0,1,0:0.5,1:0.5\n"
+          "split 2 left A <eps>\npdfs 0 1 2 3 2\nend\n",
+          "ContextDependency 2 1 ToPdf TE 1 3 ( NULL CE 0 SE -1 [ 0 ] { SE 0 [ 0 2 ] { CE 1 CE 2 } "
+          "CE 3 } ) EndContextDependency ",
+          "<TransitionModel> <Topology> <TopologyEntry> <ForPhones> 1 </ForPhones> <State> 0 "
+          "<PdfClass> 0 <Transition> 0 0.5 <Transition> 1 0.5 </State> <State> 1 </State> "
+          "</TopologyEntry> </Topology> <Triples> 1 1 0 0 </Triples> <LogProbs> [ 0 -0.7 -0.7 ] "
+          "</LogProbs> </TransitionModel> "};
+}
+
+/// Ours, Kaldi's tree or its TransitionModel.
+void ParseHmms(std::string_view bytes) {
+  if (bytes.starts_with('<')) {
+    TransitionModel::Read(kInput).is_chain();
+  } else if (bytes.starts_with("doppio")) {
+    TransitionModelOf(HmmSet::Read(kInput));
+  } else {
+    SymbolTable phones;
+    for (const char* phone : {"SIL", "A"}) phones.Add(phone);
+    HmmSet hmms(phones, {ChainOf(1), ChainOf(2)});
+    CopyKaldiTree(kInput, hmms);
+    TransitionModelOf(hmms);
   }
-  const HmmSet hmms = HmmSet::Read(kInput);
-  for (int pdf = 0; pdf < hmms.pdfs(); ++pdf) hmms.PdfOf(hmms.OwnerOf(pdf), {0, 0});
+}
+
+Seeds LatticeSeeds() {
+  Seeds seeds = {"a \n0 1 3 1 0.5,2\n1 2 4 0\n0 2 5 2 1,1\n2 1,0\n\n"};
+  Lattice lattice{{{{1, 1, 0.5, 2, {3, 4}}, {2, 2, 1, 1, {5}}},
+                   {{kEpsilon, 2, 0, 1}, {kEpsilon, Lattice::kEnd, 1, 1, {6}}},
+                   {{kEpsilon, Lattice::kEnd, 0, 0}}}};
+  lattice.Sort();
+  AddArchives(seeds, lattice);
+  return seeds;
+}
+
+void ParseLattices(std::string_view /*bytes*/) {
+  SequentialReader<Lattice> table("ark:input");
+  for (const auto& entry : table) {
+    BestPaths(entry.value, {}, 3);
+    WordsWithConfidences(entry.value, {}, /*minimises_risk=*/true);
+    NearestSentence(entry.value, std::array{1, 2});
+  }
 }
 
 void ParseTranscripts(std::string_view /*bytes*/) {
@@ -317,7 +352,9 @@ const std::vector<FuzzTarget>& FuzzTargets() {
        [](std::string_view) { DescribeNetwork(ImportNnet3(ReadNnet3File(kInput))); }},
       {"checkpoint", CheckpointSeeds, ParseCheckpoint},
       {"arpa", ArpaSeeds, [](std::string_view) { NgramModel::ReadArpa(kInput); }},
-      {"lexicon", LexiconSeeds, ParseLexicon},
+      {"lexicon", LexiconSeeds, [](std::string_view) { const Lexicon lexicon(kInput); }},
+      {"hmms", HmmSeeds, ParseHmms},
+      {"lattice", LatticeSeeds, ParseLattices},
       {"transcripts", [] { return Seeds{"\uFEFFu «Да», e\u0301\u00A0東京\r\nv\nw a\u00ADb"}; },
        ParseTranscripts},
       {"audio", AudioSeeds, ParseAudio}};

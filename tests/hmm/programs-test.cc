@@ -137,7 +137,7 @@ TEST_F(WordProgramsTest, BadInputIsNamedAndOldOutputStays) {
       {"hmm-init --num-states=1 lexicon out", "2 to 20 states"},
       {"echo a Q | make-graph hmm - arpa out", "line 1: the phone 'Q' has no HMM"},
       {"make-graph lexicon lexicon arpa out", "expected 'doppio-hmms 1'"},
-      {"sed '1s/1/2/' hmm | make-graph - lexicon arpa out", "version is 2"},
+      {"sed '1s/1/3/' hmm | make-graph - lexicon arpa out", "version is 3"},
       {"sed '$d' hmm | make-graph - lexicon arpa out", "cut short"},
       {"sed '$i split 77 left A' hmm | make-graph - lexicon arpa out", "line 3: 77 is none"},
       {"sed '$d' arpa | make-graph hmm lexicon - out", "cut short"},

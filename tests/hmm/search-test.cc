@@ -78,19 +78,18 @@ struct BruteForce {
     };
     double best = std::numbers::ln2 + After(history, joined(phones, {kSilence}));
     if (!history.empty()) {
-      const double back_off =
-          model.ngrams.contains(history) ? model.ngrams.at(history).back_off : 0;
+      const NgramModel::Scores* listed = model.Find(history);
       best = std::min(best, After({history.begin() + 1, history.end()}, phones) -
-                                std::numbers::ln10 * back_off);
+                                std::numbers::ln10 * (listed != nullptr ? listed->back_off : 0));
     }
-    for (int word = 0; word < model.words.size(); ++word) {
-      const auto ngram = model.ngrams.find(joined(history, {word}));
-      if (ngram == model.ngrams.end()) continue;
-      const double cost = -std::numbers::ln10 * ngram->second.probability;
-      if (model.words[word] == "</s>") best = std::min(best, cost + OfPhones(phones));
-      const int id = builder.lexicon().FindSpoken(model.words[word]).value_or(kEpsilon);
+    for (int word = 0; word < model.words().size(); ++word) {
+      const std::vector<int> ngram = joined(history, {word});
+      if (model.Find(ngram) == nullptr) continue;
+      const double cost = -std::numbers::ln10 * model.Find(ngram)->probability;
+      if (model.words()[word] == "</s>") best = std::min(best, cost + OfPhones(phones));
+      const int id = builder.lexicon().FindSpoken(model.words()[word]).value_or(kEpsilon);
       for (const Lexicon::Pronunciation& spoken : builder.lexicon().Pronunciations(id))
-        best = std::min(best, cost + After(ngram->first, joined(phones, spoken.phones)));
+        best = std::min(best, cost + After(ngram, joined(phones, spoken.phones)));
     }
     return best;
   }
@@ -124,18 +123,16 @@ TEST_F(SearchTest, FindsTheBestOfAllSentences) {
   for (const int splits : {0, 30}) {
     const GraphBuilder builder = MakeBuilder(splits);
     const Graph words = WordGraphOf(model, "arpa", builder.lexicon());
-    BeamSearch plain(builder.BuildPlain(words));
-    BeamSearch compact(builder.BuildCompact(words));
+    const SearchGraph graph(builder.Build(words));
+    BeamSearch search(graph);
     for (int seed = 0; seed < 12; ++seed) {
       const Matrix scores = RandomMatrix(2 + seed % 6, builder.hmms().pdfs(), seed, 4);
       const double best =
-          BruteForce{builder, model, scores}.After({model.words.Find("<s>").value_or(0)}, {});
-      for (BeamSearch* search : {&plain, &compact}) {
-        const auto path = search->Run(scores, {});
-        EXPECT_TRUE(path.is_complete);
-        EXPECT_NEAR(path.cost, best, 1e-3) << splits << " splits, seed " << seed;  // floats
-        EXPECT_EQ(path.inputs.size(), scores.rows());
-      }
+          BruteForce{builder, model, scores}.After({model.words().Find("<s>").value_or(0)}, {});
+      const auto path = search.Run(scores, {});
+      EXPECT_TRUE(path.is_complete);
+      EXPECT_NEAR(path.cost, best, 1e-3) << splits << " splits, seed " << seed;  // floats
+      EXPECT_EQ(path.pdfs.size(), scores.rows());
     }
   }
 }
@@ -148,13 +145,13 @@ TEST_F(SearchTest, ACtcGraphHasJustThePathsThatSayItsWords) {
   for (const Words& words : {Words{"an", "a"}, Words{"a", "an"}, Words{"a", "bb"}, Words{}}) {
     const std::vector<int> phones = PhonesOf(words, builder.lexicon());
     const Graph sentence = WordGraphOf(words, builder.lexicon());
-    BeamSearch search(words.empty() ? builder.BuildPlain(sentence)
-                                    : builder.BuildCompact(sentence));
+    const SearchGraph graph(builder.Build(sentence));
+    BeamSearch search(graph);
     for (int code = 0; code < 3 * 3 * 3 * 3 * 3 * 3; ++code) {
       std::vector<int> path;
       for (int rest = code; path.size() < 6; rest /= 3) path.push_back(rest % 3);
       const auto found = search.Run(ScoresFor(path, 3), {});
-      const bool is_in_graph = found.is_complete && PdfsOf(found) == path;
+      const bool is_in_graph = found.is_complete && found.pdfs == path;
       path.erase(std::ranges::unique(path).begin(), path.end());
       std::erase(path, kSilence);
       ASSERT_EQ(is_in_graph, path == phones) << code;
@@ -164,22 +161,40 @@ TEST_F(SearchTest, ACtcGraphHasJustThePathsThatSayItsWords) {
 
 TEST_F(SearchTest, ANarrowBeamFollowsALongRecording) {
   const GraphBuilder builder = MakeBuilder(0);
-  BeamSearch search(
-      builder.BuildCompact(WordGraphOf(WordLoop(builder.lexicon()), "loop", builder.lexicon())));
+  const SearchGraph graph(
+      builder.Build(WordGraphOf(WordLoop(builder.lexicon()), "loop", builder.lexicon())));
+  BeamSearch search(graph);
   // Enough steps for the dead ones to be swept up more than once.
   std::vector<int> alignment;
   for (int i = 0; i < 100'000; ++i) alignment.insert(alignment.end(), {2, 3, 3, 4, 5, 6, 6, 7});
   const Matrix scores = ScoresFor(alignment, 8);
-  EXPECT_TRUE(PdfsOf(search.Run(scores, {})) == alignment);
-  EXPECT_TRUE(PdfsOf(search.Run(scores, {.beam = 4, .min_active = 0, .max_active = 3})) ==
-              alignment);
+  EXPECT_TRUE(search.Run(scores, {}).pdfs == alignment);
+  EXPECT_TRUE(search.Run(scores, {.beam = 4, .min_active = 0, .max_active = 3}).pdfs == alignment);
+}
+
+TEST_F(SearchTest, FramesMayComeInAnyPieces) {
+  const GraphBuilder builder = MakeBuilder(30);
+  const NgramModel model = NgramModel::ReadArpa(WriteFile("arpa", kTrigram));
+  const SearchGraph graph(builder.Build(WordGraphOf(model, "arpa", builder.lexicon())));
+  const Matrix scores = RandomMatrix(61, builder.hmms().pdfs(), 1, 4);
+  const SearchOptions options{.beam = 6, .min_active = 0};
+  BeamSearch whole(graph);
+  BeamSearch pieces(graph);
+  pieces.Begin(options);
+  for (int first = 0, count = 0; first < scores.rows(); first += count) {
+    count = std::min(count + 1, scores.rows() - first);
+    pieces.Advance(ConstMatrixView(scores).RowRange(first, count));
+    const auto expected = whole.Run(ConstMatrixView(scores).RowRange(0, first + count), options);
+    EXPECT_EQ(pieces.BestPath().pdfs, expected.pdfs);
+    EXPECT_EQ(pieces.BestPath().cost, expected.cost);
+  }
 }
 
 TEST_F(SearchTest, AlignsAgainWithoutTheBeamAndKnowsWhatIsTooShort) {
   const GraphBuilder builder = MakeBuilder(0);
   const Matrix scores = ScoresFor({0, 1, 1, 1, 1, 1}, 8);
   const SearchOptions narrow{.beam = 0.1, .min_active = 0};
-  EXPECT_THAT(PdfsOf(ForceAlign(builder, Words{"an", "a"}, scores, narrow)),
+  EXPECT_THAT(ForceAlign(builder, Words{"an", "a"}, scores, narrow).pdfs,
               testing::ElementsAre(2, 3, 4, 5, 2, 3));
   EXPECT_FALSE(ForceAlign(builder, Words{"an", "an"}, scores, narrow).is_complete);
 }
@@ -223,15 +238,16 @@ TEST_F(SearchTest, BigramsSumToOneAndFollowTheCounts) {
     EstimateBigram(lexicon, text, smoothing).WriteArpa(Path("arpa"));
     const NgramModel model = NgramModel::ReadArpa(Path("arpa"));
     const auto probability = [&](std::string_view last, std::string_view word) {
-      const int a = model.words.Find(last).value_or(-1);
-      const int b = model.words.Find(word).value_or(-1);
-      return std::pow(10, model.ngrams.contains({a, b})
-                              ? model.ngrams.at({a, b}).probability
-                              : model.ngrams.at({a}).back_off + model.ngrams.at({b}).probability);
+      const int a = model.words().Find(last).value_or(-1);
+      const int b = model.words().Find(word).value_or(-1);
+      const NgramModel::Scores* pair = model.Find(std::array{a, b});
+      return std::pow(10, pair != nullptr ? pair->probability
+                                          : model.Find(std::array{a})->back_off +
+                                                model.Find(std::array{b})->probability);
     };
     for (const char* last : {"<s>", "a", "bee", "hush"}) {
       double sum = 0;
-      for (const std::string& word : model.words.names()) sum += probability(last, word);
+      for (const std::string& word : model.words().names()) sum += probability(last, word);
       EXPECT_NEAR(sum, 1, 1e-5) << last;
     }
     // Two of the three words after `a`, of two kinds; and 2 of 8 in all, among 6 choices.

@@ -1,75 +1,17 @@
 // Searching and scoring, against Kaldi's programs.
-#include "io/table-writer.h"
-#include "support/matrices.h"
-#include "support/sandbox.h"
+#include "kaldi/small-language.h"
 
 namespace doppio {
 namespace {
 
 using testing::HasSubstr;
 
-class KaldiDecodingTest : public KaldiTest {
- protected:
-  static constexpr int kPhones = 5;
-  static constexpr int kWords = 20;
-
-  /// Every word is a pair of different phones.
-  static std::pair<int, int> PhonesOf(int word) {
-    const int first = word % kPhones;
-    return {1 + first, 1 + (first + 1 + word / kPhones) % kPhones};
-  }
-
-  void WriteScores(int pdfs) const {
-    TableWriter<Matrix> writer("ark:" + Path("scores"));
-    for (int i = 0; i < 20; ++i)
-      writer.Write(std::to_string(i), RandomMatrix(20 + 7 * i, pdfs, i, 20));
-    writer.Close();
-  }
-
-  /// Random sentences, and a bigram of them that Kaldi must be able to read.
-  void WriteLanguage() const {
-    std::string lexicon;
-    std::string words = "<eps> 0\n";
-    std::string lexicon_fst;
-    for (int word = 0; word < kWords; ++word) {
-      const auto [first, second] = PhonesOf(word);
-      lexicon += fmt::format("w{} p{} p{}\n", word, first, second);
-      words += fmt::format("w{} {}\n", word, word + 1);
-      lexicon_fst += fmt::format("0 {0} {1} {0}\n{0} 0 {2} 0\n", word + 1, first, second);
-    }
-    WriteFile("lexicon", lexicon);
-    WriteFile("words", words + "#0 21\n<s> 22\n</s> 23\n");
-    WriteFile("L.txt", lexicon_fst + "0 0 6 21\n0\n");
-    WriteFile("text", RandomText(1, kWords));
-    Succeed("make-grammar lexicon ark:text arpa");
-  }
-
-  static std::string RandomText(int seed, int words) {
-    std::minstd_rand engine(seed);
-    std::string text;
-    for (int line = 0; line < 200; ++line) {
-      text += fmt::format("u{}", line);
-      for (size_t left = engine() % 9; left > 0; --left)
-        text += fmt::format(" w{}", engine() % words);
-      text += "\n";
-    }
-    return text;
-  }
-};
+using KaldiDecodingTest = SmallLanguageTest;
 
 TEST_F(KaldiDecodingTest, KaldisGraphGivesKaldisWords) {
-  WriteLanguage();
-  WriteFile("topo", R"(<Topology> <TopologyEntry> <ForPhones> 1 2 3 4 5 </ForPhones>
-      <State> 0 <PdfClass> 0 <Transition> 0 0.7 <Transition> 1 0.3 </State>
-      <State> 1 <PdfClass> 1 <Transition> 1 0.6 <Transition> 2 0.4 </State>
-      <State> 2 </State> </TopologyEntry> </Topology>)");
+  WriteMonophoneGraph();
   WriteScores(2 * kPhones);
-  Succeed(R"(PATH=$KALDI:$PATH
-      gmm-init-mono topo 3 mdl tree && echo 6 >disambig &&
-      fstcompile L.txt | fstarcsort --sort_type=olabel >L.fst &&
-      arpa2fst --disambig-symbol='#0' --read-symbol-table=words arpa G.fst &&
-      compile-graph --read-disambig-syms=disambig tree mdl L.fst G.fst HCLG.fst &&
-      fstconvert --fst_type=const HCLG.fst const.fst)");
+  Succeed("$KALDI/fstconvert --fst_type=const HCLG.fst const.fst");
   const std::string theirs =
       Succeed(
           "$KALDI/latgen-faster-mapped --beam=100 --lattice-beam=0.1 mdl HCLG.fst ark:scores "
@@ -105,6 +47,88 @@ TEST_F(KaldiDecodingTest, KaldiFindsOurWordsInOurGraph) {
                                  .out;
   ASSERT_GT(theirs.size(), 500);
   EXPECT_EQ(Succeed("decode-words --beam=100 graph ark:scores ark,t:- | sed 's/ $//'").out, theirs);
+}
+
+// Phone 1 is Kaldi's usual silence, which can go back to earlier states.
+constexpr std::string_view kTriphoneTopology = R"(<Topology>
+    <TopologyEntry> <ForPhones> 2 3 4 5 </ForPhones>
+    <State> 0 <PdfClass> 0 <Transition> 0 0.7 <Transition> 1 0.2 <Transition> 2 0.1 </State>
+    <State> 1 <PdfClass> 1 <Transition> 1 0.6 <Transition> 2 0.4 </State>
+    <State> 2 </State> </TopologyEntry>
+    <TopologyEntry> <ForPhones> 1 </ForPhones>
+    <State> 0 <PdfClass> 0 <Transition> 0 0.5 <Transition> 1 0.25 <Transition> 2 0.25 </State>
+    <State> 1 <PdfClass> 1 <Transition> 1 0.5 <Transition> 2 0.5 </State>
+    <State> 2 <PdfClass> 1 <Transition> 1 0.3 <Transition> 2 0.3 <Transition> 3 0.4 </State>
+    <State> 3 </State> </TopologyEntry> </Topology>)";
+constexpr std::string_view kChainTopology = R"(<Topology>
+    <TopologyEntry> <ForPhones> 1 2 3 4 5 </ForPhones>
+    <State> 0 <ForwardPdfClass> 0 <SelfLoopPdfClass> 1 <Transition> 0 0.5 <Transition> 1 0.5 </State>
+    <State> 1 </State> </TopologyEntry> </Topology>)";
+
+/// Random questions about the phones of a window, whose second is the one that is spoken.
+std::string RandomSubtree(int width, int depth, std::minstd_rand& engine, int& pdfs) {
+  if (depth == 0) return fmt::format("CE {} ", pdfs++);
+  const int key = width == 3 && depth % 2 == 0 ? 2 : 0;
+  // Each depth asks about another phone, so that every leaf is reached.
+  std::string text =
+      fmt::format("SE {} [ {} ] {{ ", key, 2 * ((depth - 1) / (width - 1)) + engine() % 2);
+  text += RandomSubtree(width, 0, engine, pdfs);
+  return text + RandomSubtree(width, depth - 1, engine, pdfs) + "} ";
+}
+
+TEST_F(KaldiDecodingTest, KaldisTreeGivesOurGraphKaldisCosts) {
+  WriteLanguage();
+  WriteFile("phones", "<eps> 0\np1 1\np2 2\np3 3\np4 4\np5 5\n#0 6\n");
+  for (const int width : {2, 3}) {
+    WriteFile("topo", width == 2 ? kChainTopology : kTriphoneTopology);
+    std::minstd_rand engine(width);
+    int pdfs = 0;
+    std::string tree = fmt::format("ContextDependency {} 1 ToPdf TE 1 6 ( NULL ", width);
+    for (int phone = 0; phone < kPhones; ++phone) {
+      tree += "SE -1 [ 0 ] { " + RandomSubtree(width, 3, engine, pdfs);
+      tree += RandomSubtree(width, 2, engine, pdfs) + "} ";
+    }
+    WriteFile("tree.txt", tree + ") EndContextDependency ");
+    WriteScores(pdfs);
+    Succeed("$KALDI/copy-tree tree.txt tree && $KALDI/gmm-init-model-flat --dim=1 tree topo mdl");
+    CompileGraph(width == 2 ? 1 : 0.1);
+    Succeed(
+        R"(hmm-from-kaldi tree mdl phones hmm && hmm-from-kaldi tree.txt mdl phones - | cmp - hmm &&
+        make-graph --optional-silence=false hmm lexicon arpa graph &&
+        decode-words --acoustic-scale=0.1 --beam=100 --lattice-beam=3 --lattices=ark:our.lats \
+          --write-words=our.words graph ark:scores ark:/dev/null &&
+        $KALDI/latgen-faster-mapped --beam=100 --lattice-beam=3 mdl HCLG.fst ark:scores ark:their.lats)");
+    // Kaldi rounds a graph's costs when it minimises it.
+    ExpectSameSentences(OurBest("our.lats", "our.words", 1), KaldisBest("their.lats", "words", 1),
+                        0.05);
+    const std::string ids =
+        "$KALDI/lattice-best-path --acoustic-scale=0.1 ark:{}.lats ark:/dev/null ark:- |"
+        "$KALDI/ali-to-pdf mdl ark:- ark,t:-";
+    EXPECT_EQ(Succeed(fmt::format(fmt::runtime(ids), "our")).out,
+              Succeed(fmt::format(fmt::runtime(ids), "their")).out);
+  }
+  EXPECT_THAT(Failure("sed 's/CE 3 /CE 4 /' tree.txt | hmm-from-kaldi - mdl phones hmm"),
+              HasSubstr("are they of one model?"));
+}
+
+TEST_F(KaldiDecodingTest, OurHmmsAreATransitionModelForKaldi) {
+  WriteLanguage();
+  WriteScores(3 * (1 + kPhones) + 2);
+  Succeed(R"(hmm-init lexicon - | sed '$i split 4 left p2 p3\nsplit 8 right SIL p4' >hmm &&
+      hmm-to-kaldi --write-phones=phones hmm mdl && make-graph hmm lexicon arpa graph &&
+      make-graph --transition-ids hmm lexicon arpa HCLG.fst &&
+      decode-words --beam=100 --lattice-beam=1 --lattices=ark:our.lats graph ark:scores ark:/dev/null)");
+  const std::string theirs =
+      Succeed(R"($KALDI/latgen-faster-mapped --beam=100 --lattice-beam=0.1 mdl HCLG.fst \
+      ark:scores ark:/dev/null ark:/dev/null ark:- | $KALDI/ali-to-phones --write-lengths mdl ark:- ark,t:-)")
+          .out;
+  ASSERT_GT(theirs.size(), 500);
+  EXPECT_EQ(
+      Succeed(R"($KALDI/lattice-best-path --acoustic-scale=0.1 ark:our.lats ark:/dev/null ark:- |
+                       $KALDI/ali-to-phones --write-lengths mdl ark:- ark,t:-)")
+          .out,
+      theirs);
+  EXPECT_THAT(ReadFile("phones"), testing::StartsWith("<eps> 0\nSIL 1\np1 2\n"));
 }
 
 TEST_F(KaldiDecodingTest, ErrorsAreCountedAlike) {

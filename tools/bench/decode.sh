@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Times decode-words beside two of Kaldi's decoders, on a graph that Kaldi builds and the scores that
-# a recipe's flat-start network gives its test set. They take turns, and each keeps its best.
+# Times decode-words beside Kaldi's decoders, without and with lattices. Kaldi builds the graph, and a
+# recipe's flat-start network scores its test set. They take turns, and each keeps its best.
 #
 # Usage: tools/bench/decode.sh [options] KALDI WORK
 #   KALDI           the folder of Kaldi's programs
@@ -56,10 +56,10 @@ make_lexicon_fst() {
     "$kaldi/fstarcsort" --sort_type=olabel >"$out/L.fst"
 }
 
-# time_search COMMAND...
+# time_search NAME COMMAND...
 time_search() {
-  local name=${1##*/} start=$EPOCHREALTIME
-  "$@" >"$out/$name.words"
+  local name=$1 start=$EPOCHREALTIME
+  "${@:2}" >"$out/$name.words"
   echo "$start $EPOCHREALTIME" | awk '{ printf "%.2f\n", $2 - $1 }' >>"$out/$name.seconds"
 }
 
@@ -91,19 +91,19 @@ write_scores exp/mono data-fbank/test $out/feats.scp ark:$out/scores.ark
 
 search=("--acoustic-scale=$scale" "--beam=$beam" --max-active=7000 --min-active=200)
 inputs=("$out/HCLG.fst" "ark:$out/scores.ark")
-# We make no lattices, so Kaldi is spared what it can be of the work on them.
-lattices=(--lattice-beam=0.1 --prune-interval=1000000 --determinize-lattice=false)
+ours=(decode-words "${search[@]}" "--transition-model=$out/final.mdl")
 for ((turn = 0; turn < turns; ++turn)); do
-  time_search decode-words "${search[@]}" --transition-model=$out/final.mdl "${inputs[@]}" ark,t:-
-  time_search "$kaldi/decode-faster-mapped" "${search[@]}" $out/final.mdl "${inputs[@]}" ark,t:-
-  time_search "$kaldi/latgen-faster-mapped" "${search[@]}" "${lattices[@]}" --allow-partial=true \
-    $out/final.mdl "${inputs[@]}" ark:/dev/null ark,t:-
+  time_search decode-words "${ours[@]}" "${inputs[@]}" ark,t:-
+  time_search decode-faster-mapped "$kaldi/decode-faster-mapped" "${search[@]}" $out/final.mdl "${inputs[@]}" ark,t:-
+  time_search decode-words--lattices "${ours[@]}" --lattice-beam=8 --lattices=ark:$out/lattices "${inputs[@]}" ark,t:-
+  time_search latgen-faster-mapped "$kaldi/latgen-faster-mapped" "${search[@]}" --lattice-beam=8 \
+    --allow-partial=true $out/final.mdl "${inputs[@]}" ark:$out/lattices ark,t:-
 done
 frames=$(feat-to-len ark:$out/scores.ark ark,t:- | awk '{ frames += $2 } END { print frames }')
 end_log
 
 echo "$("$kaldi/fstinfo" $out/HCLG.fst | awk '/^# of arcs/ { print $NF }') arcs, $frames frames"
-for name in decode-words decode-faster-mapped latgen-faster-mapped; do
+for name in decode-words decode-faster-mapped decode-words--lattices latgen-faster-mapped; do
   echo "$name: $(sort -n $out/$name.seconds | sed 1q) s; against the last one's words," \
     "$(score-words --print-args=false ark:$out/{latgen-faster-mapped,$name}.words | sed 1q)"
 done

@@ -8,12 +8,13 @@
 source "$(dirname "$0")/../../steps/common.sh"
 
 # check FOLDER PATTERN NAME...
-# The recipe reads the first NAME that the folder has. Files that match the pattern are meant for it.
+# The recipe reads the first NAME that the folder has. Files that match the pattern are meant for it,
+# except the language model for rescoring.
 check() {
   local name used='' file
   for name in "${@:3}"; do [[ -n $used || ! -e $1/$name ]] || used=$name; done
   while IFS= read -r file; do
-    [[ $file != "$used" ]] || continue
+    [[ $file != "$used" && $file != large.arpa?(.gz) ]] || continue
     if [[ -n $used ]]; then
       echo "  $1/$used is used, and not $file" >&2
     else
