@@ -31,8 +31,8 @@ class KaldiLatticeTest : public SmallLanguageTest {
       EXPECT_FALSE(differs && i % 6 == 4) << "the word of line " << i / 6;
       differences += differs ? 1 : 0;
     }
-    // Where two alignments of a word tie, the programs may choose differently.
-    EXPECT_LE(differences, a.size() / 200);
+    // Two substitutions tie with an insertion and a deletion, and rounding decides that.
+    EXPECT_LE(differences, a.size() / 100);
   }
 };
 
