@@ -26,22 +26,27 @@ int main(int argc, char** argv) {
     names.Read(/*is_needed=*/true);
     std::unordered_map<std::string, int> numbers;
     int number = 0;
-    for (const std::string& name : names.all())
-      numbers.emplace(IsUtf8(name) ? Normalised(name) : name, number++);
+    for (const std::string& name : names.all()) numbers.emplace(NormalisedIfUtf8(name), number++);
 
     RandomAccessReader<Transcript> references(references_table);
     TableWriter<std::vector<std::string>> text(output);
-    ForEachLattice(lattices, /*needs_times=*/false,
-                   [&](const std::string& key, const Lattice& lattice) {
-                     const std::optional<Transcript> transcript = references.Take(key);
-                     if (!transcript) Fail("{} lacks it", references.name());
-                     std::vector<int> reference;
-                     for (const std::string& word : transcript->words) {
-                       if (!IsUnspoken(word))
-                         reference.push_back(numbers.contains(word) ? numbers.at(word) : -1);
-                     }
-                     text.Write(key, names.Of(NearestSentence(lattice, reference)));
-                   });
+    int64_t known = 0;
+    int64_t unknown = 0;
+    const auto visit = [&](const std::string& key, const Lattice& lattice) {
+      const std::optional<Transcript> transcript = references.Take(key);
+      if (!transcript) Fail("{} lacks it", references.name());
+      std::vector<int> reference;
+      for (const std::string& word : transcript->words) {
+        if (IsUnspoken(word)) continue;
+        reference.push_back(numbers.contains(word) ? numbers.at(word) : -1);
+        ++(reference.back() < 0 ? unknown : known);
+      }
+      text.Write(key, names.Of(NearestSentence(lattice, reference)));
+    };
+    ForEachLattice(lattices, /*needs_times=*/false, visit);
+    Require(unknown <= known,
+            "--word-symbol-table lacks most words of {}; do both use the same case?",
+            references.name());
     references.Close();
     text.Close();
   });

@@ -30,7 +30,7 @@ int main(int argc, char** argv) {
                    [&](const std::string& key, const Lattice& lattice) {
                      lattices.Write(key, rescorer.Run(lattice));
                    });
-    rescorer.ReportKeptWords();
+    rescorer.ReportMissingWords();
     lattices.Close();
   });
 }

@@ -4,8 +4,9 @@
 #
 # Usage: egs/mini-librispeech/run.sh [options]
 #   --corpus DIR   the folder with LibriSpeech's parts, or one above it (default: download them)
-#   --lm-dir DIR   has lexicon.txt, small.arpa and large.arpa; or OpenSLR 11's librispeech-lexicon.txt,
-#                  3-gram.pruned.3e-7.arpa.gz and 3-gram.arpa.gz (default: download those)
+#   --lm-dir DIR   has lexicon.txt, small.arpa, and perhaps large.arpa and add-words.txt; or OpenSLR 11's
+#                  librispeech-lexicon.txt, 3-gram.pruned.3e-7.arpa.gz and 3-gram.arpa.gz (default:
+#                  download those)
 #   --train 'PART...'  (default: train-clean-5, or in a corpus without it, all that begin with train-)
 #   --test PART    (default: dev-clean-2, or in a corpus without it, test-clean or dev-clean)
 #   --mirror URL   of OpenSLR (default: https://www.openslr.org/resources)
@@ -16,9 +17,6 @@ source "$recipe/../steps/recipe.sh"
 default_model=tdnnf
 lm_dir='' train='' test='' mirror=https://www.openslr.org/resources
 parse_recipe_options "lm-dir train test mirror" "$@"
-
-scales='0.07 0.1 0.14'
-penalties='0 1 2'
 
 # first_part NAME...
 # Prints the folder of the first of these parts that the corpus has.
@@ -59,7 +57,7 @@ download_lm() {
 }
 
 # lm_file NAME...
-# Prints the path of the first of these files that --lm-dir has.
+# Prints the path of the first of these files that --lm-dir has, if any.
 lm_file() {
   local name
   for name; do
@@ -68,32 +66,35 @@ lm_file() {
       return
     fi
   done
-  die "$lm_dir has none of $*"
 }
 
 [[ -z $lm_dir || -d $lm_dir ]] || die "$lm_dir is not a folder"
 [[ -z $lm_dir ]] || lm_dir=$(realpath "$lm_dir")
 
 find_sources() {
-  local lexicon small large
+  local lexicon small large added_words
   if [[ -z $lm_dir ]]; then
-    run_stage 0 "download of the LMs" download-lm -- download_lm download-lm "$mirror"
+    run_stage 0 "LM download" download-lm -- download_lm download-lm "$mirror"
     lm_dir=$PWD/download-lm
   fi
   lexicon=$(lm_file {,librispeech-}lexicon.txt)
   small=$(lm_file {small,3-gram.pruned.{3,1}e-7}.arpa{,.gz})
   large=$(lm_file {large,3-gram,4-gram}.arpa{,.gz})
-  sources+=("$lexicon" "$small" "$large")
-  data_options=("$lexicon" "$small" "$large" "${corpus_entries[-1]}" "${train_parts[@]}")
+  added_words=$(lm_file add-words.txt)
+  [[ -n $lexicon && -n $small ]] || die "$lm_dir needs a lexicon and a small language model; see --help"
+  [[ -n $large ]] || echo "  $lm_dir has no large language model, so nothing will be rescored" >&2
+  sources+=("$lexicon" "$small" ${large:+"$large"} ${added_words:+"$added_words"})
+  data_options=("$lexicon" "$small" "$large" "$added_words" "${corpus_entries[-1]}" "${train_parts[@]}")
 }
 
-# prepare_data CORPUS OUT LEXICON SMALL_ARPA LARGE_ARPA TEST_PART TRAIN_PART...
+# prepare_data CORPUS OUT LEXICON SMALL_ARPA LARGE_ARPA ADDED_WORDS TEST_PART TRAIN_PART...
 prepare_data() {
-  "$recipe/local/prepare-data.sh" "$1" "$2" "${@:6}"
+  "$recipe/local/prepare-data.sh" "$1" "$2" "${@:7}"
   begin_log "$2/prepare-data.log"
   copy-lexicon "$3" "$2/lexicon.txt"
   ln -s "$4" "$2/lm.arpa"
-  ln -s "$5" "$2/large.arpa"
+  [[ -z $5 ]] || ln -s "$5" "$2/large.arpa"
+  [[ -z $6 ]] || cp "$6" "$2"
   end_log
 }
 

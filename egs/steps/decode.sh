@@ -42,7 +42,7 @@ no_more_arguments
 refuse_data_directory "$out"
 if is_ctc "$model"; then read_weights 1; else read_weights 0.1; fi
 
-claim_output "$out" "${decoding_results[@]}" search.conf -- "$graph" "$data/text"
+claim_results search.conf -- "$graph" "$data/text"
 begin_log "$out/decode.log"
 if [[ -n $config ]]; then
   echo "$given_config"

@@ -71,6 +71,7 @@ for speed in $speeds; do
   [[ ! -e $data/text ]] ||
     read_text "$data/text" | awk -v prefix="$prefix" '{ $1 = prefix $1; print }' >>"$out/text"
 done
+rm "$list" # whose paths would make equal features look different
 
 sort --stable --key=2,2 "$out/utt2spk" | awk '
   $2 "" != last { printf "%s%s", (NR > 1 ? "\n" : ""), $2; last = $2 "" }

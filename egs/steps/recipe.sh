@@ -64,7 +64,7 @@ choose_model() {
       ;;
     tdnnf)
       input_options=(--context 0 --stride 3)
-      layers=tdnn:512,3*tdnnf:512/96/1/0.1,subsample:3,tdnnf:512/96/0/0.1,6*tdnnf:512/96/1/0.1
+      layers='tdnn:512,3*tdnnf:512/96/1/0.1,subsample:3,tdnnf:512/96/0/0.1,6*tdnnf:512/96/1/0.1'
       layers+=,bottleneck:192,prefinal:512/192
       train_options+=(--learn-rate=0.002 --max-iters=12 --freq-masks=1 --freq-mask-width=6 --time-masks=1
         --time-mask-width=8)
@@ -171,7 +171,7 @@ run_lexicon_stage() {
   done
   run_stage "${stage[@]}" -- with_lexicon "${stage[2]}" "$silence_phone" "${@:2}"
   cmp -s {"${stage[2]}",lang}/lexicon.txt ||
-    echo "  The lexicon has changed since then; --stage ${stage[0]} would train with the new one" >&2
+    stale_lexicon_note="The lexicon has changed since training; --stage ${stage[0]} would train with the new one."
 }
 
 # make_graph UNITS OUT OPTION...
@@ -234,6 +234,7 @@ print_results() {
   echo
   print_stage_times
   repeat_warnings
+  [[ -z ${stale_lexicon_note:-} ]] || echo "$stale_lexicon_note" >&2
   print_rates "$out" ""
   ((adapt == 0)) || print_rates "adapted/$model" ", adapted"
   [[ ! -e data/large.arpa ]] || print_rates "rescored/$model" ", rescored"
@@ -285,11 +286,12 @@ run_recipe() {
   ! declare -F find_sources >/dev/null || find_sources "$corpus"
 
   run_stage 1 "data" data "${sources[@]}" -- prepare_data "$corpus" data "${data_options[@]}"
-  local grammar=(data/lexicon.txt data/lm.arpa) added_words=() audio
+  local grammar=(data/lexicon.txt data/lm.arpa) added_words=() large_lm=() audio
+  [[ ! -e data/large.arpa ]] || large_lm=(data/large.arpa)
   [[ ! -e data/add-words.txt ]] || grammar+=(data/add-words.txt) added_words=(--add-words=data/add-words.txt)
-  run_stage 2 "lexicon" lang "${grammar[@]}" data/{train,dev,test}/text -- \
+  run_stage 2 "lexicon" lang "${grammar[@]}" "${large_lm[@]}" data/{train,dev,test}/text -- \
     "$steps/prepare-lang.sh" --silence-phone "$silence_phone" --lm data/lm.arpa "${added_words[@]}" \
-    data/lexicon.txt lang data/{train,dev,test}/text
+    "${large_lm[@]/#/--large-lm=}" data/lexicon.txt lang data/{train,dev,test}/text
   [[ $model == ctc ]] || check_pdfs
   mapfile -t audio < <(list_audio data/{train,dev,test}/wav.scp)
   run_stage 3 "features" data-fbank data/{train,dev,test} "${audio[@]}" -- \

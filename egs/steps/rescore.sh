@@ -23,7 +23,7 @@ refuse_data_directory "$out"
 [[ -e $decoded/lattices ]] || die "$decoded has no lattices; decode.sh makes them"
 read_weights "$(config_value "$decoded/decode.conf" acoustic-scale 0.1)"
 
-claim_output "$out" "${decoding_results[@]}" -- "$old" "$new" "$decoded/lattices" "$data/text"
+claim_results -- "$old" "$new" "$decoded/lattices" "$data/text"
 begin_log "$out/rescore.log"
 cp "$decoded"/{words.txt,frame_shift} "$out"
 lattice-rescore --word-symbol-table="$out/words.txt" "$old" "$new" "ark:$decoded/lattices" "ark:$out/lattices"

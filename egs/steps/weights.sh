@@ -9,11 +9,14 @@ scales=
 penalties=
 config=
 ignore=
-# What both steps leave in OUT.
-decoding_results=(lattices words.txt frame_shift text words.ctm result errors.txt decode.conf sweep.txt)
+
+# claim_results [OTHER_FILE...] -- INPUT...
+claim_results() {
+  claim_output "$out" lattices words.txt frame_shift text words.ctm result errors.txt decode.conf sweep.txt "$@"
+}
 
 # read_weights USUAL_SCALE
-# Settles the options. The config may be OUT/decode.conf, so call this before claim_output.
+# Settles the options. The config may be OUT/decode.conf, so call this before claim_results.
 read_weights() {
   local weight
   given_config=
@@ -40,34 +43,37 @@ try_weights() {
 # Tries the pairs of $scales and $penalties that have not been tried. Each adds a line to sweep.txt:
 # its name, `%WER`, the rate, `[`, the number of errors, ...
 sweep() {
-  local scale penalty pair pairs=()
+  local scale penalty pair
+  last_tried=()
   for scale in $scales; do
     for penalty in $penalties; do
       pair=$out/sweep/scale${scale}_penalty$penalty
       [[ ! -e $pair ]] || continue
       printf '%s\n' "--acoustic-scale=$scale" "--word-ins-penalty=$penalty" >"$pair"
-      pairs+=("$pair")
+      last_tried+=("$pair")
     done
   done
-  printf '%s\0' "${pairs[@]}" | xargs -0 -n 1 -P "${DOPPIO_JOBS:-$(nproc)}" \
+  printf '%s\0' "${last_tried[@]}" | xargs -0 -n 1 -P "${DOPPIO_JOBS:-$(nproc)}" \
     bash -c "$(declare -f try_weights); try_weights \"\$@\"" bash "$out" "$data/text" "$ignore"
-  for pair in "${pairs[@]}"; do echo "${pair##*/} $(head -n 1 "$pair.result")"; done >>"$out/sweep.txt"
+  for pair in "${last_tried[@]}"; do echo "${pair##*/} $(head -n 1 "$pair.result")"; done >>"$out/sweep.txt"
 }
 
 # beyond_edge scale|penalty
-# If an outer value does better than all others, prints the next one: by the same ratio for a scale,
-# and the same step for a penalty.
+# If just one of the outer values is among the best, prints the next one: by the same ratio for a
+# scale, and the same step for a penalty.
 beyond_edge() {
   sed 's/^scale//; s/_penalty/ /' "$out/sweep.txt" |
     awk -v kind="$1" '{ print kind == "scale" ? $1 : $2, $6 }' | sort -k 1,1g -k 2,2n |
     awk -v kind="$1" '
       !seen[$1 + 0]++ {
         value[++count] = $1
-        if (count == 1 || $2 < least) { least = $2; best = count } else if ($2 == least) best = 0
+        errors[count] = $2
+        if (count == 1 || $2 < least) least = $2
       }
       END {
-        if (count < 2 || (best != 1 && best != count)) exit
-        edge = value[best]; inner = value[best == 1 ? 2 : count - 1]
+        is_first = errors[1] == least
+        if (least == 0 || is_first == (errors[count] == least)) exit
+        edge = value[is_first ? 1 : count]; inner = value[is_first ? 2 : count - 1]
         printf "%.3g\n", kind == "scale" ? edge * edge / inner : 2 * edge - inner
       }'
 }
@@ -83,9 +89,10 @@ choose_weights() {
     [[ -n $next_scale$next_penalty ]] || break
     scales+=" $next_scale" penalties+=" $next_penalty"
   done
-  ((round < 5)) || warn "The best weights are still at the edge of $(realpath "$out")/sweep.txt"
-
-  best=$out/sweep/$(sort --stable -k 5,5n "$out/sweep.txt" | awk 'NR == 1 { print $1 }')
+  best=$(sort --stable -k 5,5n "$out/sweep.txt" | awk 'NR == 1 { print $1 }')
+  ((round < 5)) || [[ " ${last_tried[*]} " != *"/$best "* ]] ||
+    warn "The best weights are still at the edge of $(realpath "$out")/sweep.txt"
+  best=$out/sweep/$best
   [[ -z $config ]] || echo "$given_config" >"$best"
   mv "$best" "$out/decode.conf"
   sort --stable --key=1,1 "$best.text" >"$out/text"

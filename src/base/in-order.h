@@ -38,20 +38,20 @@ class InOrder {
   }
 
  private:
-  struct Place {
+  struct Slot {
     bool is_done = false;
     std::optional<Result> result;
     std::exception_ptr error;
   };
 
-  InOrder(int threads, Steps steps) : most_places_(size_t{8} * threads), steps_(std::move(steps)) {}
+  InOrder(int threads, Steps steps) : most_slots_(size_t{8} * threads), steps_(std::move(steps)) {}
 
   void Serve(int thread) {
     while (true) {
       std::unique_lock reading(read_mutex_);
-      Place* place = has_ended_ ? nullptr : TakePlace();
-      if (place == nullptr) return;
-      Place own{.is_done = true};
+      Slot* slot = has_ended_ ? nullptr : TakeSlot();
+      if (slot == nullptr) return;
+      Slot own{.is_done = true};
       try {
         has_ended_ = true;  // if it throws
         if (std::optional<Item> item = steps_.read()) {
@@ -63,23 +63,23 @@ class InOrder {
         own.error = std::current_exception();
       }
       if (reading) reading.unlock();
-      Deliver(*place, std::move(own));
+      Deliver(*slot, std::move(own));
     }
   }
 
   /// Waits while too many results are held back by a slow one. Null after an error.
-  Place* TakePlace() {
+  Slot* TakeSlot() {
     std::unique_lock lock(mutex_);
-    has_room_.wait(lock, [&] { return error_ || places_.size() < most_places_; });
-    return error_ ? nullptr : &places_.emplace_back();
+    has_room_.wait(lock, [&] { return error_ || slots_.size() < most_slots_; });
+    return error_ ? nullptr : &slots_.emplace_back();
   }
 
-  void Deliver(Place& place, Place done) {
+  void Deliver(Slot& slot, Slot done) {
     const std::scoped_lock lock(mutex_);
-    place = std::move(done);
+    slot = std::move(done);
     try {
-      for (; !error_ && !places_.empty() && places_.front().is_done; places_.pop_front()) {
-        Place& first = places_.front();
+      for (; !error_ && !slots_.empty() && slots_.front().is_done; slots_.pop_front()) {
+        Slot& first = slots_.front();
         if (first.error) std::rethrow_exception(first.error);
         if (first.result) steps_.write(*first.result);
       }
@@ -90,13 +90,13 @@ class InOrder {
     has_room_.notify_all();
   }
 
-  size_t most_places_;
+  size_t most_slots_;
   Steps steps_;
   std::mutex read_mutex_;
   bool has_ended_ = false;
   std::mutex mutex_;  // guards the rest
   std::condition_variable has_room_;
-  std::deque<Place> places_;
+  std::deque<Slot> slots_;
   std::exception_ptr error_;
 };
 

@@ -16,6 +16,10 @@ bool IsUtf8(std::string_view text);
 /// `line` in Unicode's composed form (NFC), with ' ' for each space beyond ASCII and without marks
 /// that can't be seen, such as soft hyphens. Throws unless it is one line of UTF-8.
 std::string Normalised(std::string_view line);
+/// For names from files that may have any bytes.
+inline std::string NormalisedIfUtf8(std::string_view name) {
+  return IsUtf8(name) ? Normalised(name) : std::string(name);
+}
 
 /// The words of Normalised(line).
 std::vector<std::string> SplitWords(std::string_view line);

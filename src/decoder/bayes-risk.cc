@@ -19,7 +19,7 @@ constexpr int kBand = 256;  // slots
 constexpr float kCostOfNoSlot = 1e-3F;
 
 /// An arc, seen from its end.
-struct WayIn {
+struct IncomingArc {
   int from;
   int word;
   float share;  // of the probability of the paths to its end
@@ -36,7 +36,8 @@ struct Tally {
 };
 using Slot = std::map<int, Tally>;
 
-std::vector<std::vector<WayIn>> WaysIn(const Lattice& lattice, const LatticeScales& scales) {
+std::vector<std::vector<IncomingArc>> IncomingArcs(const Lattice& lattice,
+                                                   const LatticeScales& scales) {
   std::vector<double> alpha(lattice.size(), -kNever);  // log probabilities
   std::vector<int> frames(lattice.size());
   alpha[0] = 0;
@@ -48,25 +49,25 @@ std::vector<std::vector<WayIn>> WaysIn(const Lattice& lattice, const LatticeScal
       frames[arc.next] = frames[state] + static_cast<int>(arc.transition_ids.size());
     }
   }
-  std::vector<std::vector<WayIn>> ways(lattice.size());
+  std::vector<std::vector<IncomingArc>> incoming(lattice.size());
   for (int state = 0; state < lattice.size(); ++state) {
     for (const LatticeArc& arc : lattice.arcs[state]) {
       const double share = std::exp(alpha[state] - scales.CostOf(arc) - alpha[arc.next]);
-      ways[arc.next].push_back(
+      incoming[arc.next].push_back(
           {state, arc.word, static_cast<float>(share), frames[state], frames[arc.next]});
     }
   }
-  return ways;
+  return incoming;
 }
 
 class Alignment {
  public:
   /// Position q is after q slots.
-  Alignment(const std::vector<std::vector<WayIn>>& ways_in, const std::vector<int>& words)
-      : ways_in_(ways_in),
+  Alignment(const std::vector<std::vector<IncomingArc>>& incoming, const std::vector<int>& words)
+      : incoming_(incoming),
         sentence_(2 * words.size() + 1, kEpsilon),
         slots_(sentence_.size()),
-        distances_(ways_in.size()) {
+        distances_(incoming.size()) {
     for (size_t i = 0; i < words.size(); ++i) sentence_[2 * i + 1] = words[i];
     Forward();
     Backward();
@@ -81,15 +82,15 @@ class Alignment {
   float Mismatch(int word, int position) const { return word == sentence_[position - 1] ? 0 : 1; }
 
   /// Fills through_ and moves_ for the positions of `band`.
-  void Align(const WayIn& way, const EditBand& band) {
-    const EditBand& before = distances_[way.from];
+  void Align(const IncomingArc& arc, const EditBand& band) {
+    const EditBand& before = distances_[arc.from];
     through_ = band;
     moves_.assign(band.end() - band.first(), Move::kTakesNoSlot);
     for (int q = band.first(); q < band.end(); ++q) {
-      float& distance = through_[q] = before.At(q) + (way.word == kEpsilon ? 0 : 1 + kCostOfNoSlot);
+      float& distance = through_[q] = before.At(q) + (arc.word == kEpsilon ? 0 : 1 + kCostOfNoSlot);
       Move& move = moves_[q - band.first()];
       if (q == 0) continue;
-      if (const float filled = before.At(q - 1) + Mismatch(way.word, q); filled <= distance) {
+      if (const float filled = before.At(q - 1) + Mismatch(arc.word, q); filled <= distance) {
         distance = filled;
         move = Move::kFillsSlot;
       }
@@ -103,49 +104,52 @@ class Alignment {
   void Forward() {
     EditBand& start = distances_[0] = EditBand(length(), 0, kBand, 0);
     for (int q = 1; q < start.end(); ++q) start[q] = start[q - 1] + Mismatch(kEpsilon, q);
-    for (size_t state = 1; state < ways_in_.size(); ++state) {
-      const WayIn likeliest = std::ranges::max(ways_in_[state], {}, &WayIn::share);
+    for (size_t state = 1; state < incoming_.size(); ++state) {
+      const IncomingArc likeliest = std::ranges::max(incoming_[state], {}, &IncomingArc::share);
       const int centre =
-          state + 1 == ways_in_.size() ? length() : distances_[likeliest.from].Best() + 2;
+          state + 1 == incoming_.size() ? length() : distances_[likeliest.from].Best() + 2;
       EditBand& own = distances_[state] = EditBand(length(), centre, kBand, 0);
-      for (const WayIn& way : ways_in_[state]) {
-        Align(way, own);
-        for (int q = own.first(); q < own.end(); ++q) own[q] += way.share * through_[q];
+      for (const IncomingArc& arc : incoming_[state]) {
+        Align(arc, own);
+        for (int q = own.first(); q < own.end(); ++q) own[q] += arc.share * through_[q];
       }
     }
   }
 
-  void Count(int position, int word, const WayIn& way, double probability) {
+  void Count(int position, int word, const IncomingArc& arc, double probability) {
     Tally& tally = slots_[position - 1][word];
-    tally = {tally.probability + probability, tally.begin + probability * way.begin,
-             tally.end + probability * way.end};
+    tally = {tally.probability + probability, tally.begin + probability * arc.begin,
+             tally.end + probability * arc.end};
   }
 
-  /// `here` has the probability that a path is at each position in the way's end.
-  void Follow(const WayIn& way, const EditBand& here, std::map<int, double>& there) {
+  /// `here` has the probability of each position at the arc's end, and `there` at its start.
+  void Follow(const IncomingArc& arc, const EditBand& here, std::map<int, double>& there) {
     double carried = 0;
     for (int q = here.end() - 1; q >= here.first(); --q) {
-      const double probability = std::exchange(carried, 0) + double{way.share} * here.At(q);
+      const double probability = std::exchange(carried, 0) + double{arc.share} * here.At(q);
       if (probability == 0) continue;
       const Move move = moves_[q - here.first()];
       if (move != Move::kTakesNoSlot)
-        Count(q, move == Move::kFillsSlot ? way.word : kEpsilon, way, probability);
-      (move == Move::kLeavesSlotEmpty ? carried : there[move == Move::kFillsSlot ? q - 1 : q]) +=
-          probability;
+        Count(q, move == Move::kFillsSlot ? arc.word : kEpsilon, arc, probability);
+      if (move == Move::kLeavesSlotEmpty) {
+        carried = probability;
+      } else {
+        there[move == Move::kFillsSlot ? q - 1 : q] += probability;
+      }
     }
   }
 
   void Backward() {
-    std::vector<std::map<int, double>> beta(ways_in_.size());  // by state and position
+    std::vector<std::map<int, double>> beta(incoming_.size());  // by state and position
     beta.back()[length()] = 1;
-    for (size_t state = ways_in_.size() - 1; state > 0; --state) {
+    for (size_t state = incoming_.size() - 1; state > 0; --state) {
       EditBand here = distances_[state];
       for (int q = here.first(); q < here.end(); ++q) here[q] = 0;
       for (const auto& [q, probability] : std::exchange(beta[state], {}))
         here[std::clamp(q, here.first(), here.end() - 1)] += static_cast<float>(probability);
-      for (const WayIn& way : ways_in_[state]) {
-        Align(way, here);
-        Follow(way, here, beta[way.from]);
+      for (const IncomingArc& arc : incoming_[state]) {
+        Align(arc, here);
+        Follow(arc, here, beta[arc.from]);
       }
     }
     for (const auto& [last, probability] : beta[0]) {
@@ -153,11 +157,11 @@ class Alignment {
     }
   }
 
-  const std::vector<std::vector<WayIn>>& ways_in_;
+  const std::vector<std::vector<IncomingArc>>& incoming_;
   std::vector<int> sentence_;
   std::vector<Slot> slots_;
   std::vector<EditBand> distances_;  // of each state
-  EditBand through_;                 // one way
+  EditBand through_;                 // the distances through one arc
   std::vector<Move> moves_;
 };
 
@@ -196,11 +200,11 @@ std::vector<TimedWord> WordsWithConfidences(const Lattice& lattice, const Lattic
                                             bool minimises_risk) {
   constexpr int kMostRounds = 10;
   if (lattice.empty()) return {};
-  const std::vector<std::vector<WayIn>> ways_in = WaysIn(lattice, scales);
+  const std::vector<std::vector<IncomingArc>> incoming = IncomingArcs(lattice, scales);
   std::vector<int> words = WordsOf(BestPaths(lattice, scales, 1).front());
   for (int round = 1;; ++round) {
     std::vector<TimedWord> chosen =
-        ChooseWords(Alignment(ways_in, words).slots(), words, minimises_risk);
+        ChooseWords(Alignment(incoming, words).slots(), words, minimises_risk);
     if (round == kMostRounds || std::ranges::equal(chosen, words, {}, &TimedWord::word))
       return chosen;
     words.resize(chosen.size());

@@ -56,7 +56,7 @@ class CtmWriter {
     if (output_->is_stream()) output_->Flush();
   }
 
-  /// As those of Output.
+  /// Finish() writes all that is left, and Close() makes the file appear.
   void Finish() {
     if (output_) output_->Finish();
   }

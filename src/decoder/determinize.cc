@@ -14,12 +14,12 @@ namespace {
 
 /// One of the search's states that a sequence of words leads to, with what its best path has beyond
 /// the arcs so far.
-struct Member {
+struct Element {
   int state;
   PathCosts costs;
   std::vector<int> ids;
 
-  bool operator==(const Member& other) const {
+  bool operator==(const Element& other) const {
     constexpr float kRounding = 1e-3F;
     return state == other.state && ids == other.ids &&
            std::abs(costs.graph - other.costs.graph) < kRounding &&
@@ -29,14 +29,14 @@ struct Member {
 
 /// A state of the result.
 struct Subset {
-  std::vector<Member> members;
+  std::vector<Element> elements;
   float slack;  // of the best way to it
   bool is_done = false;
 };
 
-/// A member, one word further.
+/// An element, one word further.
 struct Candidate {
-  const Member* from;
+  const Element* from;
   const WordStep* step;
   float slack;
 
@@ -71,61 +71,61 @@ class Determinizer {
   void Expand(int state) {
     const float so_far = subsets_[state].slack;
     candidates_.clear();
-    for (const Member& member : subsets_[state].members) {
-      for (const WordStep& step : steps_.From(member.state)) {
-        const float slack = member.costs.slack + step.costs.slack;
+    for (const Element& element : subsets_[state].elements) {
+      for (const WordStep& step : steps_.From(element.state)) {
+        const float slack = element.costs.slack + step.costs.slack;
         if (so_far + slack + SlackAfter(step.next) <= beam_)
-          candidates_.push_back({&member, &step, slack});
+          candidates_.push_back({&element, &step, slack});
       }
-      bytes_ += std::ssize(steps_.From(member.state));  // for the time that they took
+      bytes_ += std::ssize(steps_.From(element.state));  // for the time that they took
       if (IsSpent()) return;
     }
     std::ranges::stable_sort(candidates_, {}, &Candidate::key);
 
-    std::vector<Member> members;
+    std::vector<Element> elements;
     for (size_t i = 0; i < candidates_.size() && !IsSpent(); ++i) {
       const auto [from, step, slack] = candidates_[i];
-      if (members.empty() || members.back().state != step->next) {
-        members.push_back({step->next, from->costs + step->costs, from->ids});
-        steps_.AppendIds(*step, marks_, members.back().ids);
-        bytes_ += sizeof(Member) + members.back().ids.size() * sizeof(int);
+      if (elements.empty() || elements.back().state != step->next) {
+        elements.push_back({step->next, from->costs + step->costs, from->ids});
+        steps_.AppendIds(*step, marks_, elements.back().ids);
+        bytes_ += sizeof(Element) + elements.back().ids.size() * sizeof(int);
       }
       if (i + 1 == candidates_.size() || candidates_[i + 1].step->word != step->word)
-        AddArc(state, step->word, std::exchange(members, {}));
+        AddArc(state, step->word, std::exchange(elements, {}));
     }
   }
 
-  /// The arc takes the costs of the best member, and the frames that all share.
-  void AddArc(int from, int word, std::vector<Member> members) {
-    const auto slack_through = [&](const Member& member) {
-      return member.costs.slack + SlackAfter(member.state);
+  /// The arc takes the costs of the best element, and the frames that all share.
+  void AddArc(int from, int word, std::vector<Element> elements) {
+    const auto slack_through = [&](const Element& element) {
+      return element.costs.slack + SlackAfter(element.state);
     };
-    const Member& best = *std::ranges::min_element(members, {}, slack_through);
+    const Element& best = *std::ranges::min_element(elements, {}, slack_through);
     const PathCosts costs = best.costs;
     const float slack_after = SlackAfter(best.state);
     auto end = best.ids.end();
-    for (const Member& member : members)
-      end = std::mismatch(best.ids.begin(), end, member.ids.begin(), member.ids.end()).first;
+    for (const Element& element : elements)
+      end = std::mismatch(best.ids.begin(), end, element.ids.begin(), element.ids.end()).first;
     LatticeArc arc{word, Lattice::kEnd, costs.graph, costs.acoustic, {best.ids.begin(), end}};
 
-    for (Member& member : members) {
-      member.costs = member.costs - costs;
-      member.ids.erase(member.ids.begin(), member.ids.begin() + std::ssize(arc.transition_ids));
+    for (Element& element : elements) {
+      element.costs = element.costs - costs;
+      element.ids.erase(element.ids.begin(), element.ids.begin() + std::ssize(arc.transition_ids));
     }
     if (word != kEpsilon)
-      arc.next = StateOf(std::move(members), subsets_[from].slack + costs.slack, slack_after);
+      arc.next = StateOf(std::move(elements), subsets_[from].slack + costs.slack, slack_after);
     result_.arcs[from].push_back(std::move(arc));
     bytes_ += sizeof(LatticeArc);
   }
 
-  int StateOf(std::vector<Member> members, float slack, float slack_after) {
+  int StateOf(std::vector<Element> elements, float slack, float slack_after) {
     uint64_t hash = 1;
-    for (const Member& member : members) hash = HashOf(member.ids, Mix(hash, member.state));
+    for (const Element& element : elements) hash = HashOf(element.ids, Mix(hash, element.state));
     const int state = index_.FindOrAdd(
-        hash, result_.size(), [&](int other) { return subsets_[other].members == members; });
+        hash, result_.size(), [&](int other) { return subsets_[other].elements == elements; });
     if (state == result_.size()) {
       result_.AddState();
-      subsets_.push_back({std::move(members), kNever});
+      subsets_.push_back({std::move(elements), kNever});
     }
     if (slack < subsets_[state].slack) {
       subsets_[state].slack = slack;
@@ -153,25 +153,27 @@ class Determinizer {
 Lattice CutAtMarks(const Lattice& marked, int64_t bytes_left) {
   Lattice result;
   if (marked.empty()) return result;
-  Numbering<std::vector<int>> places;  // those ids, and then the state
+  Numbering<std::vector<int>> keys;  // those ids, and then the state
   std::vector<int> states;
-  const auto state_at = [&](const std::vector<int>& place) {
-    const auto [number, is_new] = places.Add(place);
+  const auto state_at = [&](const std::vector<int>& key) {
+    const auto [number, is_new] = keys.Add(key);
     if (is_new) states.push_back(result.AddState());
     return states[number];
   };
   state_at({0});
-  for (int number = 0; number < places.size(); ++number) {
-    const std::vector<int> place = places[number];
-    for (const LatticeArc& arc : marked.arcs[place.back()]) {
-      bytes_left -= sizeof(arc) + (place.size() + arc.transition_ids.size()) * sizeof(int);
+  for (int number = 0; number < keys.size(); ++number) {
+    const std::vector<int> key = keys[number];
+    for (const LatticeArc& arc : marked.arcs[key.back()]) {
+      bytes_left -= sizeof(arc) + (key.size() + arc.transition_ids.size()) * sizeof(int);
       if (bytes_left < 0) return {};
       std::vector<LatticeArc> pieces;
-      std::vector<int> ids(place.begin(), place.end() - 1);
+      std::vector<int> ids(key.begin(), key.end() - 1);
       for (const int id : arc.transition_ids) {
-        id >= 0
-            ? ids.push_back(id)
-            : pieces.push_back({-id == kPause ? kEpsilon : -id, 0, 0, 0, std::exchange(ids, {})});
+        if (id >= 0) {
+          ids.push_back(id);
+        } else {
+          pieces.push_back({-id == kPause ? kEpsilon : -id, 0, 0, 0, std::exchange(ids, {})});
+        }
       }
       const bool ends = arc.next == marked.last();
       if (ends && !ids.empty())

@@ -11,21 +11,27 @@
 namespace doppio {
 namespace {
 
-/// Determinisation leaves words without frames, and frames for the end.
+/// Determinisation leaves words without frames, and frames for the end. A lattice that is not
+/// compact has one frame on each arc.
 bool LooksAligned(const Lattice& lattice) {
-  return std::ranges::all_of(lattice.arcs, [&](const std::vector<LatticeArc>& arcs) {
-    return std::ranges::none_of(arcs, [&](const LatticeArc& arc) {
-      return arc.transition_ids.empty() ? arc.word != kEpsilon : arc.next == lattice.last();
-    });
-  });
+  size_t most_frames = 0;
+  for (const std::vector<LatticeArc>& arcs : lattice.arcs) {
+    for (const LatticeArc& arc : arcs) {
+      if (arc.transition_ids.empty() ? arc.word != kEpsilon : arc.next == lattice.last())
+        return false;
+      most_frames = std::max(most_frames, arc.transition_ids.size());
+    }
+  }
+  return most_frames != 1;
 }
 
 }  // namespace
 
 void RegisterScales(CommandLine& command_line, LatticeScales& scales) {
   scales.acoustic_scale = 0;
-  command_line.Add("acoustic-scale", &scales.acoustic_scale,
-                   "The scores' weight against the graph's costs; it must be given");
+  command_line.Add(
+      "acoustic-scale", &scales.acoustic_scale,
+      "The scores' weight against the graph's costs. It must be given, and be above 0");
   command_line.Add("word-ins-penalty", &scales.word_penalty,
                    "A cost for each word, against insertions");
 }
@@ -67,7 +73,7 @@ void ForEachLattice(std::string_view rspecifier, bool needs_times,
   Require(count > 0, "{} has no lattices", lattices.name());
   if (unaligned > 0) {
     Warn(
-        "{} lattices are not aligned with their words, so their times are early. Give decode-words "
+        "{} lattices are not aligned with their words, so their times are wrong. Give decode-words "
         "--align-lattices, or use Kaldi's lattice-align-words",
         unaligned);
   }

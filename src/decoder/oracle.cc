@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kBand = 256;
 
-struct WayIn {
+struct IncomingArc {
   int from;
   int word;
 };
@@ -28,37 +28,37 @@ std::pair<float, int> Step(const EditBand& before, int word, std::span<const int
 std::vector<int> NearestSentence(const Lattice& lattice, std::span<const int> reference) {
   if (lattice.empty()) return {};
   const int length = static_cast<int>(reference.size());
-  std::vector<std::vector<WayIn>> ways_in(lattice.size());
+  std::vector<std::vector<IncomingArc>> incoming(lattice.size());
   std::vector<EditBand> errors(lattice.size());
   for (int state = 0; state < lattice.size(); ++state) {
-    const int centre = state == 0 ? 0 : errors[ways_in[state].front().from].Best() + 1;
+    const int centre = state == 0 ? 0 : errors[incoming[state].front().from].Best() + 1;
     EditBand& own = errors[state] = EditBand(length, centre, kBand, kNever);
     if (state == 0) own[0] = 0;
     for (int position = own.first(); position < own.end(); ++position) {
       if (position > own.first()) own[position] = own[position - 1] + 1;
-      for (const auto [from, word] : ways_in[state])
+      for (const auto [from, word] : incoming[state])
         own[position] =
             std::min(own[position], Step(errors[from], word, reference, position).first);
     }
     for (const LatticeArc& arc : lattice.arcs[state])
-      ways_in[arc.next].push_back({state, arc.word});
+      incoming[arc.next].push_back({state, arc.word});
   }
 
   std::vector<int> words;
   for (int state = lattice.last(), position = length; state > 0;) {
     const EditBand& own = errors[state];
     position = std::clamp(position, own.first(), own.end() - 1);
-    const auto step_by = [&](WayIn way) {
-      return Step(errors[way.from], way.word, reference, position);
+    const auto step_by = [&](IncomingArc arc) {
+      return Step(errors[arc.from], arc.word, reference, position);
     };
-    const WayIn way = std::ranges::min(ways_in[state], {}, step_by);
-    if (step_by(way).first > own.At(position)) {
+    const IncomingArc arc = std::ranges::min(incoming[state], {}, step_by);
+    if (step_by(arc).first > own.At(position)) {
       --position;  // a deletion
       continue;
     }
-    if (way.word != kEpsilon) words.push_back(way.word);
-    position = step_by(way).second;
-    state = way.from;
+    if (arc.word != kEpsilon) words.push_back(arc.word);
+    position = step_by(arc).second;
+    state = arc.from;
   }
   std::ranges::reverse(words);
   return words;

@@ -4,10 +4,12 @@
 #include <cmath>
 #include <utility>
 
+#include <numbers>
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "fst/symbol-file.h"
 #include "hmm/lexicon.h"
 
 namespace doppio {
@@ -19,7 +21,7 @@ using Step = NgramStates::Step;
 /// As the model defines it: backs off only where there is no n-gram.
 Step ExactStep(const NgramStates& states, int state, int word) {
   for (float cost = 0; cost != kNever;) {
-    if (const Step step = states.Take(state, word); step.cost != kNever)
+    if (const Step step = states.TakeWord(state, word); step.cost != kNever)
       return {step.state, cost + step.cost};
     const Step shorter = states.BackOff(state);
     state = shorter.state;
@@ -33,7 +35,7 @@ std::vector<Step> AllSteps(const NgramStates& states, std::span<const Step> star
   std::vector<Step> steps;
   for (Step at : starts) {
     while (at.cost != kNever) {
-      if (const Step step = states.Take(at.state, word); step.cost != kNever)
+      if (const Step step = states.TakeWord(at.state, word); step.cost != kNever)
         steps.push_back({step.state, at.cost + step.cost});
       const Step shorter = states.BackOff(at.state);
       at = {shorter.state, at.cost + shorter.cost};
@@ -49,8 +51,8 @@ std::vector<Step> AllSteps(const NgramStates& states, std::span<const Step> star
 Rescorer::Rescorer(const NgramModel& old_model, const NgramModel& new_model,
                    std::span<const std::string> words)
     : old_(old_model), new_(new_model), names_(words) {
-  for (const std::string& name : words)
-    words_.push_back(Find(IsUtf8(name) ? Normalised(name) : name));
+  for (const std::string& name : words) words_.push_back(Find(NormalisedIfUtf8(name)));
+  unknown_word_ = std::max(Find("<unk>").in_new, Find("<UNK>").in_new);
 }
 
 Rescorer::Word Rescorer::Find(std::string_view name) const {
@@ -58,29 +60,27 @@ Rescorer::Word Rescorer::Find(std::string_view name) const {
           new_.model().words().Find(name).value_or(kAbsent)};
 }
 
-Rescorer::Word Rescorer::Find(const Lattice& lattice, const LatticeArc& arc) {
-  if (arc.next == lattice.last()) return Find(kSentenceEnd);
-  Require(arc.word < std::ssize(words_), "it has the word {}, but those of the table go up to {}",
-          arc.word, words_.size() - 1);
-  const Word word = words_[arc.word];
+Rescorer::Word Rescorer::CountWord(int number) {
+  const std::string name = NameOfWord(number, names_);
+  Word word = words_[number];
   ++word_arcs_;
-  if (word.in_old == kAbsent || word.in_new == kAbsent) {
-    kept_words_.Add(names_[arc.word]);
-    ++kept_arcs_;
-  }
+  if (word.in_old != kAbsent && word.in_new != kAbsent) return word;
+  missing_words_.Add(name);
+  ++missing_arcs_;
+  if (word.in_new == kAbsent) word.in_new = unknown_word_;
   return word;
 }
 
-void Rescorer::ReportKeptWords() const {
-  if (kept_arcs_ == 0) return;
-  Require(2 * kept_arcs_ <= word_arcs_,
+void Rescorer::ReportMissingWords() const {
+  if (missing_arcs_ == 0) return;
+  Require(2 * missing_arcs_ <= word_arcs_,
           "a language model lacks most of the lattices' words, such as {}; do all use the same "
           "case, and is this the graph's table of words?",
-          Quoted(kept_words_[0]));
+          Quoted(missing_words_[0]));
   Warn(
-      "{} word(s) of the lattices, such as {}, are not in both language models, and keep their "
-      "costs",
-      kept_words_.size(), Quoted(kept_words_[0]));
+      "{} word(s) of the lattices, such as {}, are not in both language models. They get the new "
+      "one's <unk> if it has that, and otherwise keep their costs",
+      missing_words_.size(), Quoted(missing_words_[0]));
 }
 
 float Rescorer::Advance(History& history, Word word) const {
@@ -92,21 +92,23 @@ float Rescorer::Advance(History& history, Word word) const {
   }
   const float old_cost = std::ranges::min(history.old_states, {}, &Step::cost).cost;
   for (Step& old_state : history.old_states) old_state.cost -= old_cost;
-  return step.cost == kNever ? 0 : step.cost - old_cost;
+  if (word.in_new == kAbsent) return 0;
+  // A word that the new model rules out gets a finite cost, so that the lattice keeps a path.
+  return std::min(step.cost, -NgramModel::kImpossible * std::numbers::ln10_v<float>) - old_cost;
 }
 
 Lattice Rescorer::Run(const Lattice& lattice) {
   Lattice result;
   if (lattice.empty()) return result;
   Numbering<std::vector<int>> keys;
-  std::vector<std::pair<int, History>> places;  // of the result's states
+  std::vector<std::pair<int, History>> origins;  // of the result's states
   const auto state_at = [&](int state, History history) {
     constexpr float kStepsInCost = 1024;  // costs that are nearer count as equal
     std::vector<int> key = {state, history.new_state};
     for (const auto [old_state, cost] : history.old_states)
       key.insert(key.end(), {old_state, static_cast<int>(std::lround(cost * kStepsInCost))});
     const auto [number, is_new] = keys.Add(key);
-    if (is_new) places.emplace_back(state, std::move(history));
+    if (is_new) origins.emplace_back(state, std::move(history));
     return number;
   };
 
@@ -114,10 +116,11 @@ Lattice Rescorer::Run(const Lattice& lattice) {
   state_at(0, {{old_.Start()}, start.state});
   while (result.size() < keys.size()) {
     const int from = result.AddState();
-    for (LatticeArc arc : lattice.arcs[places[from].first]) {
-      History history = places[from].second;
+    for (LatticeArc arc : lattice.arcs[origins[from].first]) {
+      History history = origins[from].second;
       const bool ends = arc.next == lattice.last();
-      if (ends || arc.word != kEpsilon) arc.graph_cost += Advance(history, Find(lattice, arc));
+      if (ends || arc.word != kEpsilon)
+        arc.graph_cost += Advance(history, ends ? Find(kSentenceEnd) : CountWord(arc.word));
       if (from == 0 && start.cost != kNever) arc.graph_cost += start.cost;
       arc.next = ends ? Lattice::kEnd : state_at(arc.next, std::move(history));
       result.arcs[from].push_back(std::move(arc));

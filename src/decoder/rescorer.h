@@ -17,11 +17,12 @@ class Rescorer {
            std::span<const std::string> words);
 
   /// Takes the old model's costs out of the graph costs, as a graph had them, and puts the new
-  /// model's in. A word that either model lacks keeps its cost.
+  /// model's in. A word that either model lacks keeps its cost, unless the new one's <unk> can
+  /// stand for it.
   Lattice Run(const Lattice& lattice);
 
   /// Warns of those words, of all lattices so far. Throws if they are most.
-  void ReportKeptWords() const;
+  void ReportMissingWords() const;
 
  private:
   /// A graph may back off even where it has an n-gram, so a sentence leads to several states of the
@@ -39,15 +40,17 @@ class Rescorer {
   /// Moves the history on, and returns what to add to the graph cost.
   float Advance(History& history, Word word) const;
   Word Find(std::string_view name) const;
-  Word Find(const Lattice& lattice, const LatticeArc& arc);
+  /// Find(), and notes a word that a model lacks.
+  Word CountWord(int number);
 
   NgramStates old_;
   NgramStates new_;
   std::span<const std::string> names_;
   std::vector<Word> words_;
-  SymbolTable kept_words_;
+  int unknown_word_;  // of the new model, if it has one
+  SymbolTable missing_words_;
   int64_t word_arcs_ = 0;
-  int64_t kept_arcs_ = 0;
+  int64_t missing_arcs_ = 0;
 };
 
 }  // namespace doppio

@@ -9,8 +9,9 @@
 
 namespace doppio {
 
-/// State 0 is the start, and arcs lead to later states. A slack is what a path loses against the
-/// best one, at the search's scales. Slacks stay small, however long the utterance.
+/// State 0 is the start, and arcs lead to later states. A slack, which Kaldi calls an extra cost,
+/// is what a path loses against the best one, at the search's scales. Slacks stay small, however
+/// long the utterance.
 class StateLattice {
  public:
   struct Arc {

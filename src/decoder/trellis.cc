@@ -20,13 +20,13 @@ std::vector<float> Trellis::Prune(std::span<const float> end_slacks, float beam)
     kept.push_back(i);
   }
 
-  std::vector<int> places(nodes.size());
+  std::vector<int> new_numbers(nodes.size());
   int count = 0;
   for (size_t node = 0; node < nodes.size(); ++node) {
     if (node < first_end && slacks[node] > beam) continue;
     slacks[count] = slacks[node];
     nodes[count] = nodes[node];
-    places[node] = count++;
+    new_numbers[node] = count++;
   }
   nodes.resize(count);
   slacks.resize(count);
@@ -34,8 +34,8 @@ std::vector<float> Trellis::Prune(std::span<const float> end_slacks, float beam)
   std::ranges::reverse(kept);
   for (int i = 0; i < std::ssize(kept); ++i) {
     Link& link = links[i] = links[kept[i]];
-    link.from = places[link.from];
-    link.to = places[link.to];
+    link.from = new_numbers[link.from];
+    link.to = new_numbers[link.to];
     if (nodes[link.to].best_link == kept[i]) nodes[link.to].best_link = i;
   }
   links.resize(kept.size());

@@ -28,7 +28,7 @@ struct WordStep {
   int word;
   int next;
   PathCosts costs;
-  int trail;  // for AppendIds()
+  int backpointer;  // for AppendIds()
 };
 
 class WordSteps {
@@ -44,26 +44,26 @@ class WordSteps {
   void AppendIds(const WordStep& step, bool marks, std::vector<int>& ids) const;
 
  private:
-  struct Trail {
+  struct Backpointer {
     const StateLattice::Arc* arc;
     int previous;  // or -1
   };
   struct Visit {
     int origin = -1;  // the state whose closure this is part of
     PathCosts costs;
-    Trail trail;
+    Backpointer backpointer;
   };
 
   std::vector<WordStep> Find(int origin);
-  int Keep(Trail trail);
+  int Keep(Backpointer backpointer);
 
   const StateLattice& lattice_;
   float beam_;
   int64_t bytes_ = 0;
-  std::vector<int> places_;  // of each state in steps_, or -1
+  std::vector<int> numbers_;  // of each state in steps_, or -1
   std::vector<std::vector<WordStep>> steps_;
   std::vector<Visit> visits_;  // of each state
-  std::vector<Trail> trails_;
+  std::vector<Backpointer> backpointers_;
 };
 
 }  // namespace doppio

@@ -121,8 +121,8 @@ Lattice ReadText(Input& input) {
     return state;
   };
   std::string line;
-  Require(input.ReadLine(line) && Trim(line).empty(), "expected a lattice but found {}",
-          Quoted(line));
+  const bool has_line = input.ReadLine(line);
+  Require(has_line && Trim(line).empty(), "expected a lattice but found {}", Quoted(line));
   while (true) {
     Require(input.ReadLine(line), "the lattice is cut short, before the empty line that ends it");
     std::vector<std::string_view> fields = Split(line);
@@ -201,7 +201,7 @@ Lattice Codec<Lattice>::Read(Input& input) {
 }
 
 void Codec<Lattice>::Write(Output& output, const Lattice& lattice, bool binary) {
-  binary ? WriteBinary(output, lattice) : WriteText(output, lattice);
+  (binary ? WriteBinary : WriteText)(output, lattice);
 }
 
 }  // namespace doppio

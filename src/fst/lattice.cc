@@ -39,13 +39,13 @@ void Lattice::Sort(int start) {
     });
   std::erase_if(order, [&](int state) { return arcs[state].empty(); });
 
-  std::vector<int> places(size());
-  for (int i = 0; i < std::ssize(order); ++i) places[order[i]] = i;
+  std::vector<int> new_numbers(size());
+  for (int i = 0; i < std::ssize(order); ++i) new_numbers[order[i]] = i;
   std::vector<std::vector<LatticeArc>> sorted(order.empty() ? 0 : order.size() + 1);
   for (const int state : order) {
     for (LatticeArc& arc : arcs[state])
-      arc.next = arc.next == kEnd ? static_cast<int>(order.size()) : places[arc.next];
-    sorted[places[state]] = std::move(arcs[state]);
+      arc.next = arc.next == kEnd ? static_cast<int>(order.size()) : new_numbers[arc.next];
+    sorted[new_numbers[state]] = std::move(arcs[state]);
   }
   arcs = std::move(sorted);
 }

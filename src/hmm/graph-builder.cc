@@ -9,7 +9,8 @@
 
 namespace doppio {
 
-// Only there does a pause end on the first pdf: an HMM's silence has a later state.
+// Under CTC a pause is the blank, so it ends in a state with the pdf 0. Other silences end in a
+// later pdf.
 bool IsForCtc(const Graph& graph) {
   const auto is_blank = [&](const Arc& arc) {
     return arc.input != kEpsilon &&

@@ -1,6 +1,7 @@
-// A phone's pdfs may depend on the next phone, which is not known yet. So a path guesses the set
-// of phones that it is among, narrows that guess as each state needs, and may go on only as it has
-// guessed. Guesses that give the same pdfs stay one path, which keeps the graph deterministic.
+// Context-dependency expansion. A phone's pdfs may depend on the next phone, which is not known
+// yet. So a path commits to a set of right neighbours, narrows that set as each state needs, and
+// may go on only with one of them. Neighbours that give the same pdfs stay one path, which keeps
+// the graph deterministic.
 #include "hmm/hmm-graph.h"
 
 #include <algorithm>
@@ -23,11 +24,11 @@ constexpr int kAnything = -1;
 constexpr int kRestOfWord = -2;  // after a blank within a word
 
 /// What a state of the result stands for.
-struct Place {
-  int node;   // in the phones' graph; within a phone, the one after it
-  int left;   // the class of the last whole phone
-  int guess;  // the set that the phone after this node is among
-  int loop;   // the tuple whose loop it has
+struct StateKey {
+  int node;       // in the phones' graph; within a phone, the one after it
+  int left;       // the class of the last whole phone
+  int right_set;  // the set that the phone after this node is among
+  int loop;       // the tuple whose loop it has
   int phone = kBetweenPhones;
   int state = 0;  // of that phone, which comes next
 };
@@ -45,11 +46,11 @@ class Expander {
     constexpr int kStatesForEachReport = 1 << 16;
     result_.start = StateAt({phones_.start, LeftClass(hmms_.edge()), kAnything, kNoTuple});
     for (int reported = 0; !unfilled_.empty();) {
-      const auto [place, state] = unfilled_.back();
+      const auto [key, state] = unfilled_.back();
       unfilled_.pop_back();
-      shared_.Fill(state, ArcsAt(place));
-      if (place.phone == kBetweenPhones && Allows(place.guess, hmms_.edge()))
-        result_.states[state].final_cost = phones_.states[place.node].final_cost;
+      shared_.Fill(state, ArcsAt(key));
+      if (key.phone == kBetweenPhones && Allows(key.right_set, hmms_.edge()))
+        result_.states[state].final_cost = phones_.states[key.node].final_cost;
       if (show_progress && result_.size() > reported + kStatesForEachReport)
         show_progress(reported = result_.size());
     }
@@ -57,17 +58,17 @@ class Expander {
   }
 
  private:
-  /// The guesses that give a state the same pdfs.
+  /// The right neighbours that give a state the same pdfs.
   struct Part {
     int tuple;
-    int guess;
+    int right_set;
   };
 
   /// Under CTC two equal inputs in a row are one phone, so the last one must be known.
   int LeftClass(int phone) const { return hmms_.is_ctc() ? phone : arcs_.LeftClass(phone); }
 
-  bool Allows(int guess, int phone) const {
-    return guess < 0 || std::ranges::binary_search(sets_[guess], phone);
+  bool Allows(int right_set, int phone) const {
+    return right_set < 0 || std::ranges::binary_search(sets_[right_set], phone);
   }
 
   /// The set of phones that can come next, with the edge for the end.
@@ -88,14 +89,14 @@ class Expander {
     return followers_[node] = sets_.Add(set).first;
   }
 
-  /// What is left of a guess at a node. Nothing if no path from there bears it out.
-  std::optional<int> Narrow(int guess, int node) {
-    if (guess == kAnything) return guess;
+  /// The right neighbours that can follow this node. Nothing if there are none.
+  std::optional<int> Narrow(int right_set, int node) {
+    if (right_set == kAnything) return right_set;
     const int all = Followers(node);
-    const auto [pair, is_new] = pairs_of_sets_.Add({guess, all});
+    const auto [pair, is_new] = pairs_of_sets_.Add({right_set, all});
     if (is_new) {
       std::vector<int> both;
-      std::ranges::set_intersection(sets_[guess], sets_[all], std::back_inserter(both));
+      std::ranges::set_intersection(sets_[right_set], sets_[all], std::back_inserter(both));
       intersections_.push_back(sets_.Add(both).first);
     }
     const int common = intersections_[pair];
@@ -103,82 +104,85 @@ class Expander {
     return common == all ? kAnything : common;
   }
 
-  std::vector<Part> PartsAt(const Place& place) {
-    const auto [number, is_new] =
-        contexts_.Add({place.phone, place.state, place.left, place.guess});
+  std::vector<Part> PartsAt(const StateKey& key) {
+    const auto [number, is_new] = contexts_.Add({key.phone, key.state, key.left, key.right_set});
     if (!is_new) return parts_[number];
     const auto tuple_for = [&](int right) {
-      return arcs_.TupleOf(place.phone, place.state, {place.left, right});
+      return arcs_.TupleOf(key.phone, key.state, {key.left, right});
     };
     std::vector<Part>& parts = parts_.emplace_back();
-    if (place.guess == kAnything) parts.push_back({tuple_for(hmms_.edge()), kAnything});
+    if (key.right_set == kAnything) parts.push_back({tuple_for(hmms_.edge()), kAnything});
     std::map<int, std::vector<int>> rights_of;
-    if (place.guess != kAnything) {
-      for (const int right : sets_[place.guess]) rights_of[tuple_for(right)].push_back(right);
+    if (key.right_set != kAnything) {
+      for (const int right : sets_[key.right_set]) rights_of[tuple_for(right)].push_back(right);
     }
     for (const auto& [tuple, rights] : rights_of) parts.push_back({tuple, sets_.Add(rights).first});
     return parts;
   }
 
   /// The transitions out of an HMM's state.
-  void AddExits(const Place& place, float cost, std::vector<Arc>& arcs) {
-    for (const auto [tuple, guess] : PartsAt(place)) {
+  void AddExits(const StateKey& key, float cost, std::vector<Arc>& arcs) {
+    for (const auto [tuple, right_set] : PartsAt(key)) {
       for (const HmmArcs::Transition& exit : arcs_.ExitsOf(tuple)) {
-        Place next{place.node, place.left, guess, tuple, place.phone, exit.to};
-        if (exit.to == std::ssize(hmms_.TopologyOf(place.phone)))
-          next = {place.node, LeftClass(place.phone), Narrow(guess, place.node).value_or(guess),
+        StateKey next{key.node, key.left, right_set, tuple, key.phone, exit.to};
+        if (exit.to == std::ssize(hmms_.TopologyOf(key.phone)))
+          next = {key.node, LeftClass(key.phone), Narrow(right_set, key.node).value_or(right_set),
                   tuple};
         arcs.push_back({exit.input, kEpsilon, cost + exit.cost, StateAt(next)});
       }
     }
   }
 
-  void AddPhonesAndWords(const Place& place, std::vector<Arc>& arcs) {
+  void AddPhonesAndWords(const StateKey& key, std::vector<Arc>& arcs) {
     bool word_goes_on = false;
-    for (const Arc& arc : phones_.states[place.node].arcs) {
+    for (const Arc& arc : phones_.states[key.node].arcs) {
       const int phone = arc.input - 1;
       if (arc.input != kEpsilon) {
-        word_goes_on = place.node >= word_states_;
-        const bool repeats = hmms_.is_ctc() && phone == place.left && phone != kBlankPhone;
-        if (repeats || !Allows(place.guess, phone)) continue;
-        const int guess = arcs_.DependsOnRight(phone) ? Followers(arc.next) : kAnything;
-        AddExits({arc.next, arcs_.LeftClass(phone, place.left), guess, kNoTuple, phone}, arc.cost,
+        word_goes_on = key.node >= word_states_;
+        const bool repeats = hmms_.is_ctc() && phone == key.left && phone != kBlankPhone;
+        if (repeats || !Allows(key.right_set, phone)) continue;
+        const int right_set = arcs_.DependsOnRight(phone) ? Followers(arc.next) : kAnything;
+        AddExits({arc.next, arcs_.LeftClass(phone, key.left), right_set, kNoTuple, phone}, arc.cost,
                  arcs);
-      } else if (place.guess != kRestOfWord) {
-        if (const std::optional<int> guess = Narrow(place.guess, arc.next))
-          arcs.push_back(
-              {kEpsilon, arc.output, arc.cost, StateAt({arc.next, place.left, *guess, kNoTuple})});
+      } else if (key.right_set != kRestOfWord) {
+        if (const std::optional<int> right_set = Narrow(key.right_set, arc.next))
+          arcs.push_back({kEpsilon, arc.output, arc.cost,
+                          StateAt({arc.next, key.left, *right_set, kNoTuple})});
       }
     }
-    if (hmms_.is_ctc() && word_goes_on && place.guess != kRestOfWord) {
+    if (hmms_.is_ctc() && word_goes_on && key.right_set != kRestOfWord) {
       const int blank = arcs_.TupleOf(kBlankPhone, 0, {});
       arcs.push_back({arcs_.ExitsOf(blank).front().input, kEpsilon, 0,
-                      StateAt({place.node, kBlankPhone, kRestOfWord, blank})});
+                      StateAt({key.node, kBlankPhone, kRestOfWord, blank})});
     }
   }
 
-  std::vector<Arc> ArcsAt(const Place& place) {
+  std::vector<Arc> ArcsAt(const StateKey& key) {
     std::vector<Arc> arcs;
-    if (place.loop != kNoTuple) {
-      const HmmArcs::Transition& loop = arcs_.LoopOf(place.loop);
+    if (key.loop != kNoTuple) {
+      const HmmArcs::Transition& loop = arcs_.LoopOf(key.loop);
       if (loop.input != kEpsilon)
         arcs.push_back({loop.input, kEpsilon, loop.cost, SharedStates::kItself});
     }
-    place.phone == kBetweenPhones ? AddPhonesAndWords(place, arcs) : AddExits(place, 0, arcs);
+    if (key.phone == kBetweenPhones) {
+      AddPhonesAndWords(key, arcs);
+    } else {
+      AddExits(key, 0, arcs);
+    }
     return arcs;
   }
 
-  /// A place on a cycle gets its state at once, and its arcs later. Any other gets its arcs first,
+  /// A state on a cycle is added at once, and gets its arcs later. Any other gets its arcs first,
   /// so that it can share an equal state.
-  int StateAt(const Place& place) {
-    const bool is_between = place.phone == kBetweenPhones;
-    const bool is_on_cycle = is_between ? place.node < word_states_ : arcs_.IsCyclic(place.phone);
-    if (!is_between && !is_on_cycle) return shared_.With(ArcsAt(place));
-    const auto [number, is_new] = places_.Add(std::bit_cast<std::array<int, 6>>(place));
+  int StateAt(const StateKey& key) {
+    const bool is_between = key.phone == kBetweenPhones;
+    const bool is_on_cycle = is_between ? key.node < word_states_ : arcs_.IsCyclic(key.phone);
+    if (!is_between && !is_on_cycle) return shared_.With(ArcsAt(key));
+    const auto [number, is_new] = keys_.Add(std::bit_cast<std::array<int, 6>>(key));
     if (!is_new) return states_[number];
     states_.push_back(0);
-    const int state = is_on_cycle ? result_.AddState() : shared_.With(ArcsAt(place));
-    if (is_on_cycle) unfilled_.emplace_back(place, state);
+    const int state = is_on_cycle ? result_.AddState() : shared_.With(ArcsAt(key));
+    if (is_on_cycle) unfilled_.emplace_back(key, state);
     return states_[number] = state;
   }
 
@@ -196,9 +200,9 @@ class Expander {
 
   Graph result_{.marks_ends = true};
   SharedStates shared_{result_};
-  Numbering<std::array<int, 6>> places_;
-  std::vector<int> states_;  // of each place
-  std::vector<std::pair<Place, int>> unfilled_;
+  Numbering<std::array<int, 6>> keys_;
+  std::vector<int> states_;  // of each key
+  std::vector<std::pair<StateKey, int>> unfilled_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include <algorithm>
 #include "base/error.h"
 #include "fst/symbol-file.h"
 #include "hmm/kaldi-tree.h"
@@ -59,8 +60,12 @@ HmmSet ReadKaldiHmms(std::string_view tree, std::string_view model, std::string_
   const TransitionModel transitions = TransitionModel::Read(model);
   std::vector<Topology> topologies = InContext(model, [&] { return MeanTopologies(transitions); });
   const std::vector<std::string> names = ReadSymbols(phones);
-  Require(names.size() > topologies.size(), "{} has {} phones, but {} has {}", phones,
-          names.size() - 1, model, topologies.size());
+  // Disambiguation symbols follow the phones.
+  const auto count =
+      std::ranges::count_if(names, [](const std::string& name) { return !name.starts_with('#'); }) -
+      1;
+  Require(count == std::ssize(topologies), "{} has {} phones, but {} has {}", phones, count, model,
+          topologies.size());
   SymbolTable table;
   for (size_t phone = 1; phone <= topologies.size(); ++phone) table.Add(names[phone]);
   Require(table.size() == std::ssize(topologies), "{}: two phones have one name", phones);

@@ -20,7 +20,7 @@ constexpr size_t kMostPhones = 1000;  // graphs are built by recursion over them
 SymbolTable NormalisedPhones(const SymbolTable& phones) {
   SymbolTable normalised;
   for (const std::string& phone : phones.names()) {
-    const std::string name = IsUtf8(phone) ? Normalised(phone) : phone;
+    const std::string name = NormalisedIfUtf8(phone);
     normalised.Add(normalised.Find(name) ? phone + " " : name);
   }
   return normalised;

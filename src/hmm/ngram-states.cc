@@ -58,7 +58,7 @@ NgramStates::Step NgramStates::Take(int ngram) const {
   return ends ? Step{kEmpty, cost} : Shorten(ngram, cost);
 }
 
-NgramStates::Step NgramStates::Take(int state, int word) const {
+NgramStates::Step NgramStates::TakeWord(int state, int word) const {
   const int ngram = model_.Find(state, word);
   return ngram == kAbsent ? Step{kEmpty, kNever} : Take(ngram);
 }

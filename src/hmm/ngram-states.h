@@ -28,7 +28,7 @@ class NgramStates {
   /// By this n-gram, from its history.
   Step Take(int ngram) const;
   /// By the n-gram of this state and word, without backing off.
-  Step Take(int state, int word) const;
+  Step TakeWord(int state, int word) const;
   /// To the next shorter history. The empty one has none.
   Step BackOff(int state) const;
 

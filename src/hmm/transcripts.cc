@@ -72,7 +72,7 @@ std::string ForEachSentence(std::string_view source, const Lexicon& lexicon,
   try {
     name = ForEachTranscript(source, lexicon, [&](const std::string& key, const Words& words) {
       ++keys;
-      const std::string word = IsUtf8(key) ? Normalised(key) : key;
+      const std::string word = NormalisedIfUtf8(key);
       if (lexicon.FindSpoken(word) && (words.empty() || words[0] != word)) ++keys_that_are_words;
       visit(words);
     });

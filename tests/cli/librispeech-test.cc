@@ -71,7 +71,7 @@ TEST_F(LibriSpeechTest, FindsTheLargerPartsAndKeepsTheSetsApart) {
   EXPECT_THAT(ReadFile("work/data/train/wav.scp"),
               HasSubstr("/my corpus/LibriSpeech/train-other-500/20/7/20-7-0004.opus\n"));
   EXPECT_THAT(Failure(run + "--test dev-clean"), HasSubstr("31-7-0000 is in two of the parts"));
-  EXPECT_THAT(Failure(run + "--lm-dir mirror"), HasSubstr("has none of lexicon.txt"));
+  EXPECT_THAT(Failure(run + "--lm-dir mirror"), HasSubstr("needs a lexicon"));
 }
 
 }  // namespace

@@ -129,6 +129,9 @@ TEST_F(WordsRecipeTest, ALargerLanguageModelTellsHomophonesApart) {
   EXPECT_THAT(Succeed(SmallRecipe()).out, AllOf(testing::Not(HasSubstr("on test: 0.00%")),
                                                 HasSubstr("on test, rescored: 0.00%")));
   EXPECT_THAT(ReadFile("my work/rescored/dnn/test/words.ctm"), HasSubstr(" db\n"));
+  EXPECT_THAT(
+      Failure("sed 9q my\\ corpus/lm.arpa | gzip >my\\ corpus/large.arpa.gz && " + SmallRecipe()),
+      AllOf(HasSubstr("data/large.arpa"), testing::Not(HasSubstr("Stage 3"))));
 }
 
 TEST_F(WordsRecipeTest, AnArchiveIsUnpackedOrItsFailureExplained) {

@@ -104,6 +104,27 @@ TEST_F(LatticeProgramsTest, RescoringAndTheOracleJoinByPipes) {
               HasSubstr("lacks most of the lattices' words"));
 }
 
+TEST_F(LatticeProgramsTest, AWordThatTheNewModelLacksOrRulesOutIsNotFavoured) {
+  WriteLattice();
+  WriteFile("old", Unigram(-0.5, -0.5));
+  const std::string best = R"( | lattice-rescore --word-symbol-table=words old - ark:lats ark:- |
+                              lattice-to-words --acoustic-scale=0.1 ark:- ark,t:- | xargs)";
+  EXPECT_EQ(Succeed("sed 's/-0.5 yes/-99 yes/' old" + best).out, "u 2 2\n");
+  EXPECT_EQ(Succeed("sed 's/-0.5 yes/-4 <unk>/' old" + best).out, "u 2 2\n");
+  EXPECT_EQ(Succeed("sed '/yes/d' old" + best).out, "u 1\n");
+}
+
+TEST_F(LatticeProgramsTest, TimesOfFrameByFrameLatticesAndReferencesInAnotherCaseAreNoticed) {
+  WriteLattice();
+  EXPECT_THAT(Succeed(R"(printf 'u \n0 1 7 1\n1 2 7 0\n2\n\n' |
+                         lattice-to-words --acoustic-scale=1 --ctm=ctm ark:- ark:text)")
+                  .err,
+              HasSubstr("not aligned"));
+  EXPECT_THAT(
+      Failure("echo u NO | lattice-oracle-words --word-symbol-table=words ark:lats ark:- ark:out"),
+      HasSubstr("the same case?"));
+}
+
 TEST_F(LatticeProgramsTest, ACutOrCyclicLatticeIsNamed) {
   WriteLattice();
   const std::string read = " | lattice-to-words --acoustic-scale=1 ark:- ark:out";
