@@ -3,6 +3,7 @@
 #include "decoder/aligner.h"
 #include "decoder/ctm-writer.h"
 #include "hmm/alignment-tables.h"
+#include "hmm/lfmmi-hmms.h"
 #include "io/declared-outputs.h"
 
 using namespace doppio;
@@ -18,16 +19,28 @@ int main(int argc, char** argv) {
     AlignmentOptions options;
     SearchOptions search{.beam = 100};
     CtmOptions ctm_options;
+    std::string lfmmi_file;
     CommandLine command_line(kUsage);
     options.Register(command_line);
     search.Register(command_line, "1");
     ctm_options.Register(command_line);
+    command_line.Add("lfmmi-hmms", &lfmmi_file,
+                     "Write phone alignments for these HMMs, as LF-MMI needs them");
     const auto [hmms, lexicon, text, scores_table, output] = command_line.Parse<5>(argc, argv);
     DeclareOutputs({.main = output, .sides = {{"--ctm", ctm_options.ctm}}});
     if (search.acoustic_scale == 0) search.acoustic_scale = 1;
     search.Check();
 
     const GraphBuilder builder(hmms, lexicon, options.graph);
+    const std::optional<HmmSet> lfmmi =
+        lfmmi_file.empty() ? std::nullopt : std::optional(ReadLfMmiHmms(lfmmi_file));
+    const auto alignment_of = [&](const Path& path) {
+      if (!lfmmi) return path.pdfs;
+      std::vector<AlignedWord> words;
+      words.reserve(path.outputs.size());
+      for (const auto [word, end] : path.outputs) words.push_back({word == kPause, end});
+      return PhoneAlignmentOf(path.pdfs, words, builder.hmms(), *lfmmi);
+    };
     CtmWriter ctm(ctm_options);
     AlignmentTables tables(text, output, options);
     SequentialReader<Matrix> scores(scores_table);
@@ -35,7 +48,7 @@ int main(int argc, char** argv) {
       const Path path = InContext(UtterancePlace(scores.name(), entry.key), [&] {
         return ForceAlign(builder, tables.TakeTranscript(entry.key), entry.value, search);
       });
-      tables.Write(entry.key, path.is_complete ? std::optional(path.pdfs) : std::nullopt);
+      tables.Write(entry.key, path.is_complete ? std::optional(alignment_of(path)) : std::nullopt);
       if (path.is_complete) ctm.Write(entry.key, path, builder.lexicon().words().names());
     }
     ctm.Finish();

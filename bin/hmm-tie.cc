@@ -1,5 +1,7 @@
 #include "base/command-line.h"
 #include "base/log.h"
+#include "hmm/biphone-tying.h"
+#include "hmm/lfmmi-hmms.h"
 #include "hmm/state-tying.h"
 #include "io/declared-outputs.h"
 #include "io/table-reader.h"
@@ -11,6 +13,33 @@ constexpr std::string_view kUsage =
 The frames may be any vectors whose columns have similar scales, such as normalised features.
 Usage:   hmm-tie [options] <hmms-in> <vectors-rspecifier> <alignments-rspecifier> <hmms-out>
 Example: hmm-tie --num-pdfs=500 mono.hmm ark:normalised.ark ark:mono.ali tied.hmm)";
+
+namespace {
+
+template <typename Grower>
+HmmSet Grow(Grower grower, std::string_view vectors_table, std::string_view alignments_table,
+            const TyingOptions& options) {
+  SequentialReader<Matrix> vectors(vectors_table);
+  RandomAccessReader<std::vector<int>> alignments(alignments_table);
+  int64_t used = 0;
+  int64_t unaligned = 0;
+  for (const auto& entry : vectors) {
+    const std::optional<std::vector<int>> alignment = alignments.Take(entry.key);
+    ++(alignment ? used : unaligned);
+    if (!alignment) continue;
+    InContext(UtterancePlace(vectors.name(), entry.key),
+              [&, &pdfs = *alignment] { grower.Add(pdfs, entry.value); });
+  }
+  alignments.Close();
+  Require(used > unaligned, "{} has alignments for only {} of the {} utterances in {}",
+          alignments.name(), used, used + unaligned, vectors.name());
+
+  HmmSet tied = grower.Grow(options);
+  Log("Made {} pdfs from {} utterances; {} more had no alignment", tied.pdfs(), used, unaligned);
+  return tied;
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   return RunMain("hmm-tie", [&] {
@@ -24,24 +53,9 @@ int main(int argc, char** argv) {
     DeclareOutputs({.main = output, .may_replace = {input}});
 
     const HmmSet hmms = HmmSet::Read(input);
-    TreeGrower grower(hmms);
-    SequentialReader<Matrix> vectors(vectors_table);
-    RandomAccessReader<std::vector<int>> alignments(alignments_table);
-    int64_t used = 0;
-    int64_t unaligned = 0;
-    for (const auto& entry : vectors) {
-      const std::optional<std::vector<int>> alignment = alignments.Take(entry.key);
-      ++(alignment ? used : unaligned);
-      if (!alignment) continue;
-      InContext(UtterancePlace(vectors.name(), entry.key),
-                [&, &pdfs = *alignment] { grower.Add(pdfs, entry.value); });
-    }
-    alignments.Close();
-    Require(used > unaligned, "{} has alignments for only {} of the {} utterances in {}",
-            alignments.name(), used, used + unaligned, vectors.name());
-
-    const HmmSet tied = grower.Grow(options);
+    const HmmSet tied = IsForLfMmi(hmms)
+                            ? Grow(BiphoneGrower(hmms), vectors_table, alignments_table, options)
+                            : Grow(TreeGrower(hmms), vectors_table, alignments_table, options);
     tied.Write(output);
-    Log("Made {} pdfs from {} utterances; {} more had no alignment", tied.pdfs(), used, unaligned);
   });
 }

@@ -4,7 +4,7 @@ FUZZ_SECONDS ?= 300
 FUZZ_CXX ?= $(lastword $(shell ls /usr/bin/clang++* | sort -V))
 MEMORY_CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # These train real networks, which would take an hour. Their programs have tests of their own.
-WHOLE_RECIPES := RecipeTest.*:WordsRecipeTest.*:LibriSpeechTest.*:WordTaggerTest.*
+WHOLE_RECIPES := RecipeTest.*:WordsRecipeTest.*:LibriSpeechTest.*:LfMmiRecipeTest.*:WordTaggerTest.*
 # Those that read, write or stop on other threads.
 THREADED_TESTS := ThreadPoolTest.*:PipeTest.*:TableTest.*:*ForwardTest.*:TrainingInputTest.*:CheckpointTest.*
 THREADED_TESTS := $(THREADED_TESTS):LatticeProgramsTest.*
@@ -39,7 +39,7 @@ FUZZED := $(wildcard $(patsubst %,src/%/*.cc,base io ranks optimizer criterion n
                                              nnet/components/legacy convert/nnet3)) \
           $(addprefix src/hmm/,hmm-file.cc hmm-set.cc kaldi-hmms.cc kaldi-tree.cc lexicon.cc lexicon-file.cc \
                                ngram-model.cc transcripts.cc transition-model.cc) \
-          $(addprefix src/fst/,lattice.cc lattice-file.cc symbol-file.cc) \
+          $(addprefix src/fst/,lattice.cc lattice-file.cc numerator.cc symbol-file.cc) \
           $(addprefix src/decoder/,bayes-risk.cc best-paths.cc oracle.cc) \
           $(addprefix src/feat/,audio-decoder.cc audio-file.cc wave.cc) \
           tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
@@ -48,6 +48,6 @@ $(BUILD)/obj/fuzz/%.o: % | $(CONFIG_HEADER)
 	$(call step,FUZZ,$<) $(FUZZ_CXX) -std=c++20 -w $(INCLUDES) -O1 -g1 $(MEMORY_CHECKS) \
 	  -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-$(BUILD)/fuzz/fuzzer: $(FUZZED:%=$(BUILD)/obj/fuzz/%.o) | $(call library_files,cumatrix)
+$(BUILD)/fuzz/fuzzer: $(FUZZED:%=$(BUILD)/obj/fuzz/%.o) | $(call library_files,cumatrix hmm)
 	$(call step,LINK,$@) $(FUZZ_CXX) $(MEMORY_CHECKS) -fsanitize=fuzzer $^ -L$(BUILD)/lib \
-	  -Wl,-rpath,'$$ORIGIN/../lib' -ldoppio-cumatrix $(core_LIBS) $(FEAT_LIBS) -lfmt -o $@
+	  -Wl,-rpath,'$$ORIGIN/../lib' -ldoppio-cumatrix -ldoppio-hmm $(core_LIBS) $(FEAT_LIBS) -lfmt -o $@

@@ -66,6 +66,7 @@ parse_options "rounds ignore seed" "$@"
 take_arguments recogniser lexicon data out
 [[ $rounds =~ ^[1-9][0-9]?$ ]] || die "--rounds must be 1 to 99, not '$rounds'"
 require_recogniser "$recogniser"
+! is_lfmmi "$recogniser" || die "$recogniser was trained by LF-MMI, and such a model can't be adapted"
 [[ -e $data/feats.scp ]] || die "$data has no feats.scp; make-fbank.sh makes features"
 refuse_data_directory "$out"
 ! is_ctc "$recogniser" || no_more_arguments

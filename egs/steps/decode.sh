@@ -6,7 +6,7 @@
 # Usage: decode.sh [options] MODEL GRAPH DATA OUT
 #   OUT                 gets text, words.ctm, result, errors.txt, the best weights in decode.conf,
 #                       every pair's result in sweep.txt, and the lattices with their words.txt
-#   --scales 'S...'     values of --acoustic-scale (default: 0.1, or 1 for a CTC model)
+#   --scales 'S...'     values of --acoustic-scale (default: 0.1, or 1 for CTC and LF-MMI)
 #   --penalties 'P...'  values of --word-ins-penalty (default: 0)
 #   --config FILE       another set's decode.conf, in place of both: a test set must choose nothing
 #   --ignore 'WORD...'  words that are not scored
@@ -40,7 +40,7 @@ parse_options "scales penalties config ignore" "$@"
 take_arguments model graph data out
 no_more_arguments
 refuse_data_directory "$out"
-if is_ctc "$model"; then read_weights 1; else read_weights 0.1; fi
+if is_ctc "$model" || is_lfmmi "$model"; then read_weights 1; else read_weights 0.1; fi
 
 claim_results search.conf -- "$graph" "$data/text"
 begin_log "$out/decode.log"

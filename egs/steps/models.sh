@@ -93,11 +93,15 @@ require_recogniser() {
 # is_ctc MODEL
 is_ctc() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == ctc ]]; }
 
+# is_lfmmi MODEL
+is_lfmmi() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == phone ]]; }
+
 # write_scores MODEL DATA SCP WSPECIFIER
-# What a search needs for the features that SCP lists: log posteriors, less the log priors that all
-# models but CTC's have.
+# What a search needs for the features that SCP lists: LF-MMI's outputs, CTC's log posteriors, or
+# else those less the log priors.
 write_scores() {
-  local priors=(--class-frame-counts="$1/final.counts")
-  ! is_ctc "$1" || priors=()
-  run_model "$1" --num-threads=0 --no-softmax=true "${priors[@]}" "$(normalised_feats "$2" "$3")" "$4"
+  local options=(--no-softmax=true --class-frame-counts="$1/final.counts")
+  ! is_ctc "$1" || options=(--no-softmax=true)
+  ! is_lfmmi "$1" || options=()
+  run_model "$1" --num-threads=0 "${options[@]}" "$(normalised_feats "$2" "$3")" "$4"
 }

@@ -32,6 +32,7 @@ scales='0.07 0.1 0.15 0.22'        # dev chooses among these weights of the scor
 penalties='0 2 4'                  # and these costs of a word
 adapt_rounds=0                     # on each speaker of dev and test, unless --adapt says
 unscored=                          # words that are no errors
+head=                              # layers after `layers` that each output has for itself
 unit=Word                          # what the error rate counts
 # choose_model sets three more: layers, input_options for train-nnet.sh, and train_options.
 
@@ -62,12 +63,13 @@ choose_model() {
       train_options+=(--learn-rate=0.003 --max-iters=40 --num-streams=8 --freq-masks=1
         --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
       ;;
-    tdnnf)
+    tdnnf | lfmmi)
       input_options=(--context 0 --stride 3)
-      layers='tdnn:512,3*tdnnf:512/96/1/0.1,subsample:3,tdnnf:512/96/0/0.1,6*tdnnf:512/96/1/0.1'
-      layers+=,bottleneck:192,prefinal:512/192
+      layers='tdnn:512,3*tdnnf:512/96/1/0.1,subsample:3,tdnnf:512/96/0/0.1,6*tdnnf:512/96/1/0.1,bottleneck:192'
+      head=prefinal:512/192
       train_options+=(--learn-rate=0.002 --max-iters=12 --freq-masks=1 --freq-mask-width=6 --time-masks=1
         --time-mask-width=8)
+      [[ $model != lfmmi ]] || scales='0.8 1.1 1.5' penalties='0 1 2'
       ;;
     ctc)
       input_options=(--context 2 --stride 3)
@@ -87,7 +89,8 @@ print_help() {
                  installed, ./work/RECIPE)
   --stage N      redo stage N and the later ones, even if they are finished
   --fresh        redo everything but the download
-  --model NAME   dnn, lstm, blstm, tdnnf, or ctc: a BLSTM without alignments (default: $default_model)
+  --model NAME   dnn, lstm, blstm, tdnnf; ctc, a BLSTM without alignments; or lfmmi, a TDNN-F that
+                 is trained by LF-MMI (default: $default_model)
   --adapt N      then adapt the network to each speaker of dev and test, in N rounds; 0 for none
   --jobs N       for features, alignment and decoding (default: the number of cores)
   --cmd COMMAND  starts those jobs, as Kaldi's run.pl or slurm.pl does (default: run them here)
@@ -115,6 +118,7 @@ parse_recipe_options() {
   no_more_arguments
   [[ $stage =~ ^([0-9]|10)?$ ]] || die "--stage must be 0 to 10, not '$stage'"
   [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
+  [[ $model != lfmmi || ${adapt:-0} == 0 ]] || die "--model lfmmi takes no --adapt"
   check_ranks "$ranks"
   [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
   [[ $threads =~ ^([1-9][0-9]{0,3})?$ ]] || die "--threads must be 1 to 9999, not '$threads'"
@@ -193,7 +197,7 @@ decode_sets() {
   mark_recogniser "$out"
   "$steps/decode.sh" --config "$out/decode.conf" --ignore "$6" \
     "$out" "$out/graph.fst" data-fbank/test "$out/test"
-  [[ $1 == ctc ]] || "$steps/score-frames.sh" "$out" data-fbank/test "$2/test.ali" "$out/test/frames"
+  [[ ! -e $2/test.ali ]] || "$steps/score-frames.sh" "$out" data-fbank/test "$2/test.ali" "$out/test/frames"
 }
 
 # adapt_sets MODEL ROUNDS UNSCORED SEED OPTION...
@@ -227,7 +231,7 @@ pasteable() { if [[ $1 =~ ^[[:alnum:]/._+-]+$ ]]; then echo "$1"; else quote "$1
 print_results() {
   local out=recogniser/$model
   echo "To recognise a file: $(pasteable "$steps/transcribe.sh") $(pasteable "$PWD/$out") FILE"
-  [[ $model == ctc ]] || echo "test: $(<"$out/test/frames")"
+  [[ ! -e $out/test/frames ]] || echo "test: $(<"$out/test/frames")"
   echo
   # The first three utterances, cut to the width of a terminal between two words.
   awk 'NR <= 9 { while (length > 100 && sub(/ +[^ ]*$/, "")); print }' "$out/test/errors.txt"
@@ -306,14 +310,24 @@ run_recipe() {
   else
     run_lexicon_stage 4 "flat start" exp/mono data-fbank/{train,{dev,test}/text} -- \
       "$steps/flat-start.sh" --seed "$seed" lang data-fbank/train exp/mono "${graph_options[@]}"
+    local tying=("$steps/tie-states.sh")
+    if [[ $model == lfmmi ]]; then
+      units=exp/lfmmi-graphs targets=num graph=graph-lfmmi adapt_rounds=0
+      tying=("$steps/make-lfmmi-graphs.sh" --silence-phone "$silence_phone")
+      input_options+=(--lfmmi "$units/den.fst")
+    fi
     run_stage 5 "tied states" $units exp/mono/{final.*,lexicon.txt} data-fbank -- \
-      "$steps/tie-states.sh" --pdfs "$pdfs" exp/mono exp/mono/lexicon.txt data-fbank $units "${graph_options[@]}"
+      "${tying[@]}" --pdfs "$pdfs" exp/mono exp/mono/lexicon.txt data-fbank $units "${graph_options[@]}"
   fi
 
   outputs=$(hmm-to-dim --print-args=false $units/final.hmm)
-  run_stage 6 "training" "exp/$model" data-fbank/{train,dev} $units/{train,dev}.$targets -- \
-    "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" \
-    "$layers,softmax:$outputs" \
+  local last=${head:+$head,}softmax:$outputs supervision=("$units"/{train,dev}."$targets")
+  if [[ $model == lfmmi ]]; then
+    last=head:output,${head:+$head,}linear:$outputs,head:output-xent,$last
+    supervision+=("$units/den.fst")
+  fi
+  run_stage 6 "training" "exp/$model" data-fbank/{train,dev} "${supervision[@]}" -- \
+    "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" "$layers,$last" \
     data-fbank/train $units/train.$targets data-fbank/dev $units/dev.$targets "exp/$model" \
     "${train_options[@]}"
   run_stage 7 "graph" $graph "${grammar[@]}" $units/final.hmm -- \

@@ -9,6 +9,8 @@
 #   --delay N    and sees them N frames early, which lets an LSTM look ahead (default: 0)
 #   --stride N   and runs on one frame in N (default: 1)
 #   --ctc        the targets are CTC's labels, and not alignments
+#   --lfmmi DEN  the targets are numerators for this denominator graph, and LAYERS end in the heads
+#                output and output-xent
 #   --ranks N    train on N ranks, which $DOPPIO_MPIRUN starts (default: mpirun --bind-to none)
 #   --seed N     for the first weights and the order of the data (default: 777)
 
@@ -19,12 +21,14 @@ context=5
 delay=0
 stride=1
 ctc=false
+lfmmi=
 ranks=1
 seed=777
 declare layers train train_targets dev dev_targets out
-parse_options "context delay stride ctc ranks seed" "$@"
+parse_options "context delay stride ctc lfmmi ranks seed" "$@"
 take_arguments layers train train_targets dev dev_targets out
 check_ranks "$ranks"
+! $ctc || [[ -z $lfmmi ]] || die "give --ctc or --lfmmi, and not both"
 
 claim_output "$out" final.{feature_transform,nnet} init.nnet forward.conf train.scp profile.jsonl -- \
   {"$train","$dev"}/feats.scp "$train_targets" "$dev_targets"
@@ -39,15 +43,17 @@ width=$(make_transform "$train_feats" $((delay - context)) $((delay + context)) 
   "$out/final.feature_transform")
 nnet-initialize --seed="$seed" "net:$width,$layers" "$out/init.nnet"
 
-# HMMs need a score for every frame, since each of their states takes one.
+# Chains of states need a score for every frame, since each of their states takes one.
 objective=xent repeats=true
 if $ctc; then objective=ctc repeats=false; fi
+[[ -z $lfmmi ]] || objective='output=lfmmi,output-xent=0.1*xent' repeats=false
 printf '%s\n' --frame-subsampling-factor="$stride" --repeat-frames=$repeats >"$out/forward.conf"
 
 end_log
 [[ -d $out/checkpoints || ! -e $out/train.log ]] || mv "$out/train.log" "$out/earlier-train.log"
 run_trainer "$out" "$ranks" --feature-transform="$out/final.feature_transform" --seed="$seed" \
-  --objective-function=$objective --frame-subsampling-factor="$stride" \
+  --objective-function="$objective" ${lfmmi:+"--denominator=$lfmmi"} \
+  --frame-subsampling-factor="$stride" \
   --cv-features="$dev_feats" --cv-targets="ark:$dev_targets" "${arguments[@]}" \
   "$train_feats" "ark:$train_targets" "$out/init.nnet" "$out/final.nnet"
 commit_output

@@ -1,8 +1,41 @@
 #include "criterion/criterion.h"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace doppio {
+namespace {
+
+/// Where a frame repeats an id the last value counts, as in Kaldi.
+Posterior WithDistinctIds(Posterior targets) {
+  int t = 0;
+  while (t < targets.frames() && targets.Frame(t).size() <= 1) ++t;
+  if (t == targets.frames()) return targets;
+
+  Posterior distinct;
+  std::vector<PosteriorEntry> frame;
+  for (t = 0; t < targets.frames(); ++t) {
+    frame.assign(targets.Frame(t).begin(), targets.Frame(t).end());
+    std::ranges::stable_sort(frame, {}, &PosteriorEntry::id);
+    for (size_t i = 0; i < frame.size(); ++i) {
+      if (i + 1 == frame.size() || frame[i + 1].id != frame[i].id) distinct.Add(frame[i]);
+    }
+    distinct.EndFrame();
+  }
+  return distinct;
+}
+
+}  // namespace
+
+PackedTargets WholeForEachOutput(Posterior entries, const OutputFrames& outputs) {
+  const EntryRange all{0, static_cast<int>(entries.entries().size())};
+  return {std::move(entries), std::vector(outputs.count, all)};
+}
+
+PackedTargets Criterion::Pack(Posterior targets, const OutputFrames& /*outputs*/) const {
+  return {WithDistinctIds(std::move(targets))};
+}
 
 int Criterion::CheckTargets(const Supervision& supervision) const {
   CheckFrameTargets(supervision, -INFINITY);

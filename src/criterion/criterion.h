@@ -6,6 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include <optional>
+#include <vector>
+#include "criterion/lfmmi-options.h"
 #include "cumatrix/device.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/sequences.h"
@@ -20,6 +23,7 @@ struct CriterionSetup {
   bool has_logits = false;
   float label_smoothing = 0;
   bool fuse = true;
+  LfMmiOptions lfmmi;
 };
 
 /// Some columns of an output, and the component that makes them.
@@ -43,11 +47,30 @@ struct Supervision {
   int classes;              // the ids that the objective has
 };
 
+/// The frames of the features for which the model gives outputs: `count`, from `first` on.
+struct OutputFrames {
+  int first;
+  int step;
+  int count;
+};
+
+struct EntryRange {
+  int first;
+  int count;
+};
+
+/// An utterance's targets as the device gets them.
+struct PackedTargets {
+  Posterior entries;
+  std::vector<EntryRange> ranges;  // of each output; without them, each frame has its own row
+};
+PackedTargets WholeForEachOutput(Posterior entries, const OutputFrames& outputs);
+
 /// The batches that a criterion must be ready for.
 struct CriterionCapacity {
   int rows;
   int streams;
-  int labels;  // of one utterance, where the targets have no times
+  int labels;  // the most entries in an EntryRange
 };
 
 /// A criterion's part in one batch. Matrices have a row for each frame.
@@ -65,26 +88,38 @@ struct Scoring {
 
 class Criterion {
  public:
+  /// How much it scores at once, which decides the batches.
+  enum class Extent { kFrame, kChunk, kUtterance };
+
   virtual ~Criterion() = default;
 
   /// Whether it wants the input of the final softmax. It may only if the setup has_logits.
   virtual bool takes_logits() const { return false; }
   /// Whether its op adds a bias to the logits and scales the derivative, which saves two passes.
   virtual bool is_fused() const { return false; }
-  /// If not, it has labels for each utterance, and gets batches of whole utterances.
-  virtual bool has_frame_targets() const { return true; }
+  virtual Extent extent() const { return Extent::kFrame; }
+  /// Whether later criteria of frames can take FrameTargets() for theirs.
+  virtual bool makes_frame_targets() const { return false; }
   virtual bool smooths_labels() const { return false; }
 
   /// Throws if it can't score these columns.
   virtual void CheckOutput(const OutputBlock& /*block*/) const {}
+  /// The frames of the features that these targets are for, if they say.
+  virtual std::optional<int> CountFrames(const Posterior& targets) const {
+    return targets.frames();
+  }
   /// Throws if the targets are wrong. Returns the fewest outputs that the utterance needs. By
   /// default, each frame has ids in range with finite values.
   virtual int CheckTargets(const Supervision& supervision) const;
+  /// For targets that have passed that check.
+  virtual PackedTargets Pack(Posterior targets, const OutputFrames& outputs) const;
 
   /// Makes room. Returns whether memory moved, which leaves recorded steps invalid.
   virtual bool Reserve(Device& /*device*/, const CriterionCapacity& /*capacity*/) { return false; }
   /// Runs its ops, and so neither allocates nor waits.
   virtual void Evaluate(const Scoring& scoring) = 0;
+  /// On the device, from the last Evaluate().
+  virtual BatchTargets FrameTargets(int /*rows*/) const { return {}; }
 
   /// The loss for a frame of a model that knows nothing, and one that shows divergence.
   virtual double GuessingLoss() const = 0;

@@ -14,10 +14,14 @@ class Ctc final : public Criterion {
   explicit Ctc(const CriterionSetup& setup) : setup_(setup) {}
 
   bool takes_logits() const override { return setup_.has_logits; }
-  bool has_frame_targets() const override { return false; }
+  Extent extent() const override { return Extent::kUtterance; }
 
   void CheckOutput(const OutputBlock& block) const override;
+  std::optional<int> CountFrames(const Posterior& /*targets*/) const override { return {}; }
   int CheckTargets(const Supervision& supervision) const override;
+  PackedTargets Pack(Posterior targets, const OutputFrames& outputs) const override {
+    return WholeForEachOutput(std::move(targets), outputs);
+  }
   bool Reserve(Device& device, const CriterionCapacity& capacity) override;
   void Evaluate(const Scoring& scoring) override;
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "criterion/cross-entropy.h"
 #include "criterion/ctc.h"
+#include "criterion/lfmmi.h"
 #include "criterion/squared-error.h"
 
 namespace doppio {
@@ -26,6 +27,8 @@ constexpr std::array kEntries = {
     EntryFor<CrossEntropy>(),
     EntryFor<SquaredError>(),
     EntryFor<Ctc>(),
+    EntryFor<LfMmi>(),
+    EntryFor<FlatStartLfMmi>(),
 };
 // clang-format on
 

@@ -85,11 +85,12 @@ std::vector<Request> ParseHeads(std::string_view text, std::span<const OutputFac
 }  // namespace
 
 Objective Objective::Parse(std::string_view text, std::span<const OutputFacts> outputs,
-                           float label_smoothing, bool fuse) {
+                           float label_smoothing, bool fuse, const LfMmiOptions& lfmmi) {
   Objective objective;
   InContext("--objective-function", [&] {
     const std::vector<std::string_view> words = Split(text, ",:");
     objective.is_multitask_ = !words.empty() && words[0] == "multitask";
+    std::string_view first_name;
     for (const auto& [name, output, first_col, width, first_id, scale] :
          objective.is_multitask_ ? ParseMultitask(std::span(words).subspan(1), outputs)
                                  : ParseHeads(text, outputs)) {
@@ -98,16 +99,23 @@ Objective Objective::Parse(std::string_view text, std::span<const OutputFacts> o
       Require(objective.is_multitask_ ||
                   std::ranges::count(objective.tasks_, output, &Task::output) == 0,
               "the output {} has two criteria", Quoted(outputs[output].name));
+      if (first_name.empty()) first_name = name;
       const bool has_logits = outputs[output].has_logits && width == outputs[output].dim;
       const Task& task = objective.tasks_.emplace_back(
-          Task{MakeCriterion(name, {width, first_id, has_logits, label_smoothing, fuse}), output,
-               first_col, width, first_id, scale});
-      Require(task.criterion->has_frame_targets() || !objective.is_multitask_,
+          Task{MakeCriterion(name, {width, first_id, has_logits, label_smoothing, fuse, lfmmi}),
+               output, first_col, width, first_id, scale});
+      const bool scores_frames = task.criterion->extent() == Criterion::Extent::kFrame;
+      Require(scores_frames || !objective.is_multitask_,
               "{} has no targets for frames, and so can't be one of several tasks", name);
-      Require(task.criterion->has_frame_targets() == objective.has_frame_targets(),
+      Require(name == first_name ||
+                  (scores_frames && (objective.has_frame_targets() ||
+                                     objective.main_criterion().makes_frame_targets())),
               "{} needs another kind of targets than the criterion before it", name);
     }
   });
+  Require(lfmmi == LfMmiOptions() || objective.main_criterion().makes_frame_targets(),
+          "--denominator, --leaky-hmm-coefficient and --alignment-tolerance are for LF-MMI, not {}",
+          text);
   Require(label_smoothing >= 0 && label_smoothing < 1,
           "--label-smoothing must be in [0, 1) but is {}", label_smoothing);
   const auto smooths = [](const Task& task) { return task.criterion->smooths_labels(); };
@@ -123,8 +131,9 @@ int Objective::CheckTargets(const Posterior& targets, bool is_from_posteriors, i
   if (is_multitask_) {
     CheckFrameTargets(supervision, -INFINITY);
   } else {
-    for (const Task& task : tasks_)
-      needed = std::max(needed, task.criterion->CheckTargets(supervision));
+    for (const Task& task : tasks_) {
+      if (!IsDerived(task)) needed = std::max(needed, task.criterion->CheckTargets(supervision));
+    }
   }
   return needed;
 }

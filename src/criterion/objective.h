@@ -36,12 +36,19 @@ class Objective {
   ///   multitask,xent,20,1,mse,40,0.1   tasks side by side, across the outputs and the targets'
   ///   ids.
   static Objective Parse(std::string_view text, std::span<const OutputFacts> outputs,
-                         float label_smoothing = 0, bool fuse = true);
+                         float label_smoothing = 0, bool fuse = true,
+                         const LfMmiOptions& lfmmi = {});
 
   std::span<const Task> tasks() const { return tasks_; }
   /// Whether each task has its own range of the targets' ids.
   bool is_multitask() const { return is_multitask_; }
-  bool has_frame_targets() const { return tasks_.front().criterion->has_frame_targets(); }
+  /// The criterion that says what the table of targets holds, and how it is batched.
+  const Criterion& main_criterion() const { return *tasks_.front().criterion; }
+  bool has_frame_targets() const { return main_criterion().extent() == Criterion::Extent::kFrame; }
+  /// Whether the task's targets are the main criterion's FrameTargets(), and not the table's.
+  bool IsDerived(const Task& task) const {
+    return task.criterion->extent() != main_criterion().extent();
+  }
 
   /// See Criterion.
   int CheckTargets(const Posterior& targets, bool is_from_posteriors, int frames) const;

@@ -9,6 +9,7 @@
 #include "fst/symbol-file.h"
 #include "io/input.h"
 #include "io/output.h"
+#include "io/read-rest.h"
 
 namespace doppio {
 namespace {
@@ -19,10 +20,7 @@ std::string ReadFstBytes(Input& input) {
   RejectWrapped(input);
   Require(input.Lookahead(kFstMagic.size()).starts_with(kFstMagic),
           "this is no binary FST; make-graph writes one, and fstcompile makes one of text");
-  std::string bytes;
-  for (std::string_view ahead; !(ahead = input.Lookahead(1)).empty(); input.Skip(ahead.size()))
-    bytes += ahead;
-  return bytes;
+  return ReadRest(input);
 }
 
 void CheckArcs(const Graph& graph) {

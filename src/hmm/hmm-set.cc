@@ -65,9 +65,7 @@ HmmSet HmmSet::ForCtc(const SymbolTable& phones) {
 }
 
 int HmmSet::states() const {
-  Require(is_plain(),
-          "this needs HMMs from hmm-init or hmm-tie; Kaldi's serve only for graphs and for "
-          "align-words");
+  Require(is_plain(), "this needs HMMs with chains of states, and not Kaldi's or those for LF-MMI");
   return states_;
 }
 

@@ -26,12 +26,6 @@ SymbolTable NormalisedPhones(const SymbolTable& phones) {
   return normalised;
 }
 
-/// Kaldi marks a phone by its place: at the word's beginning, inside, at its end, or single.
-std::string_view MarkFor(size_t place, size_t phones) {
-  if (phones == 1) return "_S";
-  return place == 0 ? "_B" : place + 1 == phones ? "_E" : "_I";
-}
-
 /// The phones, and those that are marked also without their marks.
 SymbolTable WithUnmarked(const SymbolTable& phones) {
   SymbolTable all = phones;

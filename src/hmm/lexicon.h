@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
 #include "hmm/symbol-table.h"
 
 namespace doppio {
@@ -17,6 +18,12 @@ inline constexpr std::string_view kPauseWord = "<sil>";
 /// These three need no pronunciation, and are no words of a grammar or of a result.
 constexpr bool IsUnspoken(std::string_view word) {
   return word == kSentenceStart || word == kSentenceEnd || word == kPauseWord;
+}
+
+/// Kaldi marks a phone by its place: at the word's beginning, inside, at its end, or single.
+inline constexpr std::array<std::string_view, 4> kWordPositionMarks = {"_B", "_I", "_E", "_S"};
+constexpr std::string_view MarkFor(size_t place, size_t phones) {
+  return kWordPositionMarks[phones == 1 ? 3 : place == 0 ? 0 : place + 1 == phones ? 2 : 1];
 }
 
 class Lexicon {

@@ -95,7 +95,8 @@ bool ReachesTrainable(const Objective& objective, const Network& network) {
 }  // namespace
 
 Objective ObjectiveFor(const TrainerOptions& options, const Nnet& nnet) {
-  return ObjectiveFor(options.objective_function, nnet, options.label_smoothing, options.fuse);
+  return ObjectiveFor(options.objective_function, nnet, options.label_smoothing, options.fuse,
+                      options.lfmmi);
 }
 
 void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
@@ -115,11 +116,13 @@ void CheckModel(const Nnet& nnet, const TrainerOptions& options) {
     network.wiring().outputs.size() == 1 ? check() : InContext("the output " + name, check);
   }
   if (!objective.has_frame_targets()) {
-    Require(options.batching.ChosenKind().value_or(Batching::kUtterances) == Batching::kUtterances,
-            "--objective-function={} needs batches of whole utterances, not of {}",
-            options.objective_function, options.batching.kind);
+    const bool needs_whole = objective.main_criterion().extent() == Criterion::Extent::kUtterance;
+    const Batching batching = options.batching.ChosenKind().value_or(Batching::kUtterances);
+    Require(needs_whole ? batching == Batching::kUtterances : batching != Batching::kFrames,
+            "--objective-function={} needs batches of {}whole utterances, not of {}",
+            options.objective_function, needs_whole ? "" : "chunks or ", options.batching.kind);
     Require(options.frame_weights.empty() && options.schedule.cv.frame_weights.empty(),
-            "--objective-function={} scores whole utterances, so it takes --utt-weights but no "
+            "--objective-function={} scores sequences, so it takes --utt-weights but no "
             "--frame-weights",
             options.objective_function);
   }

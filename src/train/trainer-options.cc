@@ -29,8 +29,10 @@ void TrainerOptions::RegisterKaldiFlags(CommandLine& command_line) {
 void TrainerOptions::RegisterDataFlags(CommandLine& command_line) {
   command_line.Add(kTransformFlag, &feature_transform, kTransformHelp);
   command_line.Add("objective-function", &objective_function,
-                   "xent, mse or ctc; one for each output, as in output=xent,output-xent=0.1*xent; "
+                   "xent, mse, ctc, lfmmi or lfmmi-flat-start; one for each output, as in "
+                   "output=xent,output-xent=0.1*xent; "
                    "or tasks side by side, as in multitask,xent,2456,1.0,mse,440,0.001");
+  lfmmi.Register(command_line);
   command_line.Add("frame-weights", &frame_weights, "A table with a weight for each frame");
   command_line.Add("utt-weights", &utt_weights, "A table with a weight for each utterance");
   command_line.Add("length-tolerance", &reader.length_tolerance,
@@ -71,10 +73,15 @@ void TrainerOptions::DeclareFiles(const DataSet& data, const std::string& model_
   }
 }
 
-TrainerOptions TrainerOptions::Resolved(const Objective& objective) const {
+TrainerOptions TrainerOptions::Resolved(const Objective& objective, const Nnet& nnet) const {
   TrainerOptions resolved = *this;
   resolved.optimizer.has_moving_rate = schedule.has_moving_rate();
-  if (!objective.has_frame_targets()) resolved.batching.kind = ToString(Batching::kUtterances);
+  if (objective.main_criterion().extent() == Criterion::Extent::kUtterance) {
+    resolved.batching.kind = ToString(Batching::kUtterances);
+  } else if (!objective.has_frame_targets() && !batching.ChosenKind() &&
+             batching.KindFor(nnet) != Batching::kUtterances) {
+    resolved.batching.kind = ToString(Batching::kShuffledChunks);
+  }
   // AdamW's steps don't shrink with the gradient, so over short blocks the velocity overshoots.
   if (parallel.has_blocks() && parallel.sync_steps == 0 && optimizer.is_adam())
     resolved.parallel.sync_steps = ParallelOptions::kLongestAutomaticBlock;

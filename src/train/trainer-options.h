@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/command-line.h"
+#include "criterion/lfmmi-options.h"
 #include "cumatrix/device-options.h"
 #include "cumatrix/profile-output.h"
 #include "optimizer/optimizer-options.h"
@@ -35,6 +36,7 @@ struct TrainerOptions {
   bool records_input = true;  // in the model, which then is more than Kaldi writes
   bool is_strict = true;      // of the last model; see IsRuined()
 
+  LfMmiOptions lfmmi;
   DeviceOptions device;
   ProfileOptions profile;
   OptimizerOptions optimizer;
@@ -61,7 +63,7 @@ struct TrainerOptions {
   void DeclareFiles(const DataSet& data, const std::string& model_in,
                     const std::string& model_out) const;
   /// Fills in what follows from other flags, and from the objective.
-  TrainerOptions Resolved(const Objective& objective) const;
+  TrainerOptions Resolved(const Objective& objective, const Nnet& nnet) const;
   /// Throws on a value out of range, or flags that contradict each other.
   void Check() const;
 };

@@ -223,7 +223,7 @@ void RunOn(Ranks& ranks, TrainerOptions& options, std::span<const std::string> a
   int& subsampling = options.augmentation.frame_subsampling_factor;
   subsampling = ChooseSubsampling(subsampling, nnet);
   ChooseOptimizer(options, nnet, checkpoints.get());
-  const TrainerOptions resolved = options.Resolved(ObjectiveFor(options, nnet));
+  const TrainerOptions resolved = options.Resolved(ObjectiveFor(options, nnet), nnet);
   TrainingJob job(ranks, resolved, data, std::move(nnet), std::move(checkpoints));
   // Once more, since freeing a GPU's memory could wait for ever for the other ranks.
   ranks.Guard([&] { options.cross_validate ? job.Validate() : job.Train(arguments[3]); });

@@ -7,6 +7,7 @@
 
 #include "base/words.h"
 #include "convert/nnet3/nnet3-import.h"
+#include "criterion/numerator-packing.h"
 #include "decoder/bayes-risk.h"
 #include "decoder/oracle.h"
 #include "feat/test-audio.h"
@@ -308,6 +309,14 @@ void ParseLattices(std::string_view /*bytes*/) {
   }
 }
 
+void ParseNumerators(std::string_view /*bytes*/) {
+  SequentialReader<std::vector<int>> table("ark:input");
+  for (const auto& entry : table) {
+    const Numerator numerator = ParseNumerator(entry.value);
+    PackNumerator(numerator, {1, 3, FewestPhones(numerator) + 2}, 5);
+  }
+}
+
 void ParseTranscripts(std::string_view /*bytes*/) {
   SequentialReader<Transcript> table("ark:input");
   for (const auto& entry : table) {
@@ -354,6 +363,12 @@ const std::vector<FuzzTarget>& FuzzTargets() {
       {"arpa", ArpaSeeds, [](std::string_view) { NgramModel::ReadArpa(kInput); }},
       {"lexicon", LexiconSeeds, [](std::string_view) { const Lexicon lexicon(kInput); }},
       {"hmms", HmmSeeds, ParseHmms},
+      {"numerator",
+       [] {
+         return Seeds{"u -1 0 1 0 1 4 0 1 2 2 3 5 1\n",
+                      "u -1 0 1 0 1 0 0 0 2 2 3 0 1 1 2 4 5 0 1\n"};
+       },
+       ParseNumerators},
       {"lattice", LatticeSeeds, ParseLattices},
       {"transcripts", [] { return Seeds{"\uFEFFu «Да», e\u0301\u00A0東京\r\nv\nw a\u00ADb"}; },
        ParseTranscripts},

@@ -8,6 +8,7 @@
 
 #include <span>
 
+#include "cumatrix/ops/log-sum.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/sequences.h"
 
@@ -15,14 +16,6 @@ namespace doppio {
 
 /// The output that stands for no label.
 inline constexpr int kBlank = 0;
-/// In place of ln 0, which would give NaN when it is taken from itself.
-inline constexpr float kLogOfZero = -1e30F;
-
-/// ln(e^a + e^b + e^c).
-DOPPIO_HOST_DEVICE inline float LogSum(float a, float b, float c) {
-  const float top = a > b ? (a > c ? a : c) : (b > c ? b : c);
-  return top + Logarithm(Exp(a - top) + Exp(b - top) + Exp(c - top));
-}
 
 /// Links the places of one label in a sequence, so that they can be summed in a fixed order.
 struct LabelLink {

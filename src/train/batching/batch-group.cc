@@ -27,17 +27,17 @@ int BatchGroup::AddUtterance(const Utterance& utterance) {
   const Posterior& targets = utterance.targets;
   const int first_entry = static_cast<int>(entries.size());
   entries.Append(targets.entries());
-  if (utterance.has_labels) most_labels = std::max(most_labels, targets.frames());
+  for (const EntryRange range : utterance.ranges) most_labels = std::max(most_labels, range.count);
   const size_t first_example = examples.size();
   examples.Resize(first_example + utterance.frames);
   const std::span<Example> added = examples.view().subspan(first_example);
   for (int t = 0; t < utterance.frames; ++t) {
     const int row = utterance.RowOf(t);
-    FrameTarget target{first_entry, targets.frames(), utterance.weights[row]};
-    if (!utterance.has_labels) {
-      target.first += targets.FirstEntry(row);
-      target.count = static_cast<int>(targets.Frame(row).size());
-    }
+    const EntryRange range =
+        !utterance.ranges.empty()
+            ? utterance.ranges[t]
+            : EntryRange{targets.FirstEntry(row), static_cast<int>(targets.Frame(row).size())};
+    const FrameTarget target{first_entry + range.first, range.count, utterance.weights[row]};
     added[t] = {
         .row = first_row + row, .first_row = first_row, .last_row = rows - 1, .target = target};
   }

@@ -52,7 +52,7 @@ struct BatchGroup {
   PinnedVector<UtteranceRows> utterances;
   std::vector<std::shared_ptr<const Matrix>> unpacked;
   PinnedVector<PosteriorEntry> entries;
-  int most_labels = 0;  // of one utterance, under CTC
+  int most_labels = 0;  // of any EntryRange
 
   /// A batch of frames takes the next examples, and a batch of sequences the next pieces.
   PinnedVector<Example> examples;

@@ -4,6 +4,8 @@
 
 #include "base/checksum.h"
 #include "base/log.h"
+#include "io/input.h"
+#include "io/read-rest.h"
 #include "nnet/model/network-io.h"
 
 namespace doppio {
@@ -33,6 +35,13 @@ uint64_t ChecksumOf(const Nnet& nnet) {
   return Checksum(bytes);
 }
 
+uint64_t ChecksumOfFile(std::string_view rxfilename) {
+  Input input(rxfilename);
+  const uint64_t checksum = Checksum(ReadRest(input));
+  input.Close();
+  return checksum;
+}
+
 /// What the checkpoint has under this name.
 template <typename Value>
 Value Saved(const StateExchange& state, std::string_view name, Value ours) {
@@ -54,6 +63,8 @@ RunIdentity::RunIdentity(const CommandLine& command_line, const IterationLimit& 
   for (OptionValue& option : command_line.ListValues()) {
     if (IsAmong(option.name, kFreeOptions)) continue;
     if (IsAmong(option.name, kTableOptions) && !option.value.empty()) option.value = "a table";
+    if (option.name == "denominator" && !option.value.empty())
+      option.value = fmt::format("a graph with the checksum {:x}", ChecksumOfFile(option.value));
     if (option.name == limit.option) option.value = std::to_string(limit.value);
     options_.push_back(std::move(option));
   }

@@ -37,10 +37,10 @@ Fit FitOf(const Candidate& candidate, const ReaderOptions& options, const DataLi
   if (candidate.weights == nullptr) return {Outcome::kWithoutWeights};
   if (rows > options.max_frames) return {Outcome::kTooLong, fmt::format("{} frames", rows)};
 
-  const int targets = candidate.targets->frames();
+  const int targets =
+      limits.objective->main_criterion().CountFrames(*candidate.targets).value_or(rows);
   const auto weights = static_cast<int>(candidate.weights->size());
-  const auto [used, longest] =
-      std::minmax({rows, limits.has_frame_targets() ? targets : rows, weights});
+  const auto [used, longest] = std::minmax({rows, targets, weights});
   if (longest > used && (longest - used >= options.length_tolerance || used == 0)) {
     return {Outcome::kOtherLength,
             fmt::format("{} frames, {} targets{}", rows, targets,

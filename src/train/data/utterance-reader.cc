@@ -8,25 +8,6 @@
 namespace doppio {
 namespace {
 
-/// Where a frame repeats an id the last value counts, as in Kaldi.
-Posterior WithDistinctIds(Posterior targets) {
-  int t = 0;
-  while (t < targets.frames() && targets.Frame(t).size() <= 1) ++t;
-  if (t == targets.frames()) return targets;
-
-  Posterior distinct;
-  std::vector<PosteriorEntry> frame;
-  for (t = 0; t < targets.frames(); ++t) {
-    frame.assign(targets.Frame(t).begin(), targets.Frame(t).end());
-    std::ranges::stable_sort(frame, {}, &PosteriorEntry::id);
-    for (size_t i = 0; i < frame.size(); ++i) {
-      if (i + 1 == frame.size() || frame[i + 1].id != frame[i].id) distinct.Add(frame[i]);
-    }
-    distinct.EndFrame();
-  }
-  return distinct;
-}
-
 Posterior EmptyFrames(int frames) {
   Posterior posterior;
   for (int t = 0; t < frames; ++t) posterior.EndFrame();
@@ -118,18 +99,22 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
 
   digest_ahead_.AddKey(key);
   if (sampling_.digests) digest_ahead_.AddValues(entry.features, targets, *weights);
-  return Utterance{
-      .frames = CeilDiv(fit.rows, sampling_.factor),
-      .rows = fit.rows,
-      .first_row = sampling_.is_random ? static_cast<int>(random_() % sampling_.factor) : 0,
-      .row_step = sampling_.factor,
-      .features = std::make_shared<Matrix>(std::move(entry.features)),
-      .targets = WithDistinctIds(std::move(targets)),
-      .has_labels = !limits_.has_frame_targets(),
-      .weights = std::move(*weights),
-      .random = random_(),
-      .progress = entry.progress,
-      .digest = digest_ahead_};
+  const OutputFrames outputs{
+      .first = sampling_.is_random ? static_cast<int>(random_() % sampling_.factor) : 0,
+      .step = sampling_.factor,
+      .count = CeilDiv(fit.rows, sampling_.factor)};
+  PackedTargets packed = limits_.objective->main_criterion().Pack(std::move(targets), outputs);
+  return Utterance{.frames = outputs.count,
+                   .rows = fit.rows,
+                   .first_row = outputs.first,
+                   .row_step = outputs.step,
+                   .features = std::make_shared<Matrix>(std::move(entry.features)),
+                   .targets = std::move(packed.entries),
+                   .ranges = std::move(packed.ranges),
+                   .weights = std::move(*weights),
+                   .random = random_(),
+                   .progress = entry.progress,
+                   .digest = digest_ahead_};
 }
 
 std::optional<Vector> UtteranceReader::ReadWeights(const std::string& key, int frames) {

@@ -33,8 +33,8 @@ struct Utterance {
   int first_row = 0;
   int row_step = 1;
   std::shared_ptr<const Matrix> features;
-  Posterior targets;        // ids are in range, and distinct within a frame
-  bool has_labels = false;  // then the targets have a row for each label, and not for each frame
+  Posterior targets;               // ids are in range, and distinct within a frame
+  std::vector<EntryRange> ranges;  // see PackedTargets
   Vector weights;
   uint64_t random = 0;             // differs between utterances and between iterations
   std::optional<double> progress;  // the share of the features up to here, if that is known

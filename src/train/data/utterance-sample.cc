@@ -9,9 +9,9 @@ constexpr size_t kMostUtterances = 32;
 constexpr int kMostFrames = 200;  // of one utterance
 constexpr size_t kScoredFrames = 800;
 
-/// CTC's labels have no times, so those utterances stay whole.
+/// Targets of sequences may have no times, so those utterances stay whole.
 Utterance StartOf(Utterance utterance) {
-  if (utterance.has_labels || utterance.frames <= kMostFrames) return utterance;
+  if (!utterance.ranges.empty() || utterance.frames <= kMostFrames) return utterance;
   utterance.frames = kMostFrames;
   utterance.rows = std::min(utterance.rows, kMostFrames * utterance.row_step);
   utterance.features =

@@ -17,7 +17,8 @@ PlanOptions ForLearning(PlanOptions options) {
 
 }  // namespace
 
-Objective ObjectiveFor(std::string_view text, const Nnet& nnet, float label_smoothing, bool fuse) {
+Objective ObjectiveFor(std::string_view text, const Nnet& nnet, float label_smoothing, bool fuse,
+                       const LfMmiOptions& lfmmi) {
   const Network& network = nnet.network();
   const Wiring& wiring = network.wiring();
   std::vector<OutputFacts> outputs;
@@ -27,7 +28,7 @@ Objective ObjectiveFor(std::string_view text, const Nnet& nnet, float label_smoo
     const int offset = wiring.nodes[wiring.NodeOf(signal)].from.front().offset;
     outputs.push_back({name, network.DimOf(signal), is_softmax && offset == 0});
   }
-  return Objective::Parse(text, outputs, label_smoothing, fuse);
+  return Objective::Parse(text, outputs, label_smoothing, fuse, lfmmi);
 }
 
 TrainingStep::TrainingStep(Device& device, Nnet& nnet, Objective objective,
@@ -80,19 +81,23 @@ void TrainingStep::Run(const BatchTargets& targets, const BatchContext& batch) {
 void TrainingStep::ForwardAndScore(const BatchTargets& targets, const BatchContext& batch) {
   BatchContext shared = batch;
   shared.reducer = reducer_;
-  runner_.Begin(static_cast<int>(targets.frames.size()), shared);
+  const int rows = static_cast<int>(targets.frames.size());
+  const Objective& objective = loss_.objective();
+  runner_.Begin(rows, shared);
   runner_.Forward();
   const InLayer layer(runner_.device(), kLossLayer, Phase::kForward);
   for (int t = 0; t < std::ssize(scored_.output_of_task); ++t) {
-    const Task& task = loss_.objective().tasks()[t];
+    const Task& task = objective.tasks()[t];
     const int output = scored_.output_of_task[t];
-    loss_.Evaluate(t, {.device = runner_.device(),
-                       .input = runner_.Output(output).ColRange(task.first_col, task.width),
-                       .targets = targets,
-                       .sequences = batch.sequences,
-                       .diff = runner_.OutputDiff(output).ColRange(task.first_col, task.width),
-                       .is_training = batch.is_training,
-                       .bias = runner_.plan().OutputNode(output).bias});
+    loss_.Evaluate(
+        t, {.device = runner_.device(),
+            .input = runner_.Output(output).ColRange(task.first_col, task.width),
+            .targets =
+                objective.IsDerived(task) ? objective.main_criterion().FrameTargets(rows) : targets,
+            .sequences = batch.sequences,
+            .diff = runner_.OutputDiff(output).ColRange(task.first_col, task.width),
+            .is_training = batch.is_training,
+            .bias = runner_.plan().OutputNode(output).bias});
   }
 }
 

@@ -1,0 +1,117 @@
+#include "criterion/lfmmi.h"
+
+#include <algorithm>
+
+#include "criterion/numerator-packing.h"
+#include "fst/graph-file.h"
+#include "io/input.h"
+
+namespace doppio {
+namespace {
+
+Denominator ReadDenominator(const CriterionSetup& setup) {
+  constexpr int kLargestTolerance = 1000;
+  const auto& [file, leak, tolerance] = setup.lfmmi;
+  Require(!file.empty(), "LF-MMI needs --denominator");
+  Require(CanReadTwice(file), "--denominator can't be standard input or a pipe");
+  Require(leak > 0 && leak <= 1, "--leaky-hmm-coefficient must be above 0, and at most 1");
+  Require(tolerance >= 0 && tolerance <= kLargestTolerance,
+          "--alignment-tolerance must be from 0 to {}", kLargestTolerance);
+  const Graph graph = ReadGraph(file);
+  return InContext(file, [&] { return Denominator(graph, setup.dim); });
+}
+
+}  // namespace
+
+LfMmi::LfMmi(const CriterionSetup& setup) : setup_(setup), denominator_(ReadDenominator(setup)) {}
+
+void LfMmi::CheckOutput(const OutputBlock& block) const {
+  Require(block.kind == OutputBlock::Kind::kOther && !setup_.has_logits,
+          "LF-MMI needs a linear output, and not {}. Beside a head for cross-entropy, give "
+          "--objective-function=output=lfmmi,output-xent=0.1*xent",
+          block.maker);
+}
+
+Numerator LfMmi::Parse(const Posterior& targets) const {
+  std::vector<int> integers(targets.entries().size());
+  std::ranges::transform(targets.entries(), integers.begin(), &PosteriorEntry::id);
+  Numerator numerator = ParseNumerator(integers);
+  const bool is_timed = numerator.front().frames > 0;
+  Require(is_timed == (extent() == Extent::kChunk),
+          "this numerator is from {}, so its criterion is {}",
+          is_timed ? "an alignment" : "a transcript", is_timed ? kName : FlatStartLfMmi::kName);
+  return numerator;
+}
+
+std::optional<int> LfMmi::CountFrames(const Posterior& targets) const {
+  int frames = 0;
+  for (const NumeratorArc& arc : Parse(targets)) frames += arc.frames;
+  return frames > 0 ? std::optional(frames) : std::nullopt;
+}
+
+int LfMmi::CheckTargets(const Supervision& supervision) const {
+  const Numerator numerator = Parse(supervision.targets);
+  for (const NumeratorArc& arc : numerator) {
+    Require(std::max(arc.pdf, arc.loop_pdf) < setup_.dim,
+            "the numerator has the pdf {}, but the model has {} outputs",
+            std::max(arc.pdf, arc.loop_pdf), setup_.dim);
+  }
+  return FewestPhones(numerator);
+}
+
+PackedTargets LfMmi::Pack(Posterior targets, const OutputFrames& outputs) const {
+  return PackNumerator(Parse(targets), outputs, setup_.lfmmi.tolerance);
+}
+
+bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
+  const int needed = capacity.labels / PackedPhone::kEntries;
+  if (capacity.rows <= beta_.rows() && capacity.streams <= std::ssize(log_totals_.view()) &&
+      needed <= beta_.cols())
+    return false;
+  if (beta_.rows() == 0) denominator_.CopyTo(device);
+  const int rows = capacity.rows;
+  const int phones = std::max(RoundUp(needed + 1, 16), beta_.cols());
+  for (CuMatrix* matrix : {&flows_, &posteriors_, &alpha_, &beta_}) *matrix = {};
+  if (device.is_gpu()) {
+    flows_ = CuMatrix(device, rows, denominator_.bundles());
+    work_ = CuMatrix(device, capacity.streams, denominator_.states() + denominator_.bundles());
+  }
+  posteriors_ = CuMatrix(device, rows, setup_.dim);
+  log_totals_ = CuVector(device, capacity.streams);
+  alpha_ = CuMatrix(device, rows, 2 * phones);
+  beta_ = CuMatrix(device, rows, phones);
+  frames_ = CuArray<FrameTarget>(device, rows);
+  entries_ = CuArray<PosteriorEntry>(device, alpha_.view().size());
+  return true;
+}
+
+void LfMmi::Evaluate(const Scoring& scoring) {
+  Device& device = scoring.device;
+  const int rows = scoring.input.rows();
+  const int streams = scoring.sequences.streams();
+  const auto first_rows = [](CuMatrix& matrix, int count) {
+    return matrix.view().RowRange(0, std::min(count, matrix.rows()));
+  };
+  const DenominatorPosteriors denominator{.graph = denominator_.view(),
+                                          .leak = setup_.lfmmi.leak,
+                                          .y = scoring.input,
+                                          .sequences = scoring.sequences,
+                                          .flows = first_rows(flows_, rows),
+                                          .work = first_rows(work_, streams),
+                                          .posteriors = first_rows(posteriors_, rows),
+                                          .log_totals = log_totals_.view().first(streams)};
+  const NumeratorBatch numerator{.y = scoring.input,
+                                 .targets = scoring.targets,
+                                 .sequences = scoring.sequences,
+                                 .costs = denominator_.costs(),
+                                 .alpha = first_rows(alpha_, rows),
+                                 .beta = first_rows(beta_, rows)};
+  device.Beside([&] { device.Run(NumeratorPaths{numerator}); });
+  device.Run(denominator);
+  device.Join();
+  device.Run(DiffLfMmi{numerator, denominator.posteriors, denominator.log_totals,
+                       scoring.is_training ? scoring.diff : MixedView(), scoring.sums,
+                       frames_.view().first(rows), entries_});
+}
+
+}  // namespace doppio

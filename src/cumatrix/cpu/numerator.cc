@@ -1,0 +1,14 @@
+#include "cumatrix/ops/numerator.h"
+
+#include "cumatrix/cpu/loops.h"
+
+namespace doppio {
+
+void NumeratorPaths::RunCpu() const {
+  ParallelFor(*this, shape().rows(), Cost().flops,
+              [](const NumeratorPaths& op, int job) { op.Row(CpuTeam(), job); });
+}
+
+void DiffLfMmi::RunCpu() const { ForEachRow(y, *this); }
+
+}  // namespace doppio

@@ -1,0 +1,50 @@
+// HMMs for LF-MMI. A phone takes one frame in one pdf, and then any number in a second, and it is
+// marked by its place in the word.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <functional>
+#include <string>
+#include "hmm/hmm-set.h"
+
+namespace doppio {
+
+/// Without trees, so that phone p has the pdfs 2 p and 2 p + 1. Silence is unmarked.
+HmmSet LfMmiHmmsOf(std::string_view silence, const SymbolTable& spoken_phones);
+/// With or without trees, and ours or Kaldi's.
+bool IsForLfMmi(const HmmSet& hmms);
+HmmSet ReadLfMmiHmms(std::string_view rxfilename);
+
+struct PhoneSegment {
+  int phone;
+  int frames;
+};
+
+/// A phone alignment has those pdfs, 2 p and 2 p + 1, whatever the trees. Throws if this is none.
+std::vector<PhoneSegment> SegmentsOf(std::span<const int> phone_alignment, const HmmSet& hmms);
+
+std::vector<int> PhonesOf(std::span<const PhoneSegment> segments);
+/// Leaves out utterances without frames. An error gets the place put in front.
+void ForEachPhoneAlignment(
+    std::string_view rspecifier, const HmmSet& hmms,
+    const std::function<void(const std::string& key, std::span<const PhoneSegment>)>& visit);
+
+struct AlignedWord {
+  bool is_pause;
+  int end;  // in frames
+};
+
+/// From an alignment for plain HMMs.
+std::vector<int> PhoneAlignmentOf(std::span<const int> pdfs, std::span<const AlignedWord> words,
+                                  const HmmSet& plain, const HmmSet& lfmmi);
+
+struct PhonePdfs {
+  int first;  // of its first frame
+  int loop;
+};
+PhonePdfs PdfsOf(const HmmSet& hmms, int left, int phone);
+
+}  // namespace doppio

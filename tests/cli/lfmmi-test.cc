@@ -1,0 +1,81 @@
+// Training by LF-MMI, from audio to words.
+#include "cli/tone-corpus.h"
+
+namespace doppio {
+namespace {
+
+using testing::HasSubstr;
+
+class LfMmiRecipeTest : public ToneCorpusTest {
+ protected:
+  CommandResult Train() const {
+    WriteCorpus(50);
+    return Succeed(SmallRecipe("--model lfmmi",
+                               "layers=tdnn:32,subsample:3,tdnnf:32/16 head= scales=1 pdfs=20; "
+                               "train_options+=(--learn-rate=0.01 --num-streams=4)"));
+  }
+
+  /// A command in the work folder, where $feats are train's and $units has LF-MMI's files.
+  static std::string InWork(std::string_view command) {
+    return fmt::format(R"(cd my\ work && source ../egs/steps/common.sh &&
+        feats=$(normalised_feats data-fbank/train) units=exp/lfmmi-graphs && {})",
+                       command);
+  }
+};
+
+TEST_F(LfMmiRecipeTest, LearnsFromAlignmentsAndFromTranscriptsAlone) {
+  EXPECT_THAT(Train().out, HasSubstr("on test: 0.00% [ 0 / 45,"));
+  WriteFile("new", WavFormat{.rate = kRate}.File(Say("db cad ab bc bc db ab cad", kRate, 99)));
+  EXPECT_EQ(Succeed(R"(egs/steps/transcribe.sh --ctm ctm my\ work/recogniser/lfmmi new)").out,
+            "db cad ab bc bc db ab cad\n");
+  EXPECT_GT(ParseNumber<float>(Succeed("awk 'END { printf $3 }' ctm").out), 1.5);
+
+  EXPECT_THAT(Succeed(InWork(R"sh(hmm=$units/untied.hmm text=ark:data-fbank/train/text &&
+      make-denominator --lexicon=lang/lexicon.txt $hmm $text flat.fst &&
+      make-numerators --lexicon=lang/lexicon.txt $hmm $text ark:flat.num &&
+      nnet-initialize "net:23,tdnn:32,subsample:3,tdnn:32,linear:$(hmm-to-dim $hmm)" flat.nnet &&
+      nnet-train --objective-function=lfmmi-flat-start --denominator=flat.fst --optimizer=adamw \
+        --learn-rate=0.01 --max-iters=15 --num-streams=2 "$feats" ark:flat.num flat.nnet flat.nnet &&
+      make-graph $hmm data/lexicon.txt data/lm.arpa flat.graph &&
+      nnet-forward flat.nnet "$(normalised_feats data-fbank/test)" ark:- |
+        decode-words flat.graph ark:- ark:- | score-words ark:data/test/text ark:-)sh"))
+                  .out,
+              HasSubstr("%WER 0.00"));
+
+  // Any number of threads gives the same model.
+  const std::string train =
+      R"(nnet-train --objective-function='output=lfmmi,output-xent=0.1*xent' --use-gpu=no \
+      --denominator=$units/den.fst --num-streams=20 --max-iters=2 )";
+  const std::string files = R"( "$feats" ark:$units/train.num exp/lfmmi/init.nnet )";
+  Succeed(InWork(train + "--num-threads=1" + files + "one && " + train +
+                 "--num-threads=3 --checkpoint-dir=saved" + files + "three && cmp one three"));
+  EXPECT_THAT(Failure(InWork(
+                  "make-denominator --lexicon=lang/lexicon.txt $units/final.hmm ark:data/dev/text "
+                  "$units/den.fst && " +
+                  train + "--checkpoint-dir=saved" + files + "three")),
+              HasSubstr("--denominator was 'a graph with the checksum"));
+
+  const std::string check =
+      "nnet-check --objective-function=lfmmi-flat-start --denominator=flat.fst ";
+  const std::vector<std::pair<std::string, std::string>> mistakes = {
+      {check + "\"$feats\" ark:$units/train.num flat.nnet 1>&2",
+       "from an alignment, so its criterion is lfmmi"},
+      {check + "\"$feats\" ark:exp/mono/ali flat.nnet 1>&2", "LF-MMI needs numerators"},
+      {check + "--frame-subsampling-factor=30 \"$feats\" ark:flat.num flat.nnet 1>&2",
+       "utterance u00: it would be skipped"},
+      {check + "--denominator=$units/den.fst \"$feats\" ark:flat.num flat.nnet",
+       "the graph is for 20 pdfs"},
+      {check + "--denominator=flat.graph \"$feats\" ark:flat.num flat.nnet", "flat.graph"},
+      {"nnet-train --objective-function=lfmmi" + files + "out", "needs --denominator"},
+      {"nnet-train --objective-function=lfmmi --denominator=$units/den.fst" + files + "out",
+       "needs a linear output"},
+      {"nnet-train --objective-function=output-xent=xent --denominator=flat.fst" + files + "out",
+       "are for LF-MMI"},
+      {train + "--batching=frames" + files + "out", "chunks or whole utterances"}};
+  for (const auto& [command, message] : mistakes)
+    EXPECT_THAT(Failure(InWork(command)), HasSubstr(message)) << command;
+  EXPECT_THAT(Failure(InWork(train + "--learn-rate=1000" + files + "out")), HasSubstr("diverged"));
+}
+
+}  // namespace
+}  // namespace doppio

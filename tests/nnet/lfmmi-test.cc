@@ -1,0 +1,216 @@
+// LF-MMI against the sum over every path in doubles, and its finite differences.
+#include <cmath>
+#include <numeric>
+
+#include "cumatrix/cpu/loops.h"
+#include "fst/graph-file.h"
+#include "support/device-fixture.h"
+#include "support/lfmmi-batch.h"
+#include "support/matrices.h"
+
+namespace doppio {
+namespace {
+
+constexpr int kPdfs = 7;
+constexpr float kLeak = 0.05F;
+using Outputs = std::vector<std::vector<double>>;
+
+Graph RandomGraph(int states, int pdfs) {
+  std::minstd_rand engine(states);
+  Graph graph{.states = std::vector<Graph::State>(states)};
+  for (int state = 0, pdf = 0; state < states; ++state) {
+    for (const float probability : {0.5F, 0.3F, 0.15F}) {
+      const int label = 1 + pdf++ % pdfs;
+      graph.AddArc(state,
+                   {label, label, -std::log(probability), static_cast<int>(engine() % states)});
+    }
+  }
+  return graph;
+}
+
+/// A path may leak before any frame and after the last.
+double PathsFrom(const Graph& graph, std::span<const float> initial, const Outputs& y, size_t t,
+                 int state) {
+  double sum = 0;
+  for (int from = 0; from < graph.size(); ++from) {
+    double onward = t == y.size() ? 1 : 0;
+    for (const Arc& arc : t < y.size() ? graph.states[from].arcs : std::vector<Arc>())
+      onward +=
+          std::exp(y[t][arc.input - 1] - arc.cost) * PathsFrom(graph, initial, y, t + 1, arc.next);
+    sum += ((from == state ? 1 : 0) + kLeak * initial[from]) * onward;
+  }
+  return sum;
+}
+
+/// The outputs from `first` on are for the features' frames 1, 4, 7, ...
+struct BruteNumerator {
+  const Numerator& arcs;
+  std::span<const PdfCosts> costs;
+  int first;
+  int tolerance;
+
+  bool is_timed() const { return arcs[0].frames > 0; }
+  bool Allows(int arc, size_t t) const {
+    int begin = 0;
+    for (int i = 0; i < arc; ++i) begin += arcs[i].frames;
+    const int frame = 1 + 3 * (first + static_cast<int>(t));
+    return !is_timed() ||
+           (frame >= begin - tolerance && frame < begin + arcs[arc].frames + tolerance);
+  }
+  double From(const Outputs& y, size_t t, int arc, bool is_loop) const {
+    if (!Allows(arc, t)) return 0;
+    const int pdf = is_loop ? arcs[arc].loop_pdf : arcs[arc].pdf;
+    const double own = std::exp(y[t][pdf] - (t == 0 ? costs[pdf].first : costs[pdf].later));
+    if (t + 1 == y.size()) return is_timed() || arcs[arc].is_final ? own : 0;
+    double onward = From(y, t + 1, arc, true);
+    for (int next = 0; next < std::ssize(arcs); ++next)
+      onward += arcs[next].from == arcs[arc].to ? From(y, t + 1, next, false) : 0;
+    return own * onward;
+  }
+  double LogTotal(const Outputs& y) const {
+    double total = 0;
+    for (int arc = 0; arc < std::ssize(arcs); ++arc)
+      total +=
+          is_timed() || arcs[arc].from == 0 ? From(y, 0, arc, false) + From(y, 0, arc, true) : 0;
+    return std::log(total);
+  }
+};
+
+/// With rows of zeros up to `rows`.
+Matrix FiniteDifferences(const std::function<double(const Outputs&)>& function, Outputs y,
+                         int rows) {
+  constexpr double kStep = 1e-5;
+  const double at_y = function(y);
+  Matrix slopes(rows, kPdfs);
+  for (int t = 0; t < std::ssize(y); ++t) {
+    for (int pdf = 0; pdf < kPdfs; ++pdf) {
+      y[t][pdf] += kStep;
+      slopes(t, pdf) = static_cast<float>((function(y) - at_y) / kStep);
+      y[t][pdf] -= kStep;
+    }
+  }
+  return slopes;
+}
+
+class LfMmiTest : public DeviceTest {
+ protected:
+  CriterionSetup SetupFor(const Graph& graph, int pdfs, int tolerance) const {
+    WriteGraph(Path("den"), graph);
+    return {.dim = pdfs, .lfmmi = {Path("den"), kLeak, tolerance}};
+  }
+
+  /// Eleven streams of 1 to 4 of the utterance's `outputs`, or of 3 to 4 if it has no times.
+  void Compare(const Numerator& numerator, int outputs, int tolerance) {
+    constexpr float kWeight = 0.5;
+    const Graph graph = RandomGraph(3, kPdfs);
+    const bool is_timed = numerator[0].frames > 0;
+    const std::unique_ptr<Criterion> criterion =
+        MakeCriterion(is_timed ? "lfmmi" : "lfmmi-flat-start", SetupFor(graph, kPdfs, tolerance));
+    std::vector<LfMmiStream> streams;
+    for (int s = 0; s < 11; ++s) {
+      const int steps = is_timed ? 1 + s % 4 : 3 + s % 2;
+      streams.push_back({RandomMatrix(steps, kPdfs, s, 3),
+                         criterion->Pack(Posterior::OfAlignment(ToIntegers(numerator)),
+                                         {1, 3, is_timed ? outputs : steps}),
+                         is_timed ? s % (outputs - steps + 1) : 0});
+    }
+    const std::vector<LfMmiResult> results = RunLfMmi(device(), *criterion, streams, kWeight);
+
+    Denominator denominator(graph, kPdfs);
+    denominator.CopyTo(device());
+    const Matrix initial = Get(denominator.view().initial);
+    std::vector<PdfCosts> costs(kPdfs);
+    device().Run(CopyD2H{.from = denominator.costs(), .to = std::span(costs)});
+    device().Synchronize();
+    for (size_t s = 0; s < streams.size(); ++s) {
+      const BruteNumerator brute{numerator, costs, streams[s].first, tolerance};
+      const auto loss = [&](const Outputs& y) {
+        double total = 0;
+        for (int state = 0; state < graph.size(); ++state)
+          total += initial(0, state) * PathsFrom(graph, initial.Row(0), y, 0, state);
+        return kWeight * (std::log(total) - brute.LogTotal(y));
+      };
+      Outputs y(streams[s].y.rows());
+      for (int t = 0; t < std::ssize(y); ++t)
+        y[t].assign(streams[s].y.Row(t).begin(), streams[s].y.Row(t).end());
+      // Floats, against differences of the first order.
+      EXPECT_NEAR(results[s].loss, loss(y), 1e-4) << s;
+      if (s % 4 == 3) continue;  // too slow
+      const int rows = results[s].diff.rows();
+      EXPECT_THAT(results[s].diff, MatrixNear(FiniteDifferences(loss, y, rows), 1e-4)) << s;
+      const auto log_total = [&](const Outputs& moved) { return brute.LogTotal(moved); };
+      EXPECT_THAT(results[s].numerator_posteriors,
+                  MatrixNear(FiniteDifferences(log_total, y, rows), 1e-4))
+          << s;
+    }
+  }
+};
+
+TEST_P(LfMmiTest, ChunksOfAnAlignmentAgreeWithEveryPath) {
+  const Numerator path = {
+      {0, 1, 0, 1, 7}, {1, 2, 2, 3, 3}, {2, 3, 2, 3, 4}, {3, 4, 4, 5, 5}, {4, 5, 6, 1, 5, true}};
+  Compare(path, 8, 0);
+  Compare(path, 8, 5);
+}
+
+TEST_P(LfMmiTest, AGraphOfATranscriptAgreesWithEveryPath) {
+  // An optional pause, two pronunciations, and another pause.
+  Compare({{0, 1, 0, 1},
+           {0, 2, 2, 3},
+           {1, 2, 4, 3},
+           {2, 3, 5, 6, 0, true},
+           {0, 4, 5, 6, 0, true},
+           {1, 4, 2, 6, 0, true},
+           {3, 5, 0, 1, 0, true},
+           {4, 5, 4, 1, 0, true}},
+          0, LfMmiOptions().tolerance);
+}
+
+TEST_P(LfMmiTest, PhonesThatAreShorterThanAnOutputAndHugeOutputsGiveAFiniteLoss) {
+  LfMmi criterion(SetupFor(RandomGraph(40, kPdfs), kPdfs, 0));
+  Numerator path;
+  for (int i = 0; i < 200; ++i)
+    path.push_back({i, i + 1, i % kPdfs, (i + 3) % kPdfs, i % 100 < 50 ? 1 : 6, i == 199});
+  Matrix y = RandomMatrix(234, kPdfs, 1, 29);
+  for (float& value : y.values()) value = Within(value, kLargestLfMmiOutput);
+  y(5, 2) = 80;
+  const LfMmiResult result =
+      RunLfMmi(device(), criterion,
+               {{y, criterion.Pack(Posterior::OfAlignment(ToIntegers(path)), {2, 3, 234})}})[0];
+  EXPECT_LT(result.loss, 234 * 70);
+  for (int t = 0; t < y.rows(); ++t) {
+    // Both sets of posteriors add up to 1, and the penalty's slope is 0.02 x 50.
+    EXPECT_NEAR(std::reduce(result.diff.Row(t).begin(), result.diff.Row(t).end()), t == 5 ? 1 : 0,
+                1e-4)
+        << t;
+  }
+}
+
+DOPPIO_ON_ALL_DEVICES(LfMmiTest);
+
+TEST(DenominatorTest, TheCpusVectorsAgreeWithThePlainForm) {
+  constexpr int kStreams = 13;
+  constexpr int kRows = 31 * kStreams;
+  constexpr int kOutputs = 37;
+  Device device(DeviceOptions{.use_gpu = "no"});
+  Denominator denominator(RandomGraph(101, kOutputs), kOutputs);
+  denominator.CopyTo(device);
+  std::vector<StreamPiece> pieces(kStreams);
+  for (int s = 0; s < kStreams; ++s) pieces[s].length = s * 31 / (kStreams - 1);
+  const Matrix y = RandomMatrix(kRows, kOutputs, 1, 10);
+  Matrix flows(kRows, denominator.bundles());
+  Matrix work(kStreams, denominator.states() + denominator.bundles());
+  std::array posteriors = {Matrix(kRows, kOutputs), Matrix(kRows, kOutputs)};
+  std::array totals = {Matrix(1, kStreams), Matrix(1, kStreams)};
+  const auto op = [&](int i) {
+    return DenominatorPosteriors{denominator.view(), kLeak,           y, {pieces}, flows, work,
+                                 posteriors[i],      totals[i].Row(0)};
+  };
+  device.Run(op(0));
+  for (int s = 0; s < kStreams; ++s) op(1).Row(CpuTeam(), s);
+  EXPECT_THAT(posteriors[0], MatrixNear(posteriors[1], 1e-5));
+  EXPECT_THAT(totals[0], MatrixNear(totals[1], 1e-4));
+}
+
+}  // namespace
+}  // namespace doppio
