@@ -8,6 +8,7 @@
 #include <sstream>
 #include <stdexcept>
 
+#include <utility>
 #include "base/error.h"
 
 namespace doppio {
@@ -91,10 +92,10 @@ std::string ToFstBytes(const Graph& graph) {
   return stream.str();
 }
 
-std::optional<Graph> FromFstBytes(const std::string& bytes) {
-  std::istringstream stream(bytes);
+std::optional<Graph> FromFstBytes(std::string bytes) {
   std::unique_ptr<fst::StdExpandedFst> read;
   try {
+    std::istringstream stream(std::exchange(bytes, {}));  // each copy of a large graph goes at once
     read.reset(fst::StdExpandedFst::Read(stream, fst::FstReadOptions("the graph")));
   } catch (const std::exception&) {
     return std::nullopt;  // OpenFst reserves whatever a damaged header claims

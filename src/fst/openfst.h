@@ -13,6 +13,6 @@ namespace doppio {
 std::string ToFstBytes(const Graph& graph);
 
 /// Nothing if that is no vector or const FST of standard arcs; OpenFst then logs why.
-std::optional<Graph> FromFstBytes(const std::string& bytes);
+std::optional<Graph> FromFstBytes(std::string bytes);
 
 }  // namespace doppio
