@@ -6,6 +6,9 @@
 #   OUT             gets feats.scp, cmvn.scp, utt2num_frames, utt2spk, spk2utt, text and fbank.conf
 #   --speeds 'S...' a copy at each speed (default: 1). Other copies' utterances and speakers get a
 #                   prefix such as sp0.9-.
+#   --noise-dir DIR, --reverb-dir DIR
+#                   one more copy, with the prefix aug-, gets noise and reverberation from these
+#                   folders of audio, and a random volume
 #
 # The channels of a recording are mixed, unless --channel or the segments name one.
 
@@ -14,13 +17,13 @@ source "$(dirname "$0")/common.sh"
 # shellcheck source=jobs.sh
 source "$steps/jobs.sh"
 
-# compute PART DATA SPEED CONFIG
+# compute PART DATA CONFIG OPTION...
 compute() {
   local audio=scp:$1.list
   if [[ -e $2/segments ]]; then
     audio="ark:extract-segments --min-segment-length=0 $(quote "scp:$2/wav.scp" "$1.list") ark:- |"
   fi
-  compute-fbank-feats --config="$4" --mix-channels --speed="$3" "$audio" ark:- |
+  compute-fbank-feats --config="$3" --mix-channels "${@:4}" "$audio" ark:- |
     copy-feats --compress=true ark:- "ark,scp:$1.ark,$1.scp"
 }
 
@@ -42,15 +45,25 @@ join_archives() {
   done
 }
 
+# add_copy PREFIX OPTION...
+add_copy() {
+  run_jobs "$out" "$list" compute "$data" "$out/fbank.conf" "${@:2}"
+  join_archives "$out/$1feats.ark" "$1" | sort --stable --key=1,1 >>"$out/feats.scp"
+  read_text "$data/utt2spk" | awk -v prefix="$1" '{ print prefix $1, prefix $2 }' >>"$out/utt2spk"
+  [[ ! -e $data/text ]] || read_text "$data/text" | awk -v prefix="$1" '{ $1 = prefix $1; print }' >>"$out/text"
+}
+
 speeds=1
+noise_dir=
+reverb_dir=
 declare data out
-parse_options "speeds" "$@"
+parse_options "speeds noise-dir reverb-dir" "$@"
 take_arguments data out
 [[ $speeds =~ ^[0-9.\ ]+$ ]] || die "--speeds needs numbers with spaces between, not '$speeds'"
 [[ ! $out -ef $data && (-e $out/fbank.conf || (! -e $out/text && ! -e $out/utt2spk)) ]] ||
   die "OUT must be a folder of its own: the text and utt2spk in $out would be overwritten"
 
-claim_output "$out" {,'sp*-'}feats.{,'[0-9]*.'}ark feats.scp cmvn.{ark,scp} utt2num_frames utt2spk spk2utt text \
+claim_output "$out" {,'sp*-',aug-}feats.{,'[0-9]*.'}ark feats.scp cmvn.{ark,scp} utt2num_frames utt2spk spk2utt text \
   fbank.conf -- "$data"/{wav.scp,utt2spk,text}
 begin_log "$out/make-fbank.log"
 printf '%s\n' "${arguments[@]}" >"$out/fbank.conf"
@@ -65,12 +78,9 @@ fi
 for speed in $speeds; do
   prefix=sp$speed-
   [[ $speed != 1 ]] || prefix=
-  run_jobs "$out" "$list" compute "$data" "$speed" "$out/fbank.conf"
-  join_archives "$out/${prefix}feats.ark" "$prefix" | sort --stable --key=1,1 >>"$out/feats.scp"
-  read_text "$data/utt2spk" | awk -v prefix="$prefix" '{ print prefix $1, prefix $2 }' >>"$out/utt2spk"
-  [[ ! -e $data/text ]] ||
-    read_text "$data/text" | awk -v prefix="$prefix" '{ $1 = prefix $1; print }' >>"$out/text"
+  add_copy "$prefix" --speed="$speed"
 done
+[[ -z $noise_dir$reverb_dir ]] || add_copy aug- --noise-dir="$noise_dir" --reverb-dir="$reverb_dir" --random-volume
 rm "$list" # whose paths would make equal features look different
 
 sort --stable --key=2,2 "$out/utt2spk" | awk '

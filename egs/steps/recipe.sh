@@ -92,6 +92,8 @@ print_help() {
   --model NAME   dnn, lstm, blstm, tdnnf; ctc, a BLSTM without alignments; or lfmmi, a TDNN-F that
                  is trained by LF-MMI (default: $default_model)
   --adapt N      then adapt the network to each speaker of dev and test, in N rounds; 0 for none
+  --noise-dir DIR, --reverb-dir DIR
+                 train also on a copy with noise and reverberation from these folders of audio
   --jobs N       for features, alignment and decoding (default: the number of cores)
   --cmd COMMAND  starts those jobs, as Kaldi's run.pl or slurm.pl does (default: run them here)
   --threads N    for training on the CPU; no more than the free cores (default: all)
@@ -113,8 +115,8 @@ END
 parse_recipe_options() {
   corpus='' work=$(default_work) stage='' fresh=false model=$default_model
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
-  seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
-  parse_options "$1 corpus work stage fresh model adapt jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
+  noise_dir='' reverb_dir='' seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
+  parse_options "$1 corpus work stage fresh model adapt noise-dir reverb-dir jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
   no_more_arguments
   [[ $stage =~ ^([0-9]|10)?$ ]] || die "--stage must be 0 to 10, not '$stage'"
   [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
@@ -123,6 +125,8 @@ parse_recipe_options() {
   [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
   [[ $threads =~ ^([1-9][0-9]{0,3})?$ ]] || die "--threads must be 1 to 9999, not '$threads'"
   [[ -x $DOPPIO_BIN/nnet-train ]] || die "$DOPPIO_BIN has no nnet-train; run make, or set DOPPIO_BIN"
+  [[ -z $noise_dir ]] || noise_dir=$(realpath -e -- "$noise_dir")
+  [[ -z $reverb_dir ]] || reverb_dir=$(realpath -e -- "$reverb_dir")
   choose_model
 
   # The jobs start in the work folder. These settings change no result, so no stage records them.
@@ -143,11 +147,11 @@ list_audio() {
   done < <(awk 1 "$@") | sort -u
 }
 
-# make_features SPEEDS OPTION...
+# make_features SPEEDS NOISE_DIR REVERB_DIR OPTION...
 make_features() {
   for set in train dev test; do "$steps/check-data.sh" "data/$set"; done
-  "$steps/make-fbank.sh" --speeds "$1" data/train data-fbank/train "${@:2}"
-  for set in dev test; do "$steps/make-fbank.sh" "data/$set" "data-fbank/$set" "${@:2}"; done
+  "$steps/make-fbank.sh" --speeds "$1" --noise-dir "$2" --reverb-dir "$3" data/train data-fbank/train "${@:4}"
+  for set in dev test; do "$steps/make-fbank.sh" "data/$set" "data-fbank/$set" "${@:4}"; done
 }
 
 # with_lexicon OUT SILENCE_PHONE COMMAND...
@@ -298,8 +302,8 @@ run_recipe() {
     "${large_lm[@]/#/--large-lm=}" data/lexicon.txt lang data/{train,dev,test}/text
   [[ $model == ctc ]] || check_pdfs
   mapfile -t audio < <(list_audio data/{train,dev,test}/wav.scp)
-  run_stage 3 "features" data-fbank data/{train,dev,test} "${audio[@]}" -- \
-    make_features "$speeds" "${fbank_options[@]}"
+  run_stage 3 "features" data-fbank data/{train,dev,test} "${audio[@]}" ${noise_dir:+"$noise_dir"} \
+    ${reverb_dir:+"$reverb_dir"} -- make_features "$speeds" "$noise_dir" "$reverb_dir" "${fbank_options[@]}"
 
   local units=exp/tied targets=ali graph=graph outputs
   if [[ $model == ctc ]]; then

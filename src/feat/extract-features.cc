@@ -135,7 +135,7 @@ void SubtractMean(MatrixView features) {
 }
 
 Matrix FeaturesOf(const std::string& key, const Wave& wave, float vtln_warp, FrontEnd& front_end,
-                  const ExtractOptions& options) {
+                  const AudioAugmenter& augmenter, const ExtractOptions& options) {
   const bool mixes = options.mix_channels && options.channel < 0 && wave.samples.rows() > 1;
   const Vector mix = mixes ? MixOf(wave.samples) : Vector();
   ConstVectorView samples = mixes ? mix : PickChannel(key, wave, options.channel);
@@ -149,6 +149,8 @@ Matrix FeaturesOf(const std::string& key, const Wave& wave, float vtln_warp, Fro
     resampled = Resample(samples, played_rate, static_cast<int>(rate));
     samples = resampled;
   }
+  const Vector augmented = augmenter.is_active() ? augmenter.Run(key, samples) : Vector();
+  if (augmenter.is_active()) samples = augmented;
   return front_end.Compute({.key = key, .samples = samples, .vtln_warp = vtln_warp});
 }
 
@@ -163,6 +165,7 @@ void ExtractOptions::Register(CommandLine& command_line) {
   command_line.Add("allow-upsample", &allow_upsample,
                    "Resample audio whose rate is below --sample-frequency");
   command_line.Add("speed", &speed, "Play the audio this much faster, and so higher, first");
+  augmentation.Register(command_line);
   command_line.Add("vtln-warp", &vtln_warp, "The VTLN warp factor, unless --vtln-map is given");
   command_line.Add("vtln-map", &vtln_map, "Table of warp factors, by utterance or by speaker");
   command_line.Add("utt2spk", &utt2spk, "Table of each utterance's speaker, for --vtln-map");
@@ -182,6 +185,8 @@ void ExtractFeatures(FrontEnd& front_end, const ExtractOptions& options,
           options.speed);
   DeclareOutputs({.main = std::string(features_wspecifier),
                   .sides = {{"--write-utt2dur", options.write_utt2dur}}});
+  const AudioAugmenter augmenter(options.augmentation,
+                                 static_cast<int>(front_end.frame_options().sample_frequency));
   SequentialReader<Wave> waves(wave_rspecifier);
   WarpFactors warps(options);
   FeatureWriter outputs(front_end, options, features_wspecifier);
@@ -196,7 +201,7 @@ void ExtractFeatures(FrontEnd& front_end, const ExtractOptions& options,
     }
     Matrix features;
     InContext(UtterancePlace(waves.name(), key), [&] {
-      features = FeaturesOf(key, wave, warps.For(key), front_end, options);
+      features = FeaturesOf(key, wave, warps.For(key), front_end, augmenter, options);
       tally.Add(key, features);
     });
     if (options.subtract_mean && !features.empty()) SubtractMean(features);

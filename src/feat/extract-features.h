@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/command-line.h"
+#include "feat/audio-augmenter.h"
 #include "feat/front-end.h"
 
 namespace doppio {
@@ -16,6 +17,7 @@ struct ExtractOptions {
   bool allow_downsample = false;
   bool allow_upsample = false;
   float speed = 1;
+  AudioAugmentOptions augmentation;
   float vtln_warp = 1;
   std::string vtln_map;  // rspecifier
   std::string utt2spk;   // rspecifier

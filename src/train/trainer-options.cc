@@ -60,6 +60,8 @@ void TrainerOptions::RegisterMethodFlags(CommandLine& command_line) {
   command_line.Add("label-smoothing", &label_smoothing,
                    "The share of each target that is spread over all outputs");
   augmentation.Register(command_line);
+  command_line.Add("cache-size", &cache_size,
+                   "Keep up to so much of the features in memory after their first pass, as in 4G");
 }
 
 void TrainerOptions::DeclareFiles(const DataSet& data, const std::string& model_in,

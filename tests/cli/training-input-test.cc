@@ -124,6 +124,21 @@ TEST_F(TrainingInputTest, APassThatGetsLessThanTheLastFailsTheRun) {
   Succeed("rmdir once && " + Command("--require-same-data=false " + data));
 }
 
+TEST_F(TrainingInputTest, CachedFeaturesAreReadOnceAndGiveTheSameModel) {
+  const std::string train =
+      R"(nnet-train --use-gpu=no --max-iters=3 --lr-schedule=cosine --cv-targets=ark:ali \
+      --cv-features='ark:echo -n v >>runs; cat feats |' )";
+  const std::string data = " 'ark:echo -n t >>runs; cat feats |' ark:ali init ";
+  EXPECT_EQ(Succeed(train + data + "plain && cat runs").out, "tvtvtv");
+  EXPECT_EQ(Succeed("rm runs && " + train + "--cache-size=1M" + data + "kept && cat runs").out,
+            "tv");
+  // There is room for one of the two.
+  EXPECT_EQ(Succeed("rm runs && " + train + "--cache-size=0.0007M" + data + "half && cat runs").out,
+            "tvvv");
+  Succeed("cmp plain kept && cmp plain half");
+  ExpectRefused("--cache-size=4 ark:feats ark:ali", "--cache-size", "such as 500M");
+}
+
 TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
   ExpectRefused("--max-iters=2 ark:- ark:ali", "ark:-", "only once");
   ExpectRefused("--cv-features=ark:feats ark:feats ark:ali", "--cv-targets", "together");
@@ -131,8 +146,8 @@ TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
   ExpectRefused("--cross-validate ark:feats ark:ali", "--cross-validate", "three arguments");
   ExpectRefused("--minibatch-size=-1 ark:feats ark:ali", "--minibatch-size", "positive");
   ExpectRefused("--profile=off --profile-json=j ark:feats ark:ali", "--profile-json", "off");
-  ExpectRefused("--objective-function=ctx ark:feats ark:ali", "xent, mse, ctc or multitask",
-                "'ctx'");
+  ExpectRefused("--objective-function=ctx ark:feats ark:ali",
+                "xent, mse, ctc, lfmmi, lfmmi-flat-start or multitask", "'ctx'");
 }
 
 TEST_F(TrainingInputTest, ModelsThatWouldTrainWronglyAreRefused) {

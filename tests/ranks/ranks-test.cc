@@ -110,6 +110,22 @@ TEST_P(RanksTest, AndItsTdnnfWithTheBatchNormsOfTheWholeBatch) {
   ExpectToMatchOneProcess({2}, "--minibatch-size=75 --learn-rate=0.002");
 }
 
+TEST_P(RanksTest, AndItsTdnnUnderLfMmiWhichBlocksTrainToo) {
+  Succeed(
+      R"(echo a A >lexicon && hmm-init --lfmmi lexicon hmm && feat-to-len scp:train.scp ark,t:- |
+      awk '{ printf "%s", $1; for (t = 0; t < $2; ++t) printf " %d", 2 * (int(t / 6) % 5) + (t % 6 > 0); print "" }' >ali &&
+      make-denominator hmm ark:ali den && make-numerators hmm ark:ali ark:num)");
+  Initialize("tdnn:16,subsample:3,head:output,linear:10,head:output-xent,softmax:10");
+  const std::string flags =
+      "--objective-function='output=lfmmi,output-xent=0.1*xent' --denominator=den "
+      "--learn-rate=0.001 --num-streams=5 --batch-size=12 --max-iters=2 --cache-size=1M";
+  const std::string data = "scp:train.scp ark:num init";
+  const std::string synchronous = ExpectToMatchOneProcess({3}, flags, data);
+  const std::string blocks =
+      Succeed(Command(2, "--parallel=bmuf " + flags + " --max-iters=8", "out", data)).err;
+  EXPECT_LT(LastNumberAfter(blocks, "AvgLoss: "), LastNumberAfter(synchronous, "AvgLoss: "));
+}
+
 TEST_P(RanksTest, BlocksAverageABatchNormsStatistics) {
   Initialize("batchnorm,softmax:5");
   Succeed(Command(0, "--minibatch-size=400", "one"));

@@ -174,7 +174,8 @@ struct DiffLfMmi : NumeratorBatch {
 
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
-    if (!sequences.IsReal(r, y.rows())) {
+    // The stream that pads a rank's share of a batch has one step without phones.
+    if (!sequences.IsReal(r, y.rows()) || Phones(r) == 0) {
       team.Once([&] { frames_out[r] = {}; });
       return team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, 0); });
     }

@@ -1,26 +1,13 @@
 #include "cumatrix/runtime/memory-limit.h"
 
-#include <cmath>
 #include <utility>
 
+#include "base/byte-size.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "profile/figures.h"
 
 namespace doppio {
 namespace {
-
-double ParseBytes(std::string_view size) {
-  std::string number = ToLower(size);
-  if (number.ends_with('b')) number.pop_back();
-  Require(number.ends_with('m') || number.ends_with('g'),
-          "expected a size such as 500M or 1.5G but found {}", Quoted(size));
-  const double unit = number.back() == 'g' ? 1e9 : 1e6;
-  number.pop_back();
-  const double bytes = unit * ParseNumber<double>(number);
-  Require(bytes > 0 && std::isfinite(bytes), "expected a positive size but found {}", Quoted(size));
-  return bytes;
-}
 
 std::string Need(int64_t in_use, int64_t wanted) {
   return fmt::format("at least {} are needed ({} in use, and {} more)",

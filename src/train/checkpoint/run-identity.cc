@@ -13,7 +13,8 @@ namespace {
 
 // An option counts unless it is one of these, so that a new one can't be forgotten.
 constexpr std::string_view kFreeOptions =
-    "binary require-same-data checkpoint-dir checkpoint-seconds continue-from rank-timeout "
+    "binary cache-size require-same-data checkpoint-dir checkpoint-seconds continue-from "
+    "rank-timeout "
     "feature-transform fuse gpu-id "
     "gpu-memory-limit gpu-priority loss-report-frames max-skipped num-threads precision profile "
     "profile-by profile-json profile-kernels randomizer-seed trace use-gpu warn-power "

@@ -20,8 +20,13 @@ bool CanBeShared(const std::string& rspecifier) {
 }  // namespace
 
 FeatureStream::FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads,
-                             DataShare share)
-    : check_(check) {
+                             DataShare share, FeatureCache* cache)
+    : rspecifier_(rspecifier),
+      cache_(cache),
+      cached_(cache != nullptr ? cache->Find(rspecifier) : nullptr),
+      room_(cache != nullptr ? cache->RoomFor(rspecifier) : 0),
+      check_(check) {
+  if (cached_ != nullptr) return;
   Require(share.count == 1 || !ParseReadSpecifier(rspecifier).permissive,
           "{}: with the flag 'p', the ranks could not agree on their shares", rspecifier);
   if (!CanBeShared(rspecifier)) threads = 1;
@@ -33,14 +38,36 @@ FeatureStream::FeatureStream(const std::string& rspecifier, const FeatureCheck& 
         [this, i, skipped = share.first + i * share.count, stride]() mutable {
           return Read(i, std::exchange(skipped, stride - 1));
         },
-        [](const Entry& entry) { return entry.features.rows(); });
+        [](const Entry& entry) { return entry.features->rows(); });
   }
 }
 
 std::optional<FeatureStream::Entry> FeatureStream::Next() {
+  if (cached_ != nullptr) {
+    if (next_cached_ == cached_->entries.size()) return std::nullopt;
+    return cached_->entries[next_cached_++];
+  }
   std::optional<Entry> entry = readers_[turn_].Take();
   if (entry) turn_ = (turn_ + 1) % readers_.size();
+  if (room_ > 0) Record(entry);
   return entry;
+}
+
+void FeatureStream::Record(const std::optional<Entry>& entry) {
+  if (!entry) {
+    room_ = 0;
+    recording_.name = name();
+    recording_.order = order();
+    return cache_->Keep(rspecifier_, std::move(recording_));
+  }
+  constexpr size_t kBookkeeping = 200;  // bytes
+  recording_.bytes +=
+      static_cast<double>(entry->features->view().bytes() + entry->key.size() + kBookkeeping);
+  recording_.entries.push_back(*entry);
+  if (recording_.bytes <= room_) return;
+  room_ = 0;
+  recording_ = {};
+  cache_->Refuse(rspecifier_);
 }
 
 void FeatureStream::Cancel() {
@@ -59,7 +86,8 @@ std::optional<FeatureStream::Entry> FeatureStream::Read(int thread, int skipped)
   if (entry->value.rows() > 0) {
     InContext(UtterancePlace(table.name(), entry->key), [&] { check_(entry->value); });
   }
-  return Entry{std::move(entry->key), std::move(entry->value), table.Progress()};
+  return Entry{std::move(entry->key), std::make_shared<Matrix>(std::move(entry->value)),
+               table.Progress()};
 }
 
 }  // namespace doppio

@@ -9,6 +9,7 @@
 #include "io/table-reader.h"
 #include "nnet/input/feature-transform.h"
 #include "train/data/data-set.h"
+#include "train/data/feature-cache.h"
 #include "train/data/read-ahead.h"
 
 namespace doppio {
@@ -16,26 +17,33 @@ namespace doppio {
 /// Up to `threads` threads take turns with the lines of a script file. Other tables get one.
 class FeatureStream {
  public:
-  struct Entry {
-    std::string key;
-    Matrix features;
-    std::optional<double> progress;  // the share of the table up to here, if that is known
-  };
+  using Entry = FeatureEntry;
 
+  /// With a `cache`, it takes the table from there, or else offers it to that.
   FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads,
-                DataShare share = {});
+                DataShare share = {}, FeatureCache* cache = nullptr);
   ~FeatureStream() { Cancel(); }
 
-  const std::string& name() const { return tables_.front().name(); }
+  const std::string& name() const {
+    return cached_ != nullptr ? cached_->name : tables_.front().name();
+  }
   std::optional<Entry> Next();
   /// Once that has given nothing: a checksum of all keys in their order, those of other shares too.
-  uint64_t order() const { return orders_[turn_]; }
+  uint64_t order() const { return cached_ != nullptr ? cached_->order : orders_[turn_]; }
 
   /// Makes a Next() that waits for a pipe throw. Any thread may call this.
   void Cancel();
 
  private:
   std::optional<Entry> Read(int thread, int skipped);
+  void Record(const std::optional<Entry>& entry);
+
+  std::string rspecifier_;
+  FeatureCache* cache_;
+  const CachedTable* cached_;
+  size_t next_cached_ = 0;
+  double room_;  // for the recording; 0 if there is none
+  CachedTable recording_;
 
   FeatureCheck check_;
   std::deque<SequentialReader<Matrix>> tables_;

@@ -17,12 +17,13 @@ Posterior EmptyFrames(int frames) {
 }  // namespace
 
 UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& options,
-                                 const DataLimits& limits, int threads, const Sampling& sampling)
+                                 const DataLimits& limits, int threads, const Sampling& sampling,
+                                 FeatureCache* cache)
     : options_(options),
       limits_(limits),
       sampling_(sampling),
       random_(sampling.seed),
-      features_(data.features, limits.check_features, threads, sampling.share) {
+      features_(data.features, limits.check_features, threads, sampling.share, cache) {
   if (!data.targets.empty()) targets_name_ = targets_.emplace(data.targets).name();
   if (!data.frame_weights.empty()) frame_weights_.emplace(data.frame_weights);
   if (!data.utt_weights.empty()) utt_weights_.emplace(data.utt_weights);
@@ -57,7 +58,7 @@ void UtteranceReader::Cancel() {
 
 std::optional<Targets> UtteranceReader::ReadTargets(const FeatureStream::Entry& features) {
   if (targets_) return targets_->Take(features.key);
-  return Targets(EmptyFrames(features.features.rows()));
+  return Targets(EmptyFrames(features.features->rows()));
 }
 
 // Targets that may be either form wait until an entry shows which form the table holds.
@@ -85,7 +86,7 @@ std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
 
 std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   const std::string& key = entry.key;
-  const int rows = entry.features.rows();
+  const int rows = entry.features->rows();
   const bool is_from_posteriors =
       entry.targets && entry.targets->form() == Targets::Form::kPosterior;
   Posterior targets = entry.targets ? std::move(*entry.targets).ToPosterior() : Posterior();
@@ -98,7 +99,7 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   if (fit.rows == 0 || !weights) return std::nullopt;
 
   digest_ahead_.AddKey(key);
-  if (sampling_.digests) digest_ahead_.AddValues(entry.features, targets, *weights);
+  if (sampling_.digests) digest_ahead_.AddValues(*entry.features, targets, *weights);
   const OutputFrames outputs{
       .first = sampling_.is_random ? static_cast<int>(random_() % sampling_.factor) : 0,
       .step = sampling_.factor,
@@ -108,7 +109,7 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
                    .rows = fit.rows,
                    .first_row = outputs.first,
                    .row_step = outputs.step,
-                   .features = std::make_shared<Matrix>(std::move(entry.features)),
+                   .features = std::move(entry.features),
                    .targets = std::move(packed.entries),
                    .ranges = std::move(packed.ranges),
                    .weights = std::move(*weights),

@@ -60,7 +60,7 @@ class UtteranceSource {
 class UtteranceReader final : public UtteranceSource {
  public:
   UtteranceReader(const DataSet& data, const ReaderOptions& options, const DataLimits& limits,
-                  int threads = 1, const Sampling& sampling = {});
+                  int threads = 1, const Sampling& sampling = {}, FeatureCache* cache = nullptr);
   ~UtteranceReader() override { Cancel(); }
 
   /// The next usable utterance. At the end, closes the tables and throws if too many were not.

@@ -34,6 +34,7 @@ Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& trans
       parallel_(parallel),
       batching_(options.batching.ResolvedFor(nnet, options.augmentation.frame_subsampling_factor)),
       limits_{FeatureCheck(transform, nnet), &step.loss().objective()},
+      cache_(options.cache_size),
       pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_},
             options.augmentation),
       runner_(device, step, pool_, parallel.batch_reducer()),
@@ -70,7 +71,7 @@ std::unique_ptr<Trainer::DataPass> Trainer::Begin(const DataSet& data, int itera
   auto pass = std::make_unique<DataPass>(
       DataPass{data.targets, data.features, iteration, is_training ? position_.steps + 1 : 1});
   pass->reader = std::make_unique<UtteranceReader>(data, options_.reader, limits_,
-                                                   InputThreads(device_), sampling);
+                                                   InputThreads(device_), sampling, &cache_);
   if (is_training) SampleFrom(*pass->reader);
   StartEpoch(*pass, *pass->reader,
              is_training ? fmt::format("iteration {}", iteration) : "validation", seed,
@@ -163,7 +164,8 @@ bool Trainer::RequireSameData(const StateExchange& saved, const DataSet& trainin
     UtteranceReader reader(data, options_.reader, limits_, InputThreads(device_),
                            {.factor = options_.augmentation.frame_subsampling_factor,
                             .share = parallel_.data_share(),
-                            .digests = true});
+                            .digests = true},
+                           &cache_);
     if (&data == &training) SampleFrom(reader);  // in case no step is left
     while (reader.Next()) {
       NoteProgress();

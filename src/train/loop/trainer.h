@@ -78,6 +78,7 @@ class Trainer {
   DataParallel& parallel_;
   BatchingOptions batching_;
   DataLimits limits_;
+  FeatureCache cache_;
   FramePool pool_;
   StepRunner runner_;
   LossMonitor monitor_;
