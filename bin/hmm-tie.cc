@@ -27,8 +27,9 @@ HmmSet Grow(Grower grower, std::string_view vectors_table, std::string_view alig
     const std::optional<std::vector<int>> alignment = alignments.Take(entry.key);
     ++(alignment ? used : unaligned);
     if (!alignment) continue;
-    InContext(UtterancePlace(vectors.name(), entry.key),
-              [&, &pdfs = *alignment] { grower.Add(pdfs, entry.value); });
+    InContext(
+        UtterancePlace(fmt::format("{} with {}", vectors.name(), alignments.name()), entry.key),
+        [&, &pdfs = *alignment] { grower.Add(pdfs, entry.value); });
   }
   alignments.Close();
   Require(used > unaligned, "{} has alignments for only {} of the {} utterances in {}",

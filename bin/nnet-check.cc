@@ -18,9 +18,9 @@ int main(int argc, char** argv) {
     int& factor = options.augmentation.frame_subsampling_factor;
     CommandLine command_line(kUsage);
     options.RegisterDataFlags(command_line);
-    command_line.Add(
-        kSubsamplingFlag, OrAuto{&factor},
-        "CTC's labels must fit one in so many frames; auto: as the model records, or else 1");
+    command_line.Add(kSubsamplingFlag, OrAuto{&factor},
+                     "CTC's labels and LF-MMI's phones must fit one in so many frames; auto: as "
+                     "the model records, or else 1");
     const auto [features, targets, model] = command_line.Parse<3>(argc, argv);
     options.Check();
     RequireTables(features, targets, model);

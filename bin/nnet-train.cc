@@ -5,8 +5,9 @@ using namespace doppio;
 
 constexpr std::string_view kUsage = R"(Train a network, and print where the time went.
 The batching follows from the model: shuffled frames or chunks, streams, or whole utterances.
-Targets are alignments, posteriors or CTC's labels. Runs one iteration, or --max-iters of them. With
---cv-features and --cv-targets it by default follows the newbob schedule and writes the best model.
+Targets are alignments, posteriors, CTC's labels or LF-MMI's numerators.
+Runs one iteration, or --max-iters of them. With --cv-features and --cv-targets it by default
+follows the newbob schedule and writes the best model.
 Usage:   nnet-train [options] <features> <targets> <model-in> <model-out>
 Example: nnet-train --cv-features=scp:dev.scp --cv-targets=ark:dev.ali \
            scp:train.scp ark:train.ali init.nnet final.nnet)";

@@ -18,6 +18,7 @@ data_options=("$hold_out")
 fbank_options=(--sample-frequency=8000 --num-mel-bins=23)
 pdfs=120
 scales=0.1
+[[ $model != lfmmi ]] || scales=1
 penalties=0
 adapt_rounds=5
 

@@ -57,13 +57,6 @@ run_model() {
     "$1/final.nnet" "${@: -2}"
 }
 
-# cache_size RANKS
-# The steps' features are the same in each iteration, so together the ranks may keep a quarter of the
-# free memory's worth, and at most 8 GB.
-cache_size() {
-  awk -v ranks="$1" '$1 == "MemAvailable:" { mb = $2 / 4000; printf "%.0fM", 1 + (mb < 8000 ? mb : 8000) / ranks }' /proc/meminfo
-}
-
 # run_trainer OUT RANKS ARGUMENT...
 # Runs nnet-train with its log, profile and checkpoints in OUT. The checkpoints outlive it under
 # another name, so that more iterations can go on from there.
@@ -71,9 +64,8 @@ run_trainer() {
   local out=$1 earlier=$1/earlier-checkpoints mpirun=() options=()
   (($2 == 1)) || read -ra mpirun <<<"${DOPPIO_MPIRUN:-mpirun --bind-to none} -n $2"
   [[ ! -d $earlier ]] || options=(--continue-from="$earlier")
-  options+=(--cache-size="$(cache_size "$2")")
   "${mpirun[@]}" "$DOPPIO_BIN/nnet-train" --checkpoint-dir="$out/checkpoints" "${options[@]}" \
-    --profile-json="$out/profile.jsonl" --log-file="$out/train.log" --quiet "${@:3}"
+    --profile-json="$out/profile.jsonl" --log-file="$out/train.log" --quiet --cache-size=auto "${@:3}"
   first_warnings "$out/train.log" | keep_warnings >/dev/null
   rm -rf "$earlier"
   mv "$out/checkpoints" "$earlier"

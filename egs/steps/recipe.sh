@@ -125,8 +125,12 @@ parse_recipe_options() {
   [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
   [[ $threads =~ ^([1-9][0-9]{0,3})?$ ]] || die "--threads must be 1 to 9999, not '$threads'"
   [[ -x $DOPPIO_BIN/nnet-train ]] || die "$DOPPIO_BIN has no nnet-train; run make, or set DOPPIO_BIN"
-  [[ -z $noise_dir ]] || noise_dir=$(realpath -e -- "$noise_dir")
-  [[ -z $reverb_dir ]] || reverb_dir=$(realpath -e -- "$reverb_dir")
+  local name
+  for name in noise_dir reverb_dir; do
+    [[ -n ${!name} ]] || continue
+    [[ -d ${!name} ]] || die "--${name/_/-}: ${!name} is not a folder"
+    printf -v "$name" %s "$(realpath -- "${!name}")"
+  done
   choose_model
 
   # The jobs start in the work folder. These settings change no result, so no stage records them.

@@ -1,6 +1,7 @@
 #include "base/cores.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -29,8 +30,17 @@ double QuotaOf(const fs::path& group) {
   return time > 0 && period > 0 ? time / period : kNoLimit;
 }
 
+/// The same in bytes.
+double MemoryLimitOf(const fs::path& group) {
+  double bytes = 0;
+  std::ifstream(group /
+                (std::ifstream(group / "memory.max") ? "memory.max" : "memory.limit_in_bytes")) >>
+      bytes;
+  return bytes > 0 ? bytes : kNoLimit;
+}
+
 /// The tightest limit of the process's groups and of those above them.
-double Quota(const fs::path& root) {
+double Quota(const fs::path& root, double (&limit_of)(const fs::path&)) {
   double quota = kNoLimit;
   std::ifstream groups(root / "proc/self/cgroup");
   std::string id;
@@ -39,9 +49,9 @@ double Quota(const fs::path& root) {
   while (getline(groups, id, ':') && getline(groups, controllers, ':') && getline(groups, path)) {
     // Version 1 has a folder for each set of controllers, and version 2 names none.
     fs::path group = root / "sys/fs/cgroup" / controllers;
-    quota = std::min(quota, QuotaOf(group));
+    quota = std::min(quota, limit_of(group));
     for (const fs::path& part : fs::path(path).relative_path()) {
-      quota = std::min(quota, QuotaOf(group /= part));
+      quota = std::min(quota, limit_of(group /= part));
     }
   }
   return quota;
@@ -54,7 +64,12 @@ int UsableCores(const fs::path& root) {
   const auto allowed = std::ranges::count(AffinityMask(), '1');
   const double processors = allowed > 0 ? allowed : std::thread::hardware_concurrency();
   // A thread too many would stop all the others whenever the quota is used up.
-  return static_cast<int>(std::max(1.0, std::min(std::floor(Quota(root)), processors)));
+  return static_cast<int>(std::max(1.0, std::min(std::floor(Quota(root, QuotaOf)), processors)));
+}
+
+double UsableMemory(const fs::path& root) {
+  const double physical = 1.0 * sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(physical, Quota(root, MemoryLimitOf));
 }
 
 std::string AffinityMask() {

@@ -9,6 +9,9 @@ namespace doppio {
 /// control group (a container, a batch job) limits its time. Tests give another `root` than /.
 int UsableCores(const std::filesystem::path& root = "/");
 
+/// In bytes: the machine's, or a control group's limit.
+double UsableMemory(const std::filesystem::path& root = "/");
+
 /// The processors that this process may run on, as a 0 or a 1 for each.
 std::string AffinityMask();
 

@@ -54,7 +54,9 @@ void CheckFrameTargets(const Supervision& supervision, float least) {
       Require(id >= 0 && id < supervision.classes,
               "frame {} has the label {}, but the model has {} outputs, counted from 0{}", t, id,
               supervision.classes,
-              id > 0 ? ". If these are transition-ids, convert them with ali-to-pdf" : "");
+              id > 0   ? ". If these are transition-ids, convert them with ali-to-pdf"
+              : t == 0 ? ". If these are numerators, give --objective-function=lfmmi"
+                       : "");
       Require(std::isfinite(weight) && weight >= least, "frame {} has the value {} for label {}", t,
               weight, id);
     }

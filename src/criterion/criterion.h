@@ -2,12 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-
-#include <optional>
 #include <vector>
+
 #include "criterion/lfmmi-options.h"
 #include "cumatrix/device.h"
 #include "cumatrix/ops/losses.h"
@@ -124,6 +124,9 @@ class Criterion {
   /// The loss for a frame of a model that knows nothing, and one that shows divergence.
   virtual double GuessingLoss() const = 0;
   virtual double HopelessLoss() const;
+  /// A change counts as a share of the loss, or of this if that is larger. It is for a loss that
+  /// can reach 0 or less.
+  virtual double LeastLossScale() const { return 0; }
   /// For the log. Scripts expect "AvgLoss: " first, and `progress` on the line after that.
   virtual std::string Describe(const LossSums& sums, std::string_view progress) const = 0;
 };

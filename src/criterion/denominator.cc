@@ -12,16 +12,17 @@ Denominator::Denominator(const Graph& graph, int pdfs) : costs_(pdfs) {
   Require(graph.inputs.empty() || std::ssize(graph.inputs) == pdfs,
           "the graph is for {} pdfs, but the model has {} outputs", graph.inputs.size(), pdfs);
   std::map<std::pair<int, int>, std::vector<WeightedIndex>> by_state_and_pdf;
+  int needed = 0;
   for (int state = 0; state < graph.size(); ++state) {
     for (const Arc& arc : graph.states[state].arcs) {
       Require(
           arc.input != kEpsilon,
           "an arc reads no frame, so this is no denominator graph; make-denominator writes one");
-      Require(arc.input <= pdfs, "the graph has the pdf {}, but the model has {} outputs",
-              arc.input - 1, pdfs);
+      needed = std::max(needed, arc.input);
       by_state_and_pdf[{arc.next, arc.input - 1}].push_back({state, std::exp(-arc.cost)});
     }
   }
+  Require(needed <= pdfs, "the graph needs {} pdfs, but the model has {} outputs", needed, pdfs);
   for (auto& [key, arcs] : by_state_and_pdf) {
     bundles_.push_back({key.first, key.second});
     arcs_in_.push_back(std::move(arcs));

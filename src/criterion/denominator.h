@@ -19,7 +19,7 @@ class Denominator {
   /// The mean cost of an arc.
   double entropy() const { return entropy_; }
 
-  /// Call this before the next two.
+  /// view() and costs() are in the device's memory, and are empty until this is called.
   void CopyTo(Device& device);
   DenominatorView view() const;
   std::span<const PdfCosts> costs() const { return device_costs_; }

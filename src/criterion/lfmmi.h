@@ -32,6 +32,7 @@ class LfMmi : public Criterion {
   double GuessingLoss() const override {
     return denominator_.entropy() + std::log1p(setup_.lfmmi.leak);
   }
+  double LeastLossScale() const override { return GuessingLoss() / 10; }
   double HopelessLoss() const override { return HopelessLogLoss(setup_.dim); }
   std::string Describe(const LossSums& sums, std::string_view progress) const override {
     return fmt::format("AvgLoss: {:g} (LfMmi){}", AverageLoss(sums), progress);

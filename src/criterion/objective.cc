@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "criterion/lfmmi.h"
 
 namespace doppio {
 namespace {
@@ -110,12 +111,14 @@ Objective Objective::Parse(std::string_view text, std::span<const OutputFacts> o
       Require(name == first_name ||
                   (scores_frames && (objective.has_frame_targets() ||
                                      objective.main_criterion().makes_frame_targets())),
-              "{} needs another kind of targets than the criterion before it", name);
+              "{} needs another kind of targets than the criterion before it{}", name,
+              task.criterion->makes_frame_targets() ? "; list it first" : "");
     }
   });
-  Require(lfmmi == LfMmiOptions() || objective.main_criterion().makes_frame_targets(),
-          "--denominator, --leaky-hmm-coefficient and --alignment-tolerance are for LF-MMI, not {}",
-          text);
+  Require(
+      lfmmi == LfMmiOptions() || dynamic_cast<const LfMmi*>(&objective.main_criterion()) != nullptr,
+      "--denominator, --leaky-hmm-coefficient and --alignment-tolerance are for LF-MMI, not {}",
+      text);
   Require(label_smoothing >= 0 && label_smoothing < 1,
           "--label-smoothing must be in [0, 1) but is {}", label_smoothing);
   const auto smooths = [](const Task& task) { return task.criterion->smooths_labels(); };

@@ -54,6 +54,7 @@ class Objective {
   int CheckTargets(const Posterior& targets, bool is_from_posteriors, int frames) const;
   double GuessingLoss() const;
   double HopelessLoss() const;
+  double LeastLossScale() const { return tasks_.front().scale * main_criterion().LeastLossScale(); }
 
   /// From each task's sums, ones whose AverageLoss() is the scaled sum of theirs.
   LossSums Combine(std::span<const LossSums> sums) const;

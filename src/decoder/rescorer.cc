@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <utility>
 
-#include <numbers>
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"

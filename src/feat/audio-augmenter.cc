@@ -107,7 +107,7 @@ Vector AudioAugmenter::Read(const std::string& file) const {
 }
 
 Vector AudioAugmenter::Run(std::string_view key, ConstVectorView samples) const {
-  // The library's distributions differ from one to the next.
+  // No std::uniform_real_distribution, whose values differ between standard libraries.
   std::mt19937_64 random(Checksum(key));
   const auto between = [&](double low, double high) {
     return std::lerp(low, high, std::ldexp(random(), -64));

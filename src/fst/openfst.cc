@@ -7,8 +7,8 @@
 #include <memory>
 #include <sstream>
 #include <stdexcept>
-
 #include <utility>
+
 #include "base/error.h"
 
 namespace doppio {

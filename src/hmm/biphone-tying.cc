@@ -58,7 +58,8 @@ std::vector<Question> BiphoneGrower::FindQuestions() const {
     for (std::vector<int>& bases : ClusterPhones(std::move(sums)))
       questions.push_back({.is_left = true, .phones = std::move(bases)});
   }
-  // Each mark, the phones that begin a word, and those that end one.
+  // A context's `right` is the place in the word. These ask for each mark, the phones that begin a
+  // word, and those that end one.
   for (const std::vector<int>& positions : {std::vector{0}, {1}, {2}, {3}, {0, 3}, {2, 3}})
     questions.push_back({.is_left = false, .phones = positions});
   return questions;

@@ -1,10 +1,10 @@
 #include "hmm/kaldi-hmms.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 #include <utility>
 
-#include <algorithm>
 #include "base/error.h"
 #include "fst/symbol-file.h"
 #include "hmm/kaldi-tree.h"

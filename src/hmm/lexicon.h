@@ -1,12 +1,12 @@
 // How each word is pronounced.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <array>
 #include "hmm/symbol-table.h"
 
 namespace doppio {

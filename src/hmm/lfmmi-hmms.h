@@ -2,12 +2,12 @@
 // marked by its place in the word.
 #pragma once
 
+#include <functional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
-#include <functional>
-#include <string>
 #include "hmm/hmm-set.h"
 
 namespace doppio {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
 
@@ -148,10 +149,11 @@ Finding JudgeOps(const Report& report, const Peaks& peaks) {
 
 /// The training loss goes on falling, but the held-out loss has turned.
 std::optional<Finding> FindOverfitting(const Report& report) {
-  constexpr double kClearRise = 1.02;
+  constexpr double kClearRise = 0.02;
   if (!report.best || !report.loss || !report.cv_loss) return std::nullopt;
   const IterationLosses& best = *report.best;
-  if (*report.loss >= best.loss || *report.cv_loss <= kClearRise * best.cv_loss)
+  if (*report.loss >= best.loss ||
+      *report.cv_loss <= best.cv_loss + kClearRise * std::abs(best.cv_loss))
     return std::nullopt;
   return Finding{
       "overfitting",

@@ -61,7 +61,8 @@ void TrainerOptions::RegisterMethodFlags(CommandLine& command_line) {
                    "The share of each target that is spread over all outputs");
   augmentation.Register(command_line);
   command_line.Add("cache-size", &cache_size,
-                   "Keep up to so much of the features in memory after their first pass, as in 4G");
+                   "Keep up to so much of the features in memory after their first pass, as in 4G; "
+                   "auto: a quarter of the memory, and at most 8G");
 }
 
 void TrainerOptions::DeclareFiles(const DataSet& data, const std::string& model_in,

@@ -28,7 +28,7 @@ struct TrainerOptions {
   std::string feature_transform = "auto";
   std::string frame_weights;
   std::string utt_weights;
-  std::string cache_size;
+  std::string cache_size = "0";
   std::string objective_function = "xent";
   float label_smoothing = 0;
   int loss_report_frames = 1800000;

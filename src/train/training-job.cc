@@ -46,12 +46,17 @@ class TrainingJob final : public Job {
         as_read_(options.cross_validate || IsNewbob() ? Snapshot() : TakeSnapshot(nnet())),
         step_(device(), nnet(), ObjectiveFor(options, nnet()), options.optimizer, plan_options(),
               parallel().batch_reducer()),
-        newbob_(schedule_.newbob, options.optimizer.learn_rate, 0) {
+        newbob_(NewbobFrom(0)) {
     Use(step_);
   }
 
  private:
   bool IsNewbob() const { return schedule_.kind() == ScheduleOptions::Kind::kNewbob; }
+
+  Newbob NewbobFrom(double loss) {
+    return {schedule_.newbob, options().optimizer.learn_rate, loss,
+            step_.loss().objective().LeastLossScale()};
+  }
 
   void RunIterations() override {
     IsNewbob() ? TrainByNewbob() : TrainByPlan();
@@ -137,7 +142,7 @@ class TrainingJob final : public Job {
   void TrainByNewbob() {
     if (initial_.empty() && kept_.empty()) {
       initial_loss_ = ValidationLoss();
-      newbob_ = Newbob(schedule_.newbob, options().optimizer.learn_rate, initial_loss_);
+      newbob_ = NewbobFrom(initial_loss_);
       initial_ = TakeSnapshot(nnet());
     }
     for (; iteration() <= schedule_.iterations() && !newbob_.is_finished(); NextIteration()) {

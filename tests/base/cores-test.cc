@@ -24,6 +24,16 @@ TEST_F(CoresTest, FollowTheTightestGroupAbove) {
   EXPECT_EQ(UsableCores(Path("")), 1);
 }
 
+TEST_F(CoresTest, MemoryIsLimitedByEitherKindOfGroup) {
+  WriteFile("proc/self/cgroup", "4:memory:/x\n0::/batch/job\n");
+  WriteFile("sys/fs/cgroup/batch/job/memory.max", "max\n");
+  EXPECT_GT(UsableMemory(Path("")), 3e8);
+  WriteFile("sys/fs/cgroup/batch/memory.max", "300000000\n");
+  EXPECT_EQ(UsableMemory(Path("")), 3e8);
+  WriteFile("sys/fs/cgroup/memory/x/memory.limit_in_bytes", "200000000\n");
+  EXPECT_EQ(UsableMemory(Path("")), 2e8);
+}
+
 TEST_F(CoresTest, AreAtLeastOneUnderTheOlderKindOfGroup) {
   WriteFile("proc/self/cgroup", "4:memory:/x\n3:cpu,cpuacct:/hidden/by/the/container\n");
   WriteFile("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "25000\n");

@@ -42,6 +42,16 @@ TEST_F(LfMmiRecipeTest, LearnsFromAlignmentsAndFromTranscriptsAlone) {
                   .out,
               HasSubstr("%WER 0.00"));
 
+  // Newbob goes on below a loss of 0.
+  const std::string log = Succeed(InWork(R"sh(
+      nnet-initialize "net:23,tdnn:32,subsample:3,tdnn:32,linear:$(hmm-to-dim $units/untied.hmm)" again.nnet &&
+      nnet-train --objective-function=lfmmi-flat-start --denominator=flat.fst --optimizer=adamw --learn-rate=0.003 \
+        --num-streams=2 --cv-features="$feats" --cv-targets=ark:flat.num "$feats" ark:flat.num again.nnet again.nnet)sh"))
+                              .err;
+  EXPECT_THAT(log, testing::ContainsRegex("accepted, with a validation loss of -.*Iteration "
+                                          "[0-9]+: training at a rate of 0.003\n"));
+  EXPECT_THAT(log, testing::Not(HasSubstr("Overfitting")));
+
   // Any number of threads gives the same model.
   const std::string train =
       R"(nnet-train --objective-function='output=lfmmi,output-xent=0.1*xent' --use-gpu=no \

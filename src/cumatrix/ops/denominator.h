@@ -26,12 +26,14 @@ struct SparseRows {
   std::span<const WeightedIndex> entries;
 
   DOPPIO_HOST_DEVICE int rows() const { return static_cast<int>(starts.size()) - 1; }
-  /// Row r times a vector, whose elements are floats or vectors of them.
+  /// Row r times a vector, whose elements are floats or vectors of them. The result is not
+  /// returned, because outside AVX code a vector can't be.
   template <typename T>
-  DOPPIO_HOST_DEVICE void Multiply(int r, const T* vector, T& sum) const {
-    sum = T{};
+  DOPPIO_HOST_DEVICE void Multiply(int r, const T* vector, T& result) const {
+    T sum{};
     for (int i = starts[r]; i < starts[r + 1]; ++i)
       sum += entries[i].weight * vector[entries[i].index];
+    result = sum;
   }
 };
 

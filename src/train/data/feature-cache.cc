@@ -1,15 +1,22 @@
 #include "train/data/feature-cache.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/byte-size.h"
+#include "base/cores.h"
 #include "base/log.h"
 #include "profile/figures.h"
 
 namespace doppio {
 
-FeatureCache::FeatureCache(const std::string& size) {
-  if (!size.empty()) room_ = InContext("--cache-size", [&] { return ParseBytes(size); });
+FeatureCache::FeatureCache(const std::string& size, int ranks) {
+  constexpr double kLargestAutomatic = 8e9;
+  if (size == "auto") {
+    room_ = std::min(UsableMemory() / 4, kLargestAutomatic) / ranks;  // all may be on this machine
+  } else if (size != "0") {
+    room_ = InContext("--cache-size", [&] { return ParseBytes(size); });
+  }
 }
 
 const CachedTable* FeatureCache::Find(const std::string& rspecifier) const {

@@ -30,8 +30,8 @@ struct CachedTable {
 /// this.
 class FeatureCache {
  public:
-  /// `size` is the value of --cache-size; empty keeps nothing.
-  explicit FeatureCache(const std::string& size);
+  /// `size` is the value of --cache-size.
+  FeatureCache(const std::string& size, int ranks);
 
   /// Null unless it is kept. It lasts as long as this object.
   const CachedTable* Find(const std::string& rspecifier) const;

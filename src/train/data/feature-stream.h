@@ -19,7 +19,7 @@ class FeatureStream {
  public:
   using Entry = FeatureEntry;
 
-  /// With a `cache`, it takes the table from there, or else offers it to that.
+  /// With a `cache`, a table that is kept there is not read. Any other is kept there if it fits.
   FeatureStream(const std::string& rspecifier, const FeatureCheck& check, int threads,
                 DataShare share = {}, FeatureCache* cache = nullptr);
   ~FeatureStream() { Cancel(); }

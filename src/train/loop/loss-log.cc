@@ -1,5 +1,6 @@
 #include "train/loop/loss-log.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace doppio {
@@ -33,6 +34,7 @@ LossLog::LossLog(LossHistory& history, int stretch_frames, const Objective& obje
     : history_(history),
       stretch_frames_(stretch_frames),
       hopeless_loss_(objective.HopelessLoss()),
+      least_scale_(objective.LeastLossScale()),
       is_training_(is_training) {}
 
 bool LossLog::Add(const LossSums& sums, int64_t steps) {
@@ -46,9 +48,11 @@ bool LossLog::Add(const LossSums& sums, int64_t steps) {
                                        "check that the features are normalised"
                                      : ""));
   }
-  constexpr double kSuspiciousRise = 1.5;
+  constexpr double kSuspiciousRise = 0.5;
+  const double usual = average().value_or(INFINITY);
   const bool is_steady =
-      lately.frames > 0 && AverageLoss(lately) <= kSuspiciousRise * average().value_or(INFINITY);
+      lately.frames > 0 &&
+      AverageLoss(lately) <= usual + kSuspiciousRise * std::max(usual, least_scale_);
   history_.steps = steps;
   history_.sums = sums;
   const LossSums stretch = Since(history_.before_stretch, sums);

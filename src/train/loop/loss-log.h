@@ -44,6 +44,7 @@ class LossLog {
   LossHistory& history_;
   int stretch_frames_;
   double hopeless_loss_;
+  double least_scale_;
   bool is_training_;
 };
 

@@ -23,8 +23,9 @@ void NewbobOptions::Check() const {
           halving_factor);
 }
 
-Newbob::Newbob(const NewbobOptions& options, float learn_rate, double initial_loss)
-    : options_(options), learn_rate_(learn_rate), loss_(initial_loss) {}
+Newbob::Newbob(const NewbobOptions& options, float learn_rate, double initial_loss,
+               double least_scale)
+    : options_(options), learn_rate_(learn_rate), loss_(initial_loss), least_scale_(least_scale) {}
 
 bool Newbob::Judge(double loss, bool was_warming_up) {
   ++iteration_;
@@ -34,7 +35,8 @@ bool Newbob::Judge(double loss, bool was_warming_up) {
   }
   const bool is_forced = iteration_ <= std::max(options_.keep_lr_iters, options_.min_iters);
   const bool is_accepted = loss < loss_ || is_forced;
-  const double improvement = is_accepted && loss_ > 0 ? (loss_ - loss) / loss_ : 0;
+  const double scale = std::max(loss_, least_scale_);
+  const double improvement = is_accepted && scale > 0 ? (loss_ - loss) / scale : 0;
   if (is_accepted) loss_ = loss;
 
   if (iteration_ <= options_.keep_lr_iters || (was_warming_up && is_accepted)) return is_accepted;

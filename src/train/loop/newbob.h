@@ -21,7 +21,9 @@ struct NewbobOptions {
 
 class Newbob {
  public:
-  Newbob(const NewbobOptions& options, float learn_rate, double initial_loss);
+  /// See Criterion::LeastLossScale().
+  Newbob(const NewbobOptions& options, float learn_rate, double initial_loss,
+         double least_scale = 0);
 
   /// For the next iteration.
   float learn_rate() const { return learn_rate_; }
@@ -40,6 +42,7 @@ class Newbob {
   NewbobOptions options_;
   float learn_rate_;
   double loss_;
+  double least_scale_;
   int iteration_ = 0;
   bool is_halving_ = false;
   bool is_finished_ = false;

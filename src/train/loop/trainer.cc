@@ -34,7 +34,7 @@ Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& trans
       parallel_(parallel),
       batching_(options.batching.ResolvedFor(nnet, options.augmentation.frame_subsampling_factor)),
       limits_{FeatureCheck(transform, nnet), &step.loss().objective()},
-      cache_(options.cache_size),
+      cache_(options.cache_size, parallel.ranks().size()),
       pool_(device, transform, limits_.check_features.dim(), {.fuse = options.fuse, .seed = seed_},
             options.augmentation),
       runner_(device, step, pool_, parallel.batch_reducer()),
