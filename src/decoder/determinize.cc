@@ -148,6 +148,25 @@ class Determinizer {
   std::vector<Candidate> candidates_;
 };
 
+/// The words and pauses that end on an arc, in a row. `ids` are those since the last mark, both
+/// before and after the arc.
+std::vector<LatticeArc> PiecesOf(const LatticeArc& arc, bool ends, std::vector<int>& ids) {
+  std::vector<LatticeArc> pieces;
+  const auto cut = [&](int word) { pieces.push_back({word, 0, 0, 0, std::exchange(ids, {})}); };
+  for (const int id : arc.transition_ids) {
+    if (id >= 0) {
+      ids.push_back(id);
+    } else {
+      cut(-id == kPause ? kEpsilon : -id);
+    }
+  }
+  if (ends && !ids.empty()) cut(kEpsilon);  // a word that was cut off
+  if (ends || pieces.empty()) pieces.push_back({kEpsilon, 0, 0, 0});
+  pieces.front().graph_cost = arc.graph_cost;
+  pieces.front().acoustic_cost = arc.acoustic_cost;
+  return pieces;
+}
+
 /// Cuts the arcs at the marks among their ids. A state of the result is one of `marked`, with the
 /// ids since the last mark. The result is empty if it would take more than `bytes_left`.
 Lattice CutAtMarks(const Lattice& marked, int64_t bytes_left) {
@@ -162,33 +181,17 @@ Lattice CutAtMarks(const Lattice& marked, int64_t bytes_left) {
   };
   state_at({0});
   for (int number = 0; number < keys.size(); ++number) {
-    const std::vector<int> key = keys[number];
-    for (const LatticeArc& arc : marked.arcs[key.back()]) {
-      bytes_left -= sizeof(arc) + (key.size() + arc.transition_ids.size()) * sizeof(int);
+    for (const LatticeArc& arc : marked.arcs[keys[number].back()]) {
+      std::vector<int> ids(keys[number].begin(), keys[number].end() - 1);
+      bytes_left -= sizeof(arc) + (ids.size() + arc.transition_ids.size()) * sizeof(int);
       if (bytes_left < 0) return {};
-      std::vector<LatticeArc> pieces;
-      std::vector<int> ids(key.begin(), key.end() - 1);
-      for (const int id : arc.transition_ids) {
-        if (id >= 0) {
-          ids.push_back(id);
-        } else {
-          pieces.push_back({-id == kPause ? kEpsilon : -id, 0, 0, 0, std::exchange(ids, {})});
-        }
-      }
       const bool ends = arc.next == marked.last();
-      if (ends && !ids.empty())
-        pieces.push_back({kEpsilon, 0, 0, 0, std::exchange(ids, {})});  // a word that was cut off
-      if (ends || pieces.empty()) pieces.push_back({kEpsilon, 0, 0, 0});
-      pieces.front().graph_cost = arc.graph_cost;
-      pieces.front().acoustic_cost = arc.acoustic_cost;
+      std::vector<LatticeArc> pieces = PiecesOf(arc, ends, ids);
+      for (size_t i = 0; i + 1 < pieces.size(); ++i) pieces[i].next = result.AddState();
       ids.push_back(arc.next);
-
-      int from = states[number];
-      for (LatticeArc& piece : pieces) {
-        const int next = &piece != &pieces.back() ? result.AddState()
-                         : ends                   ? Lattice::kEnd
-                                                  : state_at(ids);
-        piece.next = next;
+      pieces.back().next = ends ? Lattice::kEnd : state_at(ids);
+      for (int from = states[number]; LatticeArc& piece : pieces) {
+        const int next = piece.next;
         result.arcs[std::exchange(from, next)].push_back(std::move(piece));
       }
     }

@@ -33,10 +33,11 @@ std::vector<int> TopologicalOrder(const Lattice& lattice, int start) {
 void Lattice::Sort(int start) {
   if (empty()) return;
   std::vector<int> order = TopologicalOrder(*this, start);
-  for (auto state = order.rbegin(); state != order.rend(); ++state)
-    std::erase_if(arcs[*state], [&](const LatticeArc& arc) {
+  for (int i = static_cast<int>(order.size()) - 1; i >= 0; --i) {
+    std::erase_if(arcs[order[i]], [&](const LatticeArc& arc) {
       return arc.next != kEnd && arcs[arc.next].empty();
     });
+  }
   std::erase_if(order, [&](int state) { return arcs[state].empty(); });
 
   std::vector<int> new_numbers(size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -81,9 +82,8 @@ int HmmSet::PdfOf(PhoneState state, Neighbours neighbours) const {
 std::vector<int> HmmSet::ContextClasses(int phone, bool is_left) const {
   std::vector<std::vector<int>> answers(
       std::max(phones_.size(), edge() + 1));  // the leaves that take each
-  std::vector<int> leaves;
-  for (int c = 0; c < CountPdfClasses(topologies_[phone]); ++c)
-    leaves.push_back(RootOf({phone, c}));
+  std::vector<int> leaves(CountPdfClasses(topologies_[phone]));
+  std::iota(leaves.begin(), leaves.end(), RootOf({phone, 0}));
   for (size_t i = 0; i < leaves.size(); ++i) {
     for (const auto& [question, leaf] : branches_[leaves[i]]) {
       leaves.push_back(leaf);
