@@ -1,10 +1,8 @@
 #include "cumatrix/profile-output.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
-#include "base/file-clash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cumatrix/card/card-monitor.h"
@@ -25,12 +23,6 @@ void ProfileOptions::Register(CommandLine& command_line) {
                    "Warn when the GPU reaches so many degrees Celsius; 0 means never");
   command_line.Add("warn-power", &warn_watts,
                    "Warn when the GPU draws so many watts; 0 means never");
-}
-
-void ProfileOptions::CheckApartFrom(const std::vector<std::string>& inputs,
-                                    const std::string& output) const {
-  RequireNoClash("--profile-json", json, inputs, std::array{output, trace});
-  RequireNoClash("--trace", trace, inputs, std::array{output});
 }
 
 ProfileOutput::ProfileOutput(Device& device, const ProfileOptions& options, RunFacts facts)

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/command-line.h"
 #include "cumatrix/device.h"
@@ -25,8 +24,6 @@ struct ProfileOptions {
   float warn_watts = 0;
 
   void Register(CommandLine& command_line);
-  /// Throws if a file of these is one of the program's, or the other one.
-  void CheckApartFrom(const std::vector<std::string>& inputs, const std::string& output) const;
 };
 
 class ProfileOutput {

@@ -156,7 +156,9 @@ void WriteText(Output& output, const Lattice& lattice) {
     for (const auto& [word, next, graph_cost, acoustic_cost, ids] : lattice.arcs[state]) {
       output.Write(next == lattice.last() ? fmt::format("{}", state)
                                           : fmt::format("{}\t{}\t{}", state, next, word));
-      output.Write(fmt::format("\t{},{},{}\n", graph_cost, acoustic_cost, fmt::join(ids, "_")));
+      // Without to_string, GCC 12 warns of an overflow inside fmt 9.
+      output.Write(fmt::format("\t{},{},{}\n", graph_cost, acoustic_cost,
+                               fmt::to_string(fmt::join(ids, "_"))));
     }
   }
   output.Write("\n");

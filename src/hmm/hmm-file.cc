@@ -116,7 +116,7 @@ std::string FormatPhones(const HmmSet& hmms) {
   if (hmms.is_plain()) {
     return fmt::format("{} phones {}\n",
                        hmms.is_ctc() ? "ctc" : fmt::format("states {}", hmms.states()),
-                       fmt::join(hmms.phones().names(), " "));
+                       fmt::to_string(fmt::join(hmms.phones().names(), " ")));
   }
   std::string text;
   for (int phone = 0; phone < hmms.phones().size(); ++phone) {
@@ -159,7 +159,8 @@ void HmmSet::Write(std::string_view wxfilename) const {
   Output output(wxfilename);
   output.Write(fmt::format("{} {}\n{}", kMagic, is_plain() ? 1 : 2, FormatPhones(*this)));
   for (const std::string& line : splits) output.Write(line);
-  if (!is_plain()) output.Write(fmt::format("pdfs {}\n", fmt::join(pdf_of_leaf_, " ")));
+  if (!is_plain())
+    output.Write(fmt::format("pdfs {}\n", fmt::to_string(fmt::join(pdf_of_leaf_, " "))));
   output.Write("end\n");
   output.Close();
 }

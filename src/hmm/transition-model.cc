@@ -167,7 +167,7 @@ void TransitionModel::Write(std::string_view wxfilename) const {
     text += has_loop_classes ? fmt::format(" {}\n", loop) : "\n";
   }
   text += fmt::format("</{}>\n<LogProbs> [ {} ]\n</LogProbs>\n</TransitionModel>\n", list,
-                      fmt::join(log_probabilities_, " "));
+                      fmt::to_string(fmt::join(log_probabilities_, " ")));
   WriteBytes(wxfilename, text);
 }
 
