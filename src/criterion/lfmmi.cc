@@ -36,7 +36,7 @@ Numerator LfMmi::Parse(const Posterior& targets) const {
   std::vector<int> integers(targets.entries().size());
   std::ranges::transform(targets.entries(), integers.begin(), &PosteriorEntry::id);
   Numerator numerator = ParseNumerator(integers);
-  const bool is_timed = numerator.front().frames > 0;
+  const bool is_timed = IsTimed(numerator);
   Require(is_timed == (extent() == Extent::kChunk),
           "this numerator is from {}, so its criterion is {}",
           is_timed ? "an alignment" : "a transcript", is_timed ? kName : FlatStartLfMmi::kName);

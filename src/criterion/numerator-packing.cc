@@ -9,7 +9,8 @@
 namespace doppio {
 namespace {
 
-Posterior PackPhones(const Numerator& numerator, bool is_timed) {
+Posterior PackPhones(const Numerator& numerator) {
+  const bool is_timed = IsTimed(numerator);
   const int count = static_cast<int>(numerator.size());
   std::vector<PackedPhone> phones(count);
   // Of each state, the head of its list.
@@ -63,9 +64,8 @@ std::vector<EntryRange> RangesWithin(const Numerator& path, const OutputFrames& 
 
 PackedTargets PackNumerator(const Numerator& numerator, const OutputFrames& outputs,
                             int tolerance) {
-  const bool is_timed = numerator.front().frames > 0;
-  Posterior phones = PackPhones(numerator, is_timed);
-  if (!is_timed) return WholeForEachOutput(std::move(phones), outputs);
+  Posterior phones = PackPhones(numerator);
+  if (!IsTimed(numerator)) return WholeForEachOutput(std::move(phones), outputs);
   return {std::move(phones), RangesWithin(numerator, outputs, tolerance)};
 }
 

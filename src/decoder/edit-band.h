@@ -18,7 +18,6 @@ class EditBand {
 
   int first() const { return first_; }
   int end() const { return first_ + static_cast<int>(values_.size()); }
-  bool Has(int position) const { return position >= first() && position < end(); }
   float& operator[](int position) { return values_[position - first_]; }
   /// Beyond the band, each position costs one more edit.
   float At(int position) const {

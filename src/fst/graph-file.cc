@@ -9,7 +9,7 @@
 #include "fst/symbol-file.h"
 #include "io/input.h"
 #include "io/output.h"
-#include "io/read-rest.h"
+#include "io/whole-input.h"
 
 namespace doppio {
 namespace {

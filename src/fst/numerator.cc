@@ -13,7 +13,7 @@ constexpr size_t kFields = 6;
 
 void CheckPaths(const Numerator& numerator) {
   const int arcs = static_cast<int>(numerator.size());
-  const bool is_timed = numerator.front().frames > 0;
+  const bool is_timed = IsTimed(numerator);
   std::vector<int> last_in(arcs + 1, -1);
   std::vector<int> first_out(arcs + 1, arcs);
   int64_t frames = 0;

@@ -20,6 +20,7 @@ struct NumeratorArc {
 
 /// From an alignment it is one path, and its arcs have frames.
 using Numerator = std::vector<NumeratorArc>;
+inline bool IsTimed(const Numerator& numerator) { return numerator.front().frames > 0; }
 
 /// Tables hold it as Kaldi's vector of integers: minus the format's version, then the arcs' fields.
 std::vector<int> ToIntegers(const Numerator& numerator);

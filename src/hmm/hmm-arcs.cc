@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
+#include "hmm/first-equals.h"
 #include "hmm/kaldi-hmms.h"
 
 namespace doppio {
@@ -66,9 +66,7 @@ void HmmArcs::AddPhones() {
       answers[left].push_back(facts.left_classes[left]);
     phones_.push_back(std::move(facts));
   }
-  std::map<std::vector<int>, int> first_with;
-  for (int left = 0; left < std::ssize(answers); ++left)
-    left_classes_.push_back(first_with.emplace(answers[left], left).first->second);
+  left_classes_ = FirstEquals(answers);
 }
 
 void HmmArcs::Describe(Graph& graph) const {

@@ -111,9 +111,10 @@ class Expander {
       return arcs_.TupleOf(key.phone, key.state, {key.left, right});
     };
     std::vector<Part>& parts = parts_.emplace_back();
-    if (key.right_set == kAnything) parts.push_back({tuple_for(hmms_.edge()), kAnything});
     std::map<int, std::vector<int>> rights_of;
-    if (key.right_set != kAnything) {
+    if (key.right_set == kAnything) {
+      parts.push_back({tuple_for(hmms_.edge()), kAnything});
+    } else {
       for (const int right : sets_[key.right_set]) rights_of[tuple_for(right)].push_back(right);
     }
     for (const auto& [tuple, rights] : rights_of) parts.push_back({tuple, sets_.Add(rights).first});

@@ -1,12 +1,12 @@
 #include "hmm/hmm-set.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "hmm/first-equals.h"
 
 namespace doppio {
 namespace {
@@ -80,8 +80,8 @@ int HmmSet::PdfOf(PhoneState state, Neighbours neighbours) const {
 }
 
 std::vector<int> HmmSet::ContextClasses(int phone, bool is_left) const {
-  std::vector<std::vector<int>> answers(
-      std::max(phones_.size(), edge() + 1));  // the leaves that take each
+  // For each neighbour, the leaves that take it.
+  std::vector<std::vector<int>> answers(std::max(phones_.size(), edge() + 1));
   std::vector<int> leaves(CountPdfClasses(topologies_[phone]));
   std::iota(leaves.begin(), leaves.end(), RootOf({phone, 0}));
   for (size_t i = 0; i < leaves.size(); ++i) {
@@ -91,11 +91,7 @@ std::vector<int> HmmSet::ContextClasses(int phone, bool is_left) const {
       for (const int neighbour : question.phones) answers[neighbour].push_back(leaf);
     }
   }
-  std::map<std::vector<int>, int> first_with;
-  std::vector<int> classes(answers.size());
-  for (int i = 0; i < std::ssize(answers); ++i)
-    classes[i] = first_with.emplace(answers[i], i).first->second;
-  return classes;
+  return FirstEquals(answers);
 }
 
 void HmmSet::CheckPdf(int pdf) const {

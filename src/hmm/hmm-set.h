@@ -37,8 +37,8 @@ struct Question {
   bool Holds(Neighbours neighbours) const;
 };
 
-/// Each phone has a topology, and each of its pdf classes a decision tree. In plain HMMs, which are
-/// those that doppio makes, a phone is a chain of states, and each leaf has a pdf of its own.
+/// Each phone has a topology, and each of its pdf classes a decision tree. In plain HMMs, a phone
+/// is a chain of states, and each leaf has a pdf of its own.
 class HmmSet {
  public:
   static constexpr int kMostStates = 20;

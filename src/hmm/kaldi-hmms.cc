@@ -70,8 +70,8 @@ HmmSet ReadKaldiHmms(std::string_view tree, std::string_view model, std::string_
   for (size_t phone = 1; phone <= topologies.size(); ++phone) table.Add(names[phone]);
   Require(table.size() == std::ssize(topologies), "{}: two phones have one name", phones);
 
-  HmmSet hmms = InContext(model, [&] { return HmmSet(std::move(table), std::move(topologies)); });
-  CopyKaldiTree(tree, hmms);
+  HmmSet hmms = WithKaldiTree(
+      tree, InContext(model, [&] { return HmmSet(std::move(table), std::move(topologies)); }));
   Require(std::ranges::equal(TransitionModelOf(hmms).tuples(), transitions.tuples()),
           "{} gives the phones other pdfs than {} has; are they of one model?", tree, model);
   return hmms;

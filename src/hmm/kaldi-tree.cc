@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/object-reader.h"
+#include "io/whole-input.h"
 
 namespace doppio {
 namespace {
@@ -114,9 +115,8 @@ class Copier {
 
 }  // namespace
 
-void CopyKaldiTree(std::string_view rxfilename, HmmSet& hmms) {
-  Input input(rxfilename);
-  try {
+HmmSet WithKaldiTree(std::string_view rxfilename, HmmSet hmms) {
+  return ParseFile(rxfilename, [&](Input& input) {
     ObjectReader reader(input);
     reader.ExpectToken("ContextDependency");
     const int width = reader.ReadCount("phones");
@@ -129,10 +129,8 @@ void CopyKaldiTree(std::string_view rxfilename, HmmSet& hmms) {
     const Node root = ReadNode(reader, 0);
     reader.ExpectToken("EndContextDependency");
     Copier(hmms, width, centre).Run(root);
-  } catch (const Error& error) {
-    throw Error(input.Diagnose(input.name(), error));
-  }
-  input.Close();
+    return std::move(hmms);
+  });
 }
 
 }  // namespace doppio

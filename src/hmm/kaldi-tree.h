@@ -9,6 +9,6 @@ namespace doppio {
 
 /// Grows the trees of `hmms`, which has none yet, so that it gives the same pdfs. The file may be
 /// text or binary, and may look one phone to the left and one to the right.
-void CopyKaldiTree(std::string_view rxfilename, HmmSet& hmms);
+HmmSet WithKaldiTree(std::string_view rxfilename, HmmSet hmms);
 
 }  // namespace doppio

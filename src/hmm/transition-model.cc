@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "io/object-reader.h"
 #include "io/output.h"
+#include "io/whole-input.h"
 
 namespace doppio {
 namespace {
@@ -177,15 +178,10 @@ bool TransitionModel::is_chain() const {
 }
 
 TransitionModel TransitionModel::Read(std::string_view rxfilename) {
-  Input input(rxfilename);
-  try {
+  return ParseFile(rxfilename, [](Input& input) {
     ObjectReader reader(input);
-    TransitionModel model = Read(reader);
-    input.Close();
-    return model;
-  } catch (const Error& error) {
-    throw Error(input.Diagnose(input.name(), error));
-  }
+    return Read(reader);
+  });
 }
 
 int TransitionModel::PdfOf(int transition_id) const {

@@ -284,9 +284,7 @@ void ParseHmms(std::string_view bytes) {
   } else {
     SymbolTable phones;
     for (const char* phone : {"SIL", "A"}) phones.Add(phone);
-    HmmSet hmms(phones, {ChainOf(1), ChainOf(2)});
-    CopyKaldiTree(kInput, hmms);
-    TransitionModelOf(hmms);
+    TransitionModelOf(WithKaldiTree(kInput, HmmSet(phones, {ChainOf(1), ChainOf(2)})));
   }
 }
 

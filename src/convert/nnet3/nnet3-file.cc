@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "hmm/transition-model.h"
 #include "io/object-reader.h"
+#include "io/whole-input.h"
 
 namespace doppio {
 namespace {
@@ -148,16 +149,10 @@ const std::string& Nnet3Node::Field(std::string_view name) const {
 }
 
 Nnet3File ReadNnet3File(std::string_view rxfilename) {
-  Input input(rxfilename);
-  Nnet3File file;
-  try {
+  return ParseFile(rxfilename, [](Input& input) {
     ObjectReader reader(input);
-    file = ReadModel(reader);
-  } catch (const Error& error) {
-    throw Error(input.Diagnose(input.name(), error));
-  }
-  input.Close();
-  return file;
+    return ReadModel(reader);
+  });
 }
 
 }  // namespace doppio

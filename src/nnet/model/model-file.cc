@@ -2,6 +2,7 @@
 
 #include "io/input.h"
 #include "io/output.h"
+#include "io/whole-input.h"
 #include "nnet/model/subsampling.h"
 
 namespace doppio {
@@ -38,17 +39,13 @@ void ReadRecord(ModelReader& reader, ModelFile& file) {
 }  // namespace
 
 ModelFile ReadModelFile(std::string_view rxfilename) {
-  Input input(rxfilename);
-  ModelFile file;
-  try {
+  return ParseFile(rxfilename, [](Input& input) {
     ModelReader reader(input);
+    ModelFile file;
     file.network = ReadNetwork(reader);
     if (AtRecord(reader)) InContext(std::string(kBegin), [&] { ReadRecord(reader, file); });
-  } catch (const Error& error) {
-    throw Error(input.Diagnose(input.name(), error));
-  }
-  input.Close();
-  return file;
+    return file;
+  });
 }
 
 void WriteModelFile(std::string_view wxfilename, bool binary, const Network& network,

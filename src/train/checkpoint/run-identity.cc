@@ -5,7 +5,7 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "io/input.h"
-#include "io/read-rest.h"
+#include "io/whole-input.h"
 #include "nnet/model/network-io.h"
 
 namespace doppio {
@@ -14,8 +14,7 @@ namespace {
 // An option counts unless it is one of these, so that a new one can't be forgotten.
 constexpr std::string_view kFreeOptions =
     "binary cache-size require-same-data checkpoint-dir checkpoint-seconds continue-from "
-    "rank-timeout "
-    "feature-transform fuse gpu-id "
+    "rank-timeout feature-transform fuse gpu-id "
     "gpu-memory-limit gpu-priority loss-report-frames max-skipped num-threads precision profile "
     "profile-by profile-json profile-kernels randomizer-seed trace use-gpu warn-power "
     "warn-temperature";
