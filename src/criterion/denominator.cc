@@ -2,67 +2,122 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <limits>
 #include <numeric>
 #include <utility>
 
 namespace doppio {
+namespace {
 
-Denominator::Denominator(const Graph& graph, int pdfs) : costs_(pdfs) {
+void CheckLabels(const Graph& graph, int pdfs) {
+  constexpr int kMostPdfs = std::numeric_limits<decltype(DenominatorState::pdf)>::max();
+  Require(pdfs <= kMostPdfs, "LF-MMI takes up to {} pdfs, but the model has {}", kMostPdfs, pdfs);
   Require(graph.inputs.empty() || std::ssize(graph.inputs) == pdfs,
           "the graph is for {} pdfs, but the model has {} outputs", graph.inputs.size(), pdfs);
-  std::map<std::pair<int, int>, std::vector<WeightedIndex>> by_state_and_pdf;
   int needed = 0;
-  for (int state = 0; state < graph.size(); ++state) {
-    for (const Arc& arc : graph.states[state].arcs) {
+  for (const Graph::State& state : graph.states) {
+    for (const Arc& arc : state.arcs) {
       Require(
           arc.input != kEpsilon,
           "an arc reads no frame, so this is no denominator graph; make-denominator writes one");
       needed = std::max(needed, arc.input);
-      by_state_and_pdf[{arc.next, arc.input - 1}].push_back({state, std::exp(-arc.cost)});
     }
   }
   Require(needed <= pdfs, "the graph needs {} pdfs, but the model has {} outputs", needed, pdfs);
-  for (auto& [key, arcs] : by_state_and_pdf) {
-    bundles_.push_back({key.first, key.second});
-    arcs_in_.push_back(std::move(arcs));
+}
+
+/// Or null. Any further self-loop counts as an ordinary arc.
+const Arc* SelfLoop(const Graph& graph, int state) {
+  const std::vector<Arc>& arcs = graph.states[state].arcs;
+  const auto found = std::ranges::find(arcs, state, &Arc::next);
+  return found == arcs.end() ? nullptr : &*found;
+}
+
+BasicSlicedMatrix<CuArray> ToDevice(Device& device, const SlicedMatrix& matrix) {
+  return {{device, matrix.slices}, {device, matrix.rows}, {device, matrix.entries}};
+}
+
+SlicedMatrixView ViewOf(const BasicSlicedMatrix<CuArray>& matrix) {
+  return {matrix.slices, matrix.rows, matrix.entries};
+}
+
+}  // namespace
+
+Denominator::Denominator(const Graph& graph, int pdfs) : costs_(pdfs) {
+  CheckLabels(graph, pdfs);
+  SplitStates(graph);
+  FindInitial();
+  FindCosts();
+}
+
+// The graphs of LF-MMI's HMMs grow by about 1%.
+void Denominator::SplitStates(const Graph& graph) {
+  // Each is a state of the graph, and the label that enters it.
+  std::vector<std::pair<int, int>> copies;
+  for (int state = 0; state < graph.size(); ++state) {
+    const Arc* loop = SelfLoop(graph, state);
+    for (const Arc& arc : graph.states[state].arcs) {
+      if (&arc != loop) copies.emplace_back(arc.next, arc.input);
+    }
   }
-  FindInitial(graph);
-  FindCosts(graph);
+  copies.emplace_back(graph.start, 1);
+  std::ranges::sort(copies);
+  copies.erase(std::ranges::unique(copies).begin(), copies.end());
+  const auto number_of = [&](int state, int label) {
+    return static_cast<int>(std::ranges::lower_bound(copies, std::pair(state, label)) -
+                            copies.begin());
+  };
+
+  start_ = number_of(graph.start, 1);
+  for (const auto& [state, label] : copies) {
+    const Arc* loop = SelfLoop(graph, state);
+    states_.push_back({.pdf = static_cast<uint16_t>(label - 1),
+                       .loop_pdf = static_cast<uint16_t>(loop != nullptr ? loop->input - 1 : 0),
+                       .loop = loop != nullptr ? std::exp(-loop->cost) : 0});
+    std::vector<SparseEntry>& arcs = arcs_out_.emplace_back();
+    for (const Arc& arc : graph.states[state].arcs) {
+      if (&arc != loop) arcs.push_back({number_of(arc.next, arc.input), std::exp(-arc.cost)});
+    }
+  }
 }
 
 /// A chunk may come from anywhere in an utterance. As in Kaldi, it starts in the mean distribution
 /// of the graph's first 100 frames.
-void Denominator::FindInitial(const Graph& graph) {
+void Denominator::FindInitial() {
   constexpr int kFrames = 100;
-  std::vector<double> now(graph.size());
-  now[graph.start] = 1;
-  std::vector<double> mean(graph.size());
+  const size_t count = states_.size();
+  std::vector<double> now(count);
+  now[start_] = 1;
+  std::vector<double> mean(count);
   for (int t = 0; t < kFrames; ++t) {
-    std::vector<double> next(graph.size());
-    for (int b = 0; b < bundles(); ++b) {
-      for (const auto [from, probability] : arcs_in_[b])
-        next[bundles_[b].state] += probability * now[from];
+    std::vector<double> next(count);
+    for (size_t s = 0; s < count; ++s) {
+      next[s] += states_[s].loop * now[s];
+      for (const auto [to, probability] : arcs_out_[s]) next[to] += probability * now[s];
     }
     const double total = std::reduce(next.begin(), next.end());
     Require(total > 0 && std::isfinite(total), "the graph has no path of {} frames", t + 1);
-    for (int state = 0; state < graph.size(); ++state)
-      mean[state] += std::exchange(now[state], next[state] / total) / kFrames;
+    for (size_t s = 0; s < count; ++s) mean[s] += std::exchange(now[s], next[s] / total) / kFrames;
   }
-  initial_.assign(mean.begin(), mean.end());
+  for (size_t s = 0; s < count; ++s) {
+    states_[s].initial = static_cast<float>(mean[s]);
+    for (const auto [to, probability] : arcs_out_[s])
+      states_[to].leaked_in += probability * states_[s].initial;
+  }
 }
 
-void Denominator::FindCosts(const Graph& graph) {
+void Denominator::FindCosts() {
   constexpr double kLeastShare = 1e-10;  // for a pdf that the graph lacks
   std::vector<double> shares(costs_.size());
   std::vector<double> weighted_costs(costs_.size());
-  for (int state = 0; state < graph.size(); ++state) {
-    for (const Arc& arc : graph.states[state].arcs) {
-      if (arc.cost == kNever) continue;
-      const double share = initial_[state] * std::exp(-arc.cost);
-      shares[arc.input - 1] += share;
-      weighted_costs[arc.input - 1] += share * arc.cost;
-    }
+  for (size_t s = 0; s < states_.size(); ++s) {
+    const auto add = [&](int pdf, double probability) {
+      if (probability == 0) return;
+      shares[pdf] += states_[s].initial * probability;
+      weighted_costs[pdf] -= states_[s].initial * probability * std::log(probability);
+    };
+    add(states_[s].loop_pdf, states_[s].loop);
+    for (const auto [to, probability] : arcs_out_[s]) add(states_[to].pdf, probability);
   }
   entropy_ = std::reduce(weighted_costs.begin(), weighted_costs.end()) /
              std::reduce(shares.begin(), shares.end());
@@ -73,38 +128,19 @@ void Denominator::FindCosts(const Graph& graph) {
   }
 }
 
-Denominator::DeviceRows::DeviceRows(Device& device, const Rows& rows) {
-  std::vector<int> host_starts = {0};
-  std::vector<WeightedIndex> host_entries;
-  for (const std::vector<WeightedIndex>& row : rows) {
-    host_entries.insert(host_entries.end(), row.begin(), row.end());
-    host_starts.push_back(static_cast<int>(host_entries.size()));
-  }
-  starts = CuArray<int>(device, host_starts);
-  entries = CuArray<WeightedIndex>(device, host_entries);
-}
-
 void Denominator::CopyTo(Device& device) {
-  Rows arcs_out(states());
-  Rows of_states(states());
-  Rows of_pdfs(costs_.size());
-  for (int b = 0; b < bundles(); ++b) {
-    for (const auto [from, probability] : arcs_in_[b]) arcs_out[from].push_back({b, probability});
-    of_states[bundles_[b].state].push_back({b, 1});
-    of_pdfs[bundles_[b].pdf].push_back({b, 1});
+  std::vector<std::vector<SparseEntry>> arcs_in(states_.size());
+  for (int s = 0; s < std::ssize(states_); ++s) {
+    for (const auto [to, probability] : arcs_out_[s]) arcs_in[to].push_back({s, probability});
   }
-  device_initial_ = CuVector(device, initial_);
-  device_bundles_ = CuArray<ArcBundle>(device, bundles_);
-  device_costs_ = CuArray<PdfCosts>(device, costs_);
-  device_arcs_in_ = {device, arcs_in_};
-  arcs_out_ = {device, arcs_out};
-  bundles_of_states_ = {device, of_states};
-  bundles_of_pdfs_ = {device, of_pdfs};
+  device_states_ = {device, states_};
+  device_arcs_in_ = ToDevice(device, SliceRows(std::move(arcs_in)));
+  device_arcs_out_ = ToDevice(device, SliceRows(arcs_out_));
+  device_costs_ = {device, costs_};
 }
 
 DenominatorView Denominator::view() const {
-  return {device_initial_,  device_bundles_,           device_arcs_in_.view(),
-          arcs_out_.view(), bundles_of_states_.view(), bundles_of_pdfs_.view()};
+  return {device_states_, ViewOf(device_arcs_in_), ViewOf(device_arcs_out_)};
 }
 
 }  // namespace doppio

@@ -14,8 +14,8 @@ class Denominator {
   /// Throws unless the graph reads pdf + 1 on every arc, for a network of `pdfs` outputs.
   Denominator(const Graph& graph, int pdfs);
 
-  int states() const { return static_cast<int>(initial_.size()); }
-  int bundles() const { return static_cast<int>(bundles_.size()); }
+  /// A state of the graph has a copy here for each pdf that enters it.
+  std::span<const DenominatorState> states() const { return states_; }
   /// The mean cost of an arc.
   double entropy() const { return entropy_; }
 
@@ -25,32 +25,20 @@ class Denominator {
   std::span<const PdfCosts> costs() const { return device_costs_; }
 
  private:
-  using Rows = std::vector<std::vector<WeightedIndex>>;
-  struct DeviceRows {
-    CuArray<int> starts;
-    CuArray<WeightedIndex> entries;
+  void SplitStates(const Graph& graph);
+  void FindInitial();
+  void FindCosts();
 
-    DeviceRows() = default;
-    DeviceRows(Device& device, const Rows& rows);
-    SparseRows view() const { return {starts, entries}; }
-  };
-
-  void FindInitial(const Graph& graph);
-  void FindCosts(const Graph& graph);
-
-  std::vector<float> initial_;
-  std::vector<ArcBundle> bundles_;
-  Rows arcs_in_;
+  std::vector<DenominatorState> states_;
+  std::vector<std::vector<SparseEntry>> arcs_out_;  // without the self-loops
+  int start_ = 0;
   std::vector<PdfCosts> costs_;
   double entropy_ = 0;
 
-  CuVector device_initial_;
-  CuArray<ArcBundle> device_bundles_;
+  CuArray<DenominatorState> device_states_;
+  BasicSlicedMatrix<CuArray> device_arcs_in_;
+  BasicSlicedMatrix<CuArray> device_arcs_out_;
   CuArray<PdfCosts> device_costs_;
-  DeviceRows device_arcs_in_;
-  DeviceRows arcs_out_;
-  DeviceRows bundles_of_states_;
-  DeviceRows bundles_of_pdfs_;
 };
 
 }  // namespace doppio

@@ -65,19 +65,22 @@ PackedTargets LfMmi::Pack(Posterior targets, const OutputFrames& outputs) const 
 
 bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
   const int needed = capacity.labels / PackedPhone::kEntries;
-  if (capacity.rows <= beta_.rows() && capacity.streams <= std::ssize(log_totals_.view()) &&
+  if (capacity.rows <= beta_.rows() && capacity.streams <= log_totals_.cols() &&
       needed <= beta_.cols())
     return false;
   if (beta_.rows() == 0) denominator_.CopyTo(device);
   const int rows = capacity.rows;
   const int phones = std::max(RoundUp(needed + 1, 16), beta_.cols());
-  for (CuMatrix* matrix : {&flows_, &posteriors_, &alpha_, &beta_}) *matrix = {};
+  scratch_ = {};
+  for (CuMatrix* matrix : {&posteriors_, &alpha_, &beta_}) *matrix = {};
   if (device.is_gpu()) {
-    flows_ = CuMatrix(device, rows, denominator_.bundles());
-    work_ = CuMatrix(device, capacity.streams, denominator_.states() + denominator_.bundles());
+    const int states = static_cast<int>(denominator_.states().size());
+    scratch_ = {CuMatrix(device, rows, states), CuMatrix(device, rows, states),
+                CuMatrix(device, rows, states), CuMatrix(device, rows, 2),
+                CuMatrix(device, 2 * capacity.streams, 2 * states)};
   }
   posteriors_ = CuMatrix(device, rows, setup_.dim);
-  log_totals_ = CuVector(device, capacity.streams);
+  log_totals_ = CuMatrix(device, 2, capacity.streams);
   alpha_ = CuMatrix(device, rows, 2 * phones);
   beta_ = CuMatrix(device, rows, phones);
   frames_ = CuArray<FrameTarget>(device, rows);
@@ -88,30 +91,35 @@ bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
 void LfMmi::Evaluate(const Scoring& scoring) {
   Device& device = scoring.device;
   const int rows = scoring.input.rows();
-  const int streams = scoring.sequences.streams();
-  const auto first_rows = [](CuMatrix& matrix, int count) {
-    return matrix.view().RowRange(0, std::min(count, matrix.rows()));
-  };
-  const DenominatorPosteriors denominator{.graph = denominator_.view(),
-                                          .leak = setup_.lfmmi.leak,
-                                          .y = scoring.input,
-                                          .sequences = scoring.sequences,
-                                          .flows = first_rows(flows_, rows),
-                                          .work = first_rows(work_, streams),
-                                          .posteriors = first_rows(posteriors_, rows),
-                                          .log_totals = log_totals_.view().first(streams)};
+  const MatrixView log_totals = log_totals_.view().ColRange(0, scoring.sequences.streams());
+  const MatrixView posteriors = posteriors_.view().RowRange(0, rows);
   const NumeratorBatch numerator{.y = scoring.input,
                                  .targets = scoring.targets,
                                  .sequences = scoring.sequences,
                                  .costs = denominator_.costs(),
-                                 .alpha = first_rows(alpha_, rows),
-                                 .beta = first_rows(beta_, rows)};
-  device.Beside([&] { device.Run(NumeratorPaths{numerator}); });
-  device.Run(denominator);
+                                 .alpha = alpha_.view().RowRange(0, rows),
+                                 .beta = beta_.view().RowRange(0, rows)};
+  device.Beside([&] {
+    device.Run(NumeratorPaths{numerator});
+    device.Run(
+        NumeratorPosteriors{numerator, log_totals.Row(0), frames_.view().first(rows), entries_});
+  });
+  auto& [entering, looping, beta, log_scales, spill] = scratch_;
+  device.Run(DenominatorPosteriors{.graph = denominator_.view(),
+                                   .leak = setup_.lfmmi.leak,
+                                   .y = scoring.input,
+                                   .sequences = scoring.sequences,
+                                   .scratch = {entering, looping, beta, log_scales, spill},
+                                   .posteriors = posteriors,
+                                   .log_totals = log_totals.Row(1)});
   device.Join();
-  device.Run(DiffLfMmi{numerator, denominator.posteriors, denominator.log_totals,
-                       scoring.is_training ? scoring.diff : MixedView(), scoring.sums,
-                       frames_.view().first(rows), entries_});
+  device.Run(DiffLfMmi{.y = scoring.input,
+                       .numerator = FrameTargets(rows),
+                       .denominator = posteriors,
+                       .log_numerators = log_totals.Row(0),
+                       .log_denominators = log_totals.Row(1),
+                       .diff = scoring.is_training ? scoring.diff : MixedView(),
+                       .sums = scoring.sums});
 }
 
 }  // namespace doppio

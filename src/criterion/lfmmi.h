@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "criterion/cross-entropy.h"
 #include "criterion/denominator.h"
 #include "fst/numerator.h"
@@ -43,10 +45,9 @@ class LfMmi : public Criterion {
 
   CriterionSetup setup_;
   Denominator denominator_;
-  CuMatrix flows_;  // these two only on a GPU
-  CuMatrix work_;
+  std::array<CuMatrix, 5> scratch_;  // a DenominatorScratch, on a GPU
   CuMatrix posteriors_;
-  CuVector log_totals_;
+  CuMatrix log_totals_;  // a row for the numerators and one for the denominators
   CuMatrix alpha_;
   CuMatrix beta_;
   CuArray<FrameTarget> frames_;  // the numerator's posteriors

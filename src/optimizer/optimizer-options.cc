@@ -16,8 +16,9 @@ void OptimizerOptions::RegisterKaldiFlags(CommandLine& command_line) {
 
 void OptimizerOptions::RegisterMethodFlags(CommandLine& command_line) {
   command_line.Add("optimizer", &rule,
-                   "sgd, as in Kaldi; adamw; auto: sgd for a sigmoid DNN or with any of "
-                   "--learn-rate, --momentum and the penalties, and otherwise adamw");
+                   "sgd, as in Kaldi; adamw; muon, which is adamw with orthogonal steps for the "
+                   "hidden matrices; auto: sgd for a sigmoid DNN or with any of --learn-rate, "
+                   "--momentum and the penalties, and otherwise adamw");
   command_line.Add("adam-beta1", &adam.beta1, "AdamW: share of the mean gradient that is kept");
   command_line.Add("adam-beta2", &adam.beta2, "AdamW: the same for the mean squared gradient");
   command_line.Add("adam-epsilon", &adam.epsilon, "AdamW: is added to the root of that");
@@ -34,7 +35,7 @@ void OptimizerOptions::Check() const {
   Require(l1_penalty >= 0 && l2_penalty >= 0, "--l1-penalty and --l2-penalty can't be negative");
   Require(clip_norm >= 0, "--clip-norm: expected 0 or more but found {}", clip_norm);
   Require(rule == "sgd" || rule == "auto" || is_adam(),
-          "--optimizer: expected auto|sgd|adamw but found {}", Quoted(rule));
+          "--optimizer: expected auto|sgd|adamw|muon but found {}", Quoted(rule));
   if (!is_adam()) {
     Require(adam == AdamOptions(),
             "--weight-decay and --adam-* need --optimizer=adamw; SGD has --l2-penalty");

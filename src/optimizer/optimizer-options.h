@@ -27,12 +27,14 @@ struct OptimizerOptions {
   float l1_penalty = 0;
   float l2_penalty = 0;
 
-  std::string rule = "sgd";  // or adamw
+  std::string rule = "sgd";  // or adamw or muon
   AdamOptions adam;
   float clip_norm = 0;
   bool has_moving_rate = false;  // from step to step, which costs each one more op
 
-  bool is_adam() const { return rule == "adamw"; }
+  /// Muon leaves all but the hidden matrices to AdamW.
+  bool is_adam() const { return rule == "adamw" || is_muon(); }
+  bool is_muon() const { return rule == "muon"; }
 
   /// The flags of Kaldi's trainers, and the others.
   void RegisterKaldiFlags(CommandLine& command_line);

@@ -1,10 +1,12 @@
 #include "optimizer/optimizer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/arithmetic.h"
+#include "cumatrix/ops/newton-schulz.h"
 #include "cumatrix/ops/semi-orthogonal.h"
 #include "cumatrix/ops/sums.h"
 #include "optimizer/device-state.h"
@@ -19,6 +21,19 @@ constexpr int kStretch = 4096;
 /// Whether its reduction would be all latency.
 bool IsSmall(const Parameter* parameter) { return parameter->size() < 16384; }
 
+/// The rows of an output layer or an embedding belong to classes, and rare ones need steps of their
+/// own size.
+std::vector<Parameter*> HiddenMatrices(std::span<Parameter* const> parameters) {
+  std::vector<Parameter*> hidden;
+  for (Parameter* parameter : parameters) {
+    const Learning& learning = parameter->learning();
+    if (parameter->is_trainable() && !parameter->is_vector() && !learning.is_output &&
+        !learning.is_sparse && learning.fixed_rate == 0)
+      hidden.push_back(parameter);
+  }
+  return hidden;
+}
+
 }  // namespace
 
 Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
@@ -28,13 +43,15 @@ Optimizer::Optimizer(Device& device, std::span<Parameter* const> parameters,
       fuse_(fuse),
       reducer_(reducer),
       parameters_(parameters.begin(), parameters.end()),
+      muon_(device, options.is_muon() ? HiddenMatrices(parameters) : std::vector<Parameter*>()),
       plan_(device, 1),
       scalars_(device, std::vector<StepScalars>(1)) {
   for (Parameter* parameter : parameters) {
     if (!parameter->is_trainable()) continue;
     State& state = states_[parameter];
     const bool uses_adam = UsesAdam(*parameter);
-    if (uses_adam) state.squares = CuMatrix(device, parameter->rows(), parameter->cols());
+    if (uses_adam && !muon_.Has(*parameter))
+      state.squares = CuMatrix(device, parameter->rows(), parameter->cols());
     if (uses_adam || (options.momentum != 0 && parameter->learning().has_momentum)) {
       state.velocity = CuMatrix(device, parameter->rows(), parameter->cols());
     }
@@ -123,7 +140,13 @@ void Optimizer::BeginStep(const BatchShare& share) {
 }
 
 void Optimizer::EndStep(int rows) {
-  if (!defers()) return;
+  if (defers()) UpdateDeferred(rows);
+  if (muon_.empty()) return;
+  device_.Join();
+  muon_.Run(std::bind_front(&Optimizer::UpdateOrthogonally, this));
+}
+
+void Optimizer::UpdateDeferred(int rows) {
   device_.Join();
   if (reducer_ != nullptr) {
     reducer_->Start(small_gradients_);
@@ -169,14 +192,15 @@ void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff
   if (!parameter.is_trainable()) return;
   if (in.rows() == 0) return Step(parameter, 0, [&](MatrixView sum) { device_.Run(SetZero{sum}); });
   const FusedProduct<Update> update = ProductUpdate(parameter, out_diff, in);
-  if (defers()) return Step(parameter, in.rows(), [&](MatrixView) { device_.Run(update.product); });
+  if (Stores(parameter))
+    return Step(parameter, in.rows(), [&](MatrixView) { device_.Run(update.product); });
   MultiplyThen(device_, update.product, update.then, fuse_);
   LimitNorms(parameter);
 }
 
 void Optimizer::StepAffine(Parameter& weights, Parameter& bias, const MixedView& out_diff,
                            const MixedView& in) {
-  if (fuse_ && !defers() && weights.is_trainable() && bias.is_trainable()) {
+  if (fuse_ && !Stores(weights) && weights.is_trainable() && bias.is_trainable()) {
     const FusedProduct<Update> update = ProductUpdate(weights, out_diff, in);
     if (FusesProduct(device_, update.product, update.then)) {
       device_.Run(AffineUpdate{update, {.x = out_diff, .target = Target(bias, in.rows())}});
@@ -228,9 +252,26 @@ std::optional<UpdateTarget> Optimizer::FusedTarget(Parameter& parameter, int row
 }
 
 void Optimizer::UpdateFromStored(Parameter& parameter, int rows) {
+  if (muon_.Has(parameter)) {
+    State& state = states_.at(&parameter);
+    return device_.Run(NesterovMomentum{state.gradient, &scalars_.data()->gradient_scale,
+                                        options_.adam.beta1, state.velocity,
+                                        muon_.DirectionOf(parameter)});
+  }
   device_.Run(Update{.gradient = states_.at(&parameter).gradient,
                      .target = Target(parameter, rows),
                      .scale = options_.clip_norm > 0 ? &scalars_.data()->gradient_scale : nullptr});
+  LimitNorms(parameter);
+}
+
+void Optimizer::UpdateOrthogonally(Parameter& parameter, ConstMatrixView direction) {
+  // This gives the step AdamW's usual size, so that the two can share a rate (Liu et al., 2025).
+  const float gain =
+      0.2F * std::sqrt(static_cast<float>(std::max(parameter.rows(), parameter.cols())));
+  const UpdateRule rule{.learn_rate = &scalars_.data()->rate,
+                        .rate_coef = gain * parameter.learning().rate_coef,
+                        .l2 = options_.adam.weight_decay / gain};
+  device_.Run(Update{.gradient = direction, .target = {rule, parameter.value()}});
   LimitNorms(parameter);
 }
 

@@ -16,11 +16,12 @@
 #include "cumatrix/runtime/reducer.h"
 #include "io/state-exchange.h"
 #include "optimizer/optimizer-options.h"
+#include "optimizer/orthogonalizer.h"
 #include "optimizer/parameter.h"
 
 namespace doppio {
 
-/// Kaldi's SGD, or AdamW. A component says what a gradient is made of; whether it is stored or
+/// Kaldi's SGD, AdamW or Muon. A component says what a gradient is made of; whether it is stored or
 /// folded into the update is decided here. A parameter that is not trainable costs nothing.
 class Optimizer {
  public:
@@ -73,6 +74,7 @@ class Optimizer {
 
   /// Clipping needs all gradients before the first update, and a reduction takes its time.
   bool defers() const { return options_.clip_norm > 0 || reducer_ != nullptr; }
+  bool Stores(const Parameter& parameter) const { return defers() || muon_.Has(parameter); }
   bool UsesAdam(const Parameter& parameter) const;
   void AllocateGradients(std::span<Parameter* const> parameters);
   void ClearStates();
@@ -80,6 +82,8 @@ class Optimizer {
                                      const MixedView& in);
   UpdateTarget Target(Parameter& parameter, int rows);
   void UpdateFromStored(Parameter& parameter, int rows);
+  void UpdateDeferred(int rows);
+  void UpdateOrthogonally(Parameter& parameter, ConstMatrixView direction);
   void LimitNorms(Parameter& parameter);
 
   Device& device_;
@@ -88,6 +92,7 @@ class Optimizer {
   Reducer* reducer_;
   BatchShare share_;  // of this step
   std::vector<Parameter*> parameters_;
+  Orthogonalizer muon_;
   CuArray<RatePlan> plan_;
   CuArray<StepScalars> scalars_;
   CuVector gradients_;          // all of them, end to end, with zeros in between

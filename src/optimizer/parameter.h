@@ -20,6 +20,7 @@ struct Learning {
   float fixed_rate = 0;                // if set, in place of the optimiser's
   bool is_sparse = false;              // a batch changes few rows, so no whole gradient is kept
   bool is_semi_orthogonal = false;     // see Optimizer::Constrain()
+  bool is_output = false;              // of the last layer before a loss; see Optimizer
   bool is_statistic = false;           // its component measures it; ranks average it
 };
 

@@ -107,7 +107,8 @@ class TrainingJob final : public Job {
     throw Divergence(fmt::format(
         "training diverged: on a sample of its data, the loss rose from {:.4g} before the first "
         "step to {:.4g} after the last. Try {}a --learn-rate below {:g}",
-        before, after, optimizer.is_adam() ? "--optimizer=adamw with " : "", optimizer.learn_rate));
+        before, after, optimizer.is_adam() ? "--optimizer=" + optimizer.rule + " with " : "",
+        optimizer.learn_rate));
   }
 
   void BeginIteration() override {

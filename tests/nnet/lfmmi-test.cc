@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "cumatrix/cpu/loops.h"
 #include "fst/graph-file.h"
 #include "support/device-fixture.h"
 #include "support/lfmmi-batch.h"
@@ -28,8 +27,25 @@ Graph RandomGraph(int states, int pdfs) {
   return graph;
 }
 
+/// The mean over the first 100 frames.
+std::vector<double> InitialOf(const Graph& graph) {
+  std::vector<double> mean(graph.size()), now(graph.size());
+  now[graph.start] = 1;
+  for (int t = 0; t < 100; ++t) {
+    const double total = std::reduce(now.begin(), now.end());
+    std::vector<double> next(graph.size());
+    for (int state = 0; state < graph.size(); ++state) {
+      mean[state] += now[state] / total / 100;
+      for (const Arc& arc : graph.states[state].arcs)
+        next[arc.next] += now[state] * std::exp(-arc.cost);
+    }
+    now = next;
+  }
+  return mean;
+}
+
 /// A path may leak before any frame and after the last.
-double PathsFrom(const Graph& graph, std::span<const float> initial, const Outputs& y, size_t t,
+double PathsFrom(const Graph& graph, std::span<const double> initial, const Outputs& y, size_t t,
                  int state) {
   double sum = 0;
   for (int from = 0; from < graph.size(); ++from) {
@@ -118,7 +134,7 @@ class LfMmiTest : public DeviceTest {
 
     Denominator denominator(graph, kPdfs);
     denominator.CopyTo(device());
-    const Matrix initial = Get(denominator.view().initial);
+    const std::vector<double> initial = InitialOf(graph);
     std::vector<PdfCosts> costs(kPdfs);
     device().Run(CopyD2H{.from = denominator.costs(), .to = std::span(costs)});
     device().Synchronize();
@@ -127,7 +143,7 @@ class LfMmiTest : public DeviceTest {
       const auto loss = [&](const Outputs& y) {
         double total = 0;
         for (int state = 0; state < graph.size(); ++state)
-          total += initial(0, state) * PathsFrom(graph, initial.Row(0), y, 0, state);
+          total += initial[state] * PathsFrom(graph, initial, y, 0, state);
         return kWeight * (std::log(total) - brute.LogTotal(y));
       };
       Outputs y(streams[s].y.rows());
@@ -186,31 +202,99 @@ TEST_P(LfMmiTest, PhonesThatAreShorterThanAnOutputAndHugeOutputsGiveAFiniteLoss)
   }
 }
 
-DOPPIO_ON_ALL_DEVICES(LfMmiTest);
-
-TEST(DenominatorTest, TheCpusVectorsAgreeWithThePlainForm) {
-  constexpr int kStreams = 13;
-  constexpr int kRows = 31 * kStreams;
-  constexpr int kOutputs = 37;
-  Device device(DeviceOptions{.use_gpu = "no"});
-  Denominator denominator(RandomGraph(101, kOutputs), kOutputs);
-  denominator.CopyTo(device);
-  std::vector<StreamPiece> pieces(kStreams);
-  for (int s = 0; s < kStreams; ++s) pieces[s].length = s * 31 / (kStreams - 1);
-  const Matrix y = RandomMatrix(kRows, kOutputs, 1, 10);
-  Matrix flows(kRows, denominator.bundles());
-  Matrix work(kStreams, denominator.states() + denominator.bundles());
-  std::array posteriors = {Matrix(kRows, kOutputs), Matrix(kRows, kOutputs)};
-  std::array totals = {Matrix(1, kStreams), Matrix(1, kStreams)};
-  const auto op = [&](int i) {
-    return DenominatorPosteriors{denominator.view(), kLeak,           y, {pieces}, flows, work,
-                                 posteriors[i],      totals[i].Row(0)};
-  };
-  device.Run(op(0));
-  for (int s = 0; s < kStreams; ++s) op(1).Row(CpuTeam(), s);
-  EXPECT_THAT(posteriors[0], MatrixNear(posteriors[1], 1e-5));
-  EXPECT_THAT(totals[0], MatrixNear(totals[1], 1e-4));
+/// Like a phone model's: a state has one pdf to enter it and one to loop. A few have many arcs in.
+Graph PhoneLikeGraph(int states, int pdfs) {
+  std::minstd_rand engine(states);
+  Graph graph{.states = std::vector<Graph::State>(states)};
+  for (int state = 0; state < states; ++state) {
+    graph.AddArc(state, {1 + (state + 5) % pdfs, 0, 0.7F, state});
+    for (int count = 1 + state % 11, i = 0; i < count; ++i) {
+      const auto next = static_cast<int>(engine() % (i == 0 ? 7 : states));
+      graph.AddArc(state, {1 + next % pdfs, 0, std::log(2.0F * count) + 0.1F * i, next});
+    }
+  }
+  return graph;
 }
+
+/// Forward-backward in doubles, arc by arc. Returns the log probability.
+double PlainForwardBackward(const Graph& graph, std::span<const double> initial, const Matrix& y,
+                            Matrix& posteriors) {
+  const auto for_each_arc = [&](int t, const auto& body) {
+    for (int state = 0; state < graph.size(); ++state) {
+      for (const Arc& arc : graph.states[state].arcs)
+        body(state, arc, std::exp(double{y(t, arc.input - 1)} - arc.cost));
+    }
+  };
+  Outputs alpha(y.rows() + 1, std::vector<double>(graph.size()));
+  alpha[0].assign(initial.begin(), initial.end());
+  for (int t = 0; t <= y.rows(); ++t) {
+    const double leaked = kLeak * std::reduce(alpha[t].begin(), alpha[t].end());
+    for (int state = 0; state < graph.size(); ++state) alpha[t][state] += leaked * initial[state];
+    if (t == y.rows()) break;
+    for_each_arc(t, [&](int from, const Arc& arc, double p) {
+      alpha[t + 1][arc.next] += p * alpha[t][from];
+    });
+  }
+  const double total = std::reduce(alpha.back().begin(), alpha.back().end());
+  std::vector<double> beta(graph.size(), 1);
+  for (int t = y.rows() - 1; t >= 0; --t) {
+    const double leaked =
+        kLeak * std::inner_product(beta.begin(), beta.end(), initial.begin(), 0.0);
+    std::vector<double> before(graph.size()), row(y.cols());
+    for_each_arc(t, [&](int from, const Arc& arc, double p) {
+      before[from] += p * (beta[arc.next] + leaked);
+      row[arc.input - 1] += alpha[t][from] * p * (beta[arc.next] + leaked) / total;
+    });
+    std::ranges::copy(row, posteriors.Row(t).begin());
+    beta = before;
+  }
+  return std::log(total);
+}
+
+// On a GPU, these take pairs of streams, single ones, and states that spill out of shared memory.
+TEST_P(LfMmiTest, LargeDenominatorsAgreeWithPlainSumsAndRepeat) {
+  for (const auto [states, streams, steps] :
+       {std::array{301, 139, 9}, {1201, 13, 31}, {33001, 3, 4}, {70001, 3, 3}}) {
+    constexpr int kOutputs = 1237;
+    const Graph graph = PhoneLikeGraph(states, kOutputs);
+    Denominator denominator(graph, kOutputs);
+    denominator.CopyTo(device());
+    std::vector<StreamPiece> pieces(streams);
+    for (int s = 0; s < streams; ++s) pieces[s].length = steps - s * 7 % (steps + 1);
+    const CuArray<StreamPiece> device_pieces(device(), pieces);
+    const int rows = streams * steps;
+    const int count = static_cast<int>(denominator.states().size());
+    const Matrix y = RandomMatrix(rows, kOutputs, 1, 4);
+    const auto run = [&] {
+      const DenominatorPosteriors op{denominator.view(),
+                                     kLeak,
+                                     Put(y),
+                                     {device_pieces},
+                                     {Blank(rows, count), Blank(rows, count), Blank(rows, count),
+                                      Blank(rows, 2), Blank(2 * streams, 2 * count)},
+                                     Put(Matrix(rows, kOutputs)),
+                                     Blank(1, streams).Row(0)};
+      device().Run(op);
+      return std::pair(Get(op.posteriors), Get(op.log_totals));
+    };
+    const auto [posteriors, totals] = run();
+    EXPECT_THAT(run().first, MatrixNear(posteriors, 0));
+
+    const std::vector<double> initial = InitialOf(graph);
+    Matrix expected(rows, kOutputs);
+    for (int s = 0; s < streams; ++s) {
+      Matrix own(pieces[s].length, kOutputs), result = own;
+      for (int t = 0; t < own.rows(); ++t)
+        std::ranges::copy(y.Row(t * streams + s), own.Row(t).begin());
+      EXPECT_NEAR(totals(0, s), PlainForwardBackward(graph, initial, own, result), 2e-4) << states;
+      for (int t = 0; t < own.rows(); ++t)
+        std::ranges::copy(result.Row(t), expected.Row(t * streams + s).begin());
+    }
+    EXPECT_THAT(posteriors, MatrixNear(expected, 1e-4)) << states;
+  }
+}
+
+DOPPIO_ON_ALL_DEVICES(LfMmiTest);
 
 }  // namespace
 }  // namespace doppio

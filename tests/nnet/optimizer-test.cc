@@ -1,8 +1,11 @@
-// AdamW, the schedule, clipping and label smoothing, against the same arithmetic in doubles.
+// AdamW, Muon, the schedule, clipping and label smoothing, against the same arithmetic in doubles.
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <valarray>
 
+#include "cumatrix/ops/newton-schulz.h"
+#include "nnet/description.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
 #include "train/loop/training-step.h"
@@ -113,6 +116,23 @@ class OptimizerTest : public DeviceTest {
     }
   }
 
+  /// A network's matrices before and after a step. The hidden ones are tall, square twice, and
+  /// wide.
+  std::vector<std::vector<Matrix>> Train(const OptimizerOptions& options) {
+    Nnet nnet = Nnet::FromPrototype(LoadPrototype("net:6,3*tanh:11,tanh:5,softmax:37"), 1);
+    TrainingStep step(device(), nnet, ObjectiveFor("xent", nnet), options, {});
+    step.Reserve({kRows, 1});
+    std::vector<std::vector<Matrix>> history;
+    for (int i = 0; i < 2; ++i) {
+      if (i > 0) RunStep(step, RandomMatrix(kRows, kInputs, i), i);
+      history.emplace_back();
+      for (const Parameter* parameter : nnet.Parameters()) {
+        if (!parameter->is_vector()) history.back().push_back(parameter->ToHost());
+      }
+    }
+    return history;
+  }
+
  private:
   void RunStep(TrainingStep& step, const Matrix& x, int number) {
     std::vector<FrameTarget> frames;
@@ -143,6 +163,66 @@ TEST_P(OptimizerTest, ClippingShortensOnlyWhatIsTooLong) {
 
 TEST_P(OptimizerTest, AllTogether) {
   Check({{.rule = "adamw", .adam = kAdam, .clip_norm = 0.2F}, kMoving, 0.1F});
+}
+
+/// Applies Muon's polynomial five times to each singular value, which Jacobi's rotations find.
+Matrix Orthogonalized(const Matrix& x) {
+  // Each row of x, and then of the rotation.
+  std::vector<std::valarray<double>> rows, turns;
+  for (int r = 0; r < x.rows(); ++r) {
+    std::ranges::copy(x.Row(r), std::begin(rows.emplace_back(x.cols())));
+    turns.emplace_back(x.rows())[r] = 1;
+  }
+  const auto dot = [&](int i, int j) { return (rows[i] * rows[j]).sum(); };
+  for (int n = 0; n < 20 * x.rows() * x.rows(); ++n) {
+    const int i = n / x.rows() % x.rows(), j = n % x.rows();
+    if (i >= j) continue;
+    const double angle = std::atan2(2 * dot(i, j), dot(i, i) - dot(j, j)) / 2;
+    for (auto* both : {&rows, &turns}) {
+      const std::valarray<double> a = (*both)[i], b = (*both)[j];
+      (*both)[i] = std::cos(angle) * a + std::sin(angle) * b;
+      (*both)[j] = std::cos(angle) * b - std::sin(angle) * a;
+    }
+  }
+  double fourth_powers = 0;
+  for (int i = 0; i < x.rows(); ++i) fourth_powers += dot(i, i) * dot(i, i);
+  Matrix result(x.rows(), x.cols());
+  for (int i = 0; i < x.rows(); ++i) {
+    const double length = std::sqrt(dot(i, i)) + 1e-30;
+    double s = length / std::pow(fourth_powers, 0.25);
+    for (int k = 0; k < 5; ++k) s = 3.4445 * s - 4.7750 * std::pow(s, 3) + 2.0315 * std::pow(s, 5);
+    for (int r = 0; r < x.rows(); ++r) {
+      for (int c = 0; c < x.cols(); ++c)
+        result(r, c) += static_cast<float>(turns[i][r] * rows[i][c] * s / length);
+    }
+  }
+  return result;
+}
+
+// A step of SGD at a rate of 1 shows the gradient.
+TEST_P(OptimizerTest, MuonTakesOrthogonalStepsForHiddenMatricesAndAdamsForTheOutput) {
+  constexpr float kRate = 0.02F;
+  const auto sgd = Train({.learn_rate = 1});
+  const auto adam = Train({.learn_rate = kRate, .rule = "adamw", .adam = kAdam});
+  const auto muon = Train({.learn_rate = kRate, .rule = "muon", .adam = kAdam});
+  EXPECT_THAT(muon[1][4], MatrixNear(adam[1][4], 1e-6));
+  for (int m = 0; m < 4; ++m) {
+    Matrix gradient = sgd[0][m], expected = sgd[0][m];
+    for (int i = 0; float& value : gradient.values()) value -= sgd[1][m].values()[i++];
+    const Matrix direction = Orthogonalized(gradient);
+    const float gain = 0.2F * std::sqrt(std::max(gradient.rows(), gradient.cols()) * 1.0F);
+    for (int i = 0; float& value : expected.values())
+      value -= kRate * (kAdam.weight_decay * value + gain * direction.values()[i++]);
+    EXPECT_THAT(muon[1][m], MatrixNear(expected, 2e-5)) << m;
+  }
+}
+
+TEST_P(OptimizerTest, NesterovsMomentumLooksOneStepAhead) {
+  const NesterovMomentum op{Put(Matrix(1, 2, {8, -4})), Put(Matrix(1, 1, {0.5})).data(), 0.75,
+                            Put(Matrix(1, 2, {4, 2})), Blank(1, 2)};
+  device().Run(op);
+  EXPECT_THAT(Get(op.mean).values(), testing::ElementsAre(4, 1));
+  EXPECT_THAT(Get(op.ahead).values(), testing::ElementsAre(4, 0.25));
 }
 
 DOPPIO_ON_ALL_DEVICES(OptimizerTest);

@@ -23,9 +23,11 @@ import tempfile
 import time
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
+
+from lfmmi_data import LFMMI_HELP, numerator, write_denominator
 
 RAGGED = random.Random(2).sample(range(110, 900, 20), 40)
 ARRAY = re.compile(rb"FM \x04(....)\x04(....)|FV \x04(....)", re.DOTALL)
@@ -67,6 +69,7 @@ class Workload:
     splice: bool = False
     length: int = 500  # of an utterance
     verified_steps: int = 0  # those of --verify, where its limit is PyTorch's own error
+    has_numerators: bool = False
 
 
 @dataclass
@@ -101,6 +104,16 @@ WORKLOADS = {
 }
 
 
+def with_lfmmi(work: Workload, denominator: str, folder: Path) -> Workload:
+    """A TDNN-F workload whose main head learns by LF-MMI."""
+    if not isinstance(work.proto, str) or "output=xent" not in work.command:
+        raise SystemExit("--lfmmi is for the TDNN-F workloads")
+    write_denominator(denominator, work.pdfs, folder / "den.fst")
+    return replace(work, proto=work.proto.replace("softmax", "linear", 1), has_numerators=True,
+                   command=work.command.replace("output=xent", "output=lfmmi")
+                   + " --denominator=den.fst")
+
+
 def int32(value: int) -> bytes:
     return b"\4" + struct.pack("<i", value)
 
@@ -118,8 +131,9 @@ def write_pool(folder: Path, work: Workload, lengths: list[int]) -> list[tuple[i
         labels = [c for c in rng.choices(classes, k=length // 10) for _ in range(10)]
         values = array("f", (m + rng.gauss(0, 0.7) for c in labels for m in means[c]))
         frames = (int32(1) + int32(c) + b"\4" + struct.pack("<f", 1) for c in labels)
+        items = list(map(int32, numerator(labels, work.pdfs)) if work.has_numerators else frames)
         distinct.append((length, b"\0BFM " + int32(length) + int32(work.dim) + values.tobytes(),
-                         b"\0B" + int32(length) + b"".join(frames)))
+                         b"\0B" + int32(len(items)) + b"".join(items)))
     pool = []
     with open(folder / "feats.ark", "wb") as feats, open(folder / "post.ark", "wb") as post:
         for length, matrix, targets in distinct * 25:  # more than a processor's cache holds
@@ -189,6 +203,8 @@ def read_arrays(model: Path) -> list[Sequence[float]]:
 
 
 def measure(work: Workload, folder: Path, args: argparse.Namespace) -> dict[str, object]:
+    if args.lfmmi:
+        work = with_lfmmi(work, args.lfmmi, folder)
     source = work.proto
     if not isinstance(source, str):
         (folder / "proto").write_text("\n".join(["<NnetProto>", *source, "</NnetProto>\n"]))
@@ -252,8 +268,10 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="long runs to take the median of")
     parser.add_argument("--ragged", action="store_true",
                         help="utterances of 110 to 890 frames, not 500 or 600")
-    parser.add_argument("--piped", action="store_true",
-                        help="compressed features and gzipped alignments, through pipes")
+    targets = parser.add_mutually_exclusive_group()
+    targets.add_argument("--piped", action="store_true",
+                         help="compressed features and gzipped alignments, through pipes")
+    targets.add_argument("--lfmmi", metavar="DENOMINATOR", help=LFMMI_HELP)
     parser.add_argument("--verify", action="store_true",
                         help="compare a short training with the plain path's")
     parser.add_argument("--plain-flags", default="--fuse=false --precision=fp32")

@@ -15,6 +15,7 @@ from typing import Any
 
 from cli_bench import WORKLOADS
 from compare_cpu import compare_on_cpu
+from lfmmi_data import LFMMI_HELP
 from runners import run_cli_bench, run_script, update_error_limit
 
 ROW = "{:<11} {:>12}  {:<14} {:>12} {:>7} {:>13} {:>7}"
@@ -85,6 +86,7 @@ def parse_arguments() -> argparse.Namespace:
                         help="our utterances have 110 to 890 frames")
     parser.add_argument("--piped", action="store_true",
                         help="feed our trainer as Kaldi's recipes do")
+    parser.add_argument("--lfmmi", metavar="DENOMINATOR", help=LFMMI_HELP)
     parser.add_argument("--flags", help="more flags for the trainer, as in --flags=--profile=off")
     parser.add_argument("--plain-flags", help="the flags that select the plain path")
     parser.add_argument("--logs", type=Path, help="folder for each workload's log")

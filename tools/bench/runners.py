@@ -10,7 +10,7 @@ from typing import Any
 from cli_bench import WORKLOADS
 
 MAX_UPDATE_ERROR = 0.03  # beyond this the fast path is not doing the plain path's work
-PASSED_ON = ["seconds", "repeats", "flags", "plain_flags", "logs"]
+PASSED_ON = ["seconds", "repeats", "flags", "plain_flags", "logs", "lfmmi"]
 
 
 def run_script(name: str, words: list[str]) -> list[dict[str, Any]]:

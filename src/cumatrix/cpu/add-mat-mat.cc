@@ -10,6 +10,7 @@
 #include "cumatrix/ops/activations.h"
 #include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/fused-product.h"
+#include "cumatrix/ops/newton-schulz.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/update.h"
 
@@ -115,5 +116,9 @@ template void FusedProduct<DiffTanh>::RunCpu() const;
 template void FusedProduct<DiffRelu>::RunCpu() const;
 template void FusedProduct<RbmUpdate>::RunCpu() const;
 template void FusedProduct<Update>::RunCpu() const;
+
+void StackedProducts::RunCpu() const {
+  for (int i = 0; i < count; ++i) Product(i).RunCpu();
+}
 
 }  // namespace doppio

@@ -1,5 +1,5 @@
 // The denominator's forward-backward with a stream in each vector lane, so that an arc is loaded
-// once for eight streams. The steps are those of the plain form.
+// once for eight streams.
 #include "cumatrix/ops/denominator.h"
 
 #include <algorithm>
@@ -23,40 +23,37 @@ class StreamTile {
  public:
   StreamTile(const DenominatorPosteriors& op, int first_stream)
       : op_(op),
-        graph_(op.graph),
+        states_(op.graph.states),
         first_stream_(first_stream),
-        states_(graph_.arcs_out.rows()),
-        bundles_(graph_.arcs_in.rows()),
         streams_(std::min(kLanes, op.sequences.streams() - first_stream)) {
     for (int lane = 0; lane < streams_; ++lane)
       lengths_[lane] = op.sequences.Length(first_stream + lane, op.y.rows());
     steps_ = std::ranges::max(lengths_);
     thread_local std::vector<AlignedLanes> memory;
-    memory.resize(std::max(memory.size(),
-                           states_ + op.y.cols() + static_cast<size_t>(steps_ + 1) * bundles_));
-    sums_ = &memory.front().lanes;
-    by_pdf_ = sums_ + states_;
-    onward_ = by_pdf_ + op.y.cols();
+    memory.resize(std::max(memory.size(), 2 * (op.y.cols() + (steps_ + 1) * states_.size())));
+    likelihoods_ = &memory.front().lanes;
+    posteriors_ = likelihoods_ + op.y.cols();
+    sums_ = posteriors_ + op.y.cols();
+    values_ = sums_ + states_.size();
   }
 
   void Forward() const {
-    Lanes* alpha = sums_;
-    for (int s = 0; s < states_; ++s) alpha[s] = Lanes{} + (1 + op_.leak) * graph_.initial[s];
+    for (size_t s = 0; s < states_.size(); ++s) {
+      values_[s] = Lanes{} + states_[s].initial;
+      sums_[s] = Lanes{};
+    }
+    DenominatorFrame<Lanes> frame{Lanes{} + 1, likelihoods_, op_.leak};
     std::array<double, kLanes> log_totals{};
     for (int t = 0; t < steps_; ++t) {
       LoadLikelihoods(t);
-      Lanes* flow = FlowsOf(t);
+      AddProduct(op_.graph.arcs_in);
+      Lanes* flows = FlowsOf(t);
       Lanes total{};
-      for (int b = 0; b < bundles_; ++b) {
-        Lanes sum;
-        graph_.arcs_in.Multiply(b, alpha, sum);
-        total += flow[b] = sum * by_pdf_[graph_.bundles[b].pdf];
-      }
+      for (size_t s = 0; s < states_.size(); ++s)
+        states_[s].StepForward(frame, values_[s], sums_[s], flows[2 * s], flows[2 * s + 1], total);
       for (int lane = 0; lane < kLanes; ++lane)
         log_totals[lane] += t < lengths_[lane] ? std::log(total[lane]) : 0;
-      const Lanes scale = 1 / total;
-      for (int s = 0; s < states_; ++s) alpha[s] = Lanes{} + op_.leak * graph_.initial[s];
-      for (int b = 0; b < bundles_; ++b) alpha[graph_.bundles[b].state] += scale * flow[b];
+      frame.scale = 1 / total;
     }
     for (int lane = 0; lane < streams_; ++lane)
       op_.log_totals[first_stream_ + lane] =
@@ -64,75 +61,78 @@ class StreamTile {
   }
 
   void Backward() const {
-    Lanes* beta = sums_;
-    std::fill_n(beta, states_, Lanes{} + 1);
+    std::fill_n(sums_, states_.size(), Lanes{});
+    DenominatorFrame<Lanes> frame{Lanes{}, likelihoods_, op_.leak};
     for (int t = steps_ - 1; t >= 0; --t) {
       LoadLikelihoods(t);
-      for (int b = 0; b < bundles_; ++b)
-        onward_[b] = by_pdf_[graph_.bundles[b].pdf] * beta[graph_.bundles[b].state];
-      StorePosteriors(t, beta);
-      Lanes mean{};
-      for (int s = 0; s < states_; ++s) {
-        Lanes sum;
-        graph_.arcs_out.Multiply(s, onward_, sum);
-        mean += graph_.initial[s] * (beta[s] = sum);
+      std::fill_n(posteriors_, op_.y.cols(), Lanes{});
+      const Lanes* flows = FlowsOf(t);
+      Lanes total{};
+      for (size_t s = 0; s < states_.size(); ++s) {
+        Lanes beta;
+        states_[s].StepBackward(frame, values_[s], sums_[s], beta, total);
+        posteriors_[states_[s].pdf] += flows[2 * s] * beta;
+        posteriors_[states_[s].loop_pdf] += flows[2 * s + 1] * beta;
       }
-      // A stream that ends before this frame starts from a beta of 1.
-      Lanes scale = 1 / mean;
-      Lanes shift = Lanes{} + op_.leak;
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (t < lengths_[lane]) continue;
-        scale[lane] = 0;
-        shift[lane] = 1;
-      }
-      for (int s = 0; s < states_; ++s) beta[s] = scale * beta[s] + shift;
+      StorePosteriors(t);
+      AddProduct(op_.graph.arcs_out);
+      // A scale of 0 gives all states one beta, as at a stream's end.
+      for (int lane = 0; lane < kLanes; ++lane)
+        frame.scale[lane] = t < lengths_[lane] ? 1 / total[lane] : 0;
     }
   }
 
  private:
-  Lanes* FlowsOf(int t) const { return onward_ + static_cast<size_t>(t + 1) * bundles_; }
+  /// For each state, what enters it and what loops.
+  Lanes* FlowsOf(int t) const { return values_ + (2 * t + 1) * states_.size(); }
   int RowOf(int t, int lane) const { return t * op_.sequences.streams() + first_stream_ + lane; }
 
   /// Padding has outputs of 0.
   void LoadLikelihoods(int t) const {
-    std::fill_n(by_pdf_, op_.y.cols(), Lanes{});
+    std::fill_n(likelihoods_, op_.y.cols(), Lanes{});
     for (int lane = 0; lane < kLanes; ++lane) {
       if (t >= lengths_[lane]) continue;
-      for (int pdf = 0; pdf < op_.y.cols(); ++pdf) by_pdf_[pdf][lane] = op_.y(RowOf(t, lane), pdf);
+      for (int pdf = 0; pdf < op_.y.cols(); ++pdf)
+        likelihoods_[pdf][lane] = op_.y(RowOf(t, lane), pdf);
     }
-    auto* values = reinterpret_cast<float*>(by_pdf_);
-    CpuTeam().ForEach(kLanes * op_.y.cols(),
-                      [=](int i) { values[i] = Exp(Within(values[i], kLargestLfMmiOutput)); });
+    auto* values = reinterpret_cast<float*>(likelihoods_);
+    CpuTeam().ForEach(kLanes * op_.y.cols(), [=](int i) { values[i] = LikelihoodOf(values[i]); });
   }
 
-  void StorePosteriors(int t, const Lanes* beta) const {
-    std::fill_n(by_pdf_, op_.y.cols(), Lanes{});
-    const Lanes* flow = FlowsOf(t);
-    Lanes total{};
-    for (int b = 0; b < bundles_; ++b) {
-      const Lanes through = flow[b] * beta[graph_.bundles[b].state];
-      by_pdf_[graph_.bundles[b].pdf] += through;
-      total += through;
+  void AddProduct(const SlicedMatrixView& arcs) const {
+    const int* row = arcs.rows.data();
+    for (const Slice& slice : arcs.slices) {
+      for (int lane = 0; lane < kSliceLanes; ++lane, ++row) {
+        const SparseEntry* entry = &arcs.entries[slice.first + lane];
+        Lanes sum{};
+        for (int k = 0; k < slice.depth; ++k, entry += kSliceLanes)
+          sum += entry->value * values_[entry->column];
+        if (*row >= 0) sums_[*row] += sum;
+      }
     }
+  }
+
+  void StorePosteriors(int t) const {
+    Lanes total{};
+    for (int pdf = 0; pdf < op_.y.cols(); ++pdf) total += posteriors_[pdf];
     for (int lane = 0; lane < kLanes; ++lane) {
       if (t >= lengths_[lane]) continue;
       const float scale = 1 / total[lane];
       for (int pdf = 0; pdf < op_.y.cols(); ++pdf)
-        op_.posteriors(RowOf(t, lane), pdf) = scale * by_pdf_[pdf][lane];
+        op_.posteriors(RowOf(t, lane), pdf) = scale * posteriors_[pdf][lane];
     }
   }
 
   const DenominatorPosteriors& op_;
-  const DenominatorView& graph_;
+  std::span<const DenominatorState> states_;
   int first_stream_;
-  int states_;
-  int bundles_;
   int streams_;
   std::array<int, kLanes> lengths_{};
   int steps_;
-  Lanes* sums_;    // of each state: alpha, and then beta
-  Lanes* by_pdf_;  // a frame's likelihoods, and then its posteriors
-  Lanes* onward_;  // of each bundle; the flows of all frames follow
+  Lanes* likelihoods_;  // these two of each pdf, in one frame
+  Lanes* posteriors_;
+  Lanes* sums_;
+  Lanes* values_;  // the flows of all frames follow
 };
 
 }  // namespace

@@ -5,10 +5,12 @@
 #include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
+#include "cumatrix/ops/distort-spectrum.h"
 #include "cumatrix/ops/layer-norm-block.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
+#include "cumatrix/ops/newton-schulz.h"
 #include "cumatrix/ops/over-time.h"
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
@@ -79,6 +81,9 @@ void Randomize::RunCpu() const {
   });
 }
 
+// distort-spectrum.h
+void DistortSpectrum::RunCpu() const { ForEachRow(shape(), *this); }
+
 // layer-norm.h
 void LayerNorm::RunCpu() const { ForEachRow(x, *this); }
 void DiffLayerNorm::RunCpu() const { ForEachRow(x, *this); }
@@ -95,6 +100,10 @@ void DiffMse::RunCpu() const { ForEachRow(y, *this); }
 void LstmCell::RunCpu() const { ForEachElement(shape(), *this); }
 void DiffLstmCell::RunCpu() const { ForEachElement(shape(), *this); }
 void LstmStart::RunCpu() const { ForEachElement(shape(), *this); }
+
+// newton-schulz.h
+void NesterovMomentum::RunCpu() const { ForEachElement(mean, *this); }
+void NewtonSchulzFactor::RunCpu() const { ForEachRow(z, *this); }
 
 // over-time.h
 void SumOverTime::RunCpu() const { ForEachElement(sums, *this); }

@@ -9,6 +9,11 @@ void NumeratorPaths::RunCpu() const {
               [](const NumeratorPaths& op, int job) { op.Row(CpuTeam(), job); });
 }
 
+void NumeratorPosteriors::RunCpu() const {
+  ParallelFor(*this, y.rows(), Cost().flops,
+              [](const NumeratorPosteriors& op, int r) { op.Element(0, r); });
+}
+
 void DiffLfMmi::RunCpu() const { ForEachRow(y, *this); }
 
 }  // namespace doppio

@@ -11,11 +11,16 @@
 namespace doppio {
 namespace {
 
-// cublasGemmEx is overloaded in C++, so its type has to be spelt out.
+// These two are overloaded in C++, so their types have to be spelt out.
 using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
                               const void*, const void*, cudaDataType, int, const void*,
                               cudaDataType, int, const void*, void*, cudaDataType, int,
                               cublasComputeType_t, cublasGemmAlgo_t);
+using GemmStridedBatchedEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t,
+                                            int, int, int, const void*, const void*, cudaDataType,
+                                            int, long long, const void*, cudaDataType, int,
+                                            long long, const void*, void*, cudaDataType, int,
+                                            long long, int, cublasComputeType_t, cublasGemmAlgo_t);
 
 template <typename Function>
 Function* Load(const char* name) {
@@ -68,6 +73,20 @@ void Cublas::Multiply(const AddMatMat& op) const {
              op.a.cols(), &op.alpha, op.b.data(), type, std::max(op.b.stride(), 1), op.a.data(),
              type, std::max(op.a.stride(), 1), &op.beta, op.c.data(), CUDA_R_32F, op.c.stride(),
              use_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+        "multiplying");
+}
+
+void Cublas::Multiply(const StackedProducts& op) const {
+  static auto* const gemm = Load<GemmStridedBatchedEx>("cublasGemmStridedBatchedEx");
+  const AddMatMat one = op.Product(0);
+  const auto apart = [&](ConstMatrixView stack) {
+    return int64_t{stack.rows() / op.count} * stack.stride();
+  };
+  Check(gemm(handle_.get(), Transposition(one.b), Transposition(one.a), one.c.cols(), one.c.rows(),
+             one.a.cols(), &one.alpha, op.b.data(), CUDA_R_32F, op.b.stride(), apart(op.b),
+             op.a.data(), CUDA_R_32F, op.a.stride(), apart(op.a), &one.beta, op.c.data(),
+             CUDA_R_32F, op.c.stride(), apart(op.c), op.count,
+             allow_tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
         "multiplying");
 }
 

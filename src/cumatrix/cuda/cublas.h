@@ -6,6 +6,7 @@
 
 #include "cumatrix/cuda/cuda-check.h"
 #include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/newton-schulz.h"
 
 struct cublasContext;
 
@@ -19,6 +20,7 @@ class Cublas {
 
   /// Writes the floats of op.c alone.
   void Multiply(const AddMatMat& op) const;
+  void Multiply(const StackedProducts& op) const;
 
  private:
   static void Destroy(cublasContext* handle);

@@ -5,10 +5,12 @@
 #include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
+#include "cumatrix/ops/distort-spectrum.h"
 #include "cumatrix/ops/layer-norm-block.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
+#include "cumatrix/ops/newton-schulz.h"
 #include "cumatrix/ops/over-time.h"
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
@@ -63,6 +65,9 @@ void Randomize::RunCuda(CudaStream& stream) const {
                                      : ForEachRow(stream, y, *this);
 }
 
+// distort-spectrum.h
+void DistortSpectrum::RunCuda(CudaStream& stream) const { ForEachRow(stream, shape(), *this); }
+
 // layer-norm.h
 void LayerNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiffLayerNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
@@ -78,6 +83,10 @@ void DiffMse::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); 
 void LstmCell::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
 void DiffLstmCell::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
 void LstmStart::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
+
+// newton-schulz.h
+void NesterovMomentum::RunCuda(CudaStream& stream) const { ForEachElement(stream, mean, *this); }
+void NewtonSchulzFactor::RunCuda(CudaStream& stream) const { ForEachRow(stream, z, *this); }
 
 // over-time.h
 void SumOverTime::RunCuda(CudaStream& stream) const { ForEachElement(stream, sums, *this); }

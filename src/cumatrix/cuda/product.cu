@@ -158,6 +158,10 @@ void AddMatMat::RunCuda(CudaStream& stream) const {
   if (c.has_rounded()) RoundToBf16{c}.RunCuda(stream);
 }
 
+void StackedProducts::RunCuda(CudaStream& stream) const {
+  stream.RunForeign([&] { stream.cublas().Multiply(*this); });
+}
+
 template <typename Then>
 void FusedProduct<Then>::RunCuda(CudaStream& stream) const {
   if (MultiplyInto(stream, product, /*is_fused=*/true, then)) return;

@@ -3,6 +3,7 @@
 // through a long utterance can be far less likely than the best one so far.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -47,15 +48,14 @@ struct PdfCosts {
   float later;
 };
 
-/// What the two ops share.
+/// What the numerator's ops share.
 struct NumeratorBatch {
   ConstMatrixView y;  // the network's outputs
   BatchTargets targets;
   Sequences sequences;
   std::span<const PdfCosts> costs;
-  MatrixView
-      alpha;  // rows x 2 phones: up to and with this frame, as the phone's first and a later one
-  MatrixView beta;  // rows x phones: after this frame
+  MatrixView alpha;  // rows x 2 phones: with this frame as the phone's first, and as a later one
+  MatrixView beta;   // rows x phones: after this frame
 
   void CheckBatch() const {
     RequireOnePerRow("targets", targets.frames.size(), "y", y);
@@ -145,28 +145,71 @@ struct NumeratorPaths : NumeratorBatch {
   void RunCuda(CudaStream& stream) const;
 };
 
-/// After NumeratorPaths and DenominatorPosteriors. The loss is the denominator's log probability
-/// less the numerator's, and diff = weight * the difference of their posteriors. An output beyond
-/// the limit gets that derivative too, and a penalty that pulls it back.
-struct DiffLfMmi : NumeratorBatch {
-  static constexpr float kPenalty = 0.01F;  // times the squared excess
+/// After NumeratorPaths. Finds each stream's log probability, and each frame's posteriors as
+/// targets.
+struct NumeratorPosteriors : NumeratorBatch {
   static constexpr float kLeastPosterior = 1e-7F;
 
-  MatrixView posteriors;  // the denominator's, which are used up
-  std::span<const float> log_totals;
+  std::span<float> log_totals;
+  std::span<FrameTarget> frames_out;      // padding gets a weight of 0
+  std::span<PosteriorEntry> entries_out;  // a row has as many as alpha
+
+  std::string_view name() const { return "NumeratorPosteriors"; }
+  void Check() const {
+    CheckBatch();
+    RequireOnePerRow("frames_out", frames_out.size(), "y", y);
+    Require(std::ssize(entries_out) >= alpha.size(), "entries_out has too little room");
+  }
+  OpCost Cost() const { return {.flops = 8 * alpha.size(), .bytes = alpha.bytes() + beta.bytes()}; }
+  ConstMatrixView shape() const { return {nullptr, 1, y.rows(), 0}; }
+
+  DOPPIO_HOST_DEVICE void Element(int /*row*/, int r) const {
+    // The stream that pads a rank's share of a batch has one step without phones.
+    const int count = sequences.IsReal(r, y.rows()) ? 2 * Phones(r) : 0;
+    // Every frame's paths add up to the same. Dividing by its own sum cancels most of the rounding.
+    const auto through = [&](int i) { return alpha(r, i) + beta(r, i / 2); };
+    float top = -INFINITY;
+    for (int i = 0; i < count; ++i) top = std::max(top, through(i));
+    float total = 0;
+    for (int i = 0; i < count; ++i) total += Exp(through(i) - top);
+    FrameTarget frame{r * alpha.cols(), 0, count > 0 ? targets.frames[r].weight : 0};
+    for (int i = 0; i < count; ++i) Add(r, i, Exp(through(i) - top) / total, frame);
+    frames_out[r] = frame;
+    if (r < sequences.streams()) log_totals[r] = top + logf(total);
+  }
+
+  /// Several phones may have one pdf, and a target's ids must differ.
+  DOPPIO_HOST_DEVICE void Add(int r, int i, float posterior, FrameTarget& frame) const {
+    if (posterior < kLeastPosterior) return;
+    const PackedPhone phone = Phone(FirstPhone(r) + i / 2);
+    const int pdf = i % 2 == 0 ? phone.pdf : phone.loop_pdf;
+    int place = frame.first;
+    while (place < frame.first + frame.count && entries_out[place].id != pdf) ++place;
+    if (place == frame.first + frame.count) entries_out[frame.first + frame.count++] = {pdf, 0};
+    entries_out[place].weight += posterior;
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
+/// The loss is the denominator's log probability less the numerator's, and diff = weight * the
+/// difference of their posteriors. An output beyond the limit gets that derivative too, and a
+/// penalty that pulls it back.
+struct DiffLfMmi {
+  static constexpr float kPenalty = 0.01F;  // times the squared excess
+
+  ConstMatrixView y;
+  BatchTargets numerator;
+  MatrixView denominator;                 // its posteriors, which are used up
+  std::span<const float> log_numerators;  // these two of each stream
+  std::span<const float> log_denominators;
   MixedView diff;
   std::span<LossSums> sums;
-  /// The numerator's posteriors, as targets for cross-entropy. A row has as many entries as alpha.
-  std::span<FrameTarget> frames_out;
-  std::span<PosteriorEntry> entries_out;
 
   std::string_view name() const { return "DiffLfMmi"; }
   void Check() const {
-    CheckBatch();
-    CheckLoss(y, targets, diff, sums);
-    RequireSameShape("y", y, "posteriors", posteriors);
-    RequireOnePerRow("frames_out", frames_out.size(), "y", y);
-    Require(std::ssize(entries_out) >= alpha.size(), "entries_out has too little room");
+    CheckLoss(y, numerator, diff, sums);
+    RequireSameShape("y", y, "denominator", denominator);
   }
   OpCost Cost() const {
     return {.flops = 6 * y.size(), .bytes = 2 * y.bytes() + diff.stored_bytes()};
@@ -174,42 +217,21 @@ struct DiffLfMmi : NumeratorBatch {
 
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
-    // The stream that pads a rank's share of a batch has one step without phones.
-    if (!sequences.IsReal(r, y.rows()) || Phones(r) == 0) {
-      team.Once([&] { frames_out[r] = {}; });
-      return team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, 0); });
-    }
-    // Every frame's paths add up to the same. Dividing by its own sum cancels most of the rounding.
-    const auto through = [&](int i) { return alpha(r, i) + beta(r, i / 2); };
-    const float top = team.ArgMax(2 * Phones(r), through).value;
-    const float total = team.Sum(2 * Phones(r), [&](int i) { return Exp(through(i) - top); });
+    const float weight = numerator.frames[r].weight;
+    if (weight == 0) return team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, 0); });
+    const std::span<const PosteriorEntry> entries = numerator.Entries(r);
+    team.ForEach(static_cast<int>(entries.size()),
+                 [&](int i) { denominator(r, entries[i].id) -= entries[i].weight; });
     const auto excess = [&](int c) { return y(r, c) - Within(y(r, c), kLargestLfMmiOutput); };
-    const float penalty =
-        kPenalty * team.Sum(y.cols(), [&](int c) { return excess(c) * excess(c); });
-    const float weight = targets.frames[r].weight;
+    float loss = kPenalty * team.Sum(y.cols(), [&](int c) { return excess(c) * excess(c); });
+    team.ForEach(diff.cols(), [&](int c) {
+      diff.Store(r, c, weight * (denominator(r, c) + 2 * kPenalty * excess(c)));
+    });
+    if (r < std::ssize(log_numerators)) loss += log_denominators[r] - log_numerators[r];
     team.Once([&] {
-      frames_out[r] = {r * alpha.cols(), 0, weight};
-      for (int i = 0; i < 2 * Phones(r); ++i) AddPosterior(r, i, Exp(through(i) - top) / total);
-      if (r < sequences.streams()) sums[r].loss += weight * (log_totals[r] - top - logf(total));
-      sums[r].loss += weight * penalty;
+      sums[r].loss += weight * loss;
       sums[r].frames += weight;
     });
-    team.ForEach(diff.cols(), [&](int c) {
-      diff.Store(r, c, weight * (posteriors(r, c) + 2 * kPenalty * excess(c)));
-    });
-  }
-
-  /// Several phones may have one pdf, and a target's ids must differ.
-  DOPPIO_HOST_DEVICE void AddPosterior(int r, int i, float posterior) const {
-    if (posterior < kLeastPosterior) return;
-    const PackedPhone phone = Phone(FirstPhone(r) + i / 2);
-    const int pdf = i % 2 == 0 ? phone.pdf : phone.loop_pdf;
-    posteriors(r, pdf) -= posterior;
-    FrameTarget& frame = frames_out[r];
-    int place = frame.first;
-    while (place < frame.first + frame.count && entries_out[place].id != pdf) ++place;
-    if (place == frame.first + frame.count) entries_out[frame.first + frame.count++] = {pdf, 0};
-    entries_out[place].weight += posterior;
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

@@ -27,15 +27,17 @@ bool FramePool::Load(const BatchGroup& group, bool is_training) {
   Upload(group.entries, entries_);
   Upload(group.examples, examples_);
   if (group.pieces.size() > 0) Upload(group.pieces, pieces_);
-  const bool masks = is_training && augmentation_.has_masks();
-  if (masks) Upload(group.utterances, utterances_);
+  const bool augments = is_training && augmentation_.changes_frames();
+  if (augments) Upload(group.utterances, utterances_);
   // The frames come last. A later copy would wait for the bus behind those of the next group.
   CuVector& raw = input_.transforms_utterances() ? raw_frames_ : frames_;
   UploadFrames(group.frames, raw);
-  if (masks) {
-    device_.Run(SpecAugment{.utterances = utterances_.view().first(group.utterances.size()),
-                            .masks = augmentation_.masks,
-                            .y = {raw.data(), group.rows, dim_, dim_}});
+  if (augments) {
+    const std::span utterances = utterances_.view().first(group.utterances.size());
+    const MatrixView y(raw.data(), group.rows, dim_, dim_);
+    if (augmentation_.distortions.any())
+      device_.Run(DistortSpectrum{utterances, augmentation_.distortions, y});
+    if (augmentation_.has_masks()) device_.Run(SpecAugment{utterances, augmentation_.masks, y});
   }
   if (input_.transforms_utterances()) TransformUtterances(group, is_training);
   for (const Batch& batch : group.batches) {

@@ -11,6 +11,12 @@ void AugmentationOptions::Register(CommandLine& command_line) {
   command_line.Add("time-masks", &masks.time_masks,
                    "SpecAugment: stretches of frames that are hidden, in every 100 frames");
   command_line.Add("time-mask-width", &masks.time_width, "SpecAugment: the longest stretch");
+  command_line.Add("freq-warp", &distortions.warp,
+                   "For mel features: shift each utterance's spectrum by up to so many columns");
+  command_line.Add(
+      "channel-db", &distortions.channel_db,
+      "For log mel features that are not normalised: give each utterance a random gain "
+      "of up to so many dB, and a tone to match");
   command_line.Add(
       kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
       "The model has an output for one in so many frames, after the feature transform; auto: as "
@@ -28,6 +34,10 @@ void AugmentationOptions::Check() const {
           "--freq-mask-width needs --freq-masks");
   Require(masks.time_masks > 0 || masks.time_width == Masks().time_width,
           "--time-mask-width needs --time-masks");
+  constexpr int kMostDistortion = 100;
+  Require(distortions.warp >= 0 && distortions.warp <= kMostDistortion &&
+              distortions.channel_db >= 0 && distortions.channel_db <= kMostDistortion,
+          "--freq-warp and --channel-db must be from 0 to {}", kMostDistortion);
   if (frame_subsampling_factor != 0) CheckSubsampling(frame_subsampling_factor);
 }
 

@@ -39,8 +39,8 @@ Trainer::Trainer(Device& device, Step& step, const Nnet& nnet, const Nnet& trans
             options.augmentation),
       runner_(device, step, pool_, parallel.batch_reducer()),
       monitor_(device, step.loss(), QueuedGroups(device)) {
-  Require(!options.augmentation.has_masks() || !limits_.check_features.takes_ids(),
-          "SpecAugment's masks would spoil the ids of an <Embedding>");
+  Require(!options.augmentation.changes_frames() || !limits_.check_features.takes_ids(),
+          "masks and distortions would spoil the ids of an <Embedding>");
   // Two more are in the ring: one ready, and one being read.
   while (std::ssize(ring_) < QueuedGroups(device) + 2) ring_.emplace_back(device);
 }

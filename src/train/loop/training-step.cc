@@ -15,6 +15,24 @@ PlanOptions ForLearning(PlanOptions options) {
   return options;
 }
 
+/// Marks the parameters of the last component that has any on the way to each output.
+void MarkOutputLayers(const Nnet& nnet) {
+  const Wiring& wiring = nnet.network().wiring();
+  for (const Wiring::Output& output : wiring.outputs) {
+    int node = wiring.NodeOf(output.signal);
+    while (node >= 0 && nnet.components()[node]->parameters().empty())
+      node = wiring.NodeOf(wiring.nodes[node].from.front().signal);
+    if (node < 0) continue;
+    for (Parameter* parameter : nnet.components()[node]->parameters())
+      parameter->learning().is_output = true;
+  }
+}
+
+std::vector<Parameter*> ParametersToTrain(const Nnet& nnet, PlanRunner& runner) {
+  MarkOutputLayers(nnet);
+  return runner.Parameters();
+}
+
 }  // namespace
 
 Objective ObjectiveFor(std::string_view text, const Nnet& nnet, float label_smoothing, bool fuse,
@@ -38,7 +56,7 @@ TrainingStep::TrainingStep(Device& device, Nnet& nnet, Objective objective,
       scored_(FindScored(nnet, loss_.objective())),
       runner_(device, nnet.components(), nnet.network().wiring(), ForLearning(options),
               scored_.outputs),
-      optimizer_(device, runner_.Parameters(), optimizer, options.fuse, reducer),
+      optimizer_(device, ParametersToTrain(nnet, runner_), optimizer, options.fuse, reducer),
       reducer_(reducer) {}
 
 TrainingStep::Scored TrainingStep::FindScored(const Nnet& nnet, const Objective& objective) {

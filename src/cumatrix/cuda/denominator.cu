@@ -1,0 +1,274 @@
+// The denominator's forward-backward. The directions don't depend on each other, so each has its
+// own blocks, and a block runs all frames of one or two streams with its states in shared memory.
+// The arcs come from L2 in every frame, which is the limit; two streams share that cost. A second
+// kernel multiplies the directions' results.
+#include "cumatrix/cuda/loops.cuh"
+#include "cumatrix/ops/denominator.h"
+
+namespace doppio {
+namespace {
+
+constexpr int kWarps = kMostThreads / kWarpSize;
+static_assert(kSliceLanes == kWarpSize);
+
+/// A float for each of a block's streams.
+template <int kStreams>
+struct alignas(kStreams * sizeof(float)) Floats {
+  float of[kStreams];
+
+  template <typename Function>
+  __device__ static Floats From(const Function& function) {
+    Floats result;
+#pragma unroll
+    for (int i = 0; i < kStreams; ++i) result.of[i] = function(i);
+    return result;
+  }
+  __device__ Floats operator+(Floats b) const {
+    return From([&](int i) { return of[i] + b.of[i]; });
+  }
+  __device__ Floats operator*(Floats b) const {
+    return From([&](int i) { return of[i] * b.of[i]; });
+  }
+  __device__ Floats operator+(float b) const {
+    return From([&](int i) { return of[i] + b; });
+  }
+  __device__ Floats operator*(float b) const {
+    return From([&](int i) { return of[i] * b; });
+  }
+
+  /// Over each group of so many neighbouring threads.
+  __device__ Floats SumOfLanes(int lanes) const {
+    Floats sum = *this;
+    for (int away = lanes / 2; away > 0; away /= 2)
+      sum = sum + From([&](int i) { return __shfl_xor_sync(kWholeWarp, sum.of[i], away); });
+    return sum;
+  }
+};
+
+/// One direction of a block's streams. If it `kSpills`, only the first `room` of the states' values
+/// and sums are in shared memory.
+template <int kStreams, bool kSpills>
+class Sweep {
+ public:
+  using T = Floats<kStreams>;
+
+  __device__ Sweep(const DenominatorPosteriors& op, T* shared, int room)
+      : op_(op),
+        is_backward_(blockIdx.x % 2 == 1),
+        first_stream_(blockIdx.x / 2 * kStreams),
+        states_(static_cast<int>(op.graph.states.size())),
+        room_(room),
+        likelihoods_(shared),
+        near_(shared + op.y.cols()),
+        far_(reinterpret_cast<T*>(&op.scratch.spill(blockIdx.x, 0))) {
+#pragma unroll
+    for (int i = 0; i < kStreams; ++i) {
+      const int stream = first_stream_ + i;
+      lengths_[i] = stream < op.sequences.streams() ? op.sequences.Length(stream, op.y.rows()) : 0;
+      steps_ = max(steps_, lengths_[i]);
+    }
+  }
+
+  __device__ void Run() const {
+    __shared__ T totals[kWarps];
+    for (int s = threadIdx.x; s < states_; s += kMostThreads) {
+      Value(s) = T{} + op_.graph.states[s].initial;
+      Sum(s) = T{} + (is_backward_ ? 1 : 0);
+    }
+    __syncthreads();
+    DenominatorFrame<T> frame{T{} + 1, likelihoods_, op_.leak};
+    double log_scale = 0;  // thread i keeps that of stream i
+    for (int n = 0; n < steps_; ++n) {
+      LoadLikelihoods(n);
+      if (!is_backward_ || n > 0) AddProduct(is_backward_ ? op_.graph.arcs_out : op_.graph.arcs_in);
+      __syncthreads();
+      totals[threadIdx.x / kWarpSize] = Step(frame, n).SumOfLanes(kWarpSize);
+      __syncthreads();
+      const T total = totals[threadIdx.x % kWarpSize].SumOfLanes(kWarpSize);
+      frame.scale = T::From([&](int i) { return 1 / total.of[i]; });
+#pragma unroll
+      for (int i = 0; i < kStreams; ++i) {
+        if (threadIdx.x != i || n >= lengths_[i]) continue;
+        op_.scratch.log_scales(RowOf(n, i), is_backward_) = static_cast<float>(log_scale);
+        log_scale += logf(total.of[i]);
+      }
+    }
+    const int stream = first_stream_ + threadIdx.x;
+    if (!is_backward_ && threadIdx.x < kStreams && stream < op_.sequences.streams())
+      op_.log_totals[stream] = static_cast<float>(log_scale + log1pf(op_.leak));
+  }
+
+ private:
+  __device__ T& At(int i) const { return !kSpills || i < room_ ? near_[i] : far_[i]; }
+  __device__ T& Value(int state) const { return At(state); }
+  __device__ T& Sum(int state) const { return At(states_ + state); }
+  /// Of the n-th step of a stream that has one.
+  __device__ int RowOf(int n, int i) const {
+    return (is_backward_ ? lengths_[i] - 1 - n : n) * op_.sequences.streams() + first_stream_ + i;
+  }
+
+  __device__ void LoadLikelihoods(int n) const {
+#pragma unroll 4
+    for (int pdf = threadIdx.x; pdf < op_.y.cols(); pdf += kMostThreads) {
+      likelihoods_[pdf] = T::From([&](int i) {
+        if (n + 1 < lengths_[i])
+          asm volatile("prefetch.global.L2 [%0];" ::"l"(&op_.y(RowOf(n + 1, i), pdf)));
+        return LikelihoodOf(n < lengths_[i] ? __ldcg(&op_.y(RowOf(n, i), pdf)) : 0);
+      });
+    }
+  }
+
+  // The entries go past L1, which then keeps the states and the slices.
+  __device__ void AddProduct(const SlicedMatrixView& arcs) const {
+    const int lane = threadIdx.x % kWarpSize;
+    for (int i = threadIdx.x / kWarpSize; i < std::ssize(arcs.slices); i += kWarps) {
+      const Slice slice = arcs.slices[i];
+      const int row = arcs.rows[i * kSliceLanes + lane];
+      const auto* entries = reinterpret_cast<const int2*>(&arcs.entries[slice.first + lane]);
+      T sum{};
+      for (int left = slice.depth; left > 0; left -= kUsualSliceDepth) {
+        int2 loaded[kUsualSliceDepth];
+#pragma unroll
+        for (int k = 0; k < kUsualSliceDepth; ++k) {
+          if (k < left) loaded[k] = __ldcg(entries + k * kSliceLanes);
+        }
+#pragma unroll
+        for (int k = 0; k < kUsualSliceDepth; ++k) {
+          if (k < left) sum = sum + Value(loaded[k].x) * __int_as_float(loaded[k].y);
+        }
+        entries += kUsualSliceDepth * kSliceLanes;
+      }
+      sum = sum.SumOfLanes(slice.lanes_per_row);
+      if (row >= 0 && (lane & (slice.lanes_per_row - 1)) == 0) Sum(row) = Sum(row) + sum;
+    }
+  }
+
+  /// Returns this thread's part of the frame's total.
+  __device__ T Step(const DenominatorFrame<T>& frame, int n) const {
+    const DenominatorScratch& scratch = op_.scratch;
+    T total{};
+    for (int s = threadIdx.x; s < states_; s += kMostThreads) {
+      const auto store = [&](const MatrixView& matrix, T values) {
+#pragma unroll
+        for (int i = 0; i < kStreams; ++i) {
+          if (n < lengths_[i]) __stcs(&matrix(RowOf(n, i), s), values.of[i]);
+        }
+      };
+      const DenominatorState state = op_.graph.states[s];
+      T value = Value(s), sum = Sum(s), first, second;
+      if (is_backward_) {
+        state.StepBackward(frame, value, sum, first, total);
+        store(scratch.beta, first);
+      } else {
+        state.StepForward(frame, value, sum, first, second, total);
+        store(scratch.entering, first);
+        store(scratch.looping, second);
+      }
+      Value(s) = value;
+      Sum(s) = sum;
+    }
+    return total;
+  }
+
+  const DenominatorPosteriors& op_;
+  bool is_backward_;
+  int first_stream_;
+  int states_;
+  int room_;
+  T* likelihoods_;
+  T* near_;
+  T* far_;
+  int lengths_[kStreams];
+  int steps_ = 0;
+};
+
+template <int kStreams, bool kSpills>
+__global__ void __launch_bounds__(kMostThreads, 1)
+    DenominatorSweepKernel(Stamps stamps, const __grid_constant__ DenominatorPosteriors op,
+                           int room) {
+  const Stamper stamper(stamps);
+  extern __shared__ float2 shared[];
+  WaitForLastKernel();
+  Sweep<kStreams, kSpills>(op, reinterpret_cast<Floats<kStreams>*>(shared), room).Run();
+}
+
+constexpr int kRowThreads = 256;
+
+/// A block for each row. Many states have one pdf, and their posteriors are added up as integers,
+/// so that the order doesn't matter.
+__global__ void __launch_bounds__(kRowThreads)
+    DenominatorPosteriorsKernel(Stamps stamps, const __grid_constant__ DenominatorPosteriors op) {
+  const Stamper stamper(stamps);
+  extern __shared__ unsigned counts[];
+  const int r = blockIdx.x;
+  const BlockTeam team;
+  team.ForEach(op.y.cols(), [&](int pdf) { counts[pdf] = 0; });
+  TakeTurn();
+  if (!op.sequences.IsReal(r, op.y.rows())) return;
+
+  // A posterior of 1 is about this count. The scales' rounding cancels in the end.
+  constexpr float kOne = 1 << 29;
+  const DenominatorScratch& scratch = op.scratch;
+  const float scale = expf(scratch.log_scales(r, 0) + scratch.log_scales(r, 1) -
+                           op.log_totals[r % op.sequences.streams()]);
+  constexpr int kAtOnce = 4;
+  const int states = static_cast<int>(op.graph.states.size());
+  for (int first = threadIdx.x; first < states; first += kAtOnce * kRowThreads) {
+    float entering[kAtOnce], looping[kAtOnce];
+#pragma unroll
+    for (int k = 0; k < kAtOnce; ++k) {
+      const int s = min(first + k * kRowThreads, states - 1);
+      const float beta = __ldcs(&scratch.beta(r, s));
+      entering[k] = __ldcs(&scratch.entering(r, s)) * beta;
+      looping[k] = __ldcs(&scratch.looping(r, s)) * beta;
+    }
+#pragma unroll
+    for (int k = 0; k < kAtOnce; ++k) {
+      const int s = first + k * kRowThreads;
+      if (s >= states) break;
+      if (const unsigned count = __float2uint_rn(entering[k] * scale * kOne))
+        atomicAdd(&counts[op.graph.states[s].pdf], count);
+      if (const unsigned count = __float2uint_rn(looping[k] * scale * kOne))
+        atomicAdd(&counts[op.graph.states[s].loop_pdf], count);
+    }
+  }
+  __syncthreads();
+  const float unit = 1 / team.Sum(op.y.cols(), [&](int pdf) { return float(counts[pdf]); });
+  team.ForEach(op.y.cols(), [&](int pdf) { op.posteriors(r, pdf) = unit * counts[pdf]; });
+}
+
+}  // namespace
+
+void DenominatorPosteriors::RunCuda(CudaStream& stream) const {
+  constexpr int kForReductions = 1024;  // the kernels' own shared bytes
+  constexpr int kFloat = sizeof(float);
+  const int streams = sequences.streams();
+  const int states = static_cast<int>(graph.states.size());
+  Require(scratch.beta.rows() >= y.rows() && scratch.beta.cols() == states &&
+              scratch.spill.rows() >= 2 * streams,
+          "the scratch memory doesn't fit the graph and the batch");
+  const int floats = (stream.limits().shared_bytes - kForReductions) / kFloat;
+  Require(y.cols() <= floats, "this GPU takes up to {} pdfs, but there are {}", floats, y.cols());
+
+  const int needed = y.cols() + 2 * states;
+  const int pair = 2 * needed <= floats && 2 * streams > stream.limits().multiprocessors ? 2 : 1;
+  // Sums that are only partly in shared memory would gain less than L1 loses.
+  const int room = needed <= floats ? 2 * states : std::min(states, floats - y.cols());
+  const auto sweep = pair == 2          ? DenominatorSweepKernel<2, false>
+                     : needed <= floats ? DenominatorSweepKernel<1, false>
+                                        : DenominatorSweepKernel<1, true>;
+  stream.Launch(sweep,
+                LaunchShape{.grid = 2 * CeilDiv(streams, pair),
+                            .block = kMostThreads,
+                            .shared_bytes = pair * (y.cols() + room) * kFloat,
+                            .start = Start::kEarly},
+                *this, room);
+  stream.Launch(DenominatorPosteriorsKernel,
+                LaunchShape{.grid = y.rows(),
+                            .block = kRowThreads,
+                            .shared_bytes = y.cols() * kFloat,
+                            .start = Start::kEarly},
+                *this);
+}
+
+}  // namespace doppio
