@@ -18,13 +18,13 @@ data_options=("$hold_out")
 fbank_options=(--sample-frequency=8000 --num-mel-bins=23)
 pdfs=120
 scales=0.1
-[[ $model != lfmmi ]] || scales=1
+! is_tdnnf || scales=1
 penalties=0
 adapt_rounds=5
 
 # Four speakers can't teach a deep network what new ones sound like, so these are wide and shallow.
 # The first layernorm takes the recordings' very different levels out.
-train_options=(--optimizer=adamw --weight-decay=0.3 --lr-schedule=cosine --warmup-steps=200
+is_tdnnf || train_options=(--optimizer=adamw --weight-decay=0.3 --lr-schedule=cosine --warmup-steps=200
   --max-iters=6 --learn-rate=0.003 --num-streams=16)
 case $model in
   dnn)

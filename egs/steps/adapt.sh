@@ -49,7 +49,7 @@ adapt() {
         --freq-masks=1 --freq-mask-width=6 --time-masks=4 --time-mask-width=6 \
         --feature-transform="$own/final.feature_transform" \
         --frame-subsampling-factor="$(config_value "$own/forward.conf" frame-subsampling-factor 1)" \
-        "$(normalised_feats "$data" "$own/feats.scp")" "ark:$own/targets" \
+        "$(model_feats "$own" "$data" "$own/feats.scp")" "ark:$own/targets" \
         "$own/final.nnet" "$own/final.nnet"
     done
     cat "$own/text" >>"$1.text"
@@ -66,7 +66,7 @@ parse_options "rounds ignore seed" "$@"
 take_arguments recogniser lexicon data out
 [[ $rounds =~ ^[1-9][0-9]?$ ]] || die "--rounds must be 1 to 99, not '$rounds'"
 require_recogniser "$recogniser"
-! is_lfmmi "$recogniser" || die "$recogniser was trained by LF-MMI, and such a model can't be adapted"
+! has_biphones "$recogniser" || die "$recogniser has LF-MMI's HMMs, and such a model can't be adapted"
 [[ -e $data/feats.scp ]] || die "$data has no feats.scp; make-fbank.sh makes features"
 refuse_data_directory "$out"
 ! is_ctc "$recogniser" || no_more_arguments

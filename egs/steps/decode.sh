@@ -6,10 +6,11 @@
 # Usage: decode.sh [options] MODEL GRAPH DATA OUT
 #   OUT                 gets text, words.ctm, result, errors.txt, the best weights in decode.conf,
 #                       every pair's result in sweep.txt, and the lattices with their words.txt
-#   --scales 'S...'     values of --acoustic-scale (default: 0.1, or 1 for CTC and LF-MMI)
+#   --scales 'S...'     values of --acoustic-scale (default: 0.1, or 1 for CTC and LF-MMI's HMMs)
 #   --penalties 'P...'  values of --word-ins-penalty (default: 0)
 #   --config FILE       another set's decode.conf, in place of both: a test set must choose nothing
 #   --ignore 'WORD...'  words that are not scored
+#   --use-gpu X         for the network: no (the default), yes, optional or wait
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
@@ -18,9 +19,9 @@ source "$steps/jobs.sh"
 # shellcheck source=weights.sh
 source "$steps/weights.sh"
 
-# decode PART MODEL GRAPH DATA CONFIG
+# decode PART MODEL GRAPH DATA CONFIG USE_GPU
 decode() {
-  write_scores "$2" "$4" "$1.list" ark:- |
+  write_scores "$2" "$4" "$1.list" ark:- --use-gpu="$6" --precision="${DOPPIO_PRECISION:-fp32}" |
     decode-words --config="$5" --num-threads="$OMP_NUM_THREADS" --lattices="ark:$1.lattices" \
       --align-lattices --write-words="$1.words" "$3" ark:- ark:/dev/null
 }
@@ -35,12 +36,13 @@ is_far_from_search() {
     END { exit !far }'
 }
 
+use_gpu=no
 declare model graph
-parse_options "scales penalties config ignore" "$@"
+parse_options "scales penalties config ignore use-gpu" "$@"
 take_arguments model graph data out
 no_more_arguments
 refuse_data_directory "$out"
-if is_ctc "$model" || is_lfmmi "$model"; then read_weights 1; else read_weights 0.1; fi
+if is_ctc "$model" || has_biphones "$model"; then read_weights 1; else read_weights 0.1; fi
 
 claim_results search.conf -- "$graph" "$data/text"
 begin_log "$out/decode.log"
@@ -51,7 +53,7 @@ else
 fi >"$out/search.conf"
 score_seconds "$model" "$data" >"$out/frame_shift"
 for ((searches = 1; ; ++searches)); do
-  run_threaded_jobs "$out" "$data/feats.scp" decode "$model" "$graph" "$data" "$out/search.conf"
+  run_threaded_jobs "$out" "$data/feats.scp" decode "$model" "$graph" "$data" "$out/search.conf" "$use_gpu"
   join_parts "$out" lattices "$out/lattices"
   mv "$out/jobs/1.words" "$out/words.txt"
   rm -f "$out"/jobs/*.words

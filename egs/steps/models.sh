@@ -13,6 +13,20 @@ normalised_feats() {
     "ark:- ${log_file:+2>>$(quote "$log_file")} |"
 }
 
+# model_setting MODEL NAME DEFAULT
+# A model without the file final.conf has the defaults.
+model_setting() { config_value "$1/final.conf" "$2" "$3"; }
+
+# model_feats MODEL DATA [SCP]
+# The same as normalised_feats, but the features stay as they are if the model has fixed statistics.
+model_feats() {
+  if [[ $(model_setting "$1" normalisation speaker) == fixed ]]; then
+    echo "scp:${3:-$2/feats.scp}"
+  else
+    normalised_feats "${@:2}"
+  fi
+}
+
 # make_transform FEATURES FIRST LAST OUT
 # Writes a feature transform that joins the frames at the offsets FIRST to LAST, and gives each value
 # zero mean and unit variance. Prints their number.
@@ -93,15 +107,16 @@ require_recogniser() {
 # is_ctc MODEL
 is_ctc() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == ctc ]]; }
 
-# is_lfmmi MODEL
-is_lfmmi() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == phone ]]; }
+# has_biphones MODEL
+# Whether its HMMs are LF-MMI's, which take a frame every 30 ms.
+has_biphones() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == phone ]]; }
 
-# write_scores MODEL DATA SCP WSPECIFIER
+# write_scores MODEL DATA SCP WSPECIFIER [OPTION...]
 # What a search needs for the features that SCP lists: LF-MMI's outputs, CTC's log posteriors, or
 # else those less the log priors.
 write_scores() {
   local options=(--no-softmax=true --class-frame-counts="$1/final.counts")
   ! is_ctc "$1" || options=(--no-softmax=true)
-  ! is_lfmmi "$1" || options=()
-  run_model "$1" --num-threads=0 "${options[@]}" "$(normalised_feats "$2" "$3")" "$4"
+  [[ $(model_setting "$1" scores posteriors) != likelihoods ]] || options=()
+  run_model "$1" --num-threads=0 "${options[@]}" "${@:5}" "$(model_feats "$1" "$2" "$3")" "$4"
 }

@@ -17,6 +17,8 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 # shellcheck source=stages.sh
 source "$steps/stages.sh"
+# shellcheck source=tdnnf.sh
+source "$steps/tdnnf.sh"
 
 default_model=dnn                  # set this one before parse_recipe_options
 corpus_entries=()                  # by which the corpus's folder is known
@@ -33,6 +35,7 @@ penalties='0 2 4'                  # and these costs of a word
 adapt_rounds=0                     # on each speaker of dev and test, unless --adapt says
 unscored=                          # words that are no errors
 head=                              # layers after `layers` that each output has for itself
+normalisation=speaker              # of the network's features, or fixed: by train's mean and variance
 unit=Word                          # what the error rate counts
 # choose_model sets three more: layers, input_options for train-nnet.sh, and train_options.
 
@@ -42,6 +45,8 @@ repeat() {
   for ((i = 1; i < $1; ++i)); do list+=,$2; done
   echo "$list"
 }
+
+is_tdnnf() { [[ $model == tdnnf* ]]; }
 
 # Sets the network's input, layers and training for --model.
 choose_model() {
@@ -63,13 +68,12 @@ choose_model() {
       train_options+=(--learn-rate=0.003 --max-iters=40 --num-streams=8 --freq-masks=1
         --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
       ;;
-    tdnnf | lfmmi)
+    tdnnf | tdnnf-xent)
       input_options=(--context 0 --stride 3)
-      layers='tdnn:512,3*tdnnf:512/96/1/0.1,subsample:3,tdnnf:512/96/0/0.1,6*tdnnf:512/96/1/0.1,bottleneck:192'
-      head=prefinal:512/192
-      train_options+=(--learn-rate=0.002 --max-iters=12 --freq-masks=1 --freq-mask-width=6 --time-masks=1
-        --time-mask-width=8)
-      [[ $model != lfmmi ]] || scales='0.8 1.1 1.5' penalties='0 1 2'
+      layers=auto head=auto normalisation=fixed scales='0.8 1.1 1.5' penalties='0 1 2'
+      train_options+=(--optimizer=muon --learn-rate=0.002 --weight-decay=1 --freq-masks=2
+        --freq-mask-width=9 --time-masks=2 --time-mask-width=15)
+      [[ $model == tdnnf ]] || scales='0.5 0.7 1' train_options+=(--max-iters=20)
       ;;
     ctc)
       input_options=(--context 2 --stride 3)
@@ -89,8 +93,8 @@ print_help() {
                  installed, ./work/RECIPE)
   --stage N      redo stage N and the later ones, even if they are finished
   --fresh        redo everything but the download
-  --model NAME   dnn, lstm, blstm, tdnnf; ctc, a BLSTM without alignments; or lfmmi, a TDNN-F that
-                 is trained by LF-MMI (default: $default_model)
+  --model NAME   dnn, lstm, blstm; ctc, a BLSTM without alignments; tdnnf, a TDNN-F that is trained by
+                 LF-MMI; or tdnnf-xent, by cross-entropy (default: $default_model)
   --adapt N      then adapt the network to each speaker of dev and test, in N rounds; 0 for none
   --noise-dir DIR, --reverb-dir DIR
                  train also on a copy with noise and reverberation from these folders of audio
@@ -99,7 +103,7 @@ print_help() {
   --threads N    for training on the CPU; no more than the free cores (default: all)
   --ranks N      for training, started by \$DOPPIO_MPIRUN (default: mpirun --bind-to none)
   --parallel X   how they work together: sync (the default), bmuf or average
-  --use-gpu X    for training: auto, yes, no, optional or wait
+  --use-gpu X    for training, and for the network in decoding: auto, yes, no, optional or wait
   --precision X  for training: fp32, tf32 or mixed
   --seed N       for the first weights and the order of the data (default: 777)
 
@@ -120,7 +124,7 @@ parse_recipe_options() {
   no_more_arguments
   [[ $stage =~ ^([0-9]|10)?$ ]] || die "--stage must be 0 to 10, not '$stage'"
   [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
-  [[ $model != lfmmi || ${adapt:-0} == 0 ]] || die "--model lfmmi takes no --adapt"
+  ! is_tdnnf || [[ ${adapt:-0} == 0 ]] || die "--model $model takes no --adapt"
   check_ranks "$ranks"
   [[ $seed =~ ^[0-9]{1,9}$ ]] || die "--seed must be a number of up to nine digits, not '$seed'"
   [[ $threads =~ ^([1-9][0-9]{0,3})?$ ]] || die "--threads must be 1 to 9999, not '$threads'"
@@ -195,15 +199,16 @@ make_graph() {
 
 # decode_sets MODEL UNITS GRAPH SCALES PENALTIES UNSCORED
 decode_sets() {
-  local out=recogniser/$1
-  cp "exp/$1"/{final.nnet,final.feature_transform,forward.conf} "$2"/final.* "$3/graph.fst" \
+  local out=recogniser/$1 device=optional
+  [[ $use_gpu != no && -z $cmd ]] || device=no
+  cp "exp/$1"/{final.*,forward.conf} "$2"/final.* "$3/graph.fst" \
     data-fbank/train/fbank.conf "$out"
   compute-cmvn-stats --binary=false scp:data-fbank/train/feats.scp "$out/train.cmvn" 2>"$out/cmvn.log"
-  "$steps/decode.sh" --scales "$4" --penalties "$5" --ignore "$6" \
+  "$steps/decode.sh" --scales "$4" --penalties "$5" --ignore "$6" --use-gpu $device \
     "$out" "$out/graph.fst" data-fbank/dev "$out/dev"
   cp "$out/dev/decode.conf" "$out"
   mark_recogniser "$out"
-  "$steps/decode.sh" --config "$out/decode.conf" --ignore "$6" \
+  "$steps/decode.sh" --config "$out/decode.conf" --ignore "$6" --use-gpu $device \
     "$out" "$out/graph.fst" data-fbank/test "$out/test"
   [[ ! -e $2/test.ali ]] || "$steps/score-frames.sh" "$out" data-fbank/test "$2/test.ali" "$out/test/frames"
 }
@@ -309,6 +314,13 @@ run_recipe() {
   run_stage 3 "features" data-fbank data/{train,dev,test} "${audio[@]}" ${noise_dir:+"$noise_dir"} \
     ${reverb_dir:+"$reverb_dir"} -- make_features "$speeds" "$noise_dir" "$reverb_dir" "${fbank_options[@]}"
 
+  if is_tdnnf; then
+    size_tdnnf
+    estimate_cpu_training
+  fi
+  # With fixed statistics, the network itself must learn to ignore the microphone.
+  [[ $normalisation != fixed ]] || train_options=(--channel-db=8 "${train_options[@]}")
+
   local units=exp/tied targets=ali graph=graph outputs
   if [[ $model == ctc ]]; then
     units=exp/labels targets=labels graph=graph-ctc graph_options=()
@@ -319,10 +331,11 @@ run_recipe() {
     run_lexicon_stage 4 "flat start" exp/mono data-fbank/{train,{dev,test}/text} -- \
       "$steps/flat-start.sh" --seed "$seed" lang data-fbank/train exp/mono "${graph_options[@]}"
     local tying=("$steps/tie-states.sh")
-    if [[ $model == lfmmi ]]; then
-      units=exp/lfmmi-graphs targets=num graph=graph-lfmmi adapt_rounds=0
-      tying=("$steps/make-lfmmi-graphs.sh" --silence-phone "$silence_phone")
-      input_options+=(--lfmmi "$units/den.fst")
+    if is_tdnnf; then
+      units=exp/biphones graph=graph-biphones adapt_rounds=0
+      tying=("$steps/tie-biphones.sh" --silence-phone "$silence_phone")
+      input_options+=(--low-frame-rate)
+      [[ $model != tdnnf ]] || targets=num input_options+=(--lfmmi "$units/den.fst")
     fi
     run_stage 5 "tied states" $units exp/mono/{final.*,lexicon.txt} data-fbank -- \
       "${tying[@]}" --pdfs "$pdfs" exp/mono exp/mono/lexicon.txt data-fbank $units "${graph_options[@]}"
@@ -330,10 +343,11 @@ run_recipe() {
 
   outputs=$(hmm-to-dim --print-args=false $units/final.hmm)
   local last=${head:+$head,}softmax:$outputs supervision=("$units"/{train,dev}."$targets")
-  if [[ $model == lfmmi ]]; then
+  if [[ $model == tdnnf ]]; then
     last=head:output,${head:+$head,}linear:$outputs,head:output-xent,$last
     supervision+=("$units/den.fst")
   fi
+  [[ $normalisation == speaker ]] || input_options+=(--normalisation "$normalisation")
   run_stage 6 "training" "exp/$model" data-fbank/{train,dev} "${supervision[@]}" -- \
     "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" "$layers,$last" \
     data-fbank/train $units/train.$targets data-fbank/dev $units/dev.$targets "exp/$model" \

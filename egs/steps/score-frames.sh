@@ -14,6 +14,6 @@ take_arguments model data ali out
 require_apart "$out" "$ali" "$model"/{final.*,forward.conf} "$data"/{*.scp,*.ark,utt2spk,text}
 mkdir -p "$(dirname "$out")"
 begin_log "$out.log"
-result=$(run_model "$model" "${arguments[@]}" "$(normalised_feats "$data")" ark:- |
+result=$(run_model "$model" "${arguments[@]}" "$(model_feats "$model" "$data")" ark:- |
   compute-frame-accuracy ark:- "ark:$ali")
 echo "$result" >"$out"

@@ -7,7 +7,8 @@
 #   --channel N       of stereo, from 0 (default: the channels are mixed)
 #   --prior-frames N  the training set's mean and variance count as this many frames (default: 300)
 #
-# The files count as one speaker, whose mean and variance are taken from all of them together.
+# Unless the model has fixed statistics, the files count as one speaker, whose mean and variance are
+# taken from all of them together.
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"

@@ -93,7 +93,8 @@ void LfMmi::Evaluate(const Scoring& scoring) {
   const int rows = scoring.input.rows();
   const MatrixView log_totals = log_totals_.view().ColRange(0, scoring.sequences.streams());
   const MatrixView posteriors = posteriors_.view().RowRange(0, rows);
-  const NumeratorBatch numerator{.y = scoring.input,
+  const LfMmiOutputs y{scoring.input, scoring.bias};
+  const NumeratorBatch numerator{.y = y,
                                  .targets = scoring.targets,
                                  .sequences = scoring.sequences,
                                  .costs = denominator_.costs(),
@@ -107,18 +108,23 @@ void LfMmi::Evaluate(const Scoring& scoring) {
   auto& [entering, looping, beta, log_scales, spill] = scratch_;
   device.Run(DenominatorPosteriors{.graph = denominator_.view(),
                                    .leak = setup_.lfmmi.leak,
-                                   .y = scoring.input,
+                                   .y = y,
                                    .sequences = scoring.sequences,
                                    .scratch = {entering, looping, beta, log_scales, spill},
                                    .posteriors = posteriors,
                                    .log_totals = log_totals.Row(1)});
   device.Join();
-  device.Run(DiffLfMmi{.y = scoring.input,
+  // With a bias, the derivative is for an affine layer, which reads its rounded copy alone.
+  const bool spares_floats = !y.bias.empty() && scoring.diff.has_rounded();
+  const MixedView diff =
+      spares_floats ? MixedView::RoundedOnly(scoring.diff.rounded()) : scoring.diff;
+  device.Run(DiffLfMmi{.y = y,
                        .numerator = FrameTargets(rows),
                        .denominator = posteriors,
                        .log_numerators = log_totals.Row(0),
                        .log_denominators = log_totals.Row(1),
-                       .diff = scoring.is_training ? scoring.diff : MixedView(),
+                       .diff_scale = is_fused() ? scoring.scale : 1,
+                       .diff = scoring.is_training ? diff : MixedView(),
                        .sums = scoring.sums});
 }
 

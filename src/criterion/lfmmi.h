@@ -17,6 +17,7 @@ class LfMmi : public Criterion {
 
   explicit LfMmi(const CriterionSetup& setup);
 
+  bool is_fused() const override { return setup_.fuse; }
   Extent extent() const override { return Extent::kChunk; }
   bool makes_frame_targets() const override { return true; }
 

@@ -10,7 +10,6 @@ namespace doppio {
 namespace {
 
 constexpr int kClasses = 2;
-constexpr int kFramesInFirstPdf = 3;  // the network runs on one frame in so many
 
 /// One phone's leaf in the HMMs. A leaf of a shared tree stands for several.
 struct PhoneLeaf {

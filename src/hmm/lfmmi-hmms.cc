@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -105,6 +106,15 @@ std::vector<int> PhoneAlignmentOf(std::span<const int> pdfs, std::span<const Ali
 PhonePdfs PdfsOf(const HmmSet& hmms, int left, int phone) {
   const Neighbours neighbours{left, hmms.edge()};
   return {hmms.PdfOf({phone, 0}, neighbours), hmms.PdfOf({phone, 1}, neighbours)};
+}
+
+std::vector<int> PdfsOfFrames(std::span<const PhoneSegment> segments, const HmmSet& hmms) {
+  std::vector<int> pdfs;
+  for (int left = hmms.edge(); const auto [phone, frames] : segments) {
+    const auto [first, loop] = PdfsOf(hmms, std::exchange(left, phone), phone);
+    for (int t = 0; t < frames; ++t) pdfs.push_back(t < kFramesInFirstPdf ? first : loop);
+  }
+  return pdfs;
 }
 
 }  // namespace doppio

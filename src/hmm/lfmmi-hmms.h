@@ -12,6 +12,9 @@
 
 namespace doppio {
 
+/// Of the features. The network runs on one frame in so many.
+inline constexpr int kFramesInFirstPdf = 3;
+
 /// Without trees, so that phone p has the pdfs 2 p and 2 p + 1. Silence is unmarked.
 HmmSet LfMmiHmmsOf(std::string_view silence, const SymbolTable& spoken_phones);
 /// With or without trees, and ours or Kaldi's.
@@ -46,5 +49,7 @@ struct PhonePdfs {
   int loop;
 };
 PhonePdfs PdfsOf(const HmmSet& hmms, int left, int phone);
+/// The pdf of each frame of the features, as targets for cross-entropy.
+std::vector<int> PdfsOfFrames(std::span<const PhoneSegment> segments, const HmmSet& hmms);
 
 }  // namespace doppio

@@ -8,27 +8,56 @@ using testing::HasSubstr;
 
 class LfMmiRecipeTest : public ToneCorpusTest {
  protected:
-  CommandResult Train() const {
+  CommandResult Train(const std::string& model = "tdnnf") const {
     WriteCorpus(50);
-    return Succeed(SmallRecipe("--model lfmmi",
-                               "layers=tdnn:32,subsample:3,tdnnf:32/16 head= scales=1 pdfs=20; "
-                               "train_options+=(--learn-rate=0.01 --num-streams=4)"));
+    return Succeed(
+        SmallRecipe("--model " + model,
+                    "layers=tdnn:32,subsample:3,tdnnf:32/16 head= scales=1 pdfs=20; "
+                    "train_options+=(--learn-rate=0.01 --num-streams=4 --max-iters=20)"));
   }
 
   /// A command in the work folder, where $feats are train's and $units has LF-MMI's files.
   static std::string InWork(std::string_view command) {
     return fmt::format(R"(cd my\ work && source ../egs/steps/common.sh &&
-        feats=$(normalised_feats data-fbank/train) units=exp/lfmmi-graphs && {})",
+        feats=$(normalised_feats data-fbank/train) units=exp/biphones && {})",
                        command);
   }
 };
 
+TEST_F(LfMmiRecipeTest, CrossEntropyLearnsOnTheSameHmms) {
+  EXPECT_THAT(Train("tdnnf-xent").out, HasSubstr("on test: 0.00% [ 0 / 45,"));
+  EXPECT_EQ(Trim(Succeed(InWork("echo u 0 1 1 1 1 2 3 | ali-retie $units/untied.hmm "
+                                "$units/untied.hmm ark:- ark,t:-"))
+                     .out),
+            "u 0 0 0 1 1 2 2");
+}
+
+TEST_F(LfMmiRecipeTest, ACpuSaysHowLongItWillTakeBeforeItStarts) {
+  WriteCorpus(20);
+  const CommandResult result = Succeed(SmallRecipe(
+      "--model tdnnf --use-gpu no",
+      "layers=auto train_options+=(--max-iters=9000000); run_lexicon_stage() { exit 0; }"));
+  EXPECT_THAT(result.err, testing::ContainsRegex("about [0-9]+ hours on this CPU. --model dnn is"));
+}
+
 TEST_F(LfMmiRecipeTest, LearnsFromAlignmentsAndFromTranscriptsAlone) {
   EXPECT_THAT(Train().out, HasSubstr("on test: 0.00% [ 0 / 45,"));
   WriteFile("new", WavFormat{.rate = kRate}.File(Say("db cad ab bc bc db ab cad", kRate, 99)));
-  EXPECT_EQ(Succeed(R"(egs/steps/transcribe.sh --ctm ctm my\ work/recogniser/lfmmi new)").out,
+  EXPECT_EQ(Succeed(R"(egs/steps/transcribe.sh --ctm ctm my\ work/recogniser/tdnnf new)").out,
             "db cad ab bc bc db ab cad\n");
   EXPECT_GT(ParseNumber<float>(Succeed("awk 'END { printf $3 }' ctm").out), 1.5);
+  // With fixed statistics and a finite context, the start of an utterance scores the same without
+  // its end, and so do its chunks.
+  EXPECT_EQ(
+      Succeed(
+          InWork(R"sh(model=recogniser/tdnnf && head -n 1 data-fbank/test/feats.scp >whole.scp &&
+      sed 's/$/[0:59]/' whole.scp >start.scp && for run in whole start 'whole --chunk-size=9'; do
+        read -r list option <<<"$run"
+        write_scores $model data-fbank/test $list.scp ark,t:- $option | sed -n 2,16p |
+          awk '{ for (i = 1; i <= NF; ++i) sum += $i * $i } END { printf "%.4g\n", sum }'
+      done | uniq -c | awk '{ print $1, ($2 > 0) }')sh"))
+          .out,
+      "3 1\n");
 
   EXPECT_THAT(Succeed(InWork(R"sh(hmm=$units/untied.hmm text=ark:data-fbank/train/text &&
       make-denominator --lexicon=lang/lexicon.txt $hmm $text flat.fst &&
@@ -56,7 +85,7 @@ TEST_F(LfMmiRecipeTest, LearnsFromAlignmentsAndFromTranscriptsAlone) {
   const std::string train =
       R"(nnet-train --objective-function='output=lfmmi,output-xent=0.1*xent' --use-gpu=no \
       --denominator=$units/den.fst --num-streams=20 --max-iters=2 )";
-  const std::string files = R"( "$feats" ark:$units/train.num exp/lfmmi/init.nnet )";
+  const std::string files = R"( "$feats" ark:$units/train.num exp/tdnnf/init.nnet )";
   Succeed(InWork(train + "--num-threads=1" + files + "one && " + train +
                  "--num-threads=3 --checkpoint-dir=saved" + files + "three && cmp one three"));
   EXPECT_THAT(Failure(InWork(

@@ -34,7 +34,7 @@ class LibriSpeechTest : public SandboxTest {
     WriteFile("mirror/11/librispeech-lexicon.txt", "ab\tA B\ncad\tC A D\ndb  D B\nbc  B C\n");
     Succeed(
         R"(cp -r "$SOURCE/egs" . && sed -i '$i layers=tdnn:32,subsample:3,tdnnf:32/16 head= speeds=1
-        $i train_options+=(--warmup-steps=5 --learn-rate=0.01 --num-streams=4)' egs/mini-librispeech/run.sh &&
+        $i train_options+=(--warmup-steps=5 --learn-rate=0.01 --num-streams=4 --max-iters=20)' egs/mini-librispeech/run.sh &&
         cd mirror/11 && for name in 3-gram 3-gram.pruned.3e-7; do
           make-grammar --kind=loop librispeech-lexicon.txt - | gzip >$name.arpa.gz; done)");
   }

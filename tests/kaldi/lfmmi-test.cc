@@ -23,7 +23,7 @@ class KaldiLfMmiTest : public KaldiTest {
     float total = 0;
     device.Run(DenominatorPosteriors{.graph = denominator.view(),
                                      .leak = leak,
-                                     .y = y,
+                                     .y = {y},
                                      .posteriors = posteriors,
                                      .log_totals = {&total, 1}});
     return total;

@@ -268,7 +268,7 @@ TEST_P(LfMmiTest, LargeDenominatorsAgreeWithPlainSumsAndRepeat) {
     const auto run = [&] {
       const DenominatorPosteriors op{denominator.view(),
                                      kLeak,
-                                     Put(y),
+                                     {Put(y)},
                                      {device_pieces},
                                      {Blank(rows, count), Blank(rows, count), Blank(rows, count),
                                       Blank(rows, 2), Blank(2 * streams, 2 * count)},

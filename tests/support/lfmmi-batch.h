@@ -58,7 +58,8 @@ inline std::vector<LfMmiResult> RunLfMmi(Device& device, Criterion& criterion,
                       .sequences = {device_pieces},
                       .diff = diff.view(),
                       .sums = sums,
-                      .is_training = true});
+                      .is_training = true,
+                      .scale = 1});
 
   const BatchTargets derived = criterion.FrameTargets(rows);
   entries.resize(derived.entries.size());

@@ -14,6 +14,6 @@ void NumeratorPosteriors::RunCpu() const {
               [](const NumeratorPosteriors& op, int r) { op.Element(0, r); });
 }
 
-void DiffLfMmi::RunCpu() const { ForEachRow(y, *this); }
+void DiffLfMmi::RunCpu() const { ForEachRow(denominator, *this); }
 
 }  // namespace doppio

@@ -2,6 +2,8 @@
 // own blocks, and a block runs all frames of one or two streams with its states in shared memory.
 // The arcs come from L2 in every frame, which is the limit; two streams share that cost. A second
 // kernel multiplies the directions' results.
+#include <array>
+
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/denominator.h"
 
@@ -39,7 +41,7 @@ struct alignas(kStreams * sizeof(float)) Floats {
   /// Over each group of so many neighbouring threads.
   __device__ Floats SumOfLanes(int lanes) const {
     Floats sum = *this;
-    for (int away = lanes / 2; away > 0; away /= 2)
+    for (int away = lanes >> 1; away > 0; away >>= 1)
       sum = sum + From([&](int i) { return __shfl_xor_sync(kWholeWarp, sum.of[i], away); });
     return sum;
   }
@@ -47,19 +49,18 @@ struct alignas(kStreams * sizeof(float)) Floats {
 
 /// One direction of a block's streams. If it `kSpills`, only the first `room` of the states' values
 /// and sums are in shared memory.
-template <int kStreams, bool kSpills>
+template <int kStreams, bool kSpills, bool kIsBackward>
 class Sweep {
  public:
   using T = Floats<kStreams>;
 
   __device__ Sweep(const DenominatorPosteriors& op, T* shared, int room)
       : op_(op),
-        is_backward_(blockIdx.x % 2 == 1),
         first_stream_(blockIdx.x / 2 * kStreams),
         states_(static_cast<int>(op.graph.states.size())),
         room_(room),
-        likelihoods_(shared),
-        near_(shared + op.y.cols()),
+        near_(shared),
+        likelihoods_(shared + room),
         far_(reinterpret_cast<T*>(&op.scratch.spill(blockIdx.x, 0))) {
 #pragma unroll
     for (int i = 0; i < kStreams; ++i) {
@@ -73,14 +74,14 @@ class Sweep {
     __shared__ T totals[kWarps];
     for (int s = threadIdx.x; s < states_; s += kMostThreads) {
       Value(s) = T{} + op_.graph.states[s].initial;
-      Sum(s) = T{} + (is_backward_ ? 1 : 0);
+      Sum(s) = T{} + (kIsBackward ? 1 : 0);
     }
     __syncthreads();
     DenominatorFrame<T> frame{T{} + 1, likelihoods_, op_.leak};
     double log_scale = 0;  // thread i keeps that of stream i
     for (int n = 0; n < steps_; ++n) {
       LoadLikelihoods(n);
-      if (!is_backward_ || n > 0) AddProduct(is_backward_ ? op_.graph.arcs_out : op_.graph.arcs_in);
+      if (!kIsBackward || n > 0) AddProduct(kIsBackward ? op_.graph.arcs_out : op_.graph.arcs_in);
       __syncthreads();
       totals[threadIdx.x / kWarpSize] = Step(frame, n).SumOfLanes(kWarpSize);
       __syncthreads();
@@ -89,12 +90,12 @@ class Sweep {
 #pragma unroll
       for (int i = 0; i < kStreams; ++i) {
         if (threadIdx.x != i || n >= lengths_[i]) continue;
-        op_.scratch.log_scales(RowOf(n, i), is_backward_) = static_cast<float>(log_scale);
+        op_.scratch.log_scales(RowOf(n, i), kIsBackward) = static_cast<float>(log_scale);
         log_scale += logf(total.of[i]);
       }
     }
     const int stream = first_stream_ + threadIdx.x;
-    if (!is_backward_ && threadIdx.x < kStreams && stream < op_.sequences.streams())
+    if (!kIsBackward && threadIdx.x < kStreams && stream < op_.sequences.streams())
       op_.log_totals[stream] = static_cast<float>(log_scale + log1pf(op_.leak));
   }
 
@@ -104,40 +105,64 @@ class Sweep {
   __device__ T& Sum(int state) const { return At(states_ + state); }
   /// Of the n-th step of a stream that has one.
   __device__ int RowOf(int n, int i) const {
-    return (is_backward_ ? lengths_[i] - 1 - n : n) * op_.sequences.streams() + first_stream_ + i;
+    return (kIsBackward ? lengths_[i] - 1 - n : n) * op_.sequences.streams() + first_stream_ + i;
+  }
+
+  template <typename Value>
+  using Rows = std::array<Value*, kStreams>;
+  /// A stream that has ended gets the first row.
+  template <typename Value>
+  __device__ Rows<Value> RowsOf(BasicMatrixView<Value> matrix, int n) const {
+    Rows<Value> rows;
+#pragma unroll
+    for (int i = 0; i < kStreams; ++i) rows[i] = &matrix(n < lengths_[i] ? RowOf(n, i) : 0, 0);
+    return rows;
   }
 
   __device__ void LoadLikelihoods(int n) const {
-#pragma unroll 4
+    constexpr int kFloatsInLine = 32;
+    const Rows<const float> rows = RowsOf(op_.y.products, n);
+#pragma unroll 1
     for (int pdf = threadIdx.x; pdf < op_.y.cols(); pdf += kMostThreads) {
-      likelihoods_[pdf] = T::From([&](int i) {
-        if (n + 1 < lengths_[i])
-          asm volatile("prefetch.global.L2 [%0];" ::"l"(&op_.y(RowOf(n + 1, i), pdf)));
-        return LikelihoodOf(n < lengths_[i] ? __ldcg(&op_.y(RowOf(n, i), pdf)) : 0);
-      });
+      const float bias = op_.y.Bias(pdf);
+      likelihoods_[pdf] =
+          T::From([&](int i) { return LikelihoodOf(__ldcg(rows[i] + pdf) + bias); });
     }
+    if (threadIdx.x * kFloatsInLine >= op_.y.cols()) return;
+    for (const float* row : RowsOf(op_.y.products, n + 1))
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(row + threadIdx.x * kFloatsInLine));
   }
 
-  // The entries go past L1, which then keeps the states and the slices.
+  /// One lane's entries times their columns' values. They go past L1, which then keeps the states
+  /// and the slices. With the depth known, all loads leave together.
+  template <int kMostDepth>
+  __device__ T Gather(const SparseEntry* entries, int depth) const {
+    if constexpr (kMostDepth > 1) {
+      if (depth < kMostDepth) return Gather<kMostDepth - 1>(entries, depth);
+    }
+    int2 loaded[kMostDepth];
+#pragma unroll
+    for (int k = 0; k < kMostDepth; ++k)
+      loaded[k] = __ldcg(reinterpret_cast<const int2*>(entries + k * kSliceLanes));
+    T sum = Value(loaded[0].x) * __int_as_float(loaded[0].y);
+#pragma unroll
+    for (int k = 1; k < kMostDepth; ++k)
+      sum = sum + Value(loaded[k].x) * __int_as_float(loaded[k].y);
+    return sum;
+  }
+
   __device__ void AddProduct(const SlicedMatrixView& arcs) const {
     const int lane = threadIdx.x % kWarpSize;
-    for (int i = threadIdx.x / kWarpSize; i < std::ssize(arcs.slices); i += kWarps) {
-      const Slice slice = arcs.slices[i];
-      const int row = arcs.rows[i * kSliceLanes + lane];
-      const auto* entries = reinterpret_cast<const int2*>(&arcs.entries[slice.first + lane]);
-      T sum{};
-      for (int left = slice.depth; left > 0; left -= kUsualSliceDepth) {
-        int2 loaded[kUsualSliceDepth];
-#pragma unroll
-        for (int k = 0; k < kUsualSliceDepth; ++k) {
-          if (k < left) loaded[k] = __ldcg(entries + k * kSliceLanes);
-        }
-#pragma unroll
-        for (int k = 0; k < kUsualSliceDepth; ++k) {
-          if (k < left) sum = sum + Value(loaded[k].x) * __int_as_float(loaded[k].y);
-        }
-        entries += kUsualSliceDepth * kSliceLanes;
-      }
+    const int lanes = static_cast<int>(arcs.rows.size());
+#pragma unroll 1
+    for (int i = threadIdx.x; i < lanes; i += kMostThreads) {
+      const Slice slice = arcs.slices[i / kSliceLanes];
+      const int row = arcs.rows[i];
+      const SparseEntry* entries = &arcs.entries[slice.first + lane];
+      T sum = Gather<kUsualSliceDepth>(entries, slice.depth);
+#pragma unroll 1
+      for (int k = kUsualSliceDepth; k < slice.depth; k += kUsualSliceDepth)
+        sum = sum + Gather<kUsualSliceDepth>(entries + k * kSliceLanes, slice.depth - k);
       sum = sum.SumOfLanes(slice.lanes_per_row);
       if (row >= 0 && (lane & (slice.lanes_per_row - 1)) == 0) Sum(row) = Sum(row) + sum;
     }
@@ -145,25 +170,26 @@ class Sweep {
 
   /// Returns this thread's part of the frame's total.
   __device__ T Step(const DenominatorFrame<T>& frame, int n) const {
-    const DenominatorScratch& scratch = op_.scratch;
+    const Rows<float> first = RowsOf(kIsBackward ? op_.scratch.beta : op_.scratch.entering, n);
+    const Rows<float> second = RowsOf(op_.scratch.looping, n);
     T total{};
+#pragma unroll 1
     for (int s = threadIdx.x; s < states_; s += kMostThreads) {
-      const auto store = [&](const MatrixView& matrix, T values) {
+      const auto store = [&](const Rows<float>& rows, T values) {
 #pragma unroll
         for (int i = 0; i < kStreams; ++i) {
-          if (n < lengths_[i]) __stcs(&matrix(RowOf(n, i), s), values.of[i]);
+          if (n < lengths_[i]) __stcs(rows[i] + s, values.of[i]);
         }
       };
       const DenominatorState state = op_.graph.states[s];
-      T value = Value(s), sum = Sum(s), first, second;
-      if (is_backward_) {
-        state.StepBackward(frame, value, sum, first, total);
-        store(scratch.beta, first);
+      T value = Value(s), sum = Sum(s), result, looping;
+      if constexpr (kIsBackward) {
+        state.StepBackward(frame, value, sum, result, total);
       } else {
-        state.StepForward(frame, value, sum, first, second, total);
-        store(scratch.entering, first);
-        store(scratch.looping, second);
+        state.StepForward(frame, value, sum, result, looping, total);
+        store(second, looping);
       }
+      store(first, result);
       Value(s) = value;
       Sum(s) = sum;
     }
@@ -171,12 +197,11 @@ class Sweep {
   }
 
   const DenominatorPosteriors& op_;
-  bool is_backward_;
   int first_stream_;
   int states_;
   int room_;
-  T* likelihoods_;
   T* near_;
+  T* likelihoods_;
   T* far_;
   int lengths_[kStreams];
   int steps_ = 0;
@@ -189,7 +214,9 @@ __global__ void __launch_bounds__(kMostThreads, 1)
   const Stamper stamper(stamps);
   extern __shared__ float2 shared[];
   WaitForLastKernel();
-  Sweep<kStreams, kSpills>(op, reinterpret_cast<Floats<kStreams>*>(shared), room).Run();
+  auto* memory = reinterpret_cast<Floats<kStreams>*>(shared);
+  if (blockIdx.x % 2 == 0) return Sweep<kStreams, kSpills, false>(op, memory, room).Run();
+  Sweep<kStreams, kSpills, true>(op, memory, room).Run();
 }
 
 constexpr int kRowThreads = 256;

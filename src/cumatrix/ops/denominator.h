@@ -25,6 +25,17 @@ DOPPIO_HOST_DEVICE inline float LikelihoodOf(float output) {
   return Exp(Within(output, kLargestLfMmiOutput));
 }
 
+/// The network's outputs. Adding their bias here saves a pass over them.
+struct LfMmiOutputs {
+  ConstMatrixView products;
+  ConstVectorView bias;  // may be empty
+
+  DOPPIO_HOST_DEVICE int rows() const { return products.rows(); }
+  DOPPIO_HOST_DEVICE int cols() const { return products.cols(); }
+  DOPPIO_HOST_DEVICE float Bias(int pdf) const { return bias.empty() ? 0 : bias[pdf]; }
+  DOPPIO_HOST_DEVICE float operator()(int r, int pdf) const { return products(r, pdf) + Bias(pdf); }
+};
+
 /// What a frame's steps read. T holds a float for each of the streams that run together.
 template <typename T>
 struct DenominatorFrame {
@@ -84,7 +95,7 @@ struct DenominatorScratch {
 struct DenominatorPosteriors {
   DenominatorView graph;
   float leak;
-  ConstMatrixView y;  // the network's outputs
+  LfMmiOutputs y;
   Sequences sequences;
   DenominatorScratch scratch;
   MatrixView posteriors;        // as y; padding is not written
@@ -99,7 +110,7 @@ struct DenominatorPosteriors {
   OpCost Cost() const {
     const int64_t cells = y.rows() * std::ssize(graph.states);
     return {.flops = 4 * y.rows() * std::ssize(graph.arcs_in.entries) + 22 * cells,
-            .bytes = 3 * y.bytes() + int64_t{6 * sizeof(float)} * cells};
+            .bytes = 3 * posteriors.bytes() + int64_t{6 * sizeof(float)} * cells};
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

@@ -50,7 +50,7 @@ struct PdfCosts {
 
 /// What the numerator's ops share.
 struct NumeratorBatch {
-  ConstMatrixView y;  // the network's outputs
+  LfMmiOutputs y;
   BatchTargets targets;
   Sequences sequences;
   std::span<const PdfCosts> costs;
@@ -58,8 +58,8 @@ struct NumeratorBatch {
   MatrixView beta;   // rows x phones: after this frame
 
   void CheckBatch() const {
-    RequireOnePerRow("targets", targets.frames.size(), "y", y);
-    RequireOnePerColumn("costs", costs.size(), "y", y);
+    RequireOnePerRow("targets", targets.frames.size(), "y", y.products);
+    RequireOnePerColumn("costs", costs.size(), "y", y.products);
     Require(alpha.rows() == y.rows() && beta.rows() == y.rows() && alpha.cols() == 2 * beta.cols(),
             "alpha is {} x {} and beta {} x {}, for {} rows", alpha.rows(), alpha.cols(),
             beta.rows(), beta.cols(), y.rows());
@@ -157,7 +157,7 @@ struct NumeratorPosteriors : NumeratorBatch {
   std::string_view name() const { return "NumeratorPosteriors"; }
   void Check() const {
     CheckBatch();
-    RequireOnePerRow("frames_out", frames_out.size(), "y", y);
+    RequireOnePerRow("frames_out", frames_out.size(), "y", y.products);
     Require(std::ssize(entries_out) >= alpha.size(), "entries_out has too little room");
   }
   OpCost Cost() const { return {.flops = 8 * alpha.size(), .bytes = alpha.bytes() + beta.bytes()}; }
@@ -198,34 +198,42 @@ struct NumeratorPosteriors : NumeratorBatch {
 struct DiffLfMmi {
   static constexpr float kPenalty = 0.01F;  // times the squared excess
 
-  ConstMatrixView y;
+  LfMmiOutputs y;
   BatchTargets numerator;
   MatrixView denominator;                 // its posteriors, which are used up
   std::span<const float> log_numerators;  // these two of each stream
   std::span<const float> log_denominators;
-  MixedView diff;
+  float diff_scale;
+  MixedView diff;  // may be y; one that has no floats gets its rounded copy alone
   std::span<LossSums> sums;
 
   std::string_view name() const { return "DiffLfMmi"; }
   void Check() const {
-    CheckLoss(y, numerator, diff, sums);
+    CheckLoss(y.products, numerator, diff, sums);
     RequireSameShape("y", y, "denominator", denominator);
   }
   OpCost Cost() const {
-    return {.flops = 6 * y.size(), .bytes = 2 * y.bytes() + diff.stored_bytes()};
+    return {.flops = 6 * denominator.size(),
+            .bytes = 2 * denominator.bytes() +
+                     (diff.has_floats() ? diff.stored_bytes() : diff.rounded().bytes())};
   }
 
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
     const float weight = numerator.frames[r].weight;
-    if (weight == 0) return team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, 0); });
+    const auto store = [&](const auto& value) {
+      if (diff.has_floats())
+        return team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, value(c)); });
+      team.ForEach(diff.cols(), [&](int c) { diff.rounded()(r, c).bits = ToBf16(value(c)).bits; });
+    };
+    if (weight == 0) return store([](int /*c*/) { return 0.0F; });
     const std::span<const PosteriorEntry> entries = numerator.Entries(r);
     team.ForEach(static_cast<int>(entries.size()),
                  [&](int i) { denominator(r, entries[i].id) -= entries[i].weight; });
     const auto excess = [&](int c) { return y(r, c) - Within(y(r, c), kLargestLfMmiOutput); };
     float loss = kPenalty * team.Sum(y.cols(), [&](int c) { return excess(c) * excess(c); });
-    team.ForEach(diff.cols(), [&](int c) {
-      diff.Store(r, c, weight * (denominator(r, c) + 2 * kPenalty * excess(c)));
+    store([&](int c) {
+      return diff_scale * weight * (denominator(r, c) + 2 * kPenalty * excess(c));
     });
     if (r < std::ssize(log_numerators)) loss += log_denominators[r] - log_numerators[r];
     team.Once([&] {

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# The recipes' TDNN-F, whose size follows the hours of data. recipe.sh sources this.
+
+declare model use_gpu layers head train_options
+
+# Prints the frames of train, with its copies.
+training_frames() { awk '{ sum += $2 } END { printf "%.0f\n", sum }' data-fbank/train/utt2num_frames; }
+
+# Settles `layers` and `head` where they are `auto`. The options that it adds come first, so that a
+# recipe's own replace them.
+size_tdnnf() {
+  local hours width bottleneck late_layers streams iterations
+  hours=$(($(training_frames) / 360000))
+  if ((hours < 6)); then
+    width=512 bottleneck=96 late_layers=6 streams=32 iterations=60
+  elif ((hours < 60)); then
+    width=768 bottleneck=96 late_layers=8 streams=128 iterations=100
+  elif ((hours < 600)); then
+    width=1024 bottleneck=128 late_layers=10 streams=128 iterations=40
+  else
+    width=1536 bottleneck=160 late_layers=12 streams=128 iterations=15
+  fi
+  local layer=tdnnf:$width/$bottleneck
+  [[ $layers != auto ]] ||
+    layers="tdnn:$width,3*$layer/1/0.1,subsample:3,$layer/0/0.1,$late_layers*$layer/1/0.1,bottleneck:192"
+  [[ $head != auto ]] || head=prefinal:$width/192
+  train_options=(--num-streams="$streams" --max-iters="$iterations" "${train_options[@]}")
+}
+
+# Without a GPU, says how long training will take. It times one step, with a guess at the outputs.
+estimate_cpu_training() {
+  [[ ! -e exp/$model/final.nnet && $use_gpu != @(yes|wait) ]] || return 0
+  [[ $use_gpu == no ]] || ! cuda-gpu-available 2>/dev/null || return 0
+  local network iterations speed last=${head:+$head,}softmax:1500
+  network="net:$(feat-to-dim --quiet scp:data-fbank/train/feats.scp -),$layers,head:output,$last"
+  [[ $model != tdnnf ]] || network+=",head:output-xent,$last"
+  iterations=$(config_value <(printf '%s\n' "${train_options[@]}") max-iters 1)
+  speed=$(DOPPIO_USE_GPU='' nnet-bench --quiet --device=cpu --num-threads="${OMP_NUM_THREADS:-$(nproc)}" \
+    ${precision:+"--precision=$precision"} --batch=16 --steps=50 --json=/dev/fd/3 "$network" 3>&1 >/dev/null |
+    sed 's/.*"frames_per_s":\([^,]*\).*/\1/')
+  # That speed counts outputs, of which there is one for three frames.
+  awk -v outputs=$(($(training_frames) * iterations / 3)) -v speed="$speed" 'BEGIN {
+    minutes = outputs / speed / 60
+    if (minutes < 2) exit
+    time = minutes < 120 ? sprintf("%.0f minutes", minutes) : sprintf("%.0f hours", minutes / 60)
+    print "  Training will take about " time " on this CPU. --model dnn is far quicker, but makes more errors."
+  }' >&2
+}
