@@ -78,6 +78,30 @@ TEST_P(TrainingMethodsTest, FastPathsFollowThePlainOneOnTheCpu) {
   }
 }
 
+TEST_P(TrainingMethodsTest, LfMmiUnderMuonFollowsThePlainPathRepeatsAndResumes) {
+  WriteLabels();
+  Succeed(
+      "hmm-init --lfmmi lexicon hmm && make-denominator --lexicon=lexicon hmm ark:text den && "
+      "make-numerators --lexicon=lexicon hmm ark:text ark:num");
+  Initialize("tanh:64,tanh:64,head:output,linear:42,head:output-xent,softmax:42");
+  const std::string flags =
+      "--objective-function='output=0.5*lfmmi-flat-start,output-xent=0.1*xent' --denominator=den "
+      "--optimizer=muon --adam-epsilon=1 --num-streams=3 --channel-db=3 --freq-warp=1 "
+      "--max-iters=3 ";
+  Train(flags + "--use-gpu=no --precision=fp32 --fuse=false", "plain", "ark:num");
+  EXPECT_THAT(Train(flags + "--precision=fp32", "fused", "ark:num"),
+              AllOf(HasSubstr("\nDenominatorPosteriors "), HasSubstr("\nStackedProducts "),
+                    HasSubstr("\nDistortSpectrum ")));
+  EXPECT_LT(ErrorOf("fused", "plain"), 5e-3);
+  if (!HasMixed()) return;
+  Train(flags + "--precision=mixed", "mixed", "ark:num");
+  EXPECT_LT(ErrorOf("mixed", "plain"), 0.3);  // Muon raises the directions that are mere rounding
+  Train(flags + "--precision=mixed --checkpoint-dir=saved --max-iters=1", "again", "ark:num");
+  EXPECT_THAT(Train(flags + "--precision=mixed --checkpoint-dir=saved", "again", "ark:num"),
+              HasSubstr("Resuming"));
+  EXPECT_TRUE(ReadFile("again") == ReadFile("mixed"));
+}
+
 TEST_P(TrainingMethodsTest, AClipThatIsNeverReachedChangesNothing) {
   Succeed(R"(nnet-initialize net:1,embed:9/6,tanh:7,softmax:5 init &&
              printf 'u [\n1\n8\n1\n3 ]\n' >ids && echo u 0 4 2 1 >ali)");
@@ -173,6 +197,7 @@ TEST_P(TrainingMethodsTest, RefusesWhatItWouldIgnoreOrGetWrong) {
       {"--average-last=2", "train.ali", "the 1 iteration(s)"},
       {"--label-smoothing=1", "train.ali", "must be in [0, 1)"},
       {"--time-mask-width=3", "train.ali", "needs --time-masks"},
+      {"--channel-db=-1", "train.ali", "from 0 to 100"},
       {"--frame-subsampling-factor=101", "train.ali", "from 1 to 100"},
       {ctc, "train.ali", "Is this an alignment?"},
       {ctc, "train.post", "no posteriors"},

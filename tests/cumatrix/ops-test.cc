@@ -8,7 +8,6 @@
 #include "cumatrix/ops/dropout.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/randomize.h"
-#include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/splice.h"
 #include "cumatrix/ops/sums.h"
 #include "cumatrix/ops/update.h"
@@ -410,38 +409,6 @@ TEST_P(OpsTest, LayerNormOfRowsThatAreFarFromZero) {
     device().Run(LayerNorm{Put(x), PutRow(gain), PutRow(bias), 0.01F, moments, y});
     EXPECT_THAT(Get(y), MatrixNear(expected, 10 * kTolerance));  // the mean is a float near 30
   }
-}
-
-TEST_P(OpsTest, SpecAugmentHidesWholeBandsAndStretchesBehindTheMean) {
-  constexpr int kUtterances = 200;
-  constexpr int kRows = 50;
-  constexpr int kCols = 23;
-  const Matrix x = RandomMatrix(kUtterances * kRows, kCols, 1);
-  std::mt19937_64 keys(1);
-  std::vector<UtteranceRows> places(kUtterances);
-  for (int u = 0; u < kUtterances; ++u) places[u] = {u * kRows, kRows, keys()};
-  const CuArray<UtteranceRows> utterances(device(), places);
-  const auto hidden_share = [&](const Masks& masks) {
-    const MatrixView masked = Put(x);
-    device().Run(SpecAugment{utterances, masks, masked});
-    const Matrix y = Get(masked);
-    double hidden = 0;
-    for (int r = 0; r < x.rows(); ++r) {
-      const int first = r / kRows * kRows;
-      for (int c = 0; c < kCols; ++c) {
-        const bool at_edge = masks.freq_masks > 0 ? y(first, c) != x(first, c) : y(r, 0) != x(r, 0);
-        EXPECT_EQ(y(r, c) != x(r, c), at_edge);
-        if (!at_edge) continue;
-        ++hidden;
-        EXPECT_NEAR(y(r, c), Sum(kRows, [&](int t) { return x(first + t, c); }) / kRows,
-                    kTolerance);
-      }
-    }
-    return hidden / x.values().size();
-  };
-  // Three standard errors.
-  EXPECT_NEAR(hidden_share({.freq_masks = 1, .freq_width = 6}), 3.0 / kCols, 0.02);
-  EXPECT_NEAR(hidden_share({.time_masks = 1.5, .time_width = 8}), 0.015 * 4, 0.013);
 }
 
 TEST_P(OpsTest, L1StopsAWeightAtZero) {
