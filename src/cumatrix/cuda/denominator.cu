@@ -1,7 +1,7 @@
 // The denominator's forward-backward. The directions don't depend on each other, so each has its
 // own blocks, and a block runs all frames of one or two streams with its states in shared memory.
-// The arcs come from L2 in every frame, which is the limit; two streams share that cost. A second
-// kernel multiplies the directions' results.
+// The arcs come from L2 in every frame, and two streams share that cost. The limit is the bandwidth
+// of shared memory and L1. A second kernel multiplies the directions' results.
 #include <array>
 
 #include "cumatrix/cuda/loops.cuh"
@@ -12,6 +12,11 @@ namespace {
 
 constexpr int kWarps = kMostThreads / kWarpSize;
 static_assert(kSliceLanes == kWarpSize);
+
+/// The caches drop it first. Without a clobber, later loads need not wait for it.
+__device__ void StoreForLater(float* place, float value) {
+  asm volatile("st.global.cs.f32 [%0], %1;" ::"l"(place), "f"(value));
+}
 
 /// A float for each of a block's streams.
 template <int kStreams>
@@ -52,6 +57,7 @@ struct alignas(kStreams * sizeof(float)) Floats {
 template <int kStreams, bool kSpills, bool kIsBackward>
 class Sweep {
  public:
+  static_assert(kStreams <= 2);
   using T = Floats<kStreams>;
 
   __device__ Sweep(const DenominatorPosteriors& op, T* shared, int room)
@@ -64,38 +70,39 @@ class Sweep {
         far_(reinterpret_cast<T*>(&op.scratch.spill(blockIdx.x, 0))) {
 #pragma unroll
     for (int i = 0; i < kStreams; ++i) {
-      const int stream = first_stream_ + i;
-      lengths_[i] = stream < op.sequences.streams() ? op.sequences.Length(stream, op.y.rows()) : 0;
+      lengths_[i] = LengthOf(i);
       steps_ = max(steps_, lengths_[i]);
     }
   }
 
   __device__ void Run() const {
     __shared__ T totals[kWarps];
-    for (int s = threadIdx.x; s < states_; s += kMostThreads) {
+#pragma unroll 1
+    for (int s = thread_; s < states_; s += kMostThreads) {
       Value(s) = T{} + op_.graph.states[s].initial;
       Sum(s) = T{} + (kIsBackward ? 1 : 0);
     }
     __syncthreads();
     DenominatorFrame<T> frame{T{} + 1, likelihoods_, op_.leak};
-    double log_scale = 0;  // thread i keeps that of stream i
+    // Thread i keeps the scale of stream i.
+    const int own_length = thread_ < kStreams ? LengthOf(thread_) : 0;
+    double log_scale = 0;
     for (int n = 0; n < steps_; ++n) {
       LoadLikelihoods(n);
       if (!kIsBackward || n > 0) AddProduct(kIsBackward ? op_.graph.arcs_out : op_.graph.arcs_in);
       __syncthreads();
-      totals[threadIdx.x / kWarpSize] = Step(frame, n).SumOfLanes(kWarpSize);
+      const T of_warp = Step(frame, n).SumOfLanes(kWarpSize);
+      if (thread_ % kWarpSize == 0) totals[thread_ / kWarpSize] = of_warp;
       __syncthreads();
-      const T total = totals[threadIdx.x % kWarpSize].SumOfLanes(kWarpSize);
-      frame.scale = T::From([&](int i) { return 1 / total.of[i]; });
-#pragma unroll
-      for (int i = 0; i < kStreams; ++i) {
-        if (threadIdx.x != i || n >= lengths_[i]) continue;
-        op_.scratch.log_scales(RowOf(n, i), kIsBackward) = static_cast<float>(log_scale);
-        log_scale += logf(total.of[i]);
-      }
+      const T total = totals[thread_ % kWarpSize].SumOfLanes(kWarpSize);
+      frame.scale = T::From([&](int i) { return Quotient(1, total.of[i]); });
+      if (n >= own_length) continue;
+      op_.scratch.log_scales(RowOf(n, thread_, own_length), kIsBackward) =
+          static_cast<float>(log_scale);
+      log_scale += logf(thread_ == 0 ? total.of[0] : total.of[kStreams - 1]);
     }
-    const int stream = first_stream_ + threadIdx.x;
-    if (!kIsBackward && threadIdx.x < kStreams && stream < op_.sequences.streams())
+    const int stream = first_stream_ + thread_;
+    if (!kIsBackward && thread_ < kStreams && stream < op_.sequences.streams())
       op_.log_totals[stream] = static_cast<float>(log_scale + log1pf(op_.leak));
   }
 
@@ -103,34 +110,48 @@ class Sweep {
   __device__ T& At(int i) const { return !kSpills || i < room_ ? near_[i] : far_[i]; }
   __device__ T& Value(int state) const { return At(state); }
   __device__ T& Sum(int state) const { return At(states_ + state); }
-  /// Of the n-th step of a stream that has one.
-  __device__ int RowOf(int n, int i) const {
-    return (kIsBackward ? lengths_[i] - 1 - n : n) * op_.sequences.streams() + first_stream_ + i;
+  __device__ int LengthOf(int i) const {
+    const int stream = first_stream_ + i;
+    return stream < op_.sequences.streams() ? op_.sequences.Length(stream, op_.y.rows()) : 0;
+  }
+  /// Of stream i's n-th step.
+  __device__ int RowOf(int n, int i, int length) const {
+    return (kIsBackward ? length - 1 - n : n) * op_.sequences.streams() + first_stream_ + i;
   }
 
-  template <typename Value>
-  using Rows = std::array<Value*, kStreams>;
+  template <typename Element>
+  using Rows = std::array<Element*, kStreams>;
   /// A stream that has ended gets the first row.
-  template <typename Value>
-  __device__ Rows<Value> RowsOf(BasicMatrixView<Value> matrix, int n) const {
-    Rows<Value> rows;
+  template <typename Element>
+  __device__ Rows<Element> RowsOf(BasicMatrixView<Element> matrix, int n) const {
+    Rows<Element> rows;
 #pragma unroll
-    for (int i = 0; i < kStreams; ++i) rows[i] = &matrix(n < lengths_[i] ? RowOf(n, i) : 0, 0);
+    for (int i = 0; i < kStreams; ++i)
+      rows[i] = &matrix(n < lengths_[i] ? RowOf(n, i, lengths_[i]) : 0, 0);
     return rows;
   }
 
   __device__ void LoadLikelihoods(int n) const {
     constexpr int kFloatsInLine = 32;
     const Rows<const float> rows = RowsOf(op_.y.products, n);
+    constexpr int kAtOnce = 3;
 #pragma unroll 1
-    for (int pdf = threadIdx.x; pdf < op_.y.cols(); pdf += kMostThreads) {
-      const float bias = op_.y.Bias(pdf);
-      likelihoods_[pdf] =
-          T::From([&](int i) { return LikelihoodOf(__ldcg(rows[i] + pdf) + bias); });
+    for (int first = thread_; first < op_.y.cols(); first += kAtOnce * kMostThreads) {
+      T outputs[kAtOnce];
+#pragma unroll
+      for (int k = 0; k < kAtOnce; ++k) {
+        const int pdf = min(first + k * kMostThreads, op_.y.cols() - 1);
+        outputs[k] = T::From([&](int i) { return __ldcg(rows[i] + pdf); }) + op_.y.Bias(pdf);
+      }
+#pragma unroll
+      for (int k = 0; k < kAtOnce; ++k) {
+        if (const int pdf = first + k * kMostThreads; pdf < op_.y.cols())
+          likelihoods_[pdf] = T::From([&](int i) { return LikelihoodOf(outputs[k].of[i]); });
+      }
     }
-    if (threadIdx.x * kFloatsInLine >= op_.y.cols()) return;
+    if (thread_ * kFloatsInLine >= op_.y.cols()) return;
     for (const float* row : RowsOf(op_.y.products, n + 1))
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(row + threadIdx.x * kFloatsInLine));
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(row + thread_ * kFloatsInLine));
   }
 
   /// One lane's entries times their columns' values. They go past L1, which then keeps the states
@@ -152,10 +173,10 @@ class Sweep {
   }
 
   __device__ void AddProduct(const SlicedMatrixView& arcs) const {
-    const int lane = threadIdx.x % kWarpSize;
+    const int lane = thread_ % kWarpSize;
     const int lanes = static_cast<int>(arcs.rows.size());
 #pragma unroll 1
-    for (int i = threadIdx.x; i < lanes; i += kMostThreads) {
+    for (int i = thread_; i < lanes; i += kMostThreads) {
       const Slice slice = arcs.slices[i / kSliceLanes];
       const int row = arcs.rows[i];
       const SparseEntry* entries = &arcs.entries[slice.first + lane];
@@ -174,11 +195,11 @@ class Sweep {
     const Rows<float> second = RowsOf(op_.scratch.looping, n);
     T total{};
 #pragma unroll 1
-    for (int s = threadIdx.x; s < states_; s += kMostThreads) {
+    for (int s = thread_; s < states_; s += kMostThreads) {
       const auto store = [&](const Rows<float>& rows, T values) {
 #pragma unroll
         for (int i = 0; i < kStreams; ++i) {
-          if (n < lengths_[i]) __stcs(rows[i] + s, values.of[i]);
+          if (n < lengths_[i]) StoreForLater(rows[i] + s, values.of[i]);
         }
       };
       const DenominatorState state = op_.graph.states[s];
@@ -197,6 +218,7 @@ class Sweep {
   }
 
   const DenominatorPosteriors& op_;
+  int thread_ = static_cast<int>(threadIdx.x);
   int first_stream_;
   int states_;
   int room_;
