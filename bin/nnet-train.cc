@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
     options.RegisterMethodFlags(command_line);
     const std::vector<std::string> arguments = command_line.Parse(argc, argv, 3, 4);
     Require(options.optimizer.is_adam() || !command_line.WasGiven("weight-decay"),
-            "--weight-decay and --adam-* need --optimizer=adamw; SGD has --l2-penalty");
+            "--weight-decay and --adam-* need --optimizer=adamw or muon; SGD has --l2-penalty");
     RunTrainingJob(options, arguments);
   });
 }

@@ -18,7 +18,7 @@ data_options=("$hold_out")
 fbank_options=(--sample-frequency=8000 --num-mel-bins=23)
 pdfs=120
 scales=0.1
-! is_tdnnf || scales=1
+! is_tdnnf || scales=1 # with one word in each file, the scale hardly matters
 penalties=0
 adapt_rounds=5
 

@@ -13,12 +13,15 @@ normalised_feats() {
     "ark:- ${log_file:+2>>$(quote "$log_file")} |"
 }
 
+check_normalisation() { [[ $1 == @(speaker|fixed) ]] || die "the normalisation must be speaker or fixed, not '$1'"; }
+
 # model_setting MODEL NAME DEFAULT
 # A model without the file final.conf has the defaults.
 model_setting() { config_value "$1/final.conf" "$2" "$3"; }
 
 # model_feats MODEL DATA [SCP]
-# The same as normalised_feats, but the features stay as they are if the model has fixed statistics.
+# Prints an rspecifier for what the model takes: normalised_feats, or if its transform has fixed
+# statistics, the features as they are.
 model_feats() {
   if [[ $(model_setting "$1" normalisation speaker) == fixed ]]; then
     echo "scp:${3:-$2/feats.scp}"
@@ -86,20 +89,22 @@ run_trainer() {
 }
 
 # The first line of a recogniser's file `version`. Raise the number when its files change in meaning.
-recogniser_format=(doppio-recogniser 1)
+# Version 1 had no final.conf.
+recogniser_format=(doppio-recogniser 2)
 
 # mark_recogniser FOLDER
 mark_recogniser() { echo "${recogniser_format[*]}" >"$1/version"; }
 
 # require_recogniser FOLDER
 require_recogniser() {
-  local name='' version='' file
+  local name='' version='' file files=(decode.conf forward.conf train.cmvn)
   [[ ! -f $1/version ]] || read -r name version <"$1/version" || true
   [[ $name == "${recogniser_format[0]}" ]] ||
     die "$1 is no recogniser: a recipe leaves one in WORK/recogniser/dnn"
-  [[ $version == "${recogniser_format[1]}" ]] ||
-    die "$1 is a recogniser of version $version, but this release reads version ${recogniser_format[1]}"
-  for file in decode.conf forward.conf train.cmvn; do
+  [[ $version == @(1|"${recogniser_format[1]}") ]] ||
+    die "$1 is a recogniser of version $version, but this release reads up to version ${recogniser_format[1]}"
+  ((version == 1)) || files+=(final.conf)
+  for file in "${files[@]}"; do
     [[ -e $1/$file ]] || die "the recogniser $1 has no $file"
   done
 }

@@ -103,7 +103,8 @@ print_help() {
   --threads N    for training on the CPU; no more than the free cores (default: all)
   --ranks N      for training, started by \$DOPPIO_MPIRUN (default: mpirun --bind-to none)
   --parallel X   how they work together: sync (the default), bmuf or average
-  --use-gpu X    for training, and for the network in decoding: auto, yes, no, optional or wait
+  --use-gpu X    for training: auto, yes, no, optional or wait. Unless it is no, decoding here takes
+                 a free GPU too
   --precision X  for training: fp32, tf32 or mixed
   --seed N       for the first weights and the order of the data (default: 777)
 
@@ -257,12 +258,24 @@ print_results() {
   [[ ! -e data/large.arpa ]] || print_rates "rescored/$model" ", rescored"
 }
 
+# all_layers OUTPUTS
+all_layers() {
+  local own=${head:+$head,}
+  if [[ $model == tdnnf ]]; then
+    echo "$layers,head:output,${own}linear:$1,head:output-xent,${own}softmax:$1"
+  else
+    echo "$layers,${own}softmax:$1"
+  fi
+}
+
+is_trained() { [[ -e exp/$model/final.nnet ]] && ((${first_stage_to_redo:-9} > 6)); }
+
 # check_training OPTION...
 # Finds a wrong option or a missing GPU now, and not after the alignments.
 check_training() {
   nnet-train "$@" --version >/dev/null || die "mend the options of training"
   # After training, the same command goes on on any machine.
-  if [[ -e exp/$model/final.nnet ]] && ((${first_stage_to_redo:-9} > 6)); then return; fi
+  if is_trained; then return; fi
   local launcher=${DOPPIO_MPIRUN:-mpirun}
   if ((ranks > 1)); then
     command -v "${launcher%% *}" >/dev/null || die "--ranks: can't run '${launcher%% *}'"
@@ -289,6 +302,7 @@ run_recipe() {
   [[ -z $corpus ]] || corpus=$("$steps/find-corpus.sh" "$corpus" "${corpus_entries[@]}")
   [[ -z $corpus ]] || ! declare -F check_corpus >/dev/null || check_corpus "$corpus"
   train_options+=("${device_options[@]}" ${parallel:+"--parallel=$parallel"})
+  check_normalisation "$normalisation"
   enter_work_folder "$work"
   check_training "${train_options[@]}"
 
@@ -316,7 +330,7 @@ run_recipe() {
 
   if is_tdnnf; then
     size_tdnnf
-    estimate_cpu_training
+    is_trained || estimate_cpu_training
   fi
   # With fixed statistics, the network itself must learn to ignore the microphone.
   [[ $normalisation != fixed ]] || train_options=(--channel-db=8 "${train_options[@]}")
@@ -342,14 +356,11 @@ run_recipe() {
   fi
 
   outputs=$(hmm-to-dim --print-args=false $units/final.hmm)
-  local last=${head:+$head,}softmax:$outputs supervision=("$units"/{train,dev}."$targets")
-  if [[ $model == tdnnf ]]; then
-    last=head:output,${head:+$head,}linear:$outputs,head:output-xent,$last
-    supervision+=("$units/den.fst")
-  fi
+  local supervision=("$units"/{train,dev}."$targets")
+  [[ $model != tdnnf ]] || supervision+=("$units/den.fst")
   [[ $normalisation == speaker ]] || input_options+=(--normalisation "$normalisation")
   run_stage 6 "training" "exp/$model" data-fbank/{train,dev} "${supervision[@]}" -- \
-    "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" "$layers,$last" \
+    "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" "$(all_layers "$outputs")" \
     data-fbank/train $units/train.$targets data-fbank/dev $units/dev.$targets "exp/$model" \
     "${train_options[@]}"
   run_stage 7 "graph" $graph "${grammar[@]}" $units/final.hmm -- \

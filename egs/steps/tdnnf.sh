@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The recipes' TDNN-F, whose size follows the hours of data. recipe.sh sources this.
 
-declare model use_gpu layers head train_options
+declare use_gpu layers head train_options
 
 # Prints the frames of train, with its copies.
 training_frames() { awk '{ sum += $2 } END { printf "%.0f\n", sum }' data-fbank/train/utt2num_frames; }
@@ -27,17 +27,18 @@ size_tdnnf() {
   train_options=(--num-streams="$streams" --max-iters="$iterations" "${train_options[@]}")
 }
 
-# Without a GPU, says how long training will take. It times one step, with a guess at the outputs.
+# Without a GPU, says how long training will take. It times one step, with a guess at the outputs and
+# cross-entropy for both heads.
 estimate_cpu_training() {
-  [[ ! -e exp/$model/final.nnet && $use_gpu != @(yes|wait) ]] || return 0
+  [[ $use_gpu != @(yes|wait) ]] || return 0
   [[ $use_gpu == no ]] || ! cuda-gpu-available 2>/dev/null || return 0
-  local network iterations speed last=${head:+$head,}softmax:1500
-  network="net:$(feat-to-dim --quiet scp:data-fbank/train/feats.scp -),$layers,head:output,$last"
-  [[ $model != tdnnf ]] || network+=",head:output-xent,$last"
+  local network iterations speed outputs=1500
+  network=net:$(feat-to-dim --quiet scp:data-fbank/train/feats.scp -),$(all_layers $outputs)
   iterations=$(config_value <(printf '%s\n' "${train_options[@]}") max-iters 1)
   speed=$(DOPPIO_USE_GPU='' nnet-bench --quiet --device=cpu --num-threads="${OMP_NUM_THREADS:-$(nproc)}" \
-    ${precision:+"--precision=$precision"} --batch=16 --steps=50 --json=/dev/fd/3 "$network" 3>&1 >/dev/null |
-    sed 's/.*"frames_per_s":\([^,]*\).*/\1/')
+    ${precision:+"--precision=$precision"} --batch=16 --steps=50 --json=/dev/fd/3 \
+    "${network/linear:$outputs/softmax:$outputs}" 3>&1 >/dev/null |
+    sed 's/.*"frames_per_s":\([^,]*\).*/\1/') || die "mend the recipe's layers"
   # That speed counts outputs, of which there is one for three frames.
   awk -v outputs=$(($(training_frames) * iterations / 3)) -v speed="$speed" 'BEGIN {
     minutes = outputs / speed / 60

@@ -34,7 +34,7 @@ parse_options "context delay stride ctc lfmmi low-frame-rate normalisation ranks
 take_arguments layers train train_targets dev dev_targets out
 check_ranks "$ranks"
 ! $ctc || [[ -z $lfmmi ]] || die "give --ctc or --lfmmi, and not both"
-[[ $normalisation == @(speaker|fixed) ]] || die "--normalisation must be speaker or fixed, not '$normalisation'"
+check_normalisation "$normalisation"
 
 claim_output "$out" final.{feature_transform,nnet,conf} init.nnet forward.conf train.scp profile.jsonl -- \
   {"$train","$dev"}/feats.scp "$train_targets" "$dev_targets"

@@ -25,12 +25,16 @@ add_prior() {
 
 ctm=
 channel=
-prior_frames=300
+prior_frames=
 declare recogniser
 parse_options "ctm channel prior-frames" "$@"
 take_arguments recogniser
 ((${#arguments[@]} > 0)) || die "expected an audio file; see --help"
 require_recogniser "$recogniser"
+if [[ $(model_setting "$recogniser" normalisation speaker) == fixed && -n $prior_frames ]]; then
+  die "$recogniser has fixed statistics, and so takes no --prior-frames"
+fi
+prior_frames=${prior_frames:-300}
 [[ $prior_frames =~ ^[0-9]+$ ]] || die "--prior-frames must be a number, not '$prior_frames'"
 require_apart "$ctm" "${arguments[@]}" "$recogniser"/{final.*,*.conf,graph.fst,train.cmvn,version}
 

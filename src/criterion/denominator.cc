@@ -50,7 +50,8 @@ Denominator::Denominator(const Graph& graph, int pdfs) : costs_(pdfs) {
   FindCosts();
 }
 
-// The graphs of LF-MMI's HMMs grow by about 1%.
+/// The ops need one pdf for all arcs into a state. So a state gets a copy for each pdf that enters
+/// it, with all its arcs out. The graphs of LF-MMI's HMMs grow by about 1%.
 void Denominator::SplitStates(const Graph& graph) {
   // Each is a state of the graph, and the label that enters it.
   std::vector<std::pair<int, int>> copies;
@@ -60,7 +61,8 @@ void Denominator::SplitStates(const Graph& graph) {
       if (&arc != loop) copies.emplace_back(arc.next, arc.input);
     }
   }
-  copies.emplace_back(graph.start, 1);
+  constexpr int kAnyLabel = 1;  // for the start, which perhaps no arc enters
+  copies.emplace_back(graph.start, kAnyLabel);
   std::ranges::sort(copies);
   copies.erase(std::ranges::unique(copies).begin(), copies.end());
   const auto number_of = [&](int state, int label) {
@@ -68,7 +70,7 @@ void Denominator::SplitStates(const Graph& graph) {
                             copies.begin());
   };
 
-  start_ = number_of(graph.start, 1);
+  start_ = number_of(graph.start, kAnyLabel);
   for (const auto& [state, label] : copies) {
     const Arc* loop = SelfLoop(graph, state);
     states_.push_back({.pdf = static_cast<uint16_t>(label - 1),

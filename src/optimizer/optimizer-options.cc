@@ -19,11 +19,12 @@ void OptimizerOptions::RegisterMethodFlags(CommandLine& command_line) {
                    "sgd, as in Kaldi; adamw; muon, which is adamw with orthogonal steps for the "
                    "hidden matrices; auto: sgd for a sigmoid DNN or with any of --learn-rate, "
                    "--momentum and the penalties, and otherwise adamw");
-  command_line.Add("adam-beta1", &adam.beta1, "AdamW: share of the mean gradient that is kept");
+  command_line.Add("adam-beta1", &adam.beta1,
+                   "AdamW and Muon: share of the mean gradient that is kept");
   command_line.Add("adam-beta2", &adam.beta2, "AdamW: the same for the mean squared gradient");
   command_line.Add("adam-epsilon", &adam.epsilon, "AdamW: is added to the root of that");
   command_line.Add("weight-decay", &adam.weight_decay,
-                   "AdamW: each step shrinks the matrices by this times the rate");
+                   "AdamW and Muon: each step shrinks the matrices by this times the rate");
   command_line.Add("clip-norm", &clip_norm,
                    "The greatest length of the whole gradient, for each row of a batch; 0 for any");
 }
@@ -38,7 +39,7 @@ void OptimizerOptions::Check() const {
           "--optimizer: expected auto|sgd|adamw|muon but found {}", Quoted(rule));
   if (!is_adam()) {
     Require(adam == AdamOptions(),
-            "--weight-decay and --adam-* need --optimizer=adamw; SGD has --l2-penalty");
+            "--weight-decay and --adam-* need --optimizer=adamw or muon; SGD has --l2-penalty");
     return;
   }
   Require(momentum == 0 && l1_penalty == 0 && l2_penalty == 0,

@@ -268,6 +268,7 @@ void Optimizer::UpdateOrthogonally(Parameter& parameter, ConstMatrixView directi
   // This gives the step AdamW's usual size, so that the two can share a rate (Liu et al., 2025).
   const float gain =
       0.2F * std::sqrt(static_cast<float>(std::max(parameter.rows(), parameter.cols())));
+  // The rule scales the decay by rate_coef too, which the division undoes.
   const UpdateRule rule{.learn_rate = &scalars_.data()->rate,
                         .rate_coef = gain * parameter.learning().rate_coef,
                         .l2 = options_.adam.weight_decay / gain};

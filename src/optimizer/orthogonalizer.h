@@ -11,7 +11,7 @@
 
 namespace doppio {
 
-/// Muon's part of a step: it replaces each matrix's direction by the nearest orthogonal one. Then
+/// Muon's part of a step: it replaces each matrix's direction by a nearly orthogonal one. Then
 /// every direction in a layer learns at one pace, much as under Kaldi's natural gradient, and no
 /// step can be longer than the rate allows.
 class Orthogonalizer {

@@ -49,10 +49,11 @@ TEST_F(WordsRecipeTest, LearnsWordsFromTranscriptsAlone) {
   EXPECT_THAT(Failure(moved), HasSubstr("moved is no recogniser"));
   EXPECT_EQ(Succeed(R"(cp -r my\ work/recogniser/dnn moved && )" + moved).out,
             "db cad ab bc bc db ab cad\n");
-  EXPECT_EQ(ReadFile("moved/version"), "doppio-recogniser 1\n");
+  EXPECT_EQ(ReadFile("moved/version"), "doppio-recogniser 2\n");
+  EXPECT_THAT(Failure("rm moved/final.conf && " + moved), HasSubstr("moved has no final.conf"));
   EXPECT_THAT(Failure("rm moved/train.cmvn && " + moved), HasSubstr("moved has no train.cmvn"));
-  WriteFile("moved/version", "doppio-recogniser 2\n");
-  EXPECT_THAT(Failure(moved), HasSubstr("of version 2, but this release reads version 1"));
+  WriteFile("moved/version", "doppio-recogniser 3\n");
+  EXPECT_THAT(Failure(moved), HasSubstr("of version 3, but this release reads up to version 2"));
 
   // One utterance of five is too short, and has a job to itself.
   const std::string align = R"(cd my\ work && mkdir -p long && cp data-fbank/dev/* long;

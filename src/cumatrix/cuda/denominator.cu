@@ -52,8 +52,9 @@ struct alignas(kStreams * sizeof(float)) Floats {
   }
 };
 
-/// One direction of a block's streams. If it `kSpills`, only the first `room` of the states' values
-/// and sums are in shared memory.
+/// One direction of a block's streams. The states' values and then their sums form one array, whose
+/// first `room` elements are in shared memory, in front of a frame's likelihoods. If it `kSpills`,
+/// the rest are in global memory.
 template <int kStreams, bool kSpills, bool kIsBackward>
 class Sweep {
  public:
@@ -65,9 +66,9 @@ class Sweep {
         first_stream_(blockIdx.x / 2 * kStreams),
         states_(static_cast<int>(op.graph.states.size())),
         room_(room),
-        near_(shared),
+        in_shared_(shared),
         likelihoods_(shared + room),
-        far_(reinterpret_cast<T*>(&op.scratch.spill(blockIdx.x, 0))) {
+        spilt_(reinterpret_cast<T*>(&op.scratch.spill(blockIdx.x, 0))) {
 #pragma unroll
     for (int i = 0; i < kStreams; ++i) {
       lengths_[i] = LengthOf(i);
@@ -87,6 +88,8 @@ class Sweep {
     // Thread i keeps the scale of stream i.
     const int own_length = thread_ < kStreams ? LengthOf(thread_) : 0;
     double log_scale = 0;
+    // Up to the first barrier, threads read any values and write sums and likelihoods. Up to the
+    // second, each keeps to its own states.
     for (int n = 0; n < steps_; ++n) {
       LoadLikelihoods(n);
       if (!kIsBackward || n > 0) AddProduct(kIsBackward ? op_.graph.arcs_out : op_.graph.arcs_in);
@@ -97,7 +100,7 @@ class Sweep {
       const T total = totals[thread_ % kWarpSize].SumOfLanes(kWarpSize);
       frame.scale = T::From([&](int i) { return Quotient(1, total.of[i]); });
       if (n >= own_length) continue;
-      op_.scratch.log_scales(RowOf(n, thread_, own_length), kIsBackward) =
+      op_.scratch.log_scales(RowOf(n, thread_, own_length), kIsBackward ? 1 : 0) =
           static_cast<float>(log_scale);
       log_scale += logf(thread_ == 0 ? total.of[0] : total.of[kStreams - 1]);
     }
@@ -107,7 +110,7 @@ class Sweep {
   }
 
  private:
-  __device__ T& At(int i) const { return !kSpills || i < room_ ? near_[i] : far_[i]; }
+  __device__ T& At(int i) const { return !kSpills || i < room_ ? in_shared_[i] : spilt_[i]; }
   __device__ T& Value(int state) const { return At(state); }
   __device__ T& Sum(int state) const { return At(states_ + state); }
   __device__ int LengthOf(int i) const {
@@ -149,6 +152,7 @@ class Sweep {
           likelihoods_[pdf] = T::From([&](int i) { return LikelihoodOf(outputs[k].of[i]); });
       }
     }
+    // The next frame's outputs can come from memory while this one runs.
     if (thread_ * kFloatsInLine >= op_.y.cols()) return;
     for (const float* row : RowsOf(op_.y.products, n + 1))
       asm volatile("prefetch.global.L2 [%0];" ::"l"(row + thread_ * kFloatsInLine));
@@ -191,8 +195,8 @@ class Sweep {
 
   /// Returns this thread's part of the frame's total.
   __device__ T Step(const DenominatorFrame<T>& frame, int n) const {
-    const Rows<float> first = RowsOf(kIsBackward ? op_.scratch.beta : op_.scratch.entering, n);
-    const Rows<float> second = RowsOf(op_.scratch.looping, n);
+    const Rows<float> results = RowsOf(kIsBackward ? op_.scratch.beta : op_.scratch.entering, n);
+    const Rows<float> loops = RowsOf(op_.scratch.looping, n);
     T total{};
 #pragma unroll 1
     for (int s = thread_; s < states_; s += kMostThreads) {
@@ -208,9 +212,9 @@ class Sweep {
         state.StepBackward(frame, value, sum, result, total);
       } else {
         state.StepForward(frame, value, sum, result, looping, total);
-        store(second, looping);
+        store(loops, looping);
       }
-      store(first, result);
+      store(results, result);
       Value(s) = value;
       Sum(s) = sum;
     }
@@ -222,9 +226,9 @@ class Sweep {
   int first_stream_;
   int states_;
   int room_;
-  T* near_;
+  T* in_shared_;
   T* likelihoods_;
-  T* far_;
+  T* spilt_;
   int lengths_[kStreams];
   int steps_ = 0;
 };
@@ -300,16 +304,18 @@ void DenominatorPosteriors::RunCuda(CudaStream& stream) const {
   Require(y.cols() <= floats, "this GPU takes up to {} pdfs, but there are {}", floats, y.cols());
 
   const int needed = y.cols() + 2 * states;
-  const int pair = 2 * needed <= floats && 2 * streams > stream.limits().multiprocessors ? 2 : 1;
+  // Two streams share a block if they fit, and if single ones would have to wait for a second turn.
+  const int together =
+      2 * needed <= floats && 2 * streams > stream.limits().multiprocessors ? 2 : 1;
   // Sums that are only partly in shared memory would gain less than L1 loses.
   const int room = needed <= floats ? 2 * states : std::min(states, floats - y.cols());
-  const auto sweep = pair == 2          ? DenominatorSweepKernel<2, false>
+  const auto sweep = together == 2      ? DenominatorSweepKernel<2, false>
                      : needed <= floats ? DenominatorSweepKernel<1, false>
                                         : DenominatorSweepKernel<1, true>;
   stream.Launch(sweep,
-                LaunchShape{.grid = 2 * CeilDiv(streams, pair),
+                LaunchShape{.grid = 2 * CeilDiv(streams, together),
                             .block = kMostThreads,
-                            .shared_bytes = pair * (y.cols() + room) * kFloat,
+                            .shared_bytes = together * (y.cols() + room) * kFloat,
                             .start = Start::kEarly},
                 *this, room);
   stream.Launch(DenominatorPosteriorsKernel,

@@ -87,7 +87,7 @@ struct DenominatorScratch {
   MatrixView looping;
   MatrixView beta;
   MatrixView log_scales;  // rows x 2: by how much each direction has been scaled down
-  MatrixView spill;       // 2 streams x 2 states, for what shared memory can't hold
+  MatrixView spill;       // (2 streams) x (2 states), for what shared memory can't hold
 };
 
 /// Finds each stream's log probability, and each frame's posteriors of the pdfs, which are its

@@ -54,7 +54,7 @@ struct NumeratorBatch {
   BatchTargets targets;
   Sequences sequences;
   std::span<const PdfCosts> costs;
-  MatrixView alpha;  // rows x 2 phones: with this frame as the phone's first, and as a later one
+  MatrixView alpha;  // rows x (2 phones): with this frame as the phone's first, and as a later one
   MatrixView beta;   // rows x phones: after this frame
 
   void CheckBatch() const {

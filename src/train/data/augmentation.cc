@@ -16,7 +16,7 @@ void AugmentationOptions::Register(CommandLine& command_line) {
   command_line.Add(
       "channel-db", &distortions.channel_db,
       "For log mel features that are not normalised: give each utterance a random gain "
-      "of up to so many dB, and a tone to match");
+      "of up to so many dB, and a random frequency response");
   command_line.Add(
       kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
       "The model has an output for one in so many frames, after the feature transform; auto: as "

@@ -15,8 +15,9 @@ PlanOptions ForLearning(PlanOptions options) {
   return options;
 }
 
-/// Marks the parameters of the last component that has any on the way to each output.
-void MarkOutputLayers(const Nnet& nnet) {
+/// Marks the parameters of the last component that has any on the way to each output, through the
+/// first input of each. Returns the model.
+Nnet& WithOutputLayersMarked(Nnet& nnet) {
   const Wiring& wiring = nnet.network().wiring();
   for (const Wiring::Output& output : wiring.outputs) {
     int node = wiring.NodeOf(output.signal);
@@ -26,11 +27,7 @@ void MarkOutputLayers(const Nnet& nnet) {
     for (Parameter* parameter : nnet.components()[node]->parameters())
       parameter->learning().is_output = true;
   }
-}
-
-std::vector<Parameter*> ParametersToTrain(const Nnet& nnet, PlanRunner& runner) {
-  MarkOutputLayers(nnet);
-  return runner.Parameters();
+  return nnet;
 }
 
 }  // namespace
@@ -54,9 +51,9 @@ TrainingStep::TrainingStep(Device& device, Nnet& nnet, Objective objective,
                            Reducer* reducer)
     : loss_(device, std::move(objective)),
       scored_(FindScored(nnet, loss_.objective())),
-      runner_(device, nnet.components(), nnet.network().wiring(), ForLearning(options),
-              scored_.outputs),
-      optimizer_(device, ParametersToTrain(nnet, runner_), optimizer, options.fuse, reducer),
+      runner_(device, WithOutputLayersMarked(nnet).components(), nnet.network().wiring(),
+              ForLearning(options), scored_.outputs),
+      optimizer_(device, runner_.Parameters(), optimizer, options.fuse, reducer),
       reducer_(reducer) {}
 
 TrainingStep::Scored TrainingStep::FindScored(const Nnet& nnet, const Objective& objective) {
