@@ -260,11 +260,11 @@ print_results() {
 
 # all_layers OUTPUTS
 all_layers() {
-  local own=${head:+$head,}
+  local prefinal=${head:+$head,}
   if [[ $model == tdnnf ]]; then
-    echo "$layers,head:output,${own}linear:$1,head:output-xent,${own}softmax:$1"
+    echo "$layers,head:output,${prefinal}linear:$1,head:output-xent,${prefinal}softmax:$1"
   else
-    echo "$layers,${own}softmax:$1"
+    echo "$layers,${prefinal}softmax:$1"
   fi
 }
 

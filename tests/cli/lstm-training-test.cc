@@ -37,7 +37,7 @@ class LstmTrainingTest : public DeviceTest {
     EXPECT_LT(error(), 0.03);
     EXPECT_THAT(Train("--precision=mixed", "fast"),
                 AllOf(HasSubstr("DiffLstmSequence"), Not(HasSubstr("LstmCell")),
-                      HasSubstr(" 360 frames in "), HasSubstr("% padding")));
+                      testing::ContainsRegex("[ \n]360 frames in "), HasSubstr("% padding")));
     EXPECT_LT(error(), 0.03);
     Train("--precision=mixed --profile=full", "again");
     EXPECT_TRUE(ReadFile("again") == ReadFile("fast"));

@@ -73,7 +73,7 @@ TEST_F(TrainingInputTest, SummaryCountsWhatWasTrimmedOrSkipped) {
                              "within --length-tolerance (a); 1 skipped without targets (d); 1 "
                              "skipped for a difference in length (e); 1 skipped without frames "
                              "(c); 1 skipped as longer than --max-frames (f)."));
-  EXPECT_THAT(log, HasSubstr(" 4 frames in "));
+  EXPECT_THAT(log, testing::ContainsRegex("[ \n]4 frames in "));
 }
 
 TEST_F(TrainingInputTest, KaldisNameToleratesMoreSkipsThanOurs) {
