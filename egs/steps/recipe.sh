@@ -50,7 +50,8 @@ is_tdnnf() { [[ $model == tdnnf* ]]; }
 
 # Sets the network's input, layers and training for --model.
 choose_model() {
-  train_options=(--optimizer=adamw --weight-decay=0.1 --lr-schedule=cosine --warmup-steps=200)
+  train_options=(--lr-schedule=cosine --warmup-steps=200)
+  is_tdnnf || train_options=(--optimizer=adamw --weight-decay=0.1 "${train_options[@]}")
   case $model in
     dnn)
       input_options=(--context 5)
@@ -71,8 +72,8 @@ choose_model() {
     tdnnf | tdnnf-xent)
       input_options=(--context 0 --stride 3)
       layers=auto head=auto normalisation=fixed scales='0.8 1.1 1.5' penalties='0 1 2'
-      train_options+=(--optimizer=muon --learn-rate=0.002 --weight-decay=1 --freq-masks=2
-        --freq-mask-width=9 --time-masks=2 --time-mask-width=15)
+      train_options+=(--optimizer=muon --learn-rate=0.002 --freq-masks=2 --freq-mask-width=9
+        --time-masks=2 --time-mask-width=15)
       [[ $model == tdnnf ]] || scales='0.5 0.7 1' train_options+=(--max-iters=20)
       ;;
     ctc)

@@ -7,24 +7,24 @@ declare use_gpu layers head train_options
 training_frames() { awk '{ sum += $2 } END { printf "%.0f\n", sum }' data-fbank/train/utt2num_frames; }
 
 # Settles `layers` and `head` where they are `auto`. The options that it adds come first, so that a
-# recipe's own replace them.
+# recipe's own replace them. The decay lets the weights forget in about two iterations.
 size_tdnnf() {
-  local hours width bottleneck late_layers streams iterations
+  local hours width bottleneck late_layers streams iterations decay
   hours=$(($(training_frames) / 360000))
   if ((hours < 6)); then
-    width=512 bottleneck=96 late_layers=6 streams=32 iterations=60
+    width=512 bottleneck=96 late_layers=6 streams=32 iterations=60 decay=1
   elif ((hours < 60)); then
-    width=768 bottleneck=96 late_layers=8 streams=128 iterations=100
+    width=768 bottleneck=96 late_layers=8 streams=128 iterations=40 decay=1
   elif ((hours < 600)); then
-    width=1024 bottleneck=128 late_layers=10 streams=128 iterations=40
+    width=1024 bottleneck=128 late_layers=10 streams=128 iterations=20 decay=0.1
   else
-    width=1536 bottleneck=160 late_layers=12 streams=128 iterations=15
+    width=1536 bottleneck=160 late_layers=12 streams=128 iterations=12 decay=0.02
   fi
   local layer=tdnnf:$width/$bottleneck
   [[ $layers != auto ]] ||
     layers="tdnn:$width,3*$layer/1/0.1,subsample:3,$layer/0/0.1,$late_layers*$layer/1/0.1,bottleneck:192"
   [[ $head != auto ]] || head=prefinal:$width/192
-  train_options=(--num-streams="$streams" --max-iters="$iterations" "${train_options[@]}")
+  train_options=(--num-streams="$streams" --max-iters="$iterations" --weight-decay="$decay" "${train_options[@]}")
 }
 
 # Without a GPU, says how long training will take. It times one step, with a guess at the outputs and
