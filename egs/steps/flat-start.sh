@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Trains a small network from transcripts alone. Its first targets share the frames evenly among the
-# states, and after each pass it aligns them anew.
+# Trains a small network from transcripts alone. Its first targets give long quiet stretches to silence,
+# and share the other frames evenly among the states. After each pass it aligns them anew.
 #
 # Usage: flat-start.sh [options] LANG DATA OUT [option of both align-evenly and align-words...]
 #   LANG        from prepare-lang.sh
@@ -32,8 +32,11 @@ feats=$(normalised_feats "$data" "$out/train.scp")
 width=$(make_transform "$feats" -2 2 "$out/final.feature_transform")
 nnet-initialize --seed="$seed" "net:$width,2*relu:128,softmax:$(hmm-to-dim "$out/final.hmm")" \
   "$out/final.nnet"
+# Without optional silence, the transcripts say where the pauses are.
+pauses=(--features="scp:$out/train.scp")
+[[ " ${arguments[*]} " != *" --optional-silence=false "* ]] || pauses=()
 feat-to-len "scp:$out/train.scp" ark:- |
-  align-evenly "${arguments[@]}" "$out/final.hmm" "$lang/lexicon.txt" "ark:$data/text" ark:- \
+  align-evenly "${pauses[@]}" "${arguments[@]}" "$out/final.hmm" "$lang/lexicon.txt" "ark:$data/text" ark:- \
     "ark,t:$out/ali"
 
 for ((pass = 1; pass <= passes; ++pass)); do

@@ -70,6 +70,20 @@ bool Widen(std::span<const Stretch> misfits, int most, std::span<int> min_active
   return has_risen;
 }
 
+/// The pdf of each frame, if all states of the phones last equally long.
+std::vector<int> ShareFrames(const HmmSet& hmms, const std::vector<int>& phones, int frames) {
+  const int64_t count = std::ssize(phones);
+  const auto phone_at = [&](int64_t i) { return i >= 0 && i < count ? phones[i] : kSilence; };
+  std::vector<int> alignment;
+  for (int t = 0; t < frames; ++t) {
+    const int64_t state = t * count * hmms.states() / frames;
+    const int64_t i = state / hmms.states();
+    alignment.push_back(hmms.PdfOf({phones[i], static_cast<int>(state % hmms.states())},
+                                   {phone_at(i - 1), phone_at(i + 1)}));
+  }
+  return alignment;
+}
+
 }  // namespace
 
 Path ForceAlign(const GraphBuilder& builder, SpokenWords transcript, ConstMatrixView scores,
@@ -136,15 +150,34 @@ std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, SpokenW
     if (has_room_for(1)) phones.push_back(kSilence);
   }
   if (phones.empty() || !has_room_for(0)) return std::nullopt;
+  return ShareFrames(hmms, phones, frames);
+}
 
-  const int64_t count = std::ssize(phones);
-  const auto phone_at = [&](int64_t i) { return i >= 0 && i < count ? phones[i] : kSilence; };
+std::optional<std::vector<int>> AlignAroundPauses(const GraphBuilder& builder,
+                                                  SpokenWords transcript,
+                                                  const std::vector<bool>& is_pause) {
+  const HmmSet& hmms = builder.hmms();
+  const int frames = static_cast<int>(is_pause.size());
+  const int spoken_frames = static_cast<int>(std::ranges::count(is_pause, false));
+  std::vector<int> phones = PhonesOf(transcript, builder.lexicon());
+  std::erase(phones, kSilence);
+  if (hmms.is_ctc() || phones.empty() || spoken_frames == frames ||
+      spoken_frames < std::ssize(phones) * hmms.states())
+    return AlignEvenly(builder, transcript, frames);
+
   std::vector<int> alignment;
-  for (int t = 0; t < frames; ++t) {
-    const int64_t state = t * count * hmms.states() / frames;
-    const int64_t i = state / hmms.states();
-    alignment.push_back(hmms.PdfOf({phones[i], static_cast<int>(state % hmms.states())},
-                                   {phone_at(i - 1), phone_at(i + 1)}));
+  const std::vector<int> spoken = ShareFrames(hmms, phones, spoken_frames);
+  auto next_spoken = spoken.begin();
+  for (auto frame = is_pause.begin(); frame != is_pause.end();) {
+    const auto end = std::find(frame, is_pause.end(), !*frame);
+    const int length = static_cast<int>(end - frame);
+    if (*frame) {
+      std::ranges::copy(ShareFrames(hmms, {kSilence}, length), std::back_inserter(alignment));
+    } else {
+      alignment.insert(alignment.end(), next_spoken, next_spoken + length);
+      next_spoken += length;
+    }
+    frame = end;
   }
   return alignment;
 }

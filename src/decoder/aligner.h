@@ -28,4 +28,10 @@ std::vector<int> PhonesOf(SpokenWords transcript, const Lexicon& lexicon);
 std::optional<std::vector<int>> AlignEvenly(const GraphBuilder& builder, SpokenWords transcript,
                                             int frames);
 
+/// The same, but silence gets each pause, and the other phones share only the remaining frames. If
+/// those are too few, the pauses are ignored.
+std::optional<std::vector<int>> AlignAroundPauses(const GraphBuilder& builder,
+                                                  SpokenWords transcript,
+                                                  const std::vector<bool>& is_pause);
+
 }  // namespace doppio

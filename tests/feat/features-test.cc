@@ -6,6 +6,7 @@
 #include "feat/dither.h"
 #include "feat/fbank.h"
 #include "feat/mfcc.h"
+#include "feat/pauses.h"
 #include "feat/resample.h"
 #include "feat/test-audio.h"
 #include "support/matrices.h"
@@ -186,6 +187,22 @@ TEST(DeltasTest, FiltersTheOriginalFramesAndRepeatsTheEdges) {
               MatrixNear(MakeMatrix({{1, 2, 0, 0, 0, 0}}), kRounding));
   EXPECT_THAT([&] { Deltas({.truncate = 3}).Compute(features); }, FailsWith("is 3", "only 2"));
   EXPECT_THAT([] { const Deltas deltas({.window = 0}); }, FailsWith("--delta-window"));
+}
+
+TEST(PausesTest, AreLongQuietStretchesAtAnyVolume) {
+  // Speech is in frames 40 to 99, but for a closure of 10 frames.
+  std::vector<bool> expected(130, true);
+  std::fill(expected.begin() + 40, expected.begin() + 100, false);
+  for (const float gain : {-20.0F, 15.0F}) {
+    Matrix log_mel(130, 3);
+    for (int t = 0; t < log_mel.rows(); ++t)
+      std::ranges::fill(log_mel.Row(t), gain + (t >= 40 && t < 100 && t / 10 != 6 ? 8 : 0));
+    std::vector<bool> found = FindPauses(log_mel);
+    found[39] = found[100] = true;  // smoothing puts these on the threshold
+    EXPECT_EQ(found, expected);
+  }
+  EXPECT_EQ(FindPauses(Matrix(50, 3)), std::vector<bool>(50));
+  EXPECT_TRUE(FindPauses(Matrix()).empty());
 }
 
 TEST(CmvnTest, AccumulatesWeightedSums) {

@@ -129,6 +129,16 @@ TEST_F(WordProgramsTest, AnUtteranceThatIsTooShortIsCounted) {
   EXPECT_THAT(Failure("align-evenly" + files), HasSubstr("1 of 2 utterances can't be aligned"));
 }
 
+TEST_F(WordProgramsTest, AFlatStartGivesQuietFramesToSilence) {
+  WriteFile("no", "v no\n");
+  const std::string align = " | align-evenly --features=ark:feats hmm lexicon ark:no ark:- ark,t:-";
+  Succeed("{ echo v [; yes 0 | head -n 60; yes 9 | head -n 20; echo ]; } >feats");
+  // Smoothing ends the pause by a frame or two early.
+  EXPECT_THAT(Succeed("echo v 80" + align).out,
+              testing::MatchesRegex("v (0 ){29,30}(1 ){29,30}([2-9] ){20,22}\n"));
+  EXPECT_THAT(Failure("echo v 79" + align), HasSubstr("feats has no 79 frames for it"));
+}
+
 TEST_F(WordProgramsTest, BadInputIsNamedAndOldOutputStays) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"printf 'a A\\nb\\n' | hmm-init - out", "line 2: the word 'b' has no phones"},

@@ -207,6 +207,19 @@ TEST_F(SearchTest, AnEvenAlignmentHasPausesIfThereIsRoom) {
   EXPECT_EQ(align(8), (std::vector{0, 1, 4, 5, 6, 7, 0, 1}));
 }
 
+TEST_F(SearchTest, PausesGoToSilenceAndThePhonesShareTheRest) {
+  const GraphBuilder builder = MakeBuilder(0);
+  const auto align = [&](std::string_view frames) {
+    std::vector<bool> is_pause;
+    for (const char frame : frames) is_pause.push_back(frame == '.');
+    return AlignAroundPauses(builder, Words{"bee"}, is_pause);
+  };
+  EXPECT_EQ(align("....xxx..xxxxx"), (std::vector{0, 0, 1, 1, 4, 4, 5, 0, 1, 5, 6, 6, 7, 7}));
+  EXPECT_EQ(align("xxxxxxxx"), (std::vector{0, 1, 4, 5, 6, 7, 0, 1}));
+  EXPECT_EQ(align("..xxx..."), align("xxxxxxxx"));
+  EXPECT_EQ(align(".x."), std::nullopt);
+}
+
 TEST_F(SearchTest, TyingFindsTheNeighboursThatMatter) {
   const GraphBuilder builder = MakeBuilder(0);
   TreeGrower grower(builder.hmms());
