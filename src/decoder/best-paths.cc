@@ -19,12 +19,18 @@ struct Prefix {
   int words;  // the number of that sequence
 };
 
+/// Homophones can have equal costs, and then the word with the lowest number wins.
+double RankingCost(const LatticeArc& arc, const LatticeScales& scales) {
+  constexpr double kForEachNumber = 1e-10;
+  return scales.CostOf(arc) + kForEachNumber * arc.word;
+}
+
 std::vector<double> CostsToEnd(const Lattice& lattice, const LatticeScales& scales) {
   std::vector<double> costs(lattice.size(), kNever);
   costs.back() = 0;
   for (int state = lattice.last() - 1; state >= 0; --state) {
     for (const LatticeArc& arc : lattice.arcs[state])
-      costs[state] = std::min(costs[state], scales.CostOf(arc) + costs[arc.next]);
+      costs[state] = std::min(costs[state], RankingCost(arc, scales) + costs[arc.next]);
   }
   return costs;
 }
@@ -51,7 +57,7 @@ std::vector<LatticePath> BestPaths(const Lattice& lattice, const LatticeScales& 
     ++visits[state];
 
     for (const LatticeArc& arc : lattice.arcs[state]) {
-      best_first.emplace(gain - (scales.CostOf(arc) + to_end[arc.next] - to_end[state]),
+      best_first.emplace(gain - (RankingCost(arc, scales) + to_end[arc.next] - to_end[state]),
                          prefixes.size());
       prefixes.push_back({&arc, number, words});
     }

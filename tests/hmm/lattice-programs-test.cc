@@ -67,6 +67,15 @@ TEST_F(LatticeProgramsTest, TheBestPathHasTheWordsAndTimesOfTheSearch) {
   EXPECT_EQ(ReadFile("ctm2"), ReadFile("ctm"));
 }
 
+TEST_F(LatticeProgramsTest, OfHomophonesWithEqualCostsTheFirstWins) {
+  WriteFile("words", "<eps> 0\no 1\noh 2\n");
+  WriteFile("lats",
+            "u \n0 1 1 1,9,7\n0 1 2 1,9,7\n1 2 2 1,9,7\n1 2 1 1,9,7\n2\n\n"
+            "parts-early \n0 1 0 0,5,3\n0 2 0 0,5,3\n1 3 1 1,9,7\n2 3 2 1,9,7\n3\n\n");
+  const std::string files = " --word-symbol-table=words ark:lats ark,t:- | xargs";
+  EXPECT_EQ(Succeed("lattice-to-words --acoustic-scale=0.1" + files).out, "u o o parts-early o\n");
+}
+
 TEST_F(LatticeProgramsTest, TheScaleAndThePenaltyChooseThePath) {
   WriteLattice();
   const std::string files = " --word-symbol-table=words ark:lats ark,t:- | xargs";
