@@ -34,11 +34,11 @@ const Arc* SelfLoop(const Graph& graph, int state) {
 }
 
 BasicSlicedMatrix<CuArray> ToDevice(Device& device, const SlicedMatrix& matrix) {
-  return {{device, matrix.slices}, {device, matrix.rows}, {device, matrix.entries}};
+  return {{device, matrix.slices}, {device, matrix.rows}, {device, matrix.entries}, matrix.format};
 }
 
 SlicedMatrixView ViewOf(const BasicSlicedMatrix<CuArray>& matrix) {
-  return {matrix.slices, matrix.rows, matrix.entries};
+  return {matrix.slices, matrix.rows, matrix.entries, matrix.format};
 }
 
 }  // namespace
@@ -65,6 +65,8 @@ void Denominator::SplitStates(const Graph& graph) {
   copies.emplace_back(graph.start, kAnyLabel);
   std::ranges::sort(copies);
   copies.erase(std::ranges::unique(copies).begin(), copies.end());
+  Require(copies.size() <= kMostSparseColumns, "LF-MMI takes up to {} states, but there are {}",
+          kMostSparseColumns, copies.size());
   const auto number_of = [&](int state, int label) {
     return static_cast<int>(std::ranges::lower_bound(copies, std::pair(state, label)) -
                             copies.begin());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "criterion/numerator-packing.h"
+#include "cumatrix/ops/diff-lfmmi.h"
 #include "fst/graph-file.h"
 #include "io/input.h"
 
@@ -72,14 +73,18 @@ bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
   const int rows = capacity.rows;
   const int phones = std::max(RoundUp(needed + 1, 16), beta_.cols());
   scratch_ = {};
-  for (CuMatrix* matrix : {&posteriors_, &alpha_, &beta_}) *matrix = {};
+  for (CuMatrix* matrix : {&alpha_, &beta_}) *matrix = {};
   if (device.is_gpu()) {
     const int states = static_cast<int>(denominator_.states().size());
-    scratch_ = {CuMatrix(device, rows, states), CuMatrix(device, rows, states),
-                CuMatrix(device, rows, states), CuMatrix(device, rows, 2),
+    scratch_ = {CuMatrix(),
+                CuMatrix(device, rows, states),
+                CuMatrix(device, rows, states),
+                CuMatrix(device, rows, states),
+                CuMatrix(device, rows, 2),
                 CuMatrix(device, 2 * capacity.streams, 2 * states)};
+  } else {
+    scratch_[0] = CuMatrix(device, rows, setup_.dim);
   }
-  posteriors_ = CuMatrix(device, rows, setup_.dim);
   log_totals_ = CuMatrix(device, 2, capacity.streams);
   alpha_ = CuMatrix(device, rows, 2 * phones);
   beta_ = CuMatrix(device, rows, phones);
@@ -92,7 +97,6 @@ void LfMmi::Evaluate(const Scoring& scoring) {
   Device& device = scoring.device;
   const int rows = scoring.input.rows();
   const MatrixView log_totals = log_totals_.view().ColRange(0, scoring.sequences.streams());
-  const MatrixView posteriors = posteriors_.view().RowRange(0, rows);
   const LfMmiOutputs y{scoring.input, scoring.bias};
   const NumeratorBatch numerator{.y = y,
                                  .targets = scoring.targets,
@@ -105,24 +109,22 @@ void LfMmi::Evaluate(const Scoring& scoring) {
     device.Run(
         NumeratorPosteriors{numerator, log_totals.Row(0), frames_.view().first(rows), entries_});
   });
-  auto& [entering, looping, beta, log_scales, spill] = scratch_;
-  device.Run(DenominatorPosteriors{.graph = denominator_.view(),
-                                   .leak = setup_.lfmmi.leak,
-                                   .y = y,
-                                   .sequences = scoring.sequences,
-                                   .scratch = {entering, looping, beta, log_scales, spill},
-                                   .posteriors = posteriors,
-                                   .log_totals = log_totals.Row(1)});
+  auto& [posteriors, entering, looping, beta, log_scales, spill] = scratch_;
+  const DenominatorPaths paths{.graph = denominator_.view(),
+                               .leak = setup_.lfmmi.leak,
+                               .y = y,
+                               .sequences = scoring.sequences,
+                               .scratch = {posteriors, entering, looping, beta, log_scales, spill},
+                               .log_totals = log_totals.Row(1)};
+  device.Run(paths);
   device.Join();
   // With a bias, the derivative is for an affine layer, which reads its rounded copy alone.
   const bool spares_floats = !y.bias.empty() && scoring.diff.has_rounded();
   const MixedView diff =
       spares_floats ? MixedView::RoundedOnly(scoring.diff.rounded()) : scoring.diff;
-  device.Run(DiffLfMmi{.y = y,
+  device.Run(DiffLfMmi{.denominator = paths,
                        .numerator = FrameTargets(rows),
-                       .denominator = posteriors,
                        .log_numerators = log_totals.Row(0),
-                       .log_denominators = log_totals.Row(1),
                        .diff_scale = is_fused() ? scoring.scale : 1,
                        .diff = scoring.is_training ? diff : MixedView(),
                        .sums = scoring.sums});

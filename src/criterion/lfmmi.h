@@ -46,9 +46,8 @@ class LfMmi : public Criterion {
 
   CriterionSetup setup_;
   Denominator denominator_;
-  std::array<CuMatrix, 5> scratch_;  // a DenominatorScratch, on a GPU
-  CuMatrix posteriors_;
-  CuMatrix log_totals_;  // a row for the numerators and one for the denominators
+  std::array<CuMatrix, 6> scratch_;  // a DenominatorScratch
+  CuMatrix log_totals_;              // a row for the numerators and one for the denominators
   CuMatrix alpha_;
   CuMatrix beta_;
   CuArray<FrameTarget> frames_;  // the numerator's posteriors

@@ -90,7 +90,7 @@ TEST_P(TrainingMethodsTest, LfMmiUnderMuonFollowsThePlainPathRepeatsAndResumes) 
       "--max-iters=3 ";
   Train(flags + "--use-gpu=no --precision=fp32 --fuse=false", "plain", "ark:num");
   EXPECT_THAT(Train(flags + "--precision=fp32", "fused", "ark:num"),
-              AllOf(HasSubstr("\nDenominatorPosteriors "), HasSubstr("\nStackedProducts "),
+              AllOf(HasSubstr("\nDenominatorPaths "), HasSubstr("\nStackedProducts "),
                     HasSubstr("\nDistortSpectrum ")));
   EXPECT_LT(ErrorOf("fused", "plain"), 5e-3);
   if (!HasMixed()) return;

@@ -21,11 +21,11 @@ class KaldiLfMmiTest : public KaldiTest {
     denominator.CopyTo(device);
     Matrix posteriors(y.rows(), kPdfs);
     float total = 0;
-    device.Run(DenominatorPosteriors{.graph = denominator.view(),
-                                     .leak = leak,
-                                     .y = {y},
-                                     .posteriors = posteriors,
-                                     .log_totals = {&total, 1}});
+    device.Run(DenominatorPaths{.graph = denominator.view(),
+                                .leak = leak,
+                                .y = {y},
+                                .scratch = {posteriors},
+                                .log_totals = {&total, 1}});
     return total;
   }
 };

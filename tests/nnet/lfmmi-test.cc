@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cumatrix/ops/diff-lfmmi.h"
 #include "fst/graph-file.h"
 #include "support/device-fixture.h"
 #include "support/lfmmi-batch.h"
@@ -265,17 +266,25 @@ TEST_P(LfMmiTest, LargeDenominatorsAgreeWithPlainSumsAndRepeat) {
     const int rows = streams * steps;
     const int count = static_cast<int>(denominator.states().size());
     const Matrix y = RandomMatrix(rows, kOutputs, 1, 4);
+    // Without numerators, the derivative is the denominator's posteriors.
+    std::vector<FrameTarget> frames(rows);
+    for (int r = 0; r < rows; ++r)
+      frames[r].weight = r / streams < pieces[r % streams].length ? 1 : 0;
+    const CuArray<FrameTarget> device_frames(device(), frames);
+    CuArray<LossSums> sums(device(), rows);
     const auto run = [&] {
-      const DenominatorPosteriors op{denominator.view(),
-                                     kLeak,
-                                     {Put(y)},
-                                     {device_pieces},
-                                     {Blank(rows, count), Blank(rows, count), Blank(rows, count),
-                                      Blank(rows, 2), Blank(2 * streams, 2 * count)},
-                                     Put(Matrix(rows, kOutputs)),
-                                     Blank(1, streams).Row(0)};
-      device().Run(op);
-      return std::pair(Get(op.posteriors), Get(op.log_totals));
+      const DenominatorPaths paths{
+          denominator.view(),
+          kLeak,
+          {Put(y)},
+          {device_pieces},
+          {Blank(rows, kOutputs), Blank(rows, count), Blank(rows, count), Blank(rows, count),
+           Blank(rows, 2), Blank(2 * streams, 2 * count)},
+          Blank(1, streams).Row(0)};
+      const MatrixView diff = Blank(rows, kOutputs);
+      device().Run(paths);
+      device().Run(DiffLfMmi{paths, {device_frames}, {}, 1, diff, sums});
+      return std::pair(Get(diff), Get(paths.log_totals));
     };
     const auto [posteriors, totals] = run();
     EXPECT_THAT(run().first, MatrixNear(posteriors, 0));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cumatrix/cpu/loops.h"
+#include "cumatrix/ops/diff-lfmmi.h"
 
 namespace doppio {
 namespace {
@@ -21,7 +22,7 @@ struct alignas(sizeof(Lanes)) AlignedLanes {
 
 class StreamTile {
  public:
-  StreamTile(const DenominatorPosteriors& op, int first_stream)
+  StreamTile(const DenominatorPaths& op, int first_stream)
       : op_(op),
         states_(op.graph.states),
         first_stream_(first_stream),
@@ -100,13 +101,14 @@ class StreamTile {
   }
 
   void AddProduct(const SlicedMatrixView& arcs) const {
+    const EntryFormat format = arcs.format;
     const int* row = arcs.rows.data();
     for (const Slice& slice : arcs.slices) {
       for (int lane = 0; lane < kSliceLanes; ++lane, ++row) {
-        const SparseEntry* entry = &arcs.entries[slice.first + lane];
+        const uint32_t* entry = &arcs.entries[slice.first + lane];
         Lanes sum{};
         for (int k = 0; k < slice.depth; ++k, entry += kSliceLanes)
-          sum += entry->value * values_[entry->column];
+          sum += format.ValueOf(*entry) * values_[format.ColumnOf(*entry)];
         if (*row >= 0) sums_[*row] += sum;
       }
     }
@@ -119,11 +121,11 @@ class StreamTile {
       if (t >= lengths_[lane]) continue;
       const float scale = 1 / total[lane];
       for (int pdf = 0; pdf < op_.y.cols(); ++pdf)
-        op_.posteriors(RowOf(t, lane), pdf) = scale * posteriors_[pdf][lane];
+        op_.scratch.posteriors(RowOf(t, lane), pdf) = scale * posteriors_[pdf][lane];
     }
   }
 
-  const DenominatorPosteriors& op_;
+  const DenominatorPaths& op_;
   std::span<const DenominatorState> states_;
   int first_stream_;
   int streams_;
@@ -137,13 +139,19 @@ class StreamTile {
 
 }  // namespace
 
-void DenominatorPosteriors::RunCpu() const {
+void DenominatorPaths::RunCpu() const {
   ParallelFor(*this, CeilDiv(sequences.streams(), kLanes), Cost().flops / kLanes,
-              [](const DenominatorPosteriors& op, int tile) {
+              [](const DenominatorPaths& op, int tile) {
                 const StreamTile streams(op, tile * kLanes);
                 streams.Forward();
                 streams.Backward();
               });
+}
+
+void DiffLfMmi::RunCpu() const {
+  ParallelFor(*this, denominator.y.rows(), Cost().flops, [](const DiffLfMmi& op, int r) {
+    op.Row(CpuTeam(), r, op.denominator.scratch.posteriors.Row(r).data());
+  });
 }
 
 }  // namespace doppio

@@ -14,6 +14,4 @@ void NumeratorPosteriors::RunCpu() const {
               [](const NumeratorPosteriors& op, int r) { op.Element(0, r); });
 }
 
-void DiffLfMmi::RunCpu() const { ForEachRow(denominator, *this); }
-
 }  // namespace doppio

@@ -1,7 +1,7 @@
 // The denominator's forward-backward. The directions don't depend on each other, so each has its
 // own blocks, and a block runs all frames of one or two streams with its states in shared memory.
-// The arcs come from L2 in every frame, and two streams share that cost. The limit is the bandwidth
-// of shared memory and L1. A second kernel multiplies the directions' results.
+// The arcs come from L2 in every frame, and two streams share that cost. DiffLfMmi multiplies the
+// directions' results.
 #include <array>
 
 #include "cumatrix/cuda/loops.cuh"
@@ -61,7 +61,7 @@ class Sweep {
   static_assert(kStreams <= 2);
   using T = Floats<kStreams>;
 
-  __device__ Sweep(const DenominatorPosteriors& op, T* shared, int room)
+  __device__ Sweep(const DenominatorPaths& op, T* shared, int room)
       : op_(op),
         first_stream_(blockIdx.x / 2 * kStreams),
         states_(static_cast<int>(op.graph.states.size())),
@@ -161,18 +161,17 @@ class Sweep {
   /// One lane's entries times their columns' values. They go past L1, which then keeps the states
   /// and the slices. With the depth known, all loads leave together.
   template <int kMostDepth>
-  __device__ T Gather(const SparseEntry* entries, int depth) const {
+  __device__ T Gather(const uint32_t* entries, int depth, EntryFormat format) const {
     if constexpr (kMostDepth > 1) {
-      if (depth < kMostDepth) return Gather<kMostDepth - 1>(entries, depth);
+      if (depth < kMostDepth) return Gather<kMostDepth - 1>(entries, depth, format);
     }
-    int2 loaded[kMostDepth];
+    uint32_t loaded[kMostDepth];
 #pragma unroll
-    for (int k = 0; k < kMostDepth; ++k)
-      loaded[k] = __ldcg(reinterpret_cast<const int2*>(entries + k * kSliceLanes));
-    T sum = Value(loaded[0].x) * __int_as_float(loaded[0].y);
+    for (int k = 0; k < kMostDepth; ++k) loaded[k] = __ldcg(entries + k * kSliceLanes);
+    T sum{};
 #pragma unroll
-    for (int k = 1; k < kMostDepth; ++k)
-      sum = sum + Value(loaded[k].x) * __int_as_float(loaded[k].y);
+    for (const uint32_t entry : loaded)
+      sum = sum + Value(format.ColumnOf(entry)) * format.ValueOf(entry);
     return sum;
   }
 
@@ -183,11 +182,12 @@ class Sweep {
     for (int i = thread_; i < lanes; i += kMostThreads) {
       const Slice slice = arcs.slices[i / kSliceLanes];
       const int row = arcs.rows[i];
-      const SparseEntry* entries = &arcs.entries[slice.first + lane];
-      T sum = Gather<kUsualSliceDepth>(entries, slice.depth);
+      const uint32_t* entries = &arcs.entries[slice.first + lane];
+      T sum = Gather<kUsualSliceDepth>(entries, slice.depth, arcs.format);
 #pragma unroll 1
       for (int k = kUsualSliceDepth; k < slice.depth; k += kUsualSliceDepth)
-        sum = sum + Gather<kUsualSliceDepth>(entries + k * kSliceLanes, slice.depth - k);
+        sum =
+            sum + Gather<kUsualSliceDepth>(entries + k * kSliceLanes, slice.depth - k, arcs.format);
       sum = sum.SumOfLanes(slice.lanes_per_row);
       if (row >= 0 && (lane & (slice.lanes_per_row - 1)) == 0) Sum(row) = Sum(row) + sum;
     }
@@ -221,7 +221,7 @@ class Sweep {
     return total;
   }
 
-  const DenominatorPosteriors& op_;
+  const DenominatorPaths& op_;
   int thread_ = static_cast<int>(threadIdx.x);
   int first_stream_;
   int states_;
@@ -235,8 +235,7 @@ class Sweep {
 
 template <int kStreams, bool kSpills>
 __global__ void __launch_bounds__(kMostThreads, 1)
-    DenominatorSweepKernel(Stamps stamps, const __grid_constant__ DenominatorPosteriors op,
-                           int room) {
+    DenominatorSweepKernel(Stamps stamps, const __grid_constant__ DenominatorPaths op, int room) {
   const Stamper stamper(stamps);
   extern __shared__ float2 shared[];
   WaitForLastKernel();
@@ -245,54 +244,9 @@ __global__ void __launch_bounds__(kMostThreads, 1)
   Sweep<kStreams, kSpills, true>(op, memory, room).Run();
 }
 
-constexpr int kRowThreads = 256;
-
-/// A block for each row. Many states have one pdf, and their posteriors are added up as integers,
-/// so that the order doesn't matter.
-__global__ void __launch_bounds__(kRowThreads)
-    DenominatorPosteriorsKernel(Stamps stamps, const __grid_constant__ DenominatorPosteriors op) {
-  const Stamper stamper(stamps);
-  extern __shared__ unsigned counts[];
-  const int r = blockIdx.x;
-  const BlockTeam team;
-  team.ForEach(op.y.cols(), [&](int pdf) { counts[pdf] = 0; });
-  TakeTurn();
-  if (!op.sequences.IsReal(r, op.y.rows())) return;
-
-  // A posterior of 1 is about this count. The scales' rounding cancels in the end.
-  constexpr float kOne = 1 << 29;
-  const DenominatorScratch& scratch = op.scratch;
-  const float scale = expf(scratch.log_scales(r, 0) + scratch.log_scales(r, 1) -
-                           op.log_totals[r % op.sequences.streams()]);
-  constexpr int kAtOnce = 4;
-  const int states = static_cast<int>(op.graph.states.size());
-  for (int first = threadIdx.x; first < states; first += kAtOnce * kRowThreads) {
-    float entering[kAtOnce], looping[kAtOnce];
-#pragma unroll
-    for (int k = 0; k < kAtOnce; ++k) {
-      const int s = min(first + k * kRowThreads, states - 1);
-      const float beta = __ldcs(&scratch.beta(r, s));
-      entering[k] = __ldcs(&scratch.entering(r, s)) * beta;
-      looping[k] = __ldcs(&scratch.looping(r, s)) * beta;
-    }
-#pragma unroll
-    for (int k = 0; k < kAtOnce; ++k) {
-      const int s = first + k * kRowThreads;
-      if (s >= states) break;
-      if (const unsigned count = __float2uint_rn(entering[k] * scale * kOne))
-        atomicAdd(&counts[op.graph.states[s].pdf], count);
-      if (const unsigned count = __float2uint_rn(looping[k] * scale * kOne))
-        atomicAdd(&counts[op.graph.states[s].loop_pdf], count);
-    }
-  }
-  __syncthreads();
-  const float unit = 1 / team.Sum(op.y.cols(), [&](int pdf) { return float(counts[pdf]); });
-  team.ForEach(op.y.cols(), [&](int pdf) { op.posteriors(r, pdf) = unit * counts[pdf]; });
-}
-
 }  // namespace
 
-void DenominatorPosteriors::RunCuda(CudaStream& stream) const {
+void DenominatorPaths::RunCuda(CudaStream& stream) const {
   constexpr int kForReductions = 1024;  // the kernels' own shared bytes
   constexpr int kFloat = sizeof(float);
   const int streams = sequences.streams();
@@ -318,12 +272,6 @@ void DenominatorPosteriors::RunCuda(CudaStream& stream) const {
                             .shared_bytes = together * (y.cols() + room) * kFloat,
                             .start = Start::kEarly},
                 *this, room);
-  stream.Launch(DenominatorPosteriorsKernel,
-                LaunchShape{.grid = y.rows(),
-                            .block = kRowThreads,
-                            .shared_bytes = y.cols() * kFloat,
-                            .start = Start::kEarly},
-                *this);
 }
 
 }  // namespace doppio

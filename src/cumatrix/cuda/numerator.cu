@@ -14,11 +14,4 @@ void NumeratorPosteriors::RunCuda(CudaStream& stream) const {
   ForEachElement(stream, shape(), *this);
 }
 
-void DiffLfMmi::RunCuda(CudaStream& stream) const {
-  // Small blocks, so that many rows are on their way together.
-  constexpr int kThreads = 128;
-  stream.Launch(RowKernel<DiffLfMmi>,
-                LaunchShape{.grid = y.rows(), .block = kThreads, .start = Start::kEarly}, *this);
-}
-
 }  // namespace doppio

@@ -81,8 +81,11 @@ struct DenominatorView {
   SlicedMatrixView arcs_out;  // its transpose
 };
 
-/// A GPU's memory. The CPU runs eight streams at once in memory of its own.
+/// What the forward-backward leaves for DiffLfMmi. Padding is not written.
 struct DenominatorScratch {
+  // The CPU runs one direction after the other, and so finds the pdfs' posteriors on its way.
+  MatrixView posteriors;  // as y
+  // A GPU runs them side by side, and keeps their results to be multiplied.
   MatrixView entering;  // these three are rows x states
   MatrixView looping;
   MatrixView beta;
@@ -90,27 +93,31 @@ struct DenominatorScratch {
   MatrixView spill;       // (2 streams) x (2 states), for what shared memory can't hold
 };
 
-/// Finds each stream's log probability, and each frame's posteriors of the pdfs, which are its
-/// derivative.
-struct DenominatorPosteriors {
+/// Finds each stream's log probability, and fills the scratch.
+struct DenominatorPaths {
   DenominatorView graph;
   float leak;
   LfMmiOutputs y;
   Sequences sequences;
   DenominatorScratch scratch;
-  MatrixView posteriors;        // as y; padding is not written
   std::span<float> log_totals;  // of each stream
 
-  std::string_view name() const { return "DenominatorPosteriors"; }
+  std::string_view name() const { return "DenominatorPaths"; }
   void Check() const {
-    RequireSameShape("y", y, "posteriors", posteriors);
     Require(std::ssize(log_totals) == sequences.streams(), "there are {} totals for {} streams",
             log_totals.size(), sequences.streams());
+    Require(std::max(scratch.posteriors.rows(), scratch.beta.rows()) >= y.rows(),
+            "the scratch memory doesn't fit the batch");
+  }
+  /// Those of the scratch that are written here, and read once.
+  int64_t result_bytes() const {
+    return int64_t{sizeof(float)} * y.rows() *
+           (scratch.posteriors.cols() + 3 * scratch.beta.cols());
   }
   OpCost Cost() const {
-    const int64_t cells = y.rows() * std::ssize(graph.states);
-    return {.flops = 4 * y.rows() * std::ssize(graph.arcs_in.entries) + 22 * cells,
-            .bytes = 3 * posteriors.bytes() + int64_t{6 * sizeof(float)} * cells};
+    return {
+        .flops = y.rows() * (4 * std::ssize(graph.arcs_in.entries) + 18 * std::ssize(graph.states)),
+        .bytes = 2 * y.products.bytes() + result_bytes()};
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

@@ -1,4 +1,4 @@
-// The numerator of LF-MMI, and the loss. Each stream has its own acyclic graph of phones. A frame's
+// The numerator of LF-MMI. Each stream has its own acyclic graph of phones. A frame's
 // target is the range of those that it may be in. The sums run on logarithms, because the true path
 // through a long utterance can be far less likely than the best one so far.
 #pragma once
@@ -187,59 +187,6 @@ struct NumeratorPosteriors : NumeratorBatch {
     while (place < frame.first + frame.count && entries_out[place].id != pdf) ++place;
     if (place == frame.first + frame.count) entries_out[frame.first + frame.count++] = {pdf, 0};
     entries_out[place].weight += posterior;
-  }
-  void RunCpu() const;
-  void RunCuda(CudaStream& stream) const;
-};
-
-/// The loss is the denominator's log probability less the numerator's, and diff = weight * the
-/// difference of their posteriors. An output beyond the limit gets that derivative too, and a
-/// penalty that pulls it back.
-struct DiffLfMmi {
-  static constexpr float kPenalty = 0.01F;  // times the squared excess
-
-  LfMmiOutputs y;
-  BatchTargets numerator;
-  MatrixView denominator;                 // its posteriors, which are used up
-  std::span<const float> log_numerators;  // these two of each stream
-  std::span<const float> log_denominators;
-  float diff_scale;
-  MixedView diff;  // may be y; one that has no floats gets its rounded copy alone
-  std::span<LossSums> sums;
-
-  std::string_view name() const { return "DiffLfMmi"; }
-  void Check() const {
-    CheckLoss(y.products, numerator, diff, sums);
-    RequireSameShape("y", y, "denominator", denominator);
-  }
-  OpCost Cost() const {
-    return {.flops = 6 * denominator.size(),
-            .bytes = 2 * denominator.bytes() +
-                     (diff.has_floats() ? diff.stored_bytes() : diff.rounded().bytes())};
-  }
-
-  template <typename Team>
-  DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
-    const float weight = numerator.frames[r].weight;
-    const auto store = [&](const auto& value) {
-      if (diff.has_floats())
-        return team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, value(c)); });
-      team.ForEach(diff.cols(), [&](int c) { diff.rounded()(r, c).bits = ToBf16(value(c)).bits; });
-    };
-    if (weight == 0) return store([](int /*c*/) { return 0.0F; });
-    const std::span<const PosteriorEntry> entries = numerator.Entries(r);
-    team.ForEach(static_cast<int>(entries.size()),
-                 [&](int i) { denominator(r, entries[i].id) -= entries[i].weight; });
-    const auto excess = [&](int c) { return y(r, c) - Within(y(r, c), kLargestLfMmiOutput); };
-    float loss = kPenalty * team.Sum(y.cols(), [&](int c) { return excess(c) * excess(c); });
-    store([&](int c) {
-      return diff_scale * weight * (denominator(r, c) + 2 * kPenalty * excess(c));
-    });
-    if (r < std::ssize(log_numerators)) loss += log_denominators[r] - log_numerators[r];
-    team.Once([&] {
-      sums[r].loss += weight * loss;
-      sums[r].frames += weight;
-    });
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <numeric>
+#include <cmath>
+#include <limits>
+#include <map>
 #include <ranges>
+#include <tuple>
 #include <utility>
 
 #include "base/integers.h"
@@ -45,6 +48,34 @@ class Banks {
   int last_column_ = 0;
 };
 
+EntryFormat FormatFor(std::span<const Row> rows) {
+  float largest = std::numeric_limits<float>::min();
+  for (const SparseEntry entry : rows | std::views::join) largest = std::max(largest, entry.value);
+  const int column_bits = static_cast<int>(std::bit_width(rows.size() - 1));
+  const int bits = std::min(32 - column_bits, std::numeric_limits<float>::digits);
+  return {bits, std::sqrt(largest) / static_cast<float>((1 << bits) - 1)};
+}
+
+uint32_t Packed(SparseEntry entry, EntryFormat format) {
+  const auto root = static_cast<uint32_t>(std::lround(std::sqrt(entry.value) / format.root_unit));
+  return static_cast<uint32_t>(entry.column) << format.root_bits |
+         std::min(root, (1U << format.root_bits) - 1);
+}
+
+/// The longest first. Those of one length take the banks in turn, since their sums are in shared
+/// memory too.
+std::vector<int> OrderOf(std::span<const Row> rows) {
+  std::map<std::pair<int, int>, int> turns;
+  std::map<std::tuple<int, int, int>, int> sorted;
+  for (int row = 0; row < std::ssize(rows); ++row) {
+    const int length = static_cast<int>(rows[row].size());
+    const int bank = row % Banks::kCount;
+    if (length > 0) sorted[{-length, turns[{length, bank}]++, bank}] = row;
+  }
+  const auto order = std::views::values(sorted);
+  return {order.begin(), order.end()};
+}
+
 void AddSlice(std::vector<Row>& rows, std::span<const int> members, int lanes_per_row,
               SlicedMatrix& matrix) {
   const int depth = CeilDiv(std::ssize(rows[members.front()]), lanes_per_row);
@@ -58,7 +89,7 @@ void AddSlice(std::vector<Row>& rows, std::span<const int> members, int lanes_pe
     for (int lane = 0; lane < kSliceLanes; ++lane) {
       if (lane % Banks::kCount == 0) banks = {};
       const int row = matrix.rows[matrix.rows.size() - kSliceLanes + lane];
-      matrix.entries.push_back(banks.TakeFrom(row < 0 ? none : rows[row]));
+      matrix.entries.push_back(Packed(banks.TakeFrom(row < 0 ? none : rows[row]), matrix.format));
     }
   }
 }
@@ -66,11 +97,8 @@ void AddSlice(std::vector<Row>& rows, std::span<const int> members, int lanes_pe
 }  // namespace
 
 SlicedMatrix SliceRows(std::vector<Row> rows) {
-  std::vector<int> order(rows.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::erase_if(order, [&](int row) { return rows[row].empty(); });
-  std::ranges::stable_sort(order, std::greater(), [&](int row) { return rows[row].size(); });
-  SlicedMatrix matrix;
+  const std::vector<int> order = OrderOf(rows);
+  SlicedMatrix matrix{.format = FormatFor(rows)};
   for (std::span<const int> left = order; !left.empty();) {
     const unsigned needed = CeilDiv(std::ssize(rows[left.front()]), kUsualSliceDepth);
     const int lanes_per_row = std::min<int>(std::bit_ceil(needed), kSliceLanes);

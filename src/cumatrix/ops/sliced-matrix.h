@@ -2,8 +2,11 @@
 // each thread of a warp, and rows of about one length. A long row takes several neighbouring lanes.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
+
+#include "base/host-device.h"
 
 namespace doppio {
 
@@ -11,9 +14,27 @@ inline constexpr int kSliceLanes = 32;
 /// A row gets more lanes until none has more entries than this, or it has the whole slice.
 inline constexpr int kUsualSliceDepth = 8;
 
-struct alignas(8) SparseEntry {
+inline constexpr int kMostSparseColumns = 1 << 20;
+
+struct SparseEntry {
   int column;
-  float value;
+  float value;  // not negative
+};
+
+/// An entry in 32 bits, since loading the entries is most of a product's time. The column takes the
+/// upper bits, and the value's square root the rest, so that small values keep some digits. With
+/// 5,000 columns, the root is within a millionth of the largest.
+struct EntryFormat {
+  int root_bits;
+  float root_unit;
+
+  DOPPIO_HOST_DEVICE int ColumnOf(uint32_t entry) const {
+    return static_cast<int>(entry >> root_bits);
+  }
+  DOPPIO_HOST_DEVICE float ValueOf(uint32_t entry) const {
+    const float root = root_unit * static_cast<int>(entry & ((1U << root_bits) - 1));
+    return root * root;
+  }
 };
 
 struct alignas(16) Slice {
@@ -26,7 +47,8 @@ template <template <typename> typename Array>
 struct BasicSlicedMatrix {
   Array<Slice> slices;
   Array<int> rows;  // of each lane of each slice, or -1
-  Array<SparseEntry> entries;
+  Array<uint32_t> entries;
+  EntryFormat format;
 };
 
 template <typename T>
@@ -36,7 +58,7 @@ template <typename T>
 using HostArray = std::vector<T>;
 using SlicedMatrix = BasicSlicedMatrix<HostArray>;
 
-/// Empty rows are in no slice.
+/// The matrix is square. Empty rows are in no slice.
 SlicedMatrix SliceRows(std::vector<std::vector<SparseEntry>> rows);
 
 }  // namespace doppio
