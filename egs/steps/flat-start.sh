@@ -23,9 +23,7 @@ claim_output "$out" final.{hmm,feature_transform,nnet,counts} train.scp -- \
   "$lang/mono.hmm" "$data/feats.scp"
 begin_log "$out/flat-start.log"
 cp "$lang/mono.hmm" "$out/final.hmm"
-shuffle_lines "$seed" <"$data/feats.scp" | awk -v left="$frames" '
-  FNR == NR { frames[$1] = $2; next }
-  left > 0 { print; left -= frames[$1] }' "$data/utt2num_frames" - >"$out/train.scp"
+sample_utterances "$data" "$frames" "$seed" >"$out/train.scp"
 feats=$(normalised_feats "$data" "$out/train.scp")
 
 # A network that sees far ahead and behind could learn labels that are all early, or all late.
@@ -47,10 +45,6 @@ for ((pass = 1; pass <= passes; ++pass)); do
   nnet-train --use-gpu=no --seed="$seed" --learn-rate=0.0007 --randomizer-size="$frames" \
     --profile=off --feature-transform="$out/final.feature_transform" \
     "$feats" "ark:$out/ali" "$out/final.nnet" "$out/final.nnet"
-  # The priors are the network's own mean posteriors. With the alignment's counts, a state that it
-  # has just lost would be far too cheap next time, and the passes would swing to and fro.
-  nnet-forward --feature-transform="$out/final.feature_transform" "$out/final.nnet" "$feats" ark:- |
-    compute-cmvn-stats --binary=false ark:- - |
-    awk 'NR == 2 { $NF = "]"; print "[", $0 }' >"$out/final.counts"
+  estimate_priors "$out" "$feats"
 done
 commit_output

@@ -3,31 +3,42 @@
 
 declare log_file
 
-# normalised_feats DATA [SCP]
-# Prints an rspecifier for a data directory's features, or those that SCP lists, with zero mean and
-# unit variance for each speaker. The pipe's messages go to the log of begin_log, if there is one.
+# normalised_feats DATA [SCP [NORM_VARS]]
+# Prints an rspecifier for a data directory's features, or those that SCP lists, with zero mean for each
+# speaker, and unit variance unless NORM_VARS is false. The pipe's messages go to the log of begin_log,
+# if there is one.
 normalised_feats() {
   local data=$1 scp=${2:-$1/feats.scp}
-  echo "ark:apply-cmvn --norm-vars=true" \
+  echo "ark:apply-cmvn --norm-vars=${3:-true}" \
     "$(quote "--utt2spk=ark:$data/utt2spk" "scp:$data/cmvn.scp" "scp:$scp")" \
     "ark:- ${log_file:+2>>$(quote "$log_file")} |"
 }
 
-check_normalisation() { [[ $1 == @(speaker|fixed) ]] || die "the normalisation must be speaker or fixed, not '$1'"; }
+check_normalisation() {
+  [[ $1 == @(speaker|speaker-mean|fixed) ]] ||
+    die "the normalisation must be speaker, speaker-mean or fixed, not '$1'"
+}
 
 # model_setting MODEL NAME DEFAULT
 # A model without the file final.conf has the defaults.
 model_setting() { config_value "$1/final.conf" "$2" "$3"; }
 
 # model_feats MODEL DATA [SCP]
-# Prints an rspecifier for what the model takes: normalised_feats, or if its transform has fixed
-# statistics, the features as they are.
+# Prints an rspecifier for the features as the model takes them.
 model_feats() {
-  if [[ $(model_setting "$1" normalisation speaker) == fixed ]]; then
-    echo "scp:${3:-$2/feats.scp}"
-  else
-    normalised_feats "${@:2}"
-  fi
+  case $(model_setting "$1" normalisation speaker) in
+    fixed) echo "scp:${3:-$2/feats.scp}" ;;
+    speaker-mean) normalised_feats "$2" "${3:-}" false ;;
+    *) normalised_feats "${@:2}" ;;
+  esac
+}
+
+# sample_utterances DATA FRAMES SEED
+# Prints lines of feats.scp in random order, until they have so many frames.
+sample_utterances() {
+  shuffle_lines "$3" <"$1/feats.scp" | awk -v left="$2" '
+    FNR == NR { frames[$1] = $2; next }
+    left > 0 { print; left -= frames[$1] }' "$1/utt2num_frames" -
 }
 
 # make_transform FEATURES FIRST LAST OUT
@@ -74,6 +85,15 @@ run_model() {
     "$1/final.nnet" "${@: -2}"
 }
 
+# estimate_priors MODEL FEATURES
+# Writes final.counts from the network's own mean posteriors. With an alignment's counts, a state that
+# it has just lost would be far too cheap next time, and passes of realignment would swing to and fro.
+estimate_priors() {
+  run_model "$1" "$2" ark:- |
+    compute-cmvn-stats --binary=false ark:- - |
+    awk 'NR == 2 { $NF = "]"; print "[", $0 }' >"$1/final.counts"
+}
+
 # run_trainer OUT RANKS ARGUMENT...
 # Runs nnet-train with its log, profile and checkpoints in OUT. The checkpoints outlive it under
 # another name, so that more iterations can go on from there.
@@ -100,7 +120,7 @@ require_recogniser() {
   local name='' version='' file files=(decode.conf forward.conf train.cmvn)
   [[ ! -f $1/version ]] || read -r name version <"$1/version" || true
   [[ $name == "${recogniser_format[0]}" ]] ||
-    die "$1 is no recogniser: a recipe leaves one in WORK/recogniser/dnn"
+    die "$1 is no recogniser: a recipe leaves one in WORK/recogniser/MODEL"
   [[ $version == @(1|"${recogniser_format[1]}") ]] ||
     die "$1 is a recogniser of version $version, but this release reads up to version ${recogniser_format[1]}"
   ((version == 1)) || files+=(final.conf)

@@ -35,9 +35,9 @@ penalties='0 2 4'                  # and these costs of a word
 adapt_rounds=0                     # on each speaker of dev and test, unless --adapt says
 unscored=                          # words that are no errors
 head=                              # layers after `layers` that each output has for itself
-normalisation=speaker              # of the network's features, or fixed: by train's mean and variance
 unit=Word                          # what the error rate counts
-# choose_model sets three more: layers, input_options for train-nnet.sh, and train_options.
+# choose_model sets four more: layers, normalisation, input_options for train-nnet.sh, and
+# train_options.
 
 # repeat COUNT LAYERS
 repeat() {
@@ -52,6 +52,7 @@ is_tdnnf() { [[ $model == tdnnf* ]]; }
 choose_model() {
   train_options=(--lr-schedule=cosine --warmup-steps=200)
   is_tdnnf || train_options=(--optimizer=adamw --weight-decay=0.1 "${train_options[@]}")
+  if is_tdnnf; then : "${normalisation:=fixed}"; else : "${normalisation:=speaker}"; fi
   case $model in
     dnn)
       input_options=(--context 5)
@@ -71,10 +72,16 @@ choose_model() {
       ;;
     tdnnf | tdnnf-xent)
       input_options=(--context 0 --stride 3)
-      layers=auto head=auto normalisation=fixed scales='0.8 1.1 1.5' penalties='0 1 2'
+      layers=auto head=auto
       train_options+=(--optimizer=muon --learn-rate=0.002 --freq-masks=2 --freq-mask-width=9
-        --time-masks=2 --time-mask-width=15)
-      [[ $model == tdnnf ]] || scales='0.5 0.7 1' train_options+=(--max-iters=20)
+        --time-masks=3 --time-mask-width=15)
+      if [[ $model == tdnnf ]]; then
+        scales='1.15 1.3 1.5' penalties='0.6 1.2 1.8 2.4 3'
+        train_options+=(--boost=0.15 --alignment-tolerance=4)
+      else
+        scales='0.5 0.7 1' penalties='0 1 2'
+        train_options+=(--max-iters=20)
+      fi
       ;;
     ctc)
       input_options=(--context 2 --stride 3)
@@ -96,6 +103,9 @@ print_help() {
   --fresh        redo everything but the download
   --model NAME   dnn, lstm, blstm; ctc, a BLSTM without alignments; tdnnf, a TDNN-F that is trained by
                  LF-MMI; or tdnnf-xent, by cross-entropy (default: $default_model)
+  --normalisation X
+                 of the features: speaker, by each one's mean and variance; speaker-mean, by the mean
+                 alone; or fixed, by train's statistics (default: fixed for a TDNN-F, or else speaker)
   --adapt N      then adapt the network to each speaker of dev and test, in N rounds; 0 for none
   --noise-dir DIR, --reverb-dir DIR
                  train also on a copy with noise and reverberation from these folders of audio
@@ -121,8 +131,8 @@ END
 parse_recipe_options() {
   corpus='' work=$(default_work) stage='' fresh=false model=$default_model
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
-  noise_dir='' reverb_dir='' seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
-  parse_options "$1 corpus work stage fresh model adapt noise-dir reverb-dir jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
+  normalisation='' noise_dir='' reverb_dir='' seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
+  parse_options "$1 corpus work stage fresh model normalisation adapt noise-dir reverb-dir jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
   no_more_arguments
   [[ $stage =~ ^([0-9]|10)?$ ]] || die "--stage must be 0 to 10, not '$stage'"
   [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
@@ -333,8 +343,9 @@ run_recipe() {
     size_tdnnf
     is_trained || estimate_cpu_training
   fi
-  # With fixed statistics, the network itself must learn to ignore the microphone.
-  [[ $normalisation != fixed ]] || train_options=(--channel-db=8 "${train_options[@]}")
+  local distortion_options
+  mapfile -t distortion_options < <(distortions)
+  train_options=("${distortion_options[@]}" "${train_options[@]}")
 
   local units=exp/tied targets=ali graph=graph outputs
   if [[ $model == ctc ]]; then
@@ -345,15 +356,20 @@ run_recipe() {
   else
     run_lexicon_stage 4 "flat start" exp/mono data-fbank/{train,{dev,test}/text} -- \
       "$steps/flat-start.sh" --seed "$seed" lang data-fbank/train exp/mono "${graph_options[@]}"
-    local tying=("$steps/tie-states.sh")
+    local aligner=exp/mono tying=("$steps/tie-states.sh") align_options=("${graph_options[@]}")
     if is_tdnnf; then
-      units=exp/biphones graph=graph-biphones adapt_rounds=0
+      aligner=exp/aligner units=exp/biphones graph=graph-biphones adapt_rounds=0
       tying=("$steps/tie-biphones.sh" --silence-phone "$silence_phone")
       input_options+=(--low-frame-rate)
       [[ $model != tdnnf ]] || targets=num input_options+=(--lfmmi "$units/den.fst")
+      # At full weight, the scores would make pauses of the closures of stops.
+      align_options+=(--acoustic-scale=0.1)
+      run_stage 4 "aligner" $aligner exp/mono/{final.*,lexicon.txt} data-fbank/train -- \
+        "$steps/train-aligner.sh" --seed "$seed" exp/mono exp/mono/lexicon.txt data-fbank/train $aligner \
+        "${align_options[@]}"
     fi
-    run_stage 5 "tied states" $units exp/mono/{final.*,lexicon.txt} data-fbank -- \
-      "${tying[@]}" --pdfs "$pdfs" exp/mono exp/mono/lexicon.txt data-fbank $units "${graph_options[@]}"
+    run_stage 5 "tied states" $units $aligner/final.* exp/mono/lexicon.txt data-fbank -- \
+      "${tying[@]}" --pdfs "$pdfs" $aligner exp/mono/lexicon.txt data-fbank $units "${align_options[@]}"
   fi
 
   outputs=$(hmm-to-dim --print-args=false $units/final.hmm)

@@ -1,20 +1,20 @@
 # shellcheck shell=bash
 # The recipes' TDNN-F, whose size follows the hours of data. recipe.sh sources this.
 
-declare use_gpu layers head train_options
+declare use_gpu layers head normalisation train_options
 
 # Prints the frames of train, with its copies.
 training_frames() { awk '{ sum += $2 } END { printf "%.0f\n", sum }' data-fbank/train/utt2num_frames; }
 
 # Settles `layers` and `head` where they are `auto`. The options that it adds come first, so that a
-# recipe's own replace them. The decay lets the weights forget in about two iterations.
+# recipe's own replace them. The decay lets the weights forget in about an iteration.
 size_tdnnf() {
   local hours width bottleneck late_layers streams iterations decay
   hours=$(($(training_frames) / 360000))
   if ((hours < 6)); then
-    width=512 bottleneck=96 late_layers=6 streams=32 iterations=60 decay=1
+    width=512 bottleneck=96 late_layers=6 streams=32 iterations=60 decay=2
   elif ((hours < 60)); then
-    width=768 bottleneck=96 late_layers=8 streams=128 iterations=40 decay=1
+    width=768 bottleneck=96 late_layers=8 streams=128 iterations=60 decay=2
   elif ((hours < 600)); then
     width=1024 bottleneck=128 late_layers=10 streams=128 iterations=20 decay=0.1
   else
@@ -25,6 +25,17 @@ size_tdnnf() {
     layers="tdnn:$width,3*$layer/1/0.1,subsample:3,$layer/0/0.1,$late_layers*$layer/1/0.1,bottleneck:192"
   [[ $head != auto ]] || head=prefinal:$width/192
   train_options=(--num-streams="$streams" --max-iters="$iterations" --weight-decay="$decay" "${train_options[@]}")
+}
+
+# Prints the options that give the network new rooms and microphones. They need log energies, which a
+# speaker's variance would rescale. With fixed statistics, it must learn to ignore more of a microphone.
+distortions() {
+  case $normalisation in
+    speaker) return ;;
+    speaker-mean) echo --channel-db=4 ;;
+    fixed) echo --channel-db=8 ;;
+  esac
+  ! is_tdnnf || printf '%s\n' --drift-db=7 --reverb-probability=0.5 --noise-probability=0.5
 }
 
 # Without a GPU, says how long training will take. It times one step, with a guess at the outputs and

@@ -13,7 +13,8 @@
 #   --lfmmi DEN  the targets are numerators for this denominator graph, and LAYERS end in the heads
 #                output and output-xent
 #   --low-frame-rate  the HMMs take one score for each output, and not for each frame
-#   --normalisation X  speaker: by each one's mean and variance (the default); fixed: by those of TRAIN
+#   --normalisation X  speaker: by each one's mean and variance (the default); speaker-mean: by each
+#                one's mean and TRAIN's variance; fixed: by TRAIN's mean and variance
 #   --ranks N    train on N ranks, which $DOPPIO_MPIRUN starts (default: mpirun --bind-to none)
 #   --seed N     for the first weights and the order of the data (default: 777)
 
@@ -56,7 +57,7 @@ nnet-initialize --seed="$seed" "net:$width,$layers" "$out/init.nnet"
 objective=xent repeats=true
 if $low_frame_rate; then repeats=false; fi
 if $ctc; then objective=ctc repeats=false; fi
-[[ -z $lfmmi ]] || objective='output=lfmmi,output-xent=0.1*xent' repeats=false
+[[ -z $lfmmi ]] || objective='output=lfmmi,output-xent=0.3*xent' repeats=false
 printf '%s\n' --frame-subsampling-factor="$stride" --repeat-frames=$repeats >"$out/forward.conf"
 
 end_log

@@ -2,7 +2,7 @@
 # Prints the words in audio files, a line for each. Audio at another rate is resampled.
 #
 # Usage: egs/steps/transcribe.sh [options] RECOGNISER AUDIO...
-#   RECOGNISER        the folder that a recipe ends with, such as work/recogniser/dnn
+#   RECOGNISER        the folder that a recipe ends with, such as work/recogniser/tdnnf
 #   --ctm FILE        also write the time of each word; the files are numbered from 1
 #   --channel N       of stereo, from 0 (default: the channels are mixed)
 #   --prior-frames N  the training set's mean and variance count as this many frames (default: 300)

@@ -11,6 +11,7 @@
 recipe=$(dirname "$(realpath "$0")")
 # shellcheck source=../steps/recipe.sh
 source "$recipe/../steps/recipe.sh"
+default_model=tdnnf
 rate=16000
 parse_recipe_options "rate" "$@"
 [[ $rate =~ ^[1-9][0-9]{3,4}$ ]] || die "--rate needs a number of Hz such as 8000, not '$rate'"

@@ -10,6 +10,7 @@ struct LfMmiOptions {
   std::string denominator;  // a file
   float leak = 0.1F;
   int tolerance = 5;
+  float boost = 0;
 
   void Register(CommandLine& command_line) {
     command_line.Add("denominator", &denominator,
@@ -18,6 +19,8 @@ struct LfMmiOptions {
                      "LF-MMI: the probability of a jump to any state of that graph");
     command_line.Add("alignment-tolerance", &tolerance,
                      "LF-MMI: the frames by which a phone may move from its alignment");
+    command_line.Add("boost", &boost,
+                     "LF-MMI: in training, wrong paths gain so much for each wrong frame");
   }
   bool operator==(const LfMmiOptions&) const = default;
 };

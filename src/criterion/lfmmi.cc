@@ -12,12 +12,13 @@ namespace {
 
 Denominator ReadDenominator(const CriterionSetup& setup) {
   constexpr int kLargestTolerance = 1000;
-  const auto& [file, leak, tolerance] = setup.lfmmi;
+  const auto& [file, leak, tolerance, boost] = setup.lfmmi;
   Require(!file.empty(), "LF-MMI needs --denominator");
   Require(CanReadTwice(file), "--denominator can't be standard input or a pipe");
   Require(leak > 0 && leak <= 1, "--leaky-hmm-coefficient must be above 0, and at most 1");
   Require(tolerance >= 0 && tolerance <= kLargestTolerance,
           "--alignment-tolerance must be from 0 to {}", kLargestTolerance);
+  Require(boost >= 0 && boost <= 1, "--boost must be from 0 to 1");
   const Graph graph = ReadGraph(file);
   return InContext(file, [&] { return Denominator(graph, setup.dim); });
 }
@@ -73,7 +74,7 @@ bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
   const int rows = capacity.rows;
   const int phones = std::max(RoundUp(needed + 1, 16), beta_.cols());
   scratch_ = {};
-  for (CuMatrix* matrix : {&alpha_, &beta_}) *matrix = {};
+  for (CuMatrix* matrix : {&boosted_, &alpha_, &beta_}) *matrix = {};
   if (device.is_gpu()) {
     const int states = static_cast<int>(denominator_.states().size());
     scratch_ = {CuMatrix(),
@@ -85,6 +86,7 @@ bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
   } else {
     scratch_[0] = CuMatrix(device, rows, setup_.dim);
   }
+  if (setup_.lfmmi.boost > 0) boosted_ = CuMatrix(device, rows, setup_.dim);
   log_totals_ = CuMatrix(device, 2, capacity.streams);
   alpha_ = CuMatrix(device, rows, 2 * phones);
   beta_ = CuMatrix(device, rows, phones);
@@ -109,10 +111,18 @@ void LfMmi::Evaluate(const Scoring& scoring) {
     device.Run(
         NumeratorPosteriors{numerator, log_totals.Row(0), frames_.view().first(rows), entries_});
   });
+  LfMmiOutputs competing = y;
+  if (scoring.is_training && setup_.lfmmi.boost > 0) {
+    const MatrixView boosted = boosted_.view().RowRange(0, rows);
+    device.Run(CopyD2D{.from = y.products, .to = boosted});
+    device.Join();
+    device.Run(Boost{FrameTargets(rows), setup_.lfmmi.boost, boosted});
+    competing.products = boosted;
+  }
   auto& [posteriors, entering, looping, beta, log_scales, spill] = scratch_;
   const DenominatorPaths paths{.graph = denominator_.view(),
                                .leak = setup_.lfmmi.leak,
-                               .y = y,
+                               .y = competing,
                                .sequences = scoring.sequences,
                                .scratch = {posteriors, entering, looping, beta, log_scales, spill},
                                .log_totals = log_totals.Row(1)};

@@ -47,6 +47,7 @@ class LfMmi : public Criterion {
   CriterionSetup setup_;
   Denominator denominator_;
   std::array<CuMatrix, 6> scratch_;  // a DenominatorScratch
+  CuMatrix boosted_;                 // the outputs as the denominator sees them, under --boost
   CuMatrix log_totals_;              // a row for the numerators and one for the denominators
   CuMatrix alpha_;
   CuMatrix beta_;

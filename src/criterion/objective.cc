@@ -117,7 +117,8 @@ Objective Objective::Parse(std::string_view text, std::span<const OutputFacts> o
   });
   Require(
       lfmmi == LfMmiOptions() || dynamic_cast<const LfMmi*>(&objective.main_criterion()) != nullptr,
-      "--denominator, --leaky-hmm-coefficient and --alignment-tolerance are for LF-MMI, not {}",
+      "--denominator, --leaky-hmm-coefficient, --alignment-tolerance and --boost are for LF-MMI, "
+      "not {}",
       text);
   Require(label_smoothing >= 0 && label_smoothing < 1,
           "--label-smoothing must be in [0, 1) but is {}", label_smoothing);

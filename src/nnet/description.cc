@@ -154,7 +154,10 @@ class PrototypeBuilder {
     AddBottleneck(ParseSize(sizes[1]), stride == 0 ? "0" : fmt::format("{},0", -stride));
     AddProducts(width, stride == 0 ? "0" : fmt::format("0,{}", stride));
     AddReluAndNorm();
-    if (sizes.size() > 3) Add("dropout", sizes[3]);
+    if (sizes.size() > 3) {
+      AddLine("Dropout", width,
+              fmt::format("<DropoutRate> {} <SharedInTime> T", ParseNumber<float>(sizes[3])));
+    }
     if (!has_bypass) return;
     from_ = fmt::format("{},{}", input, count_);
     AddLine("Sum", width, "<Scales> 0.66,1");

@@ -32,11 +32,22 @@ TEST_F(LfMmiRecipeTest, CrossEntropyLearnsOnTheSameHmms) {
             "u 0 0 0 1 1 2 2");
 }
 
-TEST_F(LfMmiRecipeTest, ACpuSaysHowLongItWillTakeBeforeItStarts) {
+TEST_F(LfMmiRecipeTest, ASpeakersMeanMakesTheVolumeNoMatter) {
+  EXPECT_THAT(Train("tdnnf --normalisation speaker-mean").out, HasSubstr("on test: 0.00%"));
+  Vector quiet = Say("db cad ab bc bc db ab cad", kRate, 99);
+  for (float& sample : quiet) sample /= 8;
+  WriteFile("new", WavFormat{.rate = kRate}.File(quiet));
+  EXPECT_EQ(
+      Succeed(R"(egs/steps/transcribe.sh --prior-frames 0 my\ work/recogniser/tdnnf new)").out,
+      "db cad ab bc bc db ab cad\n");
+  EXPECT_THAT(Failure(Recipe("--normalisation mean")), HasSubstr("speaker, speaker-mean or fixed"));
+}
+
+TEST_F(LfMmiRecipeTest, ACpuSaysHowLongTheDefaultModelWillTake) {
   WriteCorpus(20);
-  const CommandResult result = Succeed(SmallRecipe(
-      "--model tdnnf --use-gpu no",
-      "layers=auto train_options+=(--max-iters=9000000); run_lexicon_stage() { exit 0; }"));
+  const CommandResult result = Succeed(R"(cp -r "$SOURCE/egs" . &&
+      sed -i '$i train_options+=(--max-iters=9000000); run_lexicon_stage() { exit 0; }' egs/template/run.sh &&
+      egs/template/run.sh --corpus 'my corpus' --work work --rate 8000 --use-gpu no)");
   EXPECT_THAT(result.err, testing::ContainsRegex("about [0-9]+ hours on this CPU. --model dnn is"));
 }
 

@@ -54,7 +54,7 @@ class ToneCorpusTest : public SandboxTest {
 
   static std::string Recipe(std::string_view options = "") {
     return fmt::format(
-        R"("$SOURCE/egs/template/run.sh" --corpus 'my corpus' --work 'my work' --rate 8000 {})",
+        R"("$SOURCE/egs/template/run.sh" --corpus 'my corpus' --work 'my work' --rate 8000 --model dnn {})",
         options);
   }
 

@@ -86,8 +86,8 @@ TEST_P(TrainingMethodsTest, LfMmiUnderMuonFollowsThePlainPathRepeatsAndResumes) 
   Initialize("tanh:64,tanh:64,head:output,linear:42,head:output-xent,softmax:42");
   const std::string flags =
       "--objective-function='output=0.5*lfmmi-flat-start,output-xent=0.1*xent' --denominator=den "
-      "--optimizer=muon --adam-epsilon=1 --num-streams=3 --channel-db=3 --freq-warp=1 "
-      "--max-iters=3 ";
+      "--optimizer=muon --adam-epsilon=1 --num-streams=3 --channel-db=3 --drift-db=2 "
+      "--reverb-probability=0.5 --noise-probability=0.5 --boost=0.2 --max-iters=3 ";
   Train(flags + "--use-gpu=no --precision=fp32 --fuse=false", "plain", "ark:num");
   EXPECT_THAT(Train(flags + "--precision=fp32", "fused", "ark:num"),
               AllOf(HasSubstr("\nDenominatorPaths "), HasSubstr("\nStackedProducts "),

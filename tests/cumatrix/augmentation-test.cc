@@ -1,6 +1,7 @@
 // The ops that change utterances at random.
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 #include "cumatrix/ops/distort-spectrum.h"
@@ -76,25 +77,61 @@ TEST_P(AugmentationTest, AChannelIsOneSmoothCurveForAllFramesOfAnUtterance) {
   }
 }
 
-TEST_P(AugmentationTest, AWarpReadsEachColumnFromFurtherUpOrDown) {
-  // On a ramp, interpolation is exact, and a value says where it came from.
-  Matrix x(kUtterances * kRows, kCols);
-  for (int i = 0; float& value : x.values()) value = static_cast<float>(i++ % kCols);
+TEST_P(AugmentationTest, ADriftGoesStraightFromOneRandomCurveToTheNext) {
   const CuArray<UtteranceRows> utterances(device(), Places());
-  const DistortSpectrum op{utterances, {.warp = 2.5}, Put(x)};
+  const DistortSpectrum op{utterances, {.drift_db = 6}, Put(Matrix(kUtterances * kRows, kCols))};
   device().Run(op);
   const Matrix y = Get(op.y);
-  std::vector<double> warps;
-  for (int r = 0; r < x.rows(); ++r) {
-    constexpr int kMiddle = kCols / 2;  // which moves by three quarters of the warp
-    if (r % kRows == 0) warps.push_back((y(r, kMiddle) - kMiddle) / 0.75);
-    for (int c = 0; c < kCols; ++c) {
-      const double source = c + warps.back() * (1 - std::pow(1 - (c + 0.5) / kCols, 2));
-      ASSERT_NEAR(y(r, c), std::clamp(source, 0.0, kCols - 1.0), 1e-4);
+  double squares = 0;
+  double products = 0;
+  for (int first = 0; first < y.rows(); first += kRows) {
+    for (int r = first + 1; r + 1 < first + kRows; ++r) {
+      for (int c = 0; c < kCols && r != first + 30; ++c)
+        ASSERT_NEAR(2 * y(r, c), y(r - 1, c) + y(r + 1, c), 1e-5);
     }
+    const auto mean_db = [&](int r) {
+      return 10 * std::numbers::log10e * std::reduce(y.Row(r).begin(), y.Row(r).end()) / kCols;
+    };
+    squares += std::pow(mean_db(first), 2);
+    products += mean_db(first) * mean_db(first + 30);
   }
-  EXPECT_NEAR(std::ranges::min(warps), -2.4, 0.101);
-  EXPECT_NEAR(std::ranges::max(warps), 2.4, 0.101);
+  EXPECT_NEAR(std::sqrt(3 * squares / kUtterances), 6, 0.6);
+  EXPECT_NEAR(products / squares, 0, 0.2);
+}
+
+TEST_P(AugmentationTest, ReverberationFollowsASoundAndNoiseFillsTheSilence) {
+  constexpr int kClick = 19;
+  constexpr int kColumn = kCols / 2;
+  constexpr double kInDb = 10 * std::numbers::log10e;
+  Matrix x(kUtterances * kRows, kCols);
+  for (int r = kClick; r < x.rows(); r += kRows) std::ranges::fill(x.Row(r), 30);
+  const CuArray<UtteranceRows> utterances(device(), Places());
+  const auto distorted = [&](const Distortions& distortions) {
+    const DistortSpectrum op{utterances, distortions, Put(x)};
+    device().Run(op);
+    return Get(op.y);
+  };
+
+  const Matrix wet = distorted({.reverb = 0.7F});
+  std::vector<double> frames_for_60_db;
+  for (int r = kClick; r < x.rows(); r += kRows) {
+    EXPECT_NEAR(wet(r, kColumn), 30, 1e-4);
+    EXPECT_LT(wet(r - 1, kColumn), 2);
+    double fall = 0;
+    for (int c = 0; c < kCols; ++c) fall += kInDb * (wet(r + 1, c) - wet(r + 21, c)) / kCols;
+    if (fall != 0) frames_for_60_db.push_back(60 * 20 / fall);
+  }
+  EXPECT_NEAR(frames_for_60_db.size(), 0.7 * kUtterances, 20);
+  EXPECT_NEAR(std::ranges::min(frames_for_60_db), 15, 2);
+  EXPECT_NEAR(std::ranges::max(frames_for_60_db), 65, 8);
+
+  // The silence has an energy of 1, and the columns' mean logarithm is 0.6.
+  const Matrix noisy = distorted({.noise = 1});
+  double mean_db = 0;
+  for (int r = 0; r < x.rows(); ++r) {
+    if (r % kRows != kClick) mean_db += kInDb * (std::log(std::expm1(noisy(r, kColumn))) - 0.6);
+  }
+  EXPECT_NEAR(mean_db / x.rows(), -10, 1.2);
 }
 
 DOPPIO_ON_ALL_DEVICES(AugmentationTest);

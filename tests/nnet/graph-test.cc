@@ -9,6 +9,7 @@
 #include "nnet/inference.h"
 #include "nnet/model/network.h"
 #include "nnet/model/timing.h"
+#include "nnet/plan/plan-runner.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
 #include "support/training-data.h"
@@ -196,6 +197,24 @@ TEST_P(GraphTest, TrainsAlikeInMixedPrecision) {
       Train("--precision=mixed --fuse=" + fuse, "mixed");
       EXPECT_LT(ErrorOf("mixed"), 0.25) << "fuse " << fuse;
     }
+  }
+}
+
+TEST_P(GraphTest, ADropoutThatIsSharedInTimeHasOneMaskForEachStream) {
+  constexpr int kStreams = 3;
+  constexpr int kCols = 401;
+  Nnet::FromPrototype(
+      "<Dropout> <InputDim> 401 <OutputDim> 401 <DropoutRate> 0.2 <SharedInTime> T", 1)
+      .Write(Path("model"), /*binary=*/true);
+  const Nnet nnet = Nnet::Read(Path("model"));
+  PlanRunner runner(device(), nnet.components(), {});
+  const CuArray<StreamPiece> pieces(device(), std::vector<StreamPiece>(kStreams, {.length = 5}));
+  const Matrix ones(5 * kStreams, kCols, Vector(5 * kStreams * kCols, 1));
+  const Matrix y = Get(runner.Run(Put(ones), {.sequences = {pieces}, .is_training = true}));
+  for (int r = 0; r < y.rows(); ++r) {
+    EXPECT_NEAR(std::ranges::count(y.Row(r), 0), 0.2 * kCols, 25);
+    for (int other = 0; other < r; ++other)
+      EXPECT_EQ(std::ranges::equal(y.Row(r), y.Row(other)), (r - other) % kStreams == 0);
   }
 }
 

@@ -111,18 +111,18 @@ Matrix FiniteDifferences(const std::function<double(const Outputs&)>& function, 
 
 class LfMmiTest : public DeviceTest {
  protected:
-  CriterionSetup SetupFor(const Graph& graph, int pdfs, int tolerance) const {
+  CriterionSetup SetupFor(const Graph& graph, int pdfs, int tolerance, float boost = 0) const {
     WriteGraph(Path("den"), graph);
-    return {.dim = pdfs, .lfmmi = {Path("den"), kLeak, tolerance}};
+    return {.dim = pdfs, .lfmmi = {Path("den"), kLeak, tolerance, boost}};
   }
 
   /// Eleven streams of 1 to 4 of the utterance's `outputs`, or of 3 to 4 if it has no times.
-  void Compare(const Numerator& numerator, int outputs, int tolerance) {
+  void Compare(const Numerator& numerator, int outputs, int tolerance, float boost = 0) {
     constexpr float kWeight = 0.5;
     const Graph graph = RandomGraph(3, kPdfs);
     const bool is_timed = numerator[0].frames > 0;
-    const std::unique_ptr<Criterion> criterion =
-        MakeCriterion(is_timed ? "lfmmi" : "lfmmi-flat-start", SetupFor(graph, kPdfs, tolerance));
+    const std::unique_ptr<Criterion> criterion = MakeCriterion(
+        is_timed ? "lfmmi" : "lfmmi-flat-start", SetupFor(graph, kPdfs, tolerance, boost));
     std::vector<LfMmiStream> streams;
     for (int s = 0; s < 11; ++s) {
       const int steps = is_timed ? 1 + s % 4 : 3 + s % 2;
@@ -142,9 +142,14 @@ class LfMmiTest : public DeviceTest {
     for (size_t s = 0; s < streams.size(); ++s) {
       const BruteNumerator brute{numerator, costs, streams[s].first, tolerance};
       const auto loss = [&](const Outputs& y) {
+        Outputs boosted = y;  // by posteriors that count as constants, and are checked below
+        for (int t = 0; t < std::ssize(y); ++t) {
+          for (int pdf = 0; pdf < kPdfs; ++pdf)
+            boosted[t][pdf] -= boost * results[s].numerator_posteriors(t, pdf);
+        }
         double total = 0;
         for (int state = 0; state < graph.size(); ++state)
-          total += initial[state] * PathsFrom(graph, initial, y, 0, state);
+          total += initial[state] * PathsFrom(graph, initial, boosted, 0, state);
         return kWeight * (std::log(total) - brute.LogTotal(y));
       };
       Outputs y(streams[s].y.rows());
@@ -167,7 +172,7 @@ TEST_P(LfMmiTest, ChunksOfAnAlignmentAgreeWithEveryPath) {
   const Numerator path = {
       {0, 1, 0, 1, 7}, {1, 2, 2, 3, 3}, {2, 3, 2, 3, 4}, {3, 4, 4, 5, 5}, {4, 5, 6, 1, 5, true}};
   Compare(path, 8, 0);
-  Compare(path, 8, 5);
+  Compare(path, 8, 5, /*boost=*/0.4F);
 }
 
 TEST_P(LfMmiTest, AGraphOfATranscriptAgreesWithEveryPath) {

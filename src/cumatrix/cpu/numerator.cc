@@ -14,4 +14,8 @@ void NumeratorPosteriors::RunCpu() const {
               [](const NumeratorPosteriors& op, int r) { op.Element(0, r); });
 }
 
+void Boost::RunCpu() const {
+  for (int r = 0; r < y.rows(); ++r) Element(0, r);
+}
+
 }  // namespace doppio

@@ -14,4 +14,6 @@ void NumeratorPosteriors::RunCuda(CudaStream& stream) const {
   ForEachElement(stream, shape(), *this);
 }
 
+void Boost::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }
+
 }  // namespace doppio

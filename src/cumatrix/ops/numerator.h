@@ -192,4 +192,23 @@ struct NumeratorPosteriors : NumeratorBatch {
   void RunCuda(CudaStream& stream) const;
 };
 
+/// For boosted MMI (Povey et al., 2008). Lowers the outputs that the numerator has, so that in the
+/// denominator a path gains by each of its errors.
+struct Boost {
+  BatchTargets numerator;  // its posteriors
+  float boost;
+  MatrixView y;
+
+  std::string_view name() const { return "Boost"; }
+  void Check() const { RequireOnePerRow("numerator", numerator.frames.size(), "y", y); }
+  OpCost Cost() const { return {.flops = 2 * shape().size(), .bytes = 8 * shape().bytes()}; }
+  ConstMatrixView shape() const { return {nullptr, 1, y.rows(), 0}; }
+
+  DOPPIO_HOST_DEVICE void Element(int /*row*/, int r) const {
+    for (const auto [pdf, posterior] : numerator.Entries(r)) y(r, pdf) -= boost * posterior;
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
 }  // namespace doppio

@@ -5,14 +5,15 @@
 
 namespace doppio {
 
-/// While training, zeroes a share of the values and scales the others up to keep the mean.
+/// While training, zeroes a share of the values and scales the others up to keep the mean. With
+/// <SharedInTime>, all frames of a stream lose the same columns.
 class DropoutComponent final : public Component {
  public:
   static constexpr std::string_view kType = "<Dropout>";
 
   explicit DropoutComponent(Dims dims) : Component(kType, dims) {
     RequireEqualDims();
-    Declare({{"<DropoutRate>", &rate_}});
+    Declare({{"<DropoutRate>", &rate_}, {"<SharedInTime>", &is_shared_in_time_}});
   }
 
   void SetRate(float rate) {
@@ -31,13 +32,24 @@ class DropoutComponent final : public Component {
     SetRate(rate_);
   }
 
-  std::string Describe() const override { return fmt::format("<DropoutRate> {:g}", rate_); }
+  /// Kaldi knows only the rate.
+  void Write(ObjectWriter& writer) const override {
+    WriteOptions(writer, options().first(is_shared_in_time_ ? 2 : 1));
+  }
+
+  std::string Describe() const override {
+    return fmt::format("<DropoutRate> {:g}{}", rate_, is_shared_in_time_ ? ", shared in time" : "");
+  }
 
   bool is_random() const override { return rate_ > 0; }
 
   /// For an op that takes this component over.
   DropoutMask MaskOf(const Pass& pass) const {
-    return {pass.is_training ? rate_ : 0, pass.random_key, pass.step, pass.sequences.share};
+    BatchShare rows = pass.sequences.share;
+    // With steps that are 0 rows apart, a row draws as its stream's first does.
+    if (is_shared_in_time_ && !pass.sequences.pieces.empty())
+      rows = {.first = rows.first, .width = pass.sequences.streams(), .whole_width = 0};
+    return {pass.is_training ? rate_ : 0, pass.random_key, pass.step, rows};
   }
 
   void Propagate(const Pass& pass) override { Mask(pass, pass.in, pass.out); }
@@ -50,6 +62,7 @@ class DropoutComponent final : public Component {
   }
 
   float rate_ = 0.5F;
+  bool is_shared_in_time_ = false;
 };
 
 }  // namespace doppio
