@@ -34,11 +34,11 @@ const Arc* SelfLoop(const Graph& graph, int state) {
 }
 
 BasicSlicedMatrix<CuArray> ToDevice(Device& device, const SlicedMatrix& matrix) {
-  return {{device, matrix.slices}, {device, matrix.rows}, {device, matrix.entries}, matrix.format};
+  return {{device, matrix.slices}, {device, matrix.rows}, {device, matrix.groups}, matrix.format};
 }
 
 SlicedMatrixView ViewOf(const BasicSlicedMatrix<CuArray>& matrix) {
-  return {matrix.slices, matrix.rows, matrix.entries, matrix.format};
+  return {matrix.slices, matrix.rows, matrix.groups, matrix.format};
 }
 
 }  // namespace

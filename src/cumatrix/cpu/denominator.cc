@@ -105,10 +105,11 @@ class StreamTile {
     const int* row = arcs.rows.data();
     for (const Slice& slice : arcs.slices) {
       for (int lane = 0; lane < kSliceLanes; ++lane, ++row) {
-        const uint32_t* entry = &arcs.entries[slice.first + lane];
         Lanes sum{};
-        for (int k = 0; k < slice.depth; ++k, entry += kSliceLanes)
-          sum += format.ValueOf(*entry) * values_[format.ColumnOf(*entry)];
+        for (int k = 0; k < slice.depth; ++k) {
+          for (const uint32_t entry : arcs.groups[slice.first + k * kSliceLanes + lane].entries)
+            sum += format.ValueOf(entry) * values_[format.ColumnOf(entry)];
+        }
         if (*row >= 0) sums_[*row] += sum;
       }
     }

@@ -3,6 +3,7 @@
 // The arcs come from L2 in every frame, and two streams share that cost. DiffLfMmi multiplies the
 // directions' results.
 #include <array>
+#include <bit>
 
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/denominator.h"
@@ -91,8 +92,10 @@ class Sweep {
     // Up to the first barrier, threads read any values and write sums and likelihoods. Up to the
     // second, each keeps to its own states.
     for (int n = 0; n < steps_; ++n) {
+      Lane first;
+      Load(thread_, first);
       LoadLikelihoods(n);
-      if (!kIsBackward || n > 0) AddProduct(kIsBackward ? op_.graph.arcs_out : op_.graph.arcs_in);
+      if (!kIsBackward || n > 0) AddProduct(first);
       __syncthreads();
       const T of_warp = Step(frame, n).SumOfLanes(kWarpSize);
       if (thread_ % kWarpSize == 0) totals[thread_ / kWarpSize] = of_warp;
@@ -158,38 +161,60 @@ class Sweep {
       asm volatile("prefetch.global.L2 [%0];" ::"l"(row + thread_ * kFloatsInLine));
   }
 
-  /// One lane's entries times their columns' values. They go past L1, which then keeps the states
-  /// and the slices. With the depth known, all loads leave together.
-  template <int kMostDepth>
-  __device__ T Gather(const uint32_t* entries, int depth, EntryFormat format) const {
-    if constexpr (kMostDepth > 1) {
-      if (depth < kMostDepth) return Gather<kMostDepth - 1>(entries, depth, format);
+  /// A thread's part of a slice.
+  struct Lane {
+    Slice slice;
+    int row;
+    EntryGroup groups[kUsualSliceDepth];
+  };
+
+  __device__ const SlicedMatrixView& Arcs() const {
+    return kIsBackward ? op_.graph.arcs_out : op_.graph.arcs_in;
+  }
+  /// Entries go past L1, which then keeps the states and the slices.
+  __device__ EntryGroup LoadGroup(const Slice& slice, int k) const {
+    const EntryGroup* group = &Arcs().groups[slice.first + k * kSliceLanes + thread_ % kWarpSize];
+    return std::bit_cast<EntryGroup>(__ldcg(reinterpret_cast<const uint4*>(group)));
+  }
+  __device__ void Load(int i, Lane& lane) const {
+    if (i >= static_cast<int>(Arcs().rows.size())) return;
+    lane.slice = Arcs().slices[static_cast<unsigned>(i) / kSliceLanes];
+    lane.row = Arcs().rows[i];
+#pragma unroll
+    for (int k = 0; k < kUsualSliceDepth; ++k) {
+      if (k == 0 || k < lane.slice.depth) lane.groups[k] = LoadGroup(lane.slice, k);
     }
-    uint32_t loaded[kMostDepth];
-#pragma unroll
-    for (int k = 0; k < kMostDepth; ++k) loaded[k] = __ldcg(entries + k * kSliceLanes);
-    T sum{};
-#pragma unroll
-    for (const uint32_t entry : loaded)
-      sum = sum + Value(format.ColumnOf(entry)) * format.ValueOf(entry);
-    return sum;
   }
 
-  __device__ void AddProduct(const SlicedMatrixView& arcs) const {
-    const int lane = thread_ % kWarpSize;
-    const int lanes = static_cast<int>(arcs.rows.size());
+  __device__ void AddToSum(const Lane& lane) const {
+    const EntryFormat format = Arcs().format;
+    T sum{};
+    const auto add = [&](const EntryGroup& group) {
+#pragma unroll
+      for (const uint32_t entry : group.entries)
+        sum = sum + Value(format.ColumnOf(entry)) * format.ValueOf(entry);
+    };
+#pragma unroll
+    for (int k = 0; k < kUsualSliceDepth; ++k) {
+      if (k == 0 || k < lane.slice.depth) add(lane.groups[k]);
+    }
+#pragma unroll 2
+    for (int k = kUsualSliceDepth; k < lane.slice.depth; ++k) add(LoadGroup(lane.slice, k));
+    sum = sum.SumOfLanes(lane.slice.lanes_per_row);
+    if (lane.row >= 0 && (thread_ & (lane.slice.lanes_per_row - 1)) == 0)
+      Sum(lane.row) = Sum(lane.row) + sum;
+  }
+
+  /// `even` comes loaded. Each slice is on its way from L2 while the one before is multiplied.
+  __device__ void AddProduct(Lane& even) const {
+    const int lanes = static_cast<int>(Arcs().rows.size());
+    Lane odd;
 #pragma unroll 1
-    for (int i = thread_; i < lanes; i += kMostThreads) {
-      const Slice slice = arcs.slices[i / kSliceLanes];
-      const int row = arcs.rows[i];
-      const uint32_t* entries = &arcs.entries[slice.first + lane];
-      T sum = Gather<kUsualSliceDepth>(entries, slice.depth, arcs.format);
-#pragma unroll 1
-      for (int k = kUsualSliceDepth; k < slice.depth; k += kUsualSliceDepth)
-        sum =
-            sum + Gather<kUsualSliceDepth>(entries + k * kSliceLanes, slice.depth - k, arcs.format);
-      sum = sum.SumOfLanes(slice.lanes_per_row);
-      if (row >= 0 && (lane & (slice.lanes_per_row - 1)) == 0) Sum(row) = Sum(row) + sum;
+    for (int i = thread_; i < lanes; i += 2 * kMostThreads) {
+      Load(i + kMostThreads, odd);
+      AddToSum(even);
+      Load(i + 2 * kMostThreads, even);
+      if (i + kMostThreads < lanes) AddToSum(odd);
     }
   }
 
@@ -198,6 +223,7 @@ class Sweep {
     const Rows<float> results = RowsOf(kIsBackward ? op_.scratch.beta : op_.scratch.entering, n);
     const Rows<float> loops = RowsOf(op_.scratch.looping, n);
     T total{};
+    DenominatorState next = op_.graph.states[min(thread_, states_ - 1)];
 #pragma unroll 1
     for (int s = thread_; s < states_; s += kMostThreads) {
       const auto store = [&](const Rows<float>& rows, T values) {
@@ -206,7 +232,8 @@ class Sweep {
           if (n < lengths_[i]) StoreForLater(rows[i] + s, values.of[i]);
         }
       };
-      const DenominatorState state = op_.graph.states[s];
+      const DenominatorState state = next;
+      next = op_.graph.states[min(s + kMostThreads, states_ - 1)];
       T value = Value(s), sum = Sum(s), result, looping;
       if constexpr (kIsBackward) {
         state.StepBackward(frame, value, sum, result, total);

@@ -115,9 +115,9 @@ struct DenominatorPaths {
            (scratch.posteriors.cols() + 3 * scratch.beta.cols());
   }
   OpCost Cost() const {
-    return {
-        .flops = y.rows() * (4 * std::ssize(graph.arcs_in.entries) + 18 * std::ssize(graph.states)),
-        .bytes = 2 * y.products.bytes() + result_bytes()};
+    return {.flops = y.rows() * (4 * EntryGroup::kSize * std::ssize(graph.arcs_in.groups) +
+                                 18 * std::ssize(graph.states)),
+            .bytes = 2 * y.products.bytes() + result_bytes()};
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

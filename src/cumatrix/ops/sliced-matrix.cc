@@ -52,8 +52,8 @@ EntryFormat FormatFor(std::span<const Row> rows) {
   float largest = std::numeric_limits<float>::min();
   for (const SparseEntry entry : rows | std::views::join) largest = std::max(largest, entry.value);
   const int column_bits = static_cast<int>(std::bit_width(rows.size() - 1));
-  const int bits = std::min(32 - column_bits, std::numeric_limits<float>::digits);
-  return {bits, std::sqrt(largest) / static_cast<float>((1 << bits) - 1)};
+  const int bits = std::min(32 - column_bits, std::numeric_limits<float>::digits - 1);
+  return {bits, std::ldexp(1.0F, std::ilogb(std::sqrt(largest)) + 1 - bits)};
 }
 
 uint32_t Packed(SparseEntry entry, EntryFormat format) {
@@ -78,18 +78,22 @@ std::vector<int> OrderOf(std::span<const Row> rows) {
 
 void AddSlice(std::vector<Row>& rows, std::span<const int> members, int lanes_per_row,
               SlicedMatrix& matrix) {
-  const int depth = CeilDiv(std::ssize(rows[members.front()]), lanes_per_row);
-  matrix.slices.push_back({static_cast<int>(matrix.entries.size()), depth, lanes_per_row});
+  const int depth = CeilDiv(std::ssize(rows[members.front()]), lanes_per_row * EntryGroup::kSize);
+  const int first = static_cast<int>(matrix.groups.size());
+  matrix.groups.resize(first + depth * kSliceLanes);
+  matrix.slices.push_back({first, depth, lanes_per_row});
   for (size_t lane = 0; lane < kSliceLanes; ++lane)
     matrix.rows.push_back(lane / lanes_per_row < members.size() ? members[lane / lanes_per_row]
                                                                 : -1);
   Row none;
   Banks banks;
-  for (int k = 0; k < depth; ++k) {
+  for (int k = 0; k < depth * EntryGroup::kSize; ++k) {
     for (int lane = 0; lane < kSliceLanes; ++lane) {
       if (lane % Banks::kCount == 0) banks = {};
       const int row = matrix.rows[matrix.rows.size() - kSliceLanes + lane];
-      matrix.entries.push_back(Packed(banks.TakeFrom(row < 0 ? none : rows[row]), matrix.format));
+      EntryGroup& group = matrix.groups[first + k / EntryGroup::kSize * kSliceLanes + lane];
+      group.entries[k % EntryGroup::kSize] =
+          Packed(banks.TakeFrom(row < 0 ? none : rows[row]), matrix.format);
     }
   }
 }
@@ -100,7 +104,8 @@ SlicedMatrix SliceRows(std::vector<Row> rows) {
   const std::vector<int> order = OrderOf(rows);
   SlicedMatrix matrix{.format = FormatFor(rows)};
   for (std::span<const int> left = order; !left.empty();) {
-    const unsigned needed = CeilDiv(std::ssize(rows[left.front()]), kUsualSliceDepth);
+    const unsigned needed =
+        CeilDiv(std::ssize(rows[left.front()]), kUsualSliceDepth * EntryGroup::kSize);
     const int lanes_per_row = std::min<int>(std::bit_ceil(needed), kSliceLanes);
     const size_t count = std::min<size_t>(kSliceLanes / lanes_per_row, left.size());
     AddSlice(rows, left.first(count), lanes_per_row, matrix);

@@ -2,6 +2,7 @@
 // each thread of a warp, and rows of about one length. A long row takes several neighbouring lanes.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -11,8 +12,8 @@
 namespace doppio {
 
 inline constexpr int kSliceLanes = 32;
-/// A row gets more lanes until none has more entries than this, or it has the whole slice.
-inline constexpr int kUsualSliceDepth = 8;
+/// A row gets more lanes until none has more groups than this, or it has the whole slice.
+inline constexpr int kUsualSliceDepth = 2;
 
 inline constexpr int kMostSparseColumns = 1 << 20;
 
@@ -26,20 +27,29 @@ struct SparseEntry {
 /// 5,000 columns, the root is within a millionth of the largest.
 struct EntryFormat {
   int root_bits;
-  float root_unit;
+  float root_unit;  // a power of 2
 
   DOPPIO_HOST_DEVICE int ColumnOf(uint32_t entry) const {
     return static_cast<int>(entry >> root_bits);
   }
   DOPPIO_HOST_DEVICE float ValueOf(uint32_t entry) const {
-    const float root = root_unit * static_cast<int>(entry & ((1U << root_bits) - 1));
+    // As a float's mantissa, the integer needs no conversion.
+    constexpr float kOffset = 1 << 23;
+    const uint32_t bits = (entry & ((1U << root_bits) - 1)) | std::bit_cast<uint32_t>(kOffset);
+    const float root = root_unit * std::bit_cast<float>(bits) - root_unit * kOffset;
     return root * root;
   }
 };
 
+/// What a lane loads at once. Padding has a value of 0.
+struct alignas(16) EntryGroup {
+  static constexpr int kSize = 4;
+  uint32_t entries[kSize];
+};
+
 struct alignas(16) Slice {
-  int first;          // entry k of a lane is first + k * kSliceLanes + lane
-  int depth;          // entries in each lane; padding has a value of 0
+  int first;          // group k of a lane is first + k * kSliceLanes + lane
+  int depth;          // groups in each lane
   int lanes_per_row;  // a power of 2
 };
 
@@ -47,7 +57,7 @@ template <template <typename> typename Array>
 struct BasicSlicedMatrix {
   Array<Slice> slices;
   Array<int> rows;  // of each lane of each slice, or -1
-  Array<uint32_t> entries;
+  Array<EntryGroup> groups;
   EntryFormat format;
 };
 
