@@ -14,7 +14,7 @@ size_tdnnf() {
   if ((hours < 6)); then
     width=512 bottleneck=96 late_layers=6 streams=32 iterations=60 decay=2
   elif ((hours < 60)); then
-    width=768 bottleneck=96 late_layers=8 streams=128 iterations=60 decay=2
+    width=768 bottleneck=96 late_layers=8 streams=128 iterations=70 decay=2
   elif ((hours < 600)); then
     width=1024 bottleneck=128 late_layers=10 streams=128 iterations=20 decay=0.1
   else
@@ -43,8 +43,10 @@ distortions() {
 estimate_cpu_training() {
   [[ $use_gpu != @(yes|wait) ]] || return 0
   [[ $use_gpu == no ]] || ! cuda-gpu-available 2>/dev/null || return 0
-  local network iterations speed outputs=1500
-  network=net:$(feat-to-dim --quiet scp:data-fbank/train/feats.scp -),$(all_layers $outputs)
+  local dim network iterations speed outputs=1500
+  dim=$(feat-to-dim --quiet scp:data-fbank/train/feats.scp -)
+  # With a small TDNN layer in front, any layers take batches of chunks.
+  network=net:$dim,tdnn:$dim,$(all_layers $outputs)
   iterations=$(config_value <(printf '%s\n' "${train_options[@]}") max-iters 1)
   speed=$(DOPPIO_USE_GPU='' nnet-bench --quiet --device=cpu --num-threads="${OMP_NUM_THREADS:-$(nproc)}" \
     ${precision:+"--precision=$precision"} --batch=16 --steps=50 --json=/dev/fd/3 \
