@@ -94,6 +94,17 @@ choose_model() {
   esac
 }
 
+# Prints the options that give the network new rooms and microphones. They need log energies, which a
+# speaker's variance would rescale. With fixed statistics, it must learn to ignore more of a microphone.
+distortions() {
+  case $normalisation in
+    speaker) return ;;
+    speaker-mean) echo --channel-db=4 ;;
+    fixed) echo --channel-db=8 ;;
+  esac
+  ! is_tdnnf || printf '%s\n' --drift-db=7 --reverb-probability=0.5 --noise-probability=0.5
+}
+
 print_help() {
   sed -n '1d; /^#/!q; s/^# \?//p' "$0"
   cat <<END

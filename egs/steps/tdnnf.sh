@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The recipes' TDNN-F, whose size follows the hours of data. recipe.sh sources this.
 
-declare use_gpu layers head normalisation train_options
+declare use_gpu layers head train_options
 
 # Prints the frames of train, with its copies.
 training_frames() { awk '{ sum += $2 } END { printf "%.0f\n", sum }' data-fbank/train/utt2num_frames; }
@@ -23,19 +23,10 @@ size_tdnnf() {
   local layer=tdnnf:$width/$bottleneck
   [[ $layers != auto ]] ||
     layers="tdnn:$width,3*$layer/1/0.1,subsample:3,$layer/0/0.1,$late_layers*$layer/1/0.1,bottleneck:192"
+  [[ $layers =~ tdnn|lstm|splice ]] ||
+    warn "The layers $layers see one frame at a time. If they are meant for the DNN, give --model dnn"
   [[ $head != auto ]] || head=prefinal:$width/192
   train_options=(--num-streams="$streams" --max-iters="$iterations" --weight-decay="$decay" "${train_options[@]}")
-}
-
-# Prints the options that give the network new rooms and microphones. They need log energies, which a
-# speaker's variance would rescale. With fixed statistics, it must learn to ignore more of a microphone.
-distortions() {
-  case $normalisation in
-    speaker) return ;;
-    speaker-mean) echo --channel-db=4 ;;
-    fixed) echo --channel-db=8 ;;
-  esac
-  ! is_tdnnf || printf '%s\n' --drift-db=7 --reverb-probability=0.5 --noise-probability=0.5
 }
 
 # Without a GPU, says how long training will take. It times one step, with a guess at the outputs and

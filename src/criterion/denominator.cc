@@ -78,6 +78,7 @@ void Denominator::SplitStates(const Graph& graph) {
     states_.push_back({.pdf = static_cast<uint16_t>(label - 1),
                        .loop_pdf = static_cast<uint16_t>(loop != nullptr ? loop->input - 1 : 0),
                        .loop = loop != nullptr ? std::exp(-loop->cost) : 0});
+    if (loop != nullptr) phones_.emplace(label - 1, loop->input - 1);
     std::vector<SparseEntry>& arcs = arcs_out_.emplace_back();
     for (const Arc& arc : graph.states[state].arcs) {
       if (&arc != loop) arcs.push_back({number_of(arc.next, arc.input), std::exp(-arc.cost)});

@@ -1,6 +1,8 @@
 // LF-MMI's denominator graph, in the form that its ops read.
 #pragma once
 
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "cumatrix/cu-matrix.h"
@@ -16,6 +18,8 @@ class Denominator {
 
   /// A state of the graph has a copy here for each pdf that enters it.
   std::span<const DenominatorState> states() const { return states_; }
+  /// Whether an arc with the first pdf enters a state that loops with the second.
+  bool HasPhone(int pdf, int loop_pdf) const { return phones_.contains({pdf, loop_pdf}); }
   /// The mean cost of an arc.
   double entropy() const { return entropy_; }
 
@@ -31,6 +35,7 @@ class Denominator {
 
   std::vector<DenominatorState> states_;
   std::vector<std::vector<SparseEntry>> arcs_out_;  // without the self-loops
+  std::set<std::pair<int, int>> phones_;
   int start_ = 0;
   std::vector<PdfCosts> costs_;
   double entropy_ = 0;

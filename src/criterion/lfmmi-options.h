@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/command-line.h"
+#include "base/error.h"
 
 namespace doppio {
 
@@ -20,7 +21,14 @@ struct LfMmiOptions {
     command_line.Add("alignment-tolerance", &tolerance,
                      "LF-MMI: the frames by which a phone may move from its alignment");
     command_line.Add("boost", &boost,
-                     "LF-MMI: in training, wrong paths gain so much for each wrong frame");
+                     "LF-MMI: the margin that right paths must win by in training, for each frame");
+  }
+  void Check() const {
+    constexpr int kLargestTolerance = 1000;
+    Require(leak > 0 && leak <= 1, "--leaky-hmm-coefficient must be above 0, and at most 1");
+    Require(tolerance >= 0 && tolerance <= kLargestTolerance,
+            "--alignment-tolerance must be from 0 to {}", kLargestTolerance);
+    Require(boost >= 0 && boost <= 1, "--boost must be from 0 to 1");
   }
   bool operator==(const LfMmiOptions&) const = default;
 };

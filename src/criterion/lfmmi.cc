@@ -1,6 +1,8 @@
 #include "criterion/lfmmi.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "criterion/numerator-packing.h"
 #include "cumatrix/ops/diff-lfmmi.h"
@@ -11,16 +13,25 @@ namespace doppio {
 namespace {
 
 Denominator ReadDenominator(const CriterionSetup& setup) {
-  constexpr int kLargestTolerance = 1000;
-  const auto& [file, leak, tolerance, boost] = setup.lfmmi;
+  const std::string& file = setup.lfmmi.denominator;
   Require(!file.empty(), "LF-MMI needs --denominator");
   Require(CanReadTwice(file), "--denominator can't be standard input or a pipe");
-  Require(leak > 0 && leak <= 1, "--leaky-hmm-coefficient must be above 0, and at most 1");
-  Require(tolerance >= 0 && tolerance <= kLargestTolerance,
-          "--alignment-tolerance must be from 0 to {}", kLargestTolerance);
-  Require(boost >= 0 && boost <= 1, "--boost must be from 0 to 1");
   const Graph graph = ReadGraph(file);
   return InContext(file, [&] { return Denominator(graph, setup.dim); });
+}
+
+/// Held-out speech has a few kinds of phone that the denominator never saw. Other trees give mostly
+/// such.
+void RequireKnownPhones(const Numerator& numerator, const Denominator& denominator) {
+  constexpr size_t kFew = 5;
+  std::set<std::pair<int, int>> known;
+  std::set<std::pair<int, int>> unknown;
+  for (const NumeratorArc& arc : numerator)
+    (denominator.HasPhone(arc.pdf, arc.loop_pdf) ? known : unknown).emplace(arc.pdf, arc.loop_pdf);
+  Require(
+      unknown.size() <= std::max(kFew, known.size()),
+      "--denominator lacks {} of this numerator's {} kinds of phone; make both from the same HMMs",
+      unknown.size(), unknown.size() + known.size());
 }
 
 }  // namespace
@@ -30,7 +41,7 @@ LfMmi::LfMmi(const CriterionSetup& setup) : setup_(setup), denominator_(ReadDeno
 void LfMmi::CheckOutput(const OutputBlock& block) const {
   Require(block.kind == OutputBlock::Kind::kOther && !setup_.has_logits,
           "LF-MMI needs a linear output, and not {}. Beside a head for cross-entropy, give "
-          "--objective-function=output=lfmmi,output-xent=0.1*xent",
+          "--objective-function=output=lfmmi,output-xent=0.3*xent",
           block.maker);
 }
 
@@ -58,6 +69,7 @@ int LfMmi::CheckTargets(const Supervision& supervision) const {
             "the numerator has the pdf {}, but the model has {} outputs",
             std::max(arc.pdf, arc.loop_pdf), setup_.dim);
   }
+  RequireKnownPhones(numerator, denominator_);
   return FewestPhones(numerator);
 }
 
@@ -77,14 +89,12 @@ bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
   for (CuMatrix* matrix : {&boosted_, &alpha_, &beta_}) *matrix = {};
   if (device.is_gpu()) {
     const int states = static_cast<int>(denominator_.states().size());
-    scratch_ = {CuMatrix(),
-                CuMatrix(device, rows, states),
-                CuMatrix(device, rows, states),
-                CuMatrix(device, rows, states),
-                CuMatrix(device, rows, 2),
-                CuMatrix(device, 2 * capacity.streams, 2 * states)};
+    for (CuMatrix* matrix : {&scratch_.entering, &scratch_.looping, &scratch_.beta})
+      *matrix = CuMatrix(device, rows, states);
+    scratch_.log_scales = CuMatrix(device, rows, 2);
+    scratch_.spill = CuMatrix(device, 2 * capacity.streams, 2 * states);
   } else {
-    scratch_[0] = CuMatrix(device, rows, setup_.dim);
+    scratch_.posteriors = CuMatrix(device, rows, setup_.dim);
   }
   if (setup_.lfmmi.boost > 0) boosted_ = CuMatrix(device, rows, setup_.dim);
   log_totals_ = CuMatrix(device, 2, capacity.streams);

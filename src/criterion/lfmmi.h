@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "criterion/cross-entropy.h"
 #include "criterion/denominator.h"
 #include "fst/numerator.h"
@@ -46,9 +44,9 @@ class LfMmi : public Criterion {
 
   CriterionSetup setup_;
   Denominator denominator_;
-  std::array<CuMatrix, 6> scratch_;  // a DenominatorScratch
-  CuMatrix boosted_;                 // the outputs as the denominator sees them, under --boost
-  CuMatrix log_totals_;              // a row for the numerators and one for the denominators
+  DenominatorScratch<CuMatrix> scratch_;
+  CuMatrix boosted_;     // the outputs as the denominator sees them, under --boost
+  CuMatrix log_totals_;  // a row for the numerators and one for the denominators
   CuMatrix alpha_;
   CuMatrix beta_;
   CuArray<FrameTarget> frames_;  // the numerator's posteriors

@@ -76,7 +76,8 @@ std::vector<Waste> FindWastes(const Report& report) {
   consider(report.padding.value_or(0) * profile.busy_share(), "padding", "Wasted on padding:",
            report.facts.carries_state
                ? "of the time; try a smaller --batch-size, or fewer --num-streams."
-               : "of the time; try fewer --num-streams, so that a batch has more even lengths.");
+               : "of the time; try fewer --num-streams for whole utterances, or a smaller "
+                 "--batch-size for chunks.");
   if (report.facts.is_fused && profile.Row(kLstmCellRow).calls > 0) {
     // The products between the steps have no row of their own, so this is no measured share.
     wastes.push_back(

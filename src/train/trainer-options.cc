@@ -94,6 +94,7 @@ TrainerOptions TrainerOptions::Resolved(const Objective& objective, const Nnet& 
 void TrainerOptions::Check() const {
   optimizer.Check();
   schedule.Check();
+  lfmmi.Check();
   augmentation.Check();
   checkpoints.Check();
   parallel.Check();

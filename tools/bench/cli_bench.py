@@ -27,7 +27,7 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 
-from lfmmi_data import LFMMI_HELP, numerator, write_denominator
+from lfmmi_data import LFMMI_HELP, Phone, numerator, phones_of, write_denominator
 
 RAGGED = random.Random(2).sample(range(110, 900, 20), 40)
 ARRAY = re.compile(rb"FM \x04(....)\x04(....)|FV \x04(....)", re.DOTALL)
@@ -69,7 +69,7 @@ class Workload:
     splice: bool = False
     length: int = 500  # of an utterance
     verified_steps: int = 0  # those of --verify, where its limit is PyTorch's own error
-    has_numerators: bool = False
+    phones: list[Phone] | None = None  # of LF-MMI's numerators
 
 
 @dataclass
@@ -109,7 +109,8 @@ def with_lfmmi(work: Workload, denominator: str, folder: Path) -> Workload:
     if not isinstance(work.proto, str) or "output=xent" not in work.command:
         raise SystemExit("--lfmmi is for the TDNN-F workloads")
     write_denominator(denominator, work.pdfs, folder / "den.fst")
-    return replace(work, proto=work.proto.replace("softmax", "linear", 1), has_numerators=True,
+    return replace(work, proto=work.proto.replace("softmax", "linear", 1),
+                   phones=phones_of(folder / "den.fst"),
                    command=work.command.replace("output=xent", "output=lfmmi")
                    + " --denominator=den.fst")
 
@@ -131,7 +132,7 @@ def write_pool(folder: Path, work: Workload, lengths: list[int]) -> list[tuple[i
         labels = [c for c in rng.choices(classes, k=length // 10) for _ in range(10)]
         values = array("f", (m + rng.gauss(0, 0.7) for c in labels for m in means[c]))
         frames = (int32(1) + int32(c) + b"\4" + struct.pack("<f", 1) for c in labels)
-        items = list(map(int32, numerator(labels, work.pdfs)) if work.has_numerators else frames)
+        items = list(map(int32, numerator(labels, work.phones)) if work.phones else frames)
         distinct.append((length, b"\0BFM " + int32(length) + int32(work.dim) + values.tobytes(),
                          b"\0B" + int32(len(items)) + b"".join(items)))
     pool = []

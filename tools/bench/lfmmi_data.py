@@ -10,13 +10,31 @@ from pathlib import Path
 
 LFMMI_HELP = ("train the TDNN-F workloads by LF-MMI. The denominator is a file, or STATES:ARCS "
               "for a random one")
+Phone = tuple[int, int]  # the pdf of its first frame, and that of its loop
 
 
-def numerator(labels: list[int], pdfs: int) -> list[int]:
+def numerator(labels: list[int], phones: list[Phone]) -> list[int]:
     """A phone for each run of one label, as make-numerators writes it."""
-    runs = [(label, len(list(run))) for label, run in groupby(labels)]
-    return [-1, *(value for n, (pdf, frames) in enumerate(runs)
-                  for value in (n, n + 1, pdf, (pdf + 1) % pdfs, frames, int(n + 1 == len(runs))))]
+    runs = [(phones[label % len(phones)], len(list(run))) for label, run in groupby(labels)]
+    return [-1, *(value for n, (pdfs, frames) in enumerate(runs)
+                  for value in (n, n + 1, *pdfs, frames, int(n + 1 == len(runs))))]
+
+
+def phones_of(denominator: Path) -> list[Phone]:
+    """Reads an OpenFst vector file. An arc enters a phone, and the state there has its loop."""
+    with open(denominator, "rb") as file:
+        def read(layout: str) -> tuple[int, ...]:
+            return struct.unpack("<" + layout, file.read(struct.calcsize("<" + layout)))
+
+        flags, states = read("30xi16xq8x")
+        for _ in range((flags & 3).bit_count()):  # symbol tables
+            file.read(read("4xi")[0])
+            for _ in range(read("8xq")[0]):
+                file.read(read("i")[0] + 8)
+        arcs = [(state, *read("i8xi")) for state in range(states) for _ in range(read("4xq")[0])]
+    loops = {state: label for state, label, target in arcs if state == target}
+    return sorted({(label - 1, loops[target] - 1) for state, label, target in arcs
+                   if state != target and target in loops})
 
 
 def write_denominator(source: str, pdfs: int, path: Path) -> None:

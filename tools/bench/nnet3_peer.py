@@ -19,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cli_bench import WORKLOADS, run, tdnnf, with_lfmmi
-from lfmmi_data import numerator
+from lfmmi_data import Phone, numerator
 
 CHUNK = 150
 PHONE = 10  # frames
@@ -77,7 +77,7 @@ def kaldi_config(dim: int, bottleneck: int, late_layers: int, prefinal: int, pdf
                                        for name, source in outputs.items()), ""])
 
 
-def write_chunks(folder: Path, count: int, pdfs: int, is_chain: bool) -> None:
+def write_chunks(folder: Path, count: int, pdfs: int, phones: list[Phone] | None) -> None:
     """The features, our targets, and Kaldi's: posteriors, or phones with their lengths."""
     rng = random.Random(1)
     rows = "\n".join(" ".join(f"{rng.gauss(0, 1):.2f}" for _ in range(40)) for _ in range(CHUNK))
@@ -87,8 +87,8 @@ def write_chunks(folder: Path, count: int, pdfs: int, is_chain: bool) -> None:
             key = f"u{n:05}"
             labels = [c for c in rng.choices(range(pdfs), k=CHUNK // PHONE) for _ in range(PHONE)]
             print(f"{key} [\n{rows} ]", file=feats)
-            print(key, *(numerator(labels, pdfs) if is_chain else labels), file=ours)
-            if is_chain:  # any language has 20 phones
+            print(key, *(numerator(labels, phones) if phones else labels), file=ours)
+            if phones:  # any language has 20 phones
                 print(key, " ; ".join(f"{1 + c % 20} {PHONE}" for c in labels[::PHONE]), file=kaldi)
             else:
                 print(key, *(f"[ {c} 1 {pdfs + c} 0.1 ]" for c in labels[::3]), file=kaldi)
@@ -137,7 +137,7 @@ def measure(name: str, folder: Path, args: argparse.Namespace) -> dict[str, obje
     def speed(train: Callable[[], float]) -> int:
         seconds = []
         for batches in 1, 3:
-            write_chunks(folder, batches * chunks, work.pdfs, is_chain)
+            write_chunks(folder, batches * chunks, work.pdfs, work.phones)
             seconds.append(min(train() for _ in range(args.repeats)))
         return round(2 * chunks * CHUNK / (seconds[1] - seconds[0]))
 

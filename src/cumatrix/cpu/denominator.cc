@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "cumatrix/cpu/loops.h"
-#include "cumatrix/ops/diff-lfmmi.h"
 
 namespace doppio {
 namespace {
@@ -141,18 +140,14 @@ class StreamTile {
 }  // namespace
 
 void DenominatorPaths::RunCpu() const {
+  Require(scratch.posteriors.rows() >= y.rows() && scratch.posteriors.cols() == y.cols(),
+          "the scratch memory doesn't fit the batch");
   ParallelFor(*this, CeilDiv(sequences.streams(), kLanes), Cost().flops / kLanes,
               [](const DenominatorPaths& op, int tile) {
                 const StreamTile streams(op, tile * kLanes);
                 streams.Forward();
                 streams.Backward();
               });
-}
-
-void DiffLfMmi::RunCpu() const {
-  ParallelFor(*this, denominator.y.rows(), Cost().flops, [](const DiffLfMmi& op, int r) {
-    op.Row(CpuTeam(), r, op.denominator.scratch.posteriors.Row(r).data());
-  });
 }
 
 }  // namespace doppio

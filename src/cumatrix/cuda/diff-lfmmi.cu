@@ -11,7 +11,7 @@ constexpr int kThreads = 256;
 /// doesn't matter. The counts are on a scale that is only roughly known.
 __device__ void CountPosteriors(const DenominatorPaths& paths, int r, unsigned* counts) {
   constexpr float kOne = 1 << 29;
-  const DenominatorScratch& scratch = paths.scratch;
+  const DenominatorScratch<MatrixView>& scratch = paths.scratch;
   const float scale = expf(scratch.log_scales(r, 0) + scratch.log_scales(r, 1) -
                            paths.log_totals[r % paths.sequences.streams()]);
   constexpr int kAtOnce = 5;

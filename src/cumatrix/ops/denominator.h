@@ -82,15 +82,16 @@ struct DenominatorView {
 };
 
 /// What the forward-backward leaves for DiffLfMmi. Padding is not written.
+template <typename Storage>
 struct DenominatorScratch {
   // The CPU runs one direction after the other, and so finds the pdfs' posteriors on its way.
-  MatrixView posteriors;  // as y
+  Storage posteriors;  // as y
   // A GPU runs them side by side, and keeps their results to be multiplied.
-  MatrixView entering;  // these three are rows x states
-  MatrixView looping;
-  MatrixView beta;
-  MatrixView log_scales;  // rows x 2: by how much each direction has been scaled down
-  MatrixView spill;       // (2 streams) x (2 states), for what shared memory can't hold
+  Storage entering;  // these three are rows x states
+  Storage looping;
+  Storage beta;
+  Storage log_scales;  // rows x 2: by how much each direction has been scaled down
+  Storage spill;       // (2 streams) x (2 states), for what shared memory can't hold
 };
 
 /// Finds each stream's log probability, and fills the scratch.
@@ -99,15 +100,13 @@ struct DenominatorPaths {
   float leak;
   LfMmiOutputs y;
   Sequences sequences;
-  DenominatorScratch scratch;
+  DenominatorScratch<MatrixView> scratch;
   std::span<float> log_totals;  // of each stream
 
   std::string_view name() const { return "DenominatorPaths"; }
   void Check() const {
     Require(std::ssize(log_totals) == sequences.streams(), "there are {} totals for {} streams",
             log_totals.size(), sequences.streams());
-    Require(std::max(scratch.posteriors.rows(), scratch.beta.rows()) >= y.rows(),
-            "the scratch memory doesn't fit the batch");
   }
   /// Those of the scratch that are written here, and read once.
   int64_t result_bytes() const {

@@ -26,6 +26,8 @@ struct BatchShare {
   DOPPIO_HOST_DEVICE int WholeRow(int row) const {
     return width == whole_width ? first + row : row / width * whole_width + first + row % width;
   }
+  /// For WholeRow() alone, which then gives every step of a stream the row of its first.
+  BatchShare Timeless(int streams) const { return {first, streams, 0}; }
   /// For a count that grows with the width.
   int WholeCount(int count) const { return static_cast<int>(int64_t{count} * whole_width / width); }
   auto operator<=>(const BatchShare&) const = default;

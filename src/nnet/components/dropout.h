@@ -45,10 +45,10 @@ class DropoutComponent final : public Component {
 
   /// For an op that takes this component over.
   DropoutMask MaskOf(const Pass& pass) const {
-    BatchShare rows = pass.sequences.share;
-    // With steps that are 0 rows apart, a row draws as its stream's first does.
-    if (is_shared_in_time_ && !pass.sequences.pieces.empty())
-      rows = {.first = rows.first, .width = pass.sequences.streams(), .whole_width = 0};
+    const Sequences& sequences = pass.sequences;
+    const bool has_one_mask = is_shared_in_time_ && !sequences.pieces.empty();
+    const BatchShare rows =
+        has_one_mask ? sequences.share.Timeless(sequences.streams()) : sequences.share;
     return {pass.is_training ? rate_ : 0, pass.random_key, pass.step, rows};
   }
 
