@@ -203,8 +203,8 @@ TEST_P(GraphTest, TrainsAlikeInMixedPrecision) {
 TEST_P(GraphTest, ADropoutThatIsSharedInTimeHasOneMaskForEachStream) {
   constexpr int kStreams = 3;
   constexpr int kCols = 401;
-  Nnet::FromPrototype(
-      "<Dropout> <InputDim> 401 <OutputDim> 401 <DropoutRate> 0.2 <SharedInTime> T", 1)
+  Nnet::FromPrototype("<Dropout> <InputDim> 401 <OutputDim> 401 <DropoutRate> 0.2 <SharedInTime> T",
+                      1)
       .Write(Path("model"), /*binary=*/true);
   const Nnet nnet = Nnet::Read(Path("model"));
   PlanRunner runner(device(), nnet.components(), {});

@@ -22,9 +22,8 @@ struct SparseEntry {
   float value;  // not negative
 };
 
-/// An entry in 32 bits, since loading the entries is most of a product's time. The column takes the
-/// upper bits, and the value's square root the rest, so that small values keep some digits. With
-/// 5,000 columns, the root is within a millionth of the largest.
+/// An entry in 32 bits, since every frame loads all entries. The column takes the upper bits, and
+/// the value's square root the rest, so that small values keep some digits.
 struct EntryFormat {
   int root_bits;
   float root_unit;  // a power of 2
