@@ -34,8 +34,12 @@ int main(int argc, char** argv) {
     const GraphBuilder builder(hmms, lexicon, options.graph);
     const std::optional<HmmSet> lfmmi =
         lfmmi_file.empty() ? std::nullopt : std::optional(ReadLfMmiHmms(lfmmi_file));
+    const bool is_own_model = lfmmi && IsForLfMmi(builder.hmms());
+    Require(!is_own_model || lfmmi->phones().names() == builder.hmms().phones().names(),
+            "{} and {} differ in their phones", hmms, lfmmi_file);
     const auto alignment_of = [&](const Path& path) {
       if (!lfmmi) return path.pdfs;
+      if (is_own_model) return PhoneAlignmentOf(path.transition_ids, builder.transition_model());
       std::vector<AlignedWord> words;
       words.reserve(path.outputs.size());
       for (const auto [word, end] : path.outputs) words.push_back({word == kPause, end});

@@ -1,6 +1,6 @@
 # The rules for libraries, programs and tests. Sources are found by folder, so none is listed.
 
-LIBRARIES := $(if $(filter 1,$(ONNX)),export) convert analysis nnet cumatrix hmm feat core
+LIBRARIES := $(if $(filter 1,$(ONNX)),export) convert recogniser analysis nnet cumatrix hmm feat core
 
 core_FOLDERS := base io ranks
 core_LIBS := -lboost_program_options -lutf8proc -lz -ldl
@@ -18,6 +18,8 @@ nnet_FOLDERS := optimizer criterion nnet nnet/* nnet/components/legacy train tra
 nnet_USES := hmm cumatrix core
 analysis_FOLDERS := report bench
 analysis_USES := nnet cumatrix core
+recogniser_FOLDERS := recogniser recogniser/align
+recogniser_USES := nnet hmm feat cumatrix core
 convert_FOLDERS := convert/nnet3
 convert_USES := nnet hmm cumatrix core
 export_FOLDERS := convert/onnx

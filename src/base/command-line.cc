@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <map>
 #include <optional>
 #include <set>
 #include <sstream>
@@ -75,7 +76,7 @@ std::string TextOf(OrAuto<Number> option) {
 }
 
 /// A config file's text.
-std::string ReadConfig(const std::string& path) {
+std::string ConfigText(const std::string& path) {
   constexpr size_t kLargest = 1 << 20;
   std::ifstream file(path);
   NoteEarlyInput(path);
@@ -155,6 +156,21 @@ class CommandLine::Parser {
     return arguments;
   }
 
+  void ApplyConfig(const std::string& path) {
+    std::istringstream file(ConfigText(path));
+    std::string line;
+    for (int number = 1; std::getline(file, line); ++number) {
+      const std::string_view text = WithoutByteOrderMark(line);
+      const std::string_view word = Trim(text.substr(0, text.find('#')));
+      if (word.empty()) continue;
+      InContext(fmt::format("{}, line {}", path, number), [&] {
+        const Setting setting = SplitSetting(word);
+        Require(setting.name != "config", "one config file can't name another");
+        Apply(setting);
+      });
+    }
+  }
+
   bool WasGiven(std::string_view name) const { return given_.contains(std::string(name)); }
 
   std::vector<OptionValue> ListValues() const {
@@ -164,6 +180,9 @@ class CommandLine::Parser {
     return values;
   }
 
+  void AllowAlone(std::string_view name, std::string_view value) {
+    values_if_alone_.emplace(name, value);
+  }
   void AppendToLogWith(std::string_view name) { appends_with_ = name; }
   void MuteLogIf(std::function<bool()> condition) { mutes_log_ = std::move(condition); }
 
@@ -193,28 +212,15 @@ class CommandLine::Parser {
     Fail("unknown option {}{}", Quoted("--" + name), Suggestion("--" + name, known));
   }
 
-  void Apply(const Setting& setting) {
+  void Apply(Setting setting) {
+    if (!setting.value && values_if_alone_.contains(setting.name))
+      setting.value = values_if_alone_[setting.name];
     const po::value_semantic& semantic = *Find(setting.name).semantic();
     const bool is_switch = semantic.max_tokens() == 0;
     Require(setting.value || is_switch, "--{0} needs a value, as in --{0}=...", setting.name);
     InContext("--" + setting.name, [&] { semantic.notify(setting.value.value_or("true")); });
     given_.insert(setting.name);
     if (setting.value && setting.name != "log-file") texts_.push_back(*setting.value);
-  }
-
-  void ApplyConfig(const std::string& path) {
-    std::istringstream file(ReadConfig(path));
-    std::string line;
-    for (int number = 1; std::getline(file, line); ++number) {
-      const std::string_view text = WithoutByteOrderMark(line);
-      const std::string_view word = Trim(text.substr(0, text.find('#')));
-      if (word.empty()) continue;
-      InContext(fmt::format("{}, line {}", path, number), [&] {
-        const Setting setting = SplitSetting(word);
-        Require(setting.name != "config", "one config file can't name another");
-        Apply(setting);
-      });
-    }
   }
 
   void PrintHelp() const {
@@ -261,6 +267,7 @@ class CommandLine::Parser {
   po::options_description own_{"Options", kHelpWidth, kHelpTextWidth};
   po::options_description standard_{"Standard options", kHelpWidth, kHelpTextWidth};
   std::vector<std::function<OptionValue()>> values_;
+  std::map<std::string, std::string> values_if_alone_;
   std::set<std::string> given_;
   std::vector<std::string> texts_;  // of the other options, any of which might name a file
   std::string appends_with_;
@@ -310,6 +317,12 @@ std::vector<std::string> CommandLine::Parse(int argc, const char* const* argv, i
 bool CommandLine::WasGiven(std::string_view name) const { return parser_->WasGiven(name); }
 
 std::vector<OptionValue> CommandLine::ListValues() const { return parser_->ListValues(); }
+
+void CommandLine::ReadConfig(const std::string& path) { parser_->ApplyConfig(path); }
+
+void CommandLine::AllowAlone(std::string_view name, std::string_view value) {
+  parser_->AllowAlone(name, value);
+}
 
 void CommandLine::AppendToLogWith(std::string_view name) { parser_->AppendToLogWith(name); }
 

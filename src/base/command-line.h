@@ -63,6 +63,11 @@ class CommandLine {
   /// The options that were added, with what their variables hold now.
   std::vector<OptionValue> ListValues() const;
 
+  /// Sets the options from a file, as --config does, in place of Parse().
+  void ReadConfig(const std::string& path);
+
+  /// Lets `--name` stand for `--name=value`.
+  void AllowAlone(std::string_view name, std::string_view value);
   /// If this option is given, --log-file keeps what earlier runs wrote.
   void AppendToLogWith(std::string_view name);
   /// If this holds once the options are set, the log is muted, and goes to no file.

@@ -93,7 +93,7 @@ Path ForceAlign(const GraphBuilder& builder, SpokenWords transcript, ConstMatrix
           builder.hmms().pdfs());
   const SearchGraph graph(builder.Build(WordGraphOf(transcript, builder.lexicon())));
   BeamSearch search(graph);
-  search.KeepOnlyPathsThatCanEnd();
+  search.KeepOnlyPathsThatCanEnd(scores.rows());
   Path path = search.Run(scores, options);
   const auto misfits_of = [&](const Path& found) {
     // Scores that rule pdfs out can end all of the beam's paths.

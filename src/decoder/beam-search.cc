@@ -64,6 +64,16 @@ void SearchOptions::Check() const {
   Require(max_active > 0, "--max-active must be positive");
 }
 
+std::vector<TimedWord> TimedWordsOf(const Path& path) {
+  std::vector<TimedWord> words;
+  double begin = 0;
+  for (const auto [word, end] : path.outputs) {
+    if (word != kPause) words.push_back({word, begin, static_cast<double>(end)});
+    begin = end;
+  }
+  return words;
+}
+
 void BeamSearch::Begin(const SearchOptions& options) {
   options_ = options;
   frames_ = first_node_ = 0;
@@ -80,7 +90,7 @@ void BeamSearch::Begin(const SearchOptions& options) {
 void BeamSearch::Advance(ConstMatrixView scores, std::span<const int> min_active) {
   CheckScores(scores, frames_, graph_.pdfs(), graph_.may_have_more_pdfs());
   for (int t = 0; t < scores.rows() && !states_.empty(); ++t) {
-    frames_left_ = scores.rows() - 1 - t;
+    frames_left_ = all_frames_ - frames_ - 1 - t;
     ReadFrame(scores.Row(t), min_active.empty() ? options_.min_active : min_active[t]);
     if (trellis_.links.size() < links_to_prune_) continue;
     // Any of the last nodes may yet be on the best path.
@@ -234,15 +244,19 @@ Path BeamSearch::BestPath() const {
   const std::vector<float> costs = EndCosts(path.is_complete);
   const auto best = std::ranges::min_element(costs);
   path.cost = offset_ + *best;
-  std::vector<int> arcs;
+  std::vector<int> links;
   for (int link = last_nodes()[best - costs.begin()].best_link; link >= 0;
        link = trellis_.nodes[trellis_.links[link].from].best_link)
-    arcs.push_back(trellis_.links[link].arc);
-  std::ranges::reverse(arcs);
-  for (const int arc : arcs) {
+    links.push_back(link);
+  std::ranges::reverse(links);
+  for (const int link : links) {
+    const int arc = trellis_.links[link].arc;
     if (const int output = graph_.labels(arc).output; output != kEpsilon)
       path.outputs.push_back({output, static_cast<int>(path.pdfs.size())});
-    if (const int pdf = graph_.move(arc).pdf; pdf >= 0) path.pdfs.push_back(pdf);
+    if (graph_.move(arc).pdf < 0) continue;
+    path.pdfs.push_back(graph_.move(arc).pdf);
+    path.transition_ids.push_back(graph_.labels(arc).transition_id);
+    path.scores.push_back(trellis_.links[link].score);
   }
   return path;
 }

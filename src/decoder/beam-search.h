@@ -7,6 +7,7 @@
 #include "base/command-line.h"
 #include "decoder/search-graph.h"
 #include "decoder/state-lattice.h"
+#include "decoder/timed-word.h"
 #include "decoder/trellis.h"
 #include "matrix/matrix.h"
 
@@ -32,13 +33,20 @@ struct Path {
     int frames_before;
   };
 
-  std::vector<int> pdfs;  // of each frame
+  // Of each frame.
+  std::vector<int> pdfs;
+  std::vector<int> transition_ids;
+  std::vector<float> scores;
+
   std::vector<Output> outputs;
   double cost = 0;
   /// If no path reached a final state, this is the best of the others. If none lasted through all
   /// frames, it is empty.
   bool is_complete = false;
 };
+
+/// For a graph that marks ends.
+std::vector<TimedWord> TimedWordsOf(const Path& path);
 
 /// Its memory follows the beam and the recording's length, and not the size of the graph.
 class BeamSearch {
@@ -60,9 +68,12 @@ class BeamSearch {
   Path Run(ConstMatrixView scores, const SearchOptions& options,
            std::span<const int> min_active = {});
 
-  /// From now on, drops each path that can't reach a final state by the last frame that Advance()
-  /// is given. Then the beam can't lose all that do.
-  void KeepOnlyPathsThatCanEnd() { frames_to_end_ = graph_.FramesToEnd(); }
+  /// From now on, drops each path that can't reach a final state by the end of an utterance of so
+  /// many frames. Then the beam can't lose all that do.
+  void KeepOnlyPathsThatCanEnd(int frames) {
+    frames_to_end_ = graph_.FramesToEnd();
+    all_frames_ = frames;
+  }
 
  private:
   /// A place of the hash table from states to this frame's nodes. An earlier node marks it as free.
@@ -94,7 +105,8 @@ class BeamSearch {
   const SearchGraph& graph_;
   SearchOptions options_;
   std::vector<int> frames_to_end_;  // empty unless they are asked for
-  int frames_left_ = 0;             // after the one that is being read
+  int all_frames_ = 0;
+  int frames_left_ = 0;  // after the one that is being read
   int frames_ = 0;
 
   Trellis trellis_;

@@ -35,13 +35,7 @@ class CtmWriter {
 
   /// The path is of a graph that marks ends.
   void Write(std::string_view key, const Path& path, std::span<const std::string> words) {
-    std::vector<TimedWord> timed;
-    double begin = 0;
-    for (const auto [word, end] : path.outputs) {
-      if (word != kPause) timed.push_back({word, begin, static_cast<double>(end)});
-      begin = end;
-    }
-    Write(key, timed, words);
+    Write(key, TimedWordsOf(path), words);
   }
 
   /// Without `names`, it writes the words' numbers.

@@ -25,32 +25,6 @@ float UsualScale(const Graph& graph, const std::optional<TransitionModel>& model
   return is_chain || IsForCtc(graph) ? 1 : 0.1F;
 }
 
-struct LoadedGraph {
-  SearchGraph graph;
-  std::vector<std::string> words;
-};
-
-/// Also settles the options that depend on the graph.
-LoadedGraph Load(std::string_view file, DecodeOptions& options) {
-  Graph graph = ReadGraph(file, options.word_symbol_table);
-  Require(!graph.marks_ends || options.transition_model.empty(),
-          "{} is from make-graph, and takes no --transition-model", file);
-  Require((options.ctm.ctm.empty() && !options.aligns_lattices) ||
-              (graph.marks_ends && !graph.words.empty()),
-          "{} needs a graph from make-graph; in {}, words don't stand where they end",
-          options.aligns_lattices ? "--align-lattices" : "--ctm", file);
-  Require(options.write_words.empty() || !graph.words.empty(),
-          "--write-words: {} has no names for its words", file);
-  std::optional<TransitionModel> model;
-  if (!options.transition_model.empty()) model = TransitionModel::Read(options.transition_model);
-  if (options.search.acoustic_scale == 0) options.search.acoustic_scale = UsualScale(graph, model);
-  options.search.Check();
-  return InContext(file, [&] {
-    return LoadedGraph{SearchGraph(graph, model ? &*model : nullptr, options.word_penalty),
-                       std::move(graph.words)};
-  });
-}
-
 struct Decoded {
   std::string key;
   Path path;
@@ -117,6 +91,26 @@ void WriteWords(std::string_view wxfilename, std::vector<std::string> words) {
 
 }  // namespace
 
+LoadedGraph LoadGraph(std::string_view file, DecodeOptions& options) {
+  Graph graph = ReadGraph(file, options.word_symbol_table);
+  Require(!graph.marks_ends || options.transition_model.empty(),
+          "{} is from make-graph, and takes no --transition-model", file);
+  Require((options.ctm.ctm.empty() && !options.aligns_lattices) ||
+              (graph.marks_ends && !graph.words.empty()),
+          "{} needs a graph from make-graph; in {}, words don't stand where they end",
+          options.aligns_lattices ? "--align-lattices" : "--ctm", file);
+  Require(options.write_words.empty() || !graph.words.empty(),
+          "--write-words: {} has no names for its words", file);
+  std::optional<TransitionModel> model;
+  if (!options.transition_model.empty()) model = TransitionModel::Read(options.transition_model);
+  if (options.search.acoustic_scale == 0) options.search.acoustic_scale = UsualScale(graph, model);
+  options.search.Check();
+  return InContext(file, [&] {
+    return LoadedGraph{SearchGraph(graph, model ? &*model : nullptr, options.word_penalty),
+                       std::move(graph.words)};
+  });
+}
+
 void DecodeOptions::Register(CommandLine& command_line) {
   search.Register(command_line, "1 for CTC and chain models, and otherwise 0.1");
   ctm.Register(command_line);
@@ -144,7 +138,7 @@ void DecodeTable(std::string_view graph, std::string_view scores_table, std::str
   const int threads = options.threads > 0 ? options.threads : UsableCores();
   const bool makes_lattices = !options.lattices.empty();
   if (!makes_lattices) options.search.lattice_beam = 0;
-  const LoadedGraph loaded = Load(graph, options);
+  const LoadedGraph loaded = LoadGraph(graph, options);
   Results results(text, options, loaded);
   SequentialReader<Matrix> scores(scores_table);
   std::vector<BeamSearch> searches(threads, BeamSearch(loaded.graph));

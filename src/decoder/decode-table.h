@@ -23,6 +23,14 @@ struct DecodeOptions {
   void Register(CommandLine& command_line);
 };
 
+struct LoadedGraph {
+  SearchGraph graph;
+  std::vector<std::string> words;
+};
+
+/// Also settles the options that depend on the graph.
+LoadedGraph LoadGraph(std::string_view file, DecodeOptions& options);
+
 void DecodeTable(std::string_view graph, std::string_view scores, std::string_view text,
                  DecodeOptions options);
 

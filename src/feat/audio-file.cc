@@ -1,9 +1,11 @@
 #include "feat/audio-file.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -66,51 +68,95 @@ bool IsPlaceholder(uint32_t length) {
   return length == 0 || length == kLargestLength || (length >= 0x7fff0000 && length <= 0x80000000);
 }
 
+}  // namespace
+
 /// Walks a WAV file: "RIFF", a length, "WAVE", and then chunks of a tag, a length and a body.
 class WavReader {
  public:
-  /// `magic` has been read already: "RIFF", or "RIFX" for big-endian numbers. `is_alone` means that
-  /// the input is no archive.
-  WavReader(Input& input, std::string magic, bool is_alone)
+  /// `may_guess_length` if a converter may have written the header before it knew the length.
+  WavReader(Input& input, bool may_guess_length)
       : input_(input),
-        may_guess_length_(is_alone && input.is_command()),
-        big_endian_(magic == "RIFX"),
-        file_(std::move(magic)) {}
-
-  std::string Read() && {
+        is_alone_(input.position() == 0),
+        may_guess_length_(is_alone_ && may_guess_length),
+        file_(ReadUpTo(input, kTagBytes)) {
     file_ += ReadHeaderBytes(kChunkHeaderBytes);
     Require(file_.ends_with("WAVE"), "expected a RIFF file of type 'WAVE' but found {}",
             Quoted(file_.substr(kChunkHeaderBytes)));
-    const uint32_t riff_length = LengthIn(file_);
-    unread_ = riff_length - int64_t{kTagBytes};
+    riff_length_ = LengthIn(file_);
+    unread_ = riff_length_ - int64_t{kTagBytes};
+    claimed_ = ReadChunksBeforeSamples();
+  }
 
-    const uint32_t claimed = ReadChunksBeforeSamples();
+  std::string ReadWhole() {
     const size_t data_chunk = file_.size() - kChunkHeaderBytes;
-    if (IsPlaceholder(claimed) || riff_length == 0 || riff_length == kLargestLength) {
+    if (lacks_length()) {
       SetLength(data_chunk, AppendRest(input_, file_));
     } else if (may_guess_length_) {
-      SetLength(data_chunk, ReadPipedSamples(claimed));
+      SetLength(data_chunk, ReadPipedSamples());
     } else {
-      const size_t found = Append(input_, claimed, file_);
-      Require(found == claimed,
-              "the WAV file is cut short: its header says {} bytes of samples but there are {}",
-              claimed, found);
-      EndChunk(claimed);
-      SkipChunksAfterSamples(riff_length);
+      RequireAllSamples(Append(input_, claimed_, file_));
+      EndChunk(claimed_);
+      SkipChunksAfterSamples();
     }
     SetLength(0, file_.size() - kChunkHeaderBytes);
-    return std::move(file_);
+    return std::exchange(file_, {});
+  }
+
+  std::optional<std::string> ReadPiece() {
+    if (file_.empty()) return std::nullopt;
+    if (sample_bytes_ == 0) return ReadWhole();
+    if (!std::exchange(has_given_header_, true)) return PieceWith({});
+    const int64_t left = lacks_length() ? kLargestLength : claimed_ - found_;
+    if (left == 0 && !SamplesGoOn()) return std::nullopt;
+    std::string_view samples = input_.Lookahead(sample_bytes_);
+    if (left >= sample_bytes_) samples = samples.substr(0, left);
+    samples.remove_suffix(samples.size() % sample_bytes_);
+    if (samples.empty() || (left > 0 && left < sample_bytes_ && !may_guess_length_)) {
+      if (!lacks_length() && !may_guess_length_)
+        RequireAllSamples(found_ + input_.Lookahead(1).size());
+      return std::nullopt;
+    }
+    std::string piece = PieceWith(samples);
+    found_ += std::ssize(samples);
+    input_.Skip(samples.size());
+    return piece;
   }
 
  private:
-  int ShiftOfByte(int i) const { return 8 * (big_endian_ ? 3 - i : i); }
+  bool lacks_length() const {
+    return IsPlaceholder(claimed_) || riff_length_ == 0 || riff_length_ == kLargestLength;
+  }
+  int ShiftOfByte(int i, int size = 4) const {
+    return 8 * (file_.starts_with("RIFX") ? size - 1 - i : i);
+  }
 
-  uint32_t LengthIn(std::string_view chunk) const {
-    uint32_t length = 0;
-    for (int i = 0; i < 4; ++i) {
-      length |= uint32_t{std::bit_cast<uint8_t>(chunk[kTagBytes + i])} << ShiftOfByte(i);
-    }
-    return length;
+  uint32_t NumberIn(std::string_view bytes, int first, int size) const {
+    uint32_t number = 0;
+    for (int i = 0; i < size; ++i)
+      number |= uint32_t{std::bit_cast<uint8_t>(bytes[first + i])} << ShiftOfByte(i, size);
+    return number;
+  }
+  uint32_t LengthIn(std::string_view chunk) const { return NumberIn(chunk, kTagBytes, 4); }
+
+  /// Of a sample in all channels. 0 unless each can be decoded alone.
+  int SampleBytesIn(std::string_view format) const {
+    // PCM, floats, A-law, u-law, and the extensible header for those.
+    constexpr std::array<uint32_t, 5> kUncompressed = {1, 3, 6, 7, 0xfffe};
+    if (format.size() < 16 || std::ranges::count(kUncompressed, NumberIn(format, 0, 2)) == 0)
+      return 0;
+    return static_cast<int>(NumberIn(format, 12, 2));
+  }
+
+  std::string PieceWith(std::string_view samples) {
+    SetLength(file_.size() - kChunkHeaderBytes, samples.size());
+    SetLength(0, file_.size() + samples.size() - kChunkHeaderBytes);
+    return file_ + std::string(samples);
+  }
+
+  void RequireAllSamples(size_t found) const {
+    Require(found >= claimed_,
+            "the WAV file is cut short: its header says {} bytes of samples but there are {}",
+            claimed_, found);
   }
 
   /// `chunk` is an offset into file_.
@@ -149,6 +195,7 @@ class WavReader {
       }
       const std::string body = ReadHeaderBytes(length);
       EndChunk(length);
+      if (header.starts_with("fmt ")) sample_bytes_ = SampleBytesIn(body);
       if (header.starts_with("fmt ") || header.starts_with("fact")) {
         file_.append(header).append(body).append(length % 2, '\0');
       }
@@ -158,21 +205,32 @@ class WavReader {
   /// A converter that writes to a pipe guesses the length of compressed audio, too long or too
   /// short. Its status, which meeting the end checks, shows that all has come. Returns the samples'
   /// bytes.
-  size_t ReadPipedSamples(uint32_t claimed) {
+  size_t ReadPipedSamples() {
     const size_t start = file_.size();
     const size_t found = AppendRest(input_, file_);
-    if (found <= claimed) return found;
-    const std::string_view rest = std::string_view(file_).substr(start + claimed);
-    const bool has_chunks = unread_ > int64_t{kChunkHeaderBytes} + claimed;
-    const bool has_tags = rest.size() == 1 || rest.starts_with("ID3") || rest.starts_with("TAG") ||
-                          rest.starts_with("LIST");
-    if (has_chunks || has_tags) file_.resize(start + claimed);
+    if (found > claimed_ && !AreSamples(std::string_view(file_).substr(start + claimed_)))
+      file_.resize(start + claimed_);
     return file_.size() - start;
+  }
+
+  /// `rest` follows the samples that the header claims.
+  bool AreSamples(std::string_view rest) const {
+    const bool has_chunks = unread_ > int64_t{kChunkHeaderBytes} + claimed_;
+    return !has_chunks && rest.size() > 1 && !rest.starts_with("ID3") && !rest.starts_with("TAG") &&
+           !rest.starts_with("LIST");
+  }
+
+  /// Beyond the header's length: those of a pipe, and of a recorder that was cut off. In an archive
+  /// the next key stands there.
+  bool SamplesGoOn() {
+    if (!is_alone_) return false;
+    Require(!IsWav(input_), "several WAV files were joined byte by byte; join them with sox");
+    return AreSamples(input_.Lookahead(kTagBytes));
   }
 
   /// In an archive the next key comes after these chunks. A file on its own may end early here,
   /// since no sample is missing and writers often get the RIFF length slightly wrong.
-  void SkipChunksAfterSamples(uint32_t riff_length) {
+  void SkipChunksAfterSamples() {
     while (unread_ >= int64_t{kChunkHeaderBytes}) {
       const std::string header = ReadUpTo(input_, kChunkHeaderBytes);
       if (header.size() < kChunkHeaderBytes) return;
@@ -180,29 +238,42 @@ class WavReader {
       Require(int64_t{kChunkHeaderBytes} + length <= unread_,
               "the WAV header's length of {} bytes is wrong: {} after the samples is no chunk "
               "that fits",
-              riff_length, Quoted(header));
+              riff_length_, Quoted(header));
       ReadUpTo(input_, length);
       EndChunk(length);
     }
   }
 
   Input& input_;
+  bool is_alone_;  // and not in an archive
   bool may_guess_length_;
-  bool big_endian_;
-  std::string file_;    // what the decoder will see
+  std::string file_;  // what the decoder will see
+  uint32_t riff_length_;
+  uint32_t claimed_;    // bytes of samples
   int64_t unread_ = 0;  // bytes left according to the RIFF length
+  int sample_bytes_ = 0;
+  bool has_given_header_ = false;
+  int64_t found_ = 0;  // bytes of samples in the pieces so far
 };
 
-}  // namespace
+bool IsWav(Input& input) {
+  const std::string_view start = input.Lookahead(kTagBytes);
+  return start.starts_with("RIFF") || start.starts_with("RIFX");
+}
 
 std::string ReadAudioFile(Input& input) {
-  const bool is_alone = input.position() == 0;
-  std::string bytes = ReadUpTo(input, kTagBytes);
-  Require(!bytes.empty(), "expected audio but found no bytes");
-  if (bytes == "RIFF" || bytes == "RIFX")
-    return WavReader(input, std::move(bytes), is_alone).Read();
+  Require(input.Peek() != Input::kEnd, "expected audio but found no bytes");
+  if (IsWav(input)) return WavReader(input, input.is_command()).ReadWhole();
+  std::string bytes;
   AppendRest(input, bytes);
   return bytes;
 }
+
+WavPieces::WavPieces(Input& input)
+    : reader_(std::make_unique<WavReader>(input, /*may_guess_length=*/!input.size())) {}
+
+WavPieces::~WavPieces() = default;
+
+std::optional<std::string> WavPieces::Next() { return reader_->ReadPiece(); }
 
 }  // namespace doppio

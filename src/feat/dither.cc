@@ -12,9 +12,11 @@ uint64_t Hash(std::string_view text) {
   return hash;
 }
 
+constexpr uint64_t kStep = 0x9e3779b97f4a7c15;
+
 /// SplitMix64.
 uint64_t NextBits(uint64_t& state) {
-  state += 0x9e3779b97f4a7c15;
+  state += kStep;
   uint64_t bits = state;
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
@@ -24,6 +26,8 @@ uint64_t NextBits(uint64_t& state) {
 }  // namespace
 
 Dither::Dither(std::string_view key, float deviation) : state_(Hash(key)), deviation_(deviation) {}
+
+void Dither::Skip(int64_t samples) { state_ += kStep * samples; }
 
 // std::normal_distribution would cost more than the FFT. The sum of four uniform numbers is
 // bell-shaped already, and each bin of a spectrum sums hundreds of those.

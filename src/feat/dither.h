@@ -15,6 +15,8 @@ class Dither {
 
   /// Adds fresh noise to every sample.
   void AddTo(VectorView samples);
+  /// Passes over the noise of so many samples.
+  void Skip(int64_t samples);
 
  private:
   uint64_t state_;

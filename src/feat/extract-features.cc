@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "feat/channel-mixer.h"
 #include "feat/cmvn.h"
 #include "feat/feature-tally.h"
 #include "feat/htk.h"
@@ -90,25 +90,6 @@ class FeatureWriter {
   std::optional<TableWriter<float>> durations_;
 };
 
-/// The channels' sum, as loud as the loudest of them. One that is wired the other way round is
-/// turned over, since it would cancel the rest.
-Vector MixOf(const Matrix& channels) {
-  const auto dot = [](ConstVectorView a, ConstVectorView b) {
-    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-  };
-  Vector mix(channels.cols());
-  double loudest = 0;
-  for (int c = 0; c < channels.rows(); ++c) {
-    const ConstVectorView channel = channels.Row(c);
-    loudest = std::max(loudest, dot(channel, channel));
-    const float sign = dot(mix, channel) < 0 ? -1 : 1;
-    for (size_t i = 0; i < mix.size(); ++i) mix[i] += sign * channel[i];
-  }
-  const double gain = loudest > 0 ? std::sqrt(loudest / dot(mix, mix)) : 1;
-  for (float& sample : mix) sample *= static_cast<float>(gain);
-  return mix;
-}
-
 ConstVectorView PickChannel(const std::string& key, const Wave& wave, int channel) {
   const int channels = wave.samples.rows();
   Require(channel < channels, "--channel is {} but the audio has {} channel(s), counted from 0",
@@ -137,7 +118,7 @@ void SubtractMean(MatrixView features) {
 Matrix FeaturesOf(const std::string& key, const Wave& wave, float vtln_warp, FrontEnd& front_end,
                   const AudioAugmenter& augmenter, const ExtractOptions& options) {
   const bool mixes = options.mix_channels && options.channel < 0 && wave.samples.rows() > 1;
-  const Vector mix = mixes ? MixOf(wave.samples) : Vector();
+  const Vector mix = mixes ? ChannelMixer().Mix(wave.samples) : Vector();
   ConstVectorView samples = mixes ? mix : PickChannel(key, wave, options.channel);
   const float rate = front_end.frame_options().sample_frequency;
   const bool has_other_rate = static_cast<float>(wave.sample_rate) != rate;

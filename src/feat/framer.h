@@ -29,6 +29,11 @@ class Framer {
 
   /// Samples in a frame.
   int length() const { return length_; }
+  /// Samples from one frame to the next.
+  int shift() const { return shift_; }
+
+  /// The sample in the middle of the first frame.
+  int first_centre() const { return (options_.snip_edges ? length_ : shift_) / 2; }
 
   int CountFrames(int samples) const;
 

@@ -42,22 +42,23 @@ float FrontEnd::FlooredLog(float energy) {
   return std::log(std::max(energy, std::numeric_limits<float>::epsilon()));
 }
 
-Matrix FrontEnd::Compute(const Signal& signal) {
+Matrix FrontEnd::Compute(const Signal& signal, int first_frame) {
   Require(signal.samples.size() <= std::numeric_limits<int>::max(),
           "{} samples are too many for one utterance", signal.samples.size());
   const int frames = framer_.CountFrames(static_cast<int>(signal.samples.size()));
-  if (frames == 0) return {};
+  if (frames <= first_frame) return {};
   if (signal.vtln_warp != banks_.vtln_warp()) {
     banks_ = MelBanks(options_.mel, options_.frame.sample_frequency, fft_size_, signal.vtln_warp);
   }
 
   Dither dither(signal.key, options_.dither);
+  dither.Skip(int64_t{first_frame} * framer_.length());
   Vector raw(framer_.length());
   Vector shaped(fft_size_);  // the padding stays zero
   Vector spectrum(fft_size_ / 2);
   Vector mel(options_.mel.num_bins);
-  Matrix features(frames, dim());
-  for (int t = 0; t < frames; ++t) {
+  Matrix features(frames - first_frame, dim());
+  for (int t = first_frame; t < frames; ++t) {
     framer_.Cut(signal.samples, t, raw);
     dither.AddTo(raw);
     framer_.RemoveOffset(raw);
@@ -69,7 +70,7 @@ Matrix FrontEnd::Compute(const Signal& signal) {
       for (float& bin : spectrum) bin = std::sqrt(bin);
     }
     banks_.Apply(spectrum, mel);
-    Finish(mel, FlooredLog(std::max(energy, options_.energy_floor)), features.Row(t));
+    Finish(mel, FlooredLog(std::max(energy, options_.energy_floor)), features.Row(t - first_frame));
   }
   return features;
 }

@@ -37,9 +37,11 @@ class FrontEnd {
   virtual ~FrontEnd() = default;
 
   const FrameOptions& frame_options() const { return options_.frame; }
+  const Framer& framer() const { return framer_; }
 
-  /// frames x dim(), or 0 x 0 if the signal is too short for a frame.
-  Matrix Compute(const Signal& signal);
+  /// frames x dim(), or 0 x 0 if the signal is too short for a frame. Those before `first_frame`
+  /// are left out.
+  Matrix Compute(const Signal& signal, int first_frame = 0);
 
   virtual int dim() const = 0;
 

@@ -78,6 +78,12 @@ void MelOptions::Register(CommandLine& command_line) {
   command_line.Add("debug-mel", &debug, "Log the weights of each filter");
 }
 
+std::vector<double> MelCorners(const MelOptions& options, float sample_frequency) {
+  std::vector<double> corners = Corners(options, sample_frequency / 2.0, /*warp=*/1);
+  std::ranges::transform(corners, corners.begin(), ToHertz);
+  return corners;
+}
+
 MelBanks::MelBanks(const MelOptions& options, float sample_frequency, int fft_size, float vtln_warp)
     : vtln_warp_(vtln_warp) {
   Require(options.num_bins >= 3 && options.num_bins <= fft_size,

@@ -20,6 +20,9 @@ struct MelOptions {
   void Register(CommandLine& command_line);
 };
 
+/// In Hz. Filter b rises from entry b to b + 1 and falls to b + 2.
+std::vector<double> MelCorners(const MelOptions& options, float sample_frequency);
+
 /// Overlapping triangular filters with peaks of 1, evenly spaced on the mel scale.
 class MelBanks {
  public:

@@ -18,15 +18,11 @@ namespace {
 constexpr double kCutoff = 0.99;   // of the lower Nyquist frequency
 constexpr int kZeroCrossings = 6;  // on each side
 
-/// The weights of consecutive input samples in one output sample.
-struct Taps {
-  int64_t first;
-  Vector weights;
-};
+}  // namespace
 
 /// A sinc in a Hann window around `centre`, a time in input samples. `band` is the share of the
 /// input's spectrum that passes.
-Taps LowPassTaps(double centre, double band) {
+Resampler::Taps Resampler::LowPassTaps(double centre, double band) {
   const double reach = kZeroCrossings / band;
   Taps taps{.first = static_cast<int64_t>(std::ceil(centre - reach))};
   for (int64_t i = taps.first; i <= static_cast<int64_t>(std::floor(centre + reach)); ++i) {
@@ -38,35 +34,42 @@ Taps LowPassTaps(double centre, double band) {
   return taps;
 }
 
-}  // namespace
+Resampler::Resampler(int from, int to) : from_(from), to_(to) {
+  Require(from > 0 && to > 0, "can't resample from {} Hz to {} Hz", from, to);
+  phases_ = to / std::gcd(from, to);
+  stride_ = from / std::gcd(from, to);
+}
+
+Vector Resampler::Accept(ConstVectorView samples, bool are_last) {
+  held_.insert(held_.end(), samples.begin(), samples.end());
+  const int64_t size = dropped_ + std::ssize(held_);
+  const int64_t count = (size * to_ + from_ - 1) / from_;
+  Require(count - made_ <= std::numeric_limits<int>::max(),
+          "resampling from {} Hz to {} Hz gives {} samples, too many for one utterance", from_, to_,
+          count);
+  const double band = kCutoff * std::min(from_, to_) / from_;
+  Vector out;
+  out.reserve(count - made_);
+  int64_t begin = dropped_;
+  for (; made_ < count; ++made_) {
+    const int64_t phase = made_ % phases_;
+    if (phase == std::ssize(taps_))
+      taps_.push_back(LowPassTaps(static_cast<double>(phase) * from_ / to_, band));
+    const auto& [first, weights] = taps_[phase];
+    const int64_t start = first + made_ / phases_ * stride_;
+    if (start + std::ssize(weights) > size && !are_last) break;
+    begin = std::max<int64_t>(start, 0);
+    const int64_t end = std::min(start + std::ssize(weights), size);
+    out.push_back(Dot(std::span(held_).subspan(begin - dropped_, end - begin),
+                      std::span(weights).subspan(begin - start)));
+  }
+  held_.erase(held_.begin(), held_.begin() + (begin - dropped_));
+  dropped_ = begin;
+  return out;
+}
 
 Vector Resample(ConstVectorView signal, int from, int to) {
-  Require(from > 0 && to > 0, "can't resample from {} Hz to {} Hz", from, to);
-  const int64_t size = std::ssize(signal);
-  const int64_t count = (size * to + from - 1) / from;
-  Require(count <= std::numeric_limits<int>::max(),
-          "resampling from {} Hz to {} Hz gives {} samples, too many for one utterance", from, to,
-          count);
-
-  // The two grids of samples meet again after `phases` outputs and `stride` inputs, and from
-  // there the taps repeat.
-  const int phases = to / std::gcd(from, to);
-  const int stride = from / std::gcd(from, to);
-  const double band = kCutoff * std::min(from, to) / from;
-  std::vector<Taps> taps;
-  for (int phase = 0; phase < std::min<int64_t>(phases, count); ++phase) {
-    taps.push_back(LowPassTaps(static_cast<double>(phase) * from / to, band));
-  }
-
-  Vector out(count);
-  for (int i = 0; i < count; ++i) {
-    const auto& [first, weights] = taps[i % phases];
-    const int64_t start = first + int64_t{i / phases} * stride;
-    const int64_t begin = std::max<int64_t>(start, 0);
-    const int64_t end = std::min(start + std::ssize(weights), size);
-    out[i] = Dot(signal.subspan(begin, end - begin), std::span(weights).subspan(begin - start));
-  }
-  return out;
+  return Resampler(from, to).Accept(signal, /*are_last=*/true);
 }
 
 }  // namespace doppio

@@ -10,38 +10,16 @@
 #include "feat/audio-file.h"
 
 namespace doppio {
-namespace {
-
-constexpr float kFullScale = 32768;  // libsndfile's is 1
-
-Matrix SplitChannels(const Vector& interleaved, int channels) {
-  const size_t length = interleaved.size() / channels;
-  Require(length <= std::numeric_limits<int>::max(), "{} samples are too many for one recording",
-          length);
-  Matrix samples(channels, static_cast<int>(length));
-  for (int c = 0; c < channels; ++c) {
-    const VectorView channel = samples.Row(c);
-    for (size_t i = 0; i < length; ++i) channel[i] = kFullScale * interleaved[i * channels + c];
-  }
-  return samples;
-}
-
-}  // namespace
 
 Wave Codec<Wave>::Read(Input& input) {
   const bool is_in_archive = input.position() > 0;
   const std::string bytes = ReadAudioFile(input);
-  const DecodedAudio audio = DecodeAudio(bytes, /*may_guess_length=*/input.is_command());
+  AudioDecoder decoder(AudioBytes::InMemory(bytes), /*may_guess_length=*/input.is_command());
+  Wave wave = decoder.Read();
   // Entries after these would have been swallowed unseen.
   Require(
-      !is_in_archive || bytes.starts_with("RIF") || audio.is_flac,
+      !is_in_archive || bytes.starts_with("RIF") || decoder.is_flac(),
       "an archive can hold only WAV, and FLAC as its last entry; list other audio in an scp file");
-
-  Wave wave{.sample_rate = audio.sample_rate,
-            .samples = SplitChannels(audio.samples, audio.channels)};
-  if (const auto bad = FindNonFinite(wave.samples)) {
-    Fail("sample {} of channel {} is {}", bad->col, bad->row, wave.samples(bad->row, bad->col));
-  }
   return wave;
 }
 
@@ -69,7 +47,7 @@ void Codec<Wave>::Write(Output& output, const Wave& wave, bool /*binary*/) {
   put(data_bytes, 4);
   for (int t = 0; t < wave.samples.cols(); ++t) {
     for (int c = 0; c < wave.samples.rows(); ++c)
-      put(std::lrint(std::clamp(wave.samples(c, t), -kFullScale, kFullScale - 1)), 2);
+      put(std::lrint(std::clamp(wave.samples(c, t), -Wave::kFullScale, Wave::kFullScale - 1)), 2);
   }
   output.Write(bytes);
 }

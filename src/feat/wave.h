@@ -7,8 +7,10 @@
 namespace doppio {
 
 struct Wave {
+  static constexpr float kFullScale = 32768;
+
   int sample_rate;  // Hz
-  Matrix samples;   // channels x time; full scale is +-32768, whatever the file's encoding
+  Matrix samples;   // channels x time; up to +-kFullScale, whatever the file's encoding
 
   /// In seconds.
   float duration() const { return static_cast<float>(1.0 * samples.cols() / sample_rate); }

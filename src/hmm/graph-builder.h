@@ -30,6 +30,7 @@ class GraphBuilder {
   GraphBuilder& operator=(const GraphBuilder&) = delete;
 
   const HmmSet& hmms() const { return hmms_; }
+  const TransitionModel& transition_model() const { return arcs_.model(); }
   const Lexicon& lexicon() const { return lexicon_; }
   const GraphOptions& options() const { return options_; }
 

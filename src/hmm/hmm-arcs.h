@@ -24,6 +24,7 @@ class HmmArcs {
   HmmArcs(const HmmSet& hmms, bool wants_transition_ids);
 
   const HmmSet& hmms() const { return hmms_; }
+  const TransitionModel& model() const { return model_; }
   /// Tells a graph what its inputs stand for.
   void Describe(Graph& graph) const;
 

@@ -126,6 +126,25 @@ void HmmSet::SetPdfs(std::vector<int> pdf_of_leaf) {
   pdf_of_leaf_ = std::move(pdf_of_leaf);
 }
 
+void HmmSet::AddFiller() {
+  const int filler = phones_.Add("the filler");  // no other name has a space
+  for (std::vector<Branch>& branches : branches_) {
+    for (Branch& branch : branches) {
+      std::vector<int>& phones = branch.question.phones;
+      std::ranges::replace(phones, filler, filler + 1);  // the edge had its number
+      if (std::ranges::binary_search(phones, kSilence)) phones.push_back(filler);
+      std::ranges::sort(phones);
+    }
+  }
+  topologies_.push_back(Topology(topologies_[kSilence]));
+  first_roots_.push_back(leaves());
+  for (int c = 0; c < CountPdfClasses(topologies_[filler]); ++c) {
+    owners_.push_back({filler, c});
+    branches_.emplace_back();
+    if (!is_plain()) pdf_of_leaf_.push_back(pdfs_++);
+  }
+}
+
 std::vector<StateInContext> StatesInContext(const HmmSet& hmms, std::span<const int> alignment) {
   Require(!hmms.is_ctc(), "HMMs for CTC have no states to tie");
   const int last_state = hmms.states() - 1;

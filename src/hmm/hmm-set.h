@@ -81,6 +81,9 @@ class HmmSet {
   /// Gives a new leaf to those of `leaf`'s contexts for which the question holds, and returns it.
   int Split(int leaf, Question question);
   void SetPdfs(std::vector<int> pdf_of_leaf);
+  /// Adds a last phone, whose pdfs follow all others. It has silence's topology, and as a neighbour
+  /// it counts as silence. Such HMMs are for graphs, and can't be written.
+  void AddFiller();
 
  private:
   /// A tree is kept as the splits that grew it: the first that holds leads to its new leaf, whose

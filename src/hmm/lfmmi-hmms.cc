@@ -103,6 +103,21 @@ std::vector<int> PhoneAlignmentOf(std::span<const int> pdfs, std::span<const Ali
   return alignment;
 }
 
+std::vector<int> PhoneAlignmentOf(std::span<const int> transition_ids,
+                                  const TransitionModel& model) {
+  std::vector<int> alignment;
+  for (const int id : transition_ids) {
+    const int tuple = model.TupleOf(id);
+    const int phone = model.tuples()[tuple].phone - 1;
+    const bool is_loop =
+        model.topologies().at(phone + 1)[0].transitions[id - model.FirstIdOf(tuple)].to == 0;
+    if (!alignment.empty())
+      alignment.insert(alignment.end(), kFramesInFirstPdf - 1, alignment.back() | 1);
+    alignment.push_back(2 * phone + (is_loop ? 1 : 0));
+  }
+  return alignment;
+}
+
 PhonePdfs PdfsOf(const HmmSet& hmms, int left, int phone) {
   const Neighbours neighbours{left, hmms.edge()};
   return {hmms.PdfOf({phone, 0}, neighbours), hmms.PdfOf({phone, 1}, neighbours)};

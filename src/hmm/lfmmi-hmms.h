@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "hmm/hmm-set.h"
+#include "hmm/transition-model.h"
 
 namespace doppio {
 
@@ -43,6 +44,11 @@ struct AlignedWord {
 /// From an alignment for plain HMMs.
 std::vector<int> PhoneAlignmentOf(std::span<const int> pdfs, std::span<const AlignedWord> words,
                                   const HmmSet& plain, const HmmSet& lfmmi);
+
+/// From an alignment for LF-MMI's own HMMs, which has a transition-id for one frame in three. The
+/// last of those counts as one frame, since the utterance may end there.
+std::vector<int> PhoneAlignmentOf(std::span<const int> transition_ids,
+                                  const TransitionModel& model);
 
 struct PhonePdfs {
   int first;  // of its first frame

@@ -184,6 +184,12 @@ TransitionModel TransitionModel::Read(std::string_view rxfilename) {
   });
 }
 
+int TransitionModel::TupleOf(int transition_id) const {
+  return static_cast<int>(std::ranges::upper_bound(first_ids_, transition_id) -
+                          first_ids_.begin()) -
+         1;
+}
+
 int TransitionModel::PdfOf(int transition_id) const {
   Require(transition_id >= 1 && transition_id <= std::ssize(pdfs_),
           "{} is none of the model's transition-ids, which go from 1 to {}", transition_id,

@@ -38,6 +38,7 @@ class TransitionModel {
   const std::map<int, Topology>& topologies() const { return topologies_; }
   std::span<const Tuple> tuples() const { return tuples_; }
   int FirstIdOf(int tuple) const { return first_ids_[tuple]; }
+  int TupleOf(int transition_id) const;
   int ids() const { return static_cast<int>(pdfs_.size()); }
   /// Throws if there is no such id.
   int PdfOf(int transition_id) const;

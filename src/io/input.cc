@@ -147,7 +147,8 @@ Input::Input(std::string_view rxfilename, const std::atomic<bool>* cancelled)
 
 Input::Input(std::string_view rxfilename, const InputOptions& options)
     : name_(rxfilename), read_ahead_(kLeastReadAhead) {
-  const Filename filename = ParseRxfilename(rxfilename);
+  const Filename filename =
+      options.is_path ? Filename{Filename::Kind::kFile, name_} : ParseRxfilename(rxfilename);
   RequireNotOutput(rxfilename);
   source_ = std::make_unique<Source>(filename, options);
   size_ = source_->size();

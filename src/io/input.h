@@ -18,6 +18,7 @@ struct InputOptions {
   const std::atomic<bool>* cancelled = nullptr;
   bool lends_stdin = true;  // to a command
   bool unzips = false;      // what gzip has compressed. Such an input is read to its end
+  bool is_path = false;     // and so no command, offset or standard input, whatever it looks like
 };
 
 /// Buffered bytes from a Kaldi rxfilename: a file, `file:offset`, `-` or `command |`. No call waits

@@ -142,9 +142,12 @@ class Output::Sink {
   bool committed_ = false;
 };
 
-Output::Output(std::string_view wxfilename) {
-  const Filename filename = ParseWxfilename(wxfilename);
-  name_ = filename.kind == Filename::Kind::kStandardStream ? "standard output" : wxfilename;
+Output::Output(std::string_view wxfilename) : Output(wxfilename, /*is_path=*/false) {}
+
+Output::Output(std::string_view name, bool is_path) {
+  const Filename filename =
+      is_path ? Filename{Filename::Kind::kFile, std::string(name)} : ParseWxfilename(name);
+  name_ = filename.kind == Filename::Kind::kStandardStream ? "standard output" : name;
   Writing(name_, [&] { sink_ = std::make_unique<Sink>(filename); });
 }
 

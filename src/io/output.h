@@ -15,6 +15,8 @@ namespace doppio {
 class Output {
  public:
   explicit Output(std::string_view wxfilename);
+  /// Internal. With `is_path`, the name is no command or standard output, whatever it looks like.
+  Output(std::string_view name, bool is_path);
   /// Appends to `*bytes`, which must outlive this.
   explicit Output(std::string* bytes);
   /// Without Close(), discards a temporary file or ends a command.

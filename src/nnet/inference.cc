@@ -103,13 +103,29 @@ class Inference::Pipeline {
     if (!loaded_.log_priors.empty()) log_priors_ = CuVector(device, loaded_.log_priors);
   }
 
-  Matrix Run(ConstMatrixView features) {
-    if (features.rows() == 0) return {};
+  std::vector<Matrix> Run(std::span<const BatchRunner::Utterance> utterances) {
     Require(!options_.has_ivectors(), "tables of i-vectors need RunTable()");
-    loaded_.check(features);
-    Matrix output = std::move(RunBatch({BatchRunner::Utterance{features}}).front());
-    CheckOutput(output);
-    return output;
+    for (const BatchRunner::Utterance& utterance : utterances) {
+      if (utterance.features.rows() > 0) loaded_.check(utterance.features);
+    }
+    std::vector<Matrix> outputs = RunInBatches(utterances);
+    for (const Matrix& output : outputs) CheckOutput(output);
+    return outputs;
+  }
+
+  int frames_per_output() const { return options_.repeat_frames ? 1 : loaded_.subsampling; }
+
+  std::optional<FrameContext> FiniteContext() const {
+    const auto is_recurrent = [](const auto& component) {
+      return component->context() == Context::kPast;
+    };
+    if (frames_per_output() != loaded_.subsampling ||
+        !ObstacleToChunks(loaded_.transform, loaded_.model, loaded_.subsampling).empty() ||
+        std::ranges::any_of(loaded_.transform.components(), is_recurrent) ||
+        std::ranges::any_of(loaded_.model.components(), is_recurrent))
+      return std::nullopt;
+    const auto [left, right] = runner_->ChunkContext();
+    return FrameContext{static_cast<int>(left), static_cast<int>(right)};
   }
 
   Totals RunTable(std::string_view rspecifier, std::string_view wspecifier) {
@@ -187,24 +203,30 @@ class Inference::Pipeline {
     return {.utterances = kBatchesInGroup * batch.utterances, .frames = std::min(wanted, fitting)};
   }
 
-  /// The outputs are in the group's order, whatever the order in which they ran.
-  std::vector<Matrix> RunGroup(const FeatureQueue::Group& group, const FeatureQueue& queue) {
+  /// The outputs are in the utterances' order, whatever the order in which they ran.
+  std::vector<Matrix> RunInBatches(std::span<const BatchRunner::Utterance> all) {
     std::vector<int> lengths;
-    std::vector<Matrix> ivectors;
-    for (const auto& entry : group) {
-      lengths.push_back(entry.value.rows());
-      ivectors.push_back(InContext(queue.Place(entry.key),
-                                   [&] { return ivectors_.Read(entry.key, entry.value.rows()); }));
-    }
-    std::vector<Matrix> outputs(group.size());
+    for (const BatchRunner::Utterance& utterance : all)
+      lengths.push_back(utterance.features.rows());
+    std::vector<Matrix> outputs(all.size());
     for (const std::vector<int>& batch : PlanBatches(lengths, LimitsOfBatch())) {
       std::vector<BatchRunner::Utterance> utterances(batch.size());
-      for (size_t s = 0; s < batch.size(); ++s)
-        utterances[s] = {group[batch[s]].value, ivectors[batch[s]]};
+      for (size_t s = 0; s < batch.size(); ++s) utterances[s] = all[batch[s]];
       std::vector<Matrix> results = RunBatch(utterances);
       for (size_t s = 0; s < batch.size(); ++s) outputs[batch[s]] = std::move(results[s]);
     }
     return outputs;
+  }
+
+  std::vector<Matrix> RunGroup(const FeatureQueue::Group& group, const FeatureQueue& queue) {
+    std::vector<Matrix> ivectors(group.size());
+    std::vector<BatchRunner::Utterance> utterances;
+    for (size_t i = 0; const auto& entry : group) {
+      ivectors[i] = InContext(queue.Place(entry.key),
+                              [&] { return ivectors_.Read(entry.key, entry.value.rows()); });
+      utterances.push_back({entry.value, ivectors[i++]});
+    }
+    return RunInBatches(utterances);
   }
 
   void ApplyLogAndPriors(MatrixView output) {
@@ -238,7 +260,21 @@ Inference::Inference(Device& device, Nnet nnet, const InferenceOptions& options)
 
 Inference::~Inference() = default;
 
-Matrix Inference::Run(ConstMatrixView features) { return pipeline_->Run(features); }
+Matrix Inference::Run(ConstMatrixView features) {
+  return std::move(pipeline_->Run(std::array{BatchRunner::Utterance{features}}).front());
+}
+
+std::vector<Matrix> Inference::RunAll(std::span<const Matrix> utterances) {
+  std::vector<BatchRunner::Utterance> views;
+  for (const Matrix& features : utterances) views.push_back({features});
+  return pipeline_->Run(views);
+}
+
+int Inference::frames_per_output() const { return pipeline_->frames_per_output(); }
+
+std::optional<Inference::FrameContext> Inference::FiniteContext() const {
+  return pipeline_->FiniteContext();
+}
 
 Inference::Totals Inference::RunTable(std::string_view features_rspecifier,
                                       std::string_view outputs_wspecifier) {

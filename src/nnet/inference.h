@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/command-line.h"
 #include "cumatrix/device.h"
@@ -63,6 +66,21 @@ class Inference {
   /// The same for a table, in batches; the outputs keep the order. None waits for input that a
   /// pipe has yet to bring. Errors name the table and the utterance.
   Totals RunTable(std::string_view features_rspecifier, std::string_view outputs_wspecifier);
+
+  // Internal from here on.
+
+  /// Run() for each utterance, in batches.
+  std::vector<Matrix> RunAll(std::span<const Matrix> utterances);
+
+  /// The frames of features for each row of output.
+  int frames_per_output() const;
+
+  struct FrameContext {
+    int left;
+    int right;
+  };
+  /// If each output depends only on the frames around its own, how many those are.
+  std::optional<FrameContext> FiniteContext() const;
 
  private:
   class Pipeline;

@@ -49,6 +49,7 @@ inline constexpr std::string_view kRankWaitRow = "(waiting for other ranks)";
 inline constexpr std::string_view kCheckpointRow = "(saving a checkpoint)";
 inline constexpr std::string_view kRecordingRow = "(recording the step)";
 inline constexpr std::string_view kLstmCellRow = "LstmCell";
+inline constexpr std::string_view kSearchRow = "BeamSearch";
 inline constexpr std::string_view kUploadRow = "CopyFromMatH2D";
 inline constexpr std::string_view kDownloadRow = "CopyFromMatD2H";
 

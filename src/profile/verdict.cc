@@ -43,6 +43,8 @@ std::vector<Waste> FindWastes(const Report& report) {
            "of the time; speed up the program or the disk that takes it.");
   consider(ShareOf(profile, kPackingRow), "packing", "Copying frames on the host took",
            "of the time; only narrower outputs, or several jobs at once, will help.");
+  consider(ShareOf(profile, kSearchRow), "search", "The search took",
+           "of the time; a lower --beam or --max-active is faster, but makes more errors.");
   consider(ShareOf(profile, kRecordingRow), "recording", "Recording steps took",
            "of the time, which is paid once for each shape of batch; a longer run will be faster.");
   consider(ShareOf(profile, kCheckpointRow), "checkpoints", "Saving checkpoints took",

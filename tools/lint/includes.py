@@ -12,7 +12,7 @@ from pathlib import Path
 
 # A folder of src/ may include itself and those before it.
 LAYERS = ["base", "matrix", "io", "ranks", "feat", "fst", "hmm", "decoder", "profile", "cumatrix",
-          "optimizer", "criterion", "nnet", "train", "report", "bench", "convert"]
+          "optimizer", "criterion", "nnet", "train", "report", "bench", "recogniser", "convert"]
 ROOTS = [Path("src"), Path("tests")]
 CUDA_FOLDER = Path("src/cumatrix/cuda")
 CUPTI_FOLDER = Path("tools/cupti")  # no part of the build

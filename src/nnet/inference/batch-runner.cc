@@ -127,10 +127,13 @@ std::vector<Matrix> BatchRunner::Run(std::span<const Utterance> utterances) {
   return outputs;
 }
 
-BatchRunner::Chunk BatchRunner::Cut(std::span<const Utterance> utterances, int begin) const {
+std::pair<int64_t, int64_t> BatchRunner::ChunkContext() const {
   const FrameSpan reach = back_.front().plan().timing().input();
-  const int64_t left = split_.left + std::max(-reach.first, 0);
-  const int64_t right = split_.right + std::max(reach.last, 0);
+  return {split_.left + std::max(-reach.first, 0), split_.right + std::max(reach.last, 0)};
+}
+
+BatchRunner::Chunk BatchRunner::Cut(std::span<const Utterance> utterances, int begin) const {
+  const auto [left, right] = ChunkContext();
   std::vector<Window> windows;
   int frames = 0;
   // The last streams end first, so the others keep their numbers, and with them their LSTM state.

@@ -44,6 +44,8 @@ class BatchRunner {
   bool pads() const { return split_.back_has_context; }
   /// The most frames of one utterance that run at a time.
   int chunk_size() const;
+  /// The frames that a chunk needs before it, and after it.
+  std::pair<int64_t, int64_t> ChunkContext() const;
 
   /// The utterances have frames, and come in order of falling length.
   std::vector<Matrix> Run(std::span<const Utterance> utterances);

@@ -1,0 +1,58 @@
+#include <limits>
+
+#include "base/command-line.h"
+#include "base/cores.h"
+#include "base/in-order.h"
+#include "base/log.h"
+#include "feat/cmvn.h"
+#include "io/codec.h"
+#include "recogniser/audio-sources.h"
+#include "recogniser/speech-finder.h"
+
+using namespace doppio;
+
+constexpr std::string_view kUsage =
+    R"(Print the mean and variance of one speaker's speech, for transcribe-audio --speaker-stats.
+Usage:   compute-speaker-stats [options] <recogniser> <audio>...
+Example: compute-speaker-stats work/recogniser/dnn anna/*.wav >anna.stats)";
+
+int main(int argc, char** argv) {
+  return RunMain("compute-speaker-stats", [&] {
+    RecogniserOptions options;
+    int channel = AudioInput::kMixChannels;
+    CommandLine command_line(kUsage);
+    RegisterChannel(command_line, channel);
+    options.RegisterSegments(command_line);
+    const std::vector<std::string> arguments =
+        command_line.Parse(argc, argv, 2, std::numeric_limits<int>::max());
+
+    const ModelFeatures model((RecogniserFolder(arguments.front())));
+    const std::vector<AudioSource> sources =
+        ListAudioSources(std::span(arguments).subspan(1), channel);
+    const int dim = model.training_stats().cols() - 1;
+    DoubleMatrix total = EmptyCmvnStats(dim);
+    auto next = sources.begin();
+    const auto measure = [&](int /*thread*/, const AudioSource& source) {
+      DoubleMatrix stats = EmptyCmvnStats(dim);
+      InContext(source.place(), [&] {
+        ForEachSpeechSegment(source.input, model, options, [&](const AudioSegment& segment) {
+          const Matrix features = model.Compute(segment.samples);
+          if (!features.empty()) AccumulateCmvnStats(features, /*weights=*/{}, stats);
+        });
+      });
+      return stats;
+    };
+    InOrder<AudioSource, DoubleMatrix>::Run(
+        UsableCores(),
+        {.read = [&] { return next == sources.end() ? std::nullopt : std::optional(*next++); },
+         .work = measure,
+         .write =
+             [&](const DoubleMatrix& stats) {
+               std::ranges::transform(total.values(), stats.values(), total.values().begin(),
+                                      std::plus());
+             },
+         .cancel_read = [] {}});
+    WriteObject("-", total, /*binary=*/false);
+    Log("The statistics are of {:.1f} s of speech", total(0, dim) * model.frame_seconds());
+  });
+}

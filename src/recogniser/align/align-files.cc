@@ -1,0 +1,232 @@
+#include "recogniser/align/align-files.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/cores.h"
+#include "base/in-order.h"
+#include "base/log.h"
+#include "base/run-main.h"
+#include "base/text.h"
+#include "base/words.h"
+#include "io/declared-outputs.h"
+#include "io/output.h"
+#include "recogniser/align/alignment-file.h"
+#include "recogniser/align/corpus-folder.h"
+#include "recogniser/audio-sources.h"
+#include "recogniser/loaded-recogniser.h"
+#include "recogniser/speech-finder.h"
+
+namespace doppio {
+namespace {
+
+namespace fs = std::filesystem;
+
+AlignmentFormat ChooseFormat(const AlignOptions& options, const std::string& out, bool is_folder) {
+  static constexpr std::array<std::string_view, 3> kNames = {"textgrid", "ctm", "json"};
+  if (options.format != "auto")
+    return Choose<AlignmentFormat>("--format", ToLower(options.format), kNames);
+  if (is_folder) return AlignmentFormat::kTextGrid;
+  const std::string extension = ToLower(fs::path(out).extension().string());
+  return Choose<AlignmentFormat>("the extension of " + out,
+                                 extension.substr(extension.empty() ? 0 : 1), kNames);
+}
+
+std::string LexiconFor(const RecogniserFolder& folder, const AlignOptions& options) {
+  Require(folder.version() > 1 || !options.lexicon.empty(),
+          "{} is of version 1, which has no lexicon; give its work folder's data/lexicon.txt as "
+          "--lexicon",
+          folder.path());
+  return options.lexicon.empty() ? folder.File("lexicon.txt") : options.lexicon;
+}
+
+struct Outcome {
+  AlignmentJob job;
+  std::optional<Alignment> alignment;
+  std::optional<std::string> error;  // with neither, the transcript does not fit
+};
+
+/// Threads share one, and each runs a network of its own.
+class FileAligner {
+ public:
+  FileAligner(const RecogniserFolder& folder, const AlignOptions& options, int threads)
+      : options_(options),
+        model_(folder.Aligner()),
+        features_(model_),
+        units_(model_.File("final.hmm"), LexiconFor(folder, options)),
+        matcher_(units_.lexicon()),
+        networks_(threads) {}
+
+  Outcome Run(int thread, const AlignmentJob& job) {
+    if (!networks_[thread]) networks_[thread] = std::make_unique<Network>(model_);
+    try {
+      const std::vector<TypedWord> words = matcher_.Read(job.transcript.string());
+      Require(!words.empty(), "{} has no words", job.transcript.string());
+      SpeechScores scores = InContext(job.audio.string(), [&] {
+        // The transcript says that there is speech, so whispers count too.
+        return SpeechScores({job.audio, /*is_path=*/job.audio != "-", options_.channel}, features_,
+                            networks_[thread]->inference, units_.hmms().pdfs(),
+                            {.voiced_only = false, .allow_narrowband = options_.allow_narrowband});
+      });
+      return {job, Align(units_, words, scores)};
+    } catch (const Error& error) {
+      return {.job = job, .error = error.what()};
+    }
+  }
+
+ private:
+  struct Network {
+    explicit Network(const ModelFolder& model) : inference(OpenNetwork(device, model)) {}
+
+    Device device{{.use_gpu = "no", .num_threads = 1, .profile = "off"}};
+    Inference inference;
+  };
+
+  const AlignOptions& options_;
+  ModelFolder model_;
+  ModelFeatures features_;
+  AlignmentUnits units_;
+  WordMatcher matcher_;
+  std::vector<std::unique_ptr<Network>> networks_;
+};
+
+class Results {
+ public:
+  Results(const AlignOptions& options, AlignmentFormat format, bool is_folder)
+      : options_(options), format_(format), is_folder_(is_folder) {}
+
+  void Write(const Outcome& outcome) {
+    const auto& [job, alignment, error] = outcome;
+    ++recordings_;
+    if (alignment) {
+      WriteFile(job, *alignment);
+      Remark(job, *alignment);
+    } else {
+      ReportError(error.value_or(fmt::format("{} has too little speech for the words of {}",
+                                             job.audio.string(), job.transcript.string())));
+      ++failures_;
+    }
+    if (error) return;
+    const float score = alignment ? alignment->score : 0;
+    const std::string line = fmt::format("{:.3f}\t{}\n", score, job.transcript.string());
+    scores_ += line;
+    if (score >= options_.min_score) return;
+    ++doubtful_;
+    if (job.output != "-") WriteBytes("-", line);
+  }
+
+  const std::string& scores() const { return scores_; }
+
+  void Close() const {
+    constexpr size_t kMostShown = 10;
+    std::string some;
+    for (size_t shown = 0; const std::string& word : unknown_words_) {
+      if (shown++ < kMostShown) some += " " + word;
+    }
+    if (!some.empty())
+      Warn("{} word(s) are not in the lexicon, and have no phones:{}{}", unknown_words_.size(),
+           some, unknown_words_.size() > kMostShown ? " ..." : "");
+    if (doubtful_ > 0)
+      Warn("{} transcript(s) score below {}, and are probably wrong", doubtful_,
+           options_.min_score);
+    Require(failures_ == 0, "{} of the {} recording(s) could not be aligned", failures_,
+            recordings_);
+    Log("Aligned {} recording(s)", recordings_);
+  }
+
+ private:
+  void WriteFile(const AlignmentJob& job, const Alignment& alignment) const {
+    if (is_folder_) fs::create_directories(job.output.parent_path());
+    Output output(job.output.string(), /*is_path=*/job.output != "-");
+    output.Write(format_ == AlignmentFormat::kTextGrid ? FormatTextGrid(alignment)
+                 : format_ == AlignmentFormat::kJson
+                     ? FormatJson(alignment, job.audio.string())
+                     : FormatCtm(alignment, AsField(job.audio.stem()), options_.ctm_phones));
+    output.Close();
+  }
+
+  void Remark(const AlignmentJob& job, const Alignment& alignment) {
+    for (const Alignment::Word& word : alignment.words) {
+      if (!word.is_known) unknown_words_.insert(WithoutOuterPunctuation(word.interval.label));
+    }
+    const auto is_unspoken = [](const Alignment::Word& word) { return word.phones.empty(); };
+    if (const auto first = std::ranges::find_if(alignment.words, is_unspoken);
+        first != alignment.words.end()) {
+      Warn("{}: {} word(s) were not spoken, and have no times; the first is word {}, {}",
+           job.transcript.string(), std::ranges::count_if(alignment.words, is_unspoken),
+           first - alignment.words.begin() + 1, Quoted(first->interval.label));
+    }
+    if (is_folder_) return;
+    double left_out = 0;
+    for (const Alignment::Interval& interval : alignment.left_out)
+      left_out += interval.end - interval.start;
+    Log("The transcript scores {:.3f}, and leaves out {:.1f} s", alignment.score, left_out);
+  }
+
+  const AlignOptions& options_;
+  AlignmentFormat format_;
+  bool is_folder_;
+  std::string scores_;
+  std::set<std::string> unknown_words_;
+  int recordings_ = 0;
+  int failures_ = 0;
+  int doubtful_ = 0;
+};
+
+}  // namespace
+
+void AlignOptions::Register(CommandLine& command_line) {
+  command_line.Add("lexicon", &lexicon, "Pronunciations to use in place of the recogniser's");
+  command_line.Add(
+      "format", &format,
+      "textgrid, ctm or json; auto: by the output's extension, and textgrid for folders");
+  command_line.Add("ctm-phones", &ctm_phones, "Give a CTM file the phones, and not the words");
+  command_line.Add("overwrite", &overwrite, "Replace alignments that are in the output folder");
+  command_line.Add("min-score", &min_score, "List the transcripts that score less, from 0 to 1");
+  RegisterChannel(command_line, channel);
+  command_line.Add("allow-narrowband", &allow_narrowband, kNarrowbandHelp);
+  command_line.Add("num-threads", OrAuto{&threads},
+                   "Recordings to align at once; auto: one for each core");
+}
+
+void AlignFiles(const std::string& recogniser, const std::string& audio,
+                const std::string& transcript, const std::string& out,
+                const AlignOptions& options) {
+  const RecogniserFolder folder(recogniser);
+  const bool is_folder = fs::is_directory(audio);
+  const AlignmentFormat format = ChooseFormat(options, out, is_folder);
+  Require(!options.ctm_phones || format == AlignmentFormat::kCtm, "--ctm-phones is for CTM files");
+  Require(options.threads >= 0, "--num-threads must be positive");
+  Require(options.channel >= AudioInput::kMixChannels, "--channel counts from 0");
+  std::vector<AlignmentJob> jobs = {{audio, transcript, out}};
+  if (is_folder) {
+    jobs = PairFiles(audio, transcript, out, kAlignmentExtensions[static_cast<int>(format)]);
+    // People correct alignments by hand.
+    for (const AlignmentJob& job : jobs)
+      Require(options.overwrite || !fs::exists(job.output),
+              "{} exists; give --overwrite, or another folder", job.output.string());
+    fs::create_directories(out);
+  } else {
+    DeclareOutputs({.main = out});
+  }
+
+  const int threads =
+      std::min<int64_t>(options.threads > 0 ? options.threads : UsableCores(), std::ssize(jobs));
+  FileAligner aligner(folder, options, threads);
+  Results results(options, format, is_folder);
+  auto next = jobs.begin();
+  InOrder<AlignmentJob, Outcome>::Run(
+      threads,
+      {.read = [&] { return next == jobs.end() ? std::nullopt : std::optional(*next++); },
+       .work = [&](int thread, const AlignmentJob& job) { return aligner.Run(thread, job); },
+       .write = [&](const Outcome& outcome) { results.Write(outcome); },
+       .cancel_read = [] {}});
+  if (is_folder) {
+    Output scores(out + "/scores.tsv", /*is_path=*/true);
+    scores.Write(results.scores());
+    scores.Close();
+  }
+  results.Close();
+}
+
+}  // namespace doppio

@@ -1,0 +1,79 @@
+#include "recogniser/model-features.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "feat/bandwidth.h"
+#include "feat/cmvn.h"
+#include "feat/extract-features.h"
+#include "io/codec.h"
+
+namespace doppio {
+namespace {
+
+double FramesIn(const DoubleMatrix& stats) { return stats(0, stats.cols() - 1); }
+
+}  // namespace
+
+ModelFeatures::ModelFeatures(const ModelFolder& folder)
+    : framer_(FrameOptions()),
+      normalisation_(folder.normalisation()),
+      training_stats_(ReadObject<DoubleMatrix>(folder.File("train.cmvn"))) {
+  ExtractOptions extraction;
+  folder.ReadConfig("fbank.conf", options_, extraction);
+  Require(!extraction.subtract_mean && extraction.vtln_map.empty() && extraction.speed == 1,
+          "{} has --subtract-mean, --vtln-map or --speed, which a recogniser can't follow",
+          folder.File("fbank.conf"));
+  vtln_warp_ = extraction.vtln_warp;
+  framer_ = Framer(options_.front_end.frame);
+  const Moments moments = InContext(folder.File("train.cmvn"), [&] {
+    Require(training_stats_.cols() == Fbank(options_).dim() + 1, "it does not fit fbank.conf");
+    return ComputeMoments(training_stats_);
+  });
+  if (extraction.allow_upsample) return;
+  const MelOptions& mel = options_.front_end.mel;
+  bandwidth_ = static_cast<float>(MelCorners(mel, sample_rate()).back());
+  // A model that is wrongly taken for a narrow one only refuses less, so a low cliff will do.
+  constexpr float kLeastCliff = 14;  // dB
+  if (options_.use_log_fbank && options_.use_power && !options_.use_energy)
+    bandwidth_ = FindBandwidth(moments.mean, mel, sample_rate(), kLeastCliff);
+}
+
+bool ModelFeatures::can_stream() const {
+  return normalisation_ == ModelFolder::Normalisation::kFixed &&
+         options_.front_end.frame.snip_edges;
+}
+
+Matrix ModelFeatures::Compute(ConstVectorView samples, int first_frame) const {
+  return Fbank(options_).Compute({.samples = samples, .vtln_warp = vtln_warp_}, first_frame);
+}
+
+SpeakerNormaliser::SpeakerNormaliser(const ModelFeatures& model, int prior_frames,
+                                     std::optional<DoubleMatrix> known)
+    : model_(model),
+      prior_frames_(prior_frames),
+      is_known_(known.has_value()),
+      stats_(std::move(known).value_or(EmptyCmvnStats(model.training_stats().cols() - 1))) {
+  Require(prior_frames >= 0, "--prior-frames can't be negative");
+  Require(stats_.rows() == 2 && stats_.cols() == model.training_stats().cols(),
+          "--speaker-stats are not of this recogniser's features");
+}
+
+void SpeakerNormaliser::Apply(Matrix& features) {
+  constexpr double kMemory = 6000;  // frames; a long recording has many speakers
+  if (model_.normalisation() == ModelFolder::Normalisation::kFixed || features.empty()) return;
+  if (!is_known_) {
+    const double kept = kMemory / std::max(FramesIn(stats_), kMemory);
+    for (double& sum : stats_.values()) sum *= kept;
+    AccumulateCmvnStats(features, /*weights=*/{}, stats_);
+  }
+  DoubleMatrix stats = stats_;
+  const double weight = prior_frames_ / FramesIn(model_.training_stats());
+  for (size_t i = 0; i < stats.values().size(); ++i)
+    stats.values()[i] += weight * model_.training_stats().values()[i];
+  const bool norm_vars = model_.normalisation() == ModelFolder::Normalisation::kSpeaker;
+  CmvnTransform(stats, {.norm_vars = norm_vars}).Apply(features);
+}
+
+}  // namespace doppio

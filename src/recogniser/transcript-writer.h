@@ -1,0 +1,53 @@
+// Writes segments as they come, in each of transcribe-audio's formats.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "io/output.h"
+#include "recogniser/audio-sources.h"
+#include "recogniser/recogniser.h"
+
+namespace doppio {
+
+struct TranscriptOptions {
+  std::string format = "text";
+  std::string output_dir;
+
+  void Register(CommandLine& command_line);
+};
+
+class TranscriptWriter {
+ public:
+  /// Throws if the format can't hold these recordings.
+  TranscriptWriter(const TranscriptOptions& options, std::span<const AudioSource> sources);
+
+  bool shows_confidences() const { return format_ == Format::kCtm || shows_alternatives(); }
+  bool shows_alternatives() const { return format_ == Format::kJson; }
+
+  /// Each recording takes Begin(), any number of Write(), and End() or Abandon(). The source must
+  /// last until then.
+  void Begin(const AudioSource& source);
+  void Write(const Segment& segment);
+  void End();
+  /// Reports the error. What has gone to standard output stays there.
+  void Abandon(std::string_view error);
+
+  int failures() const { return failures_; }
+
+ private:
+  enum class Format { kText, kTable, kCtm, kJson, kSrt, kVtt };
+
+  std::string FileFor(const AudioSource& source) const;
+
+  Format format_;
+  std::string folder_;
+  const AudioSource* source_ = nullptr;
+  std::optional<Output> output_;
+  std::string table_line_;
+  int cues_ = 0;
+  int failures_ = 0;
+};
+
+}  // namespace doppio
