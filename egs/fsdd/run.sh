@@ -24,7 +24,7 @@ adapt_rounds=5
 
 # Four speakers can't teach a deep network what new ones sound like, so these are wide and shallow.
 # The first layernorm takes the recordings' very different levels out.
-is_tdnnf || train_options=(--optimizer=adamw --weight-decay=0.3 --lr-schedule=cosine --warmup-steps=200
+[[ -n $init ]] || is_tdnnf || train_options=(--optimizer=adamw --weight-decay=0.3 --lr-schedule=cosine --warmup-steps=200
   --max-iters=6 --learn-rate=0.003 --num-streams=16)
 case $model in
   dnn)

@@ -13,6 +13,8 @@ source "$steps/logs.sh"
 source "$steps/outputs.sh"
 # shellcheck source=models.sh
 source "$steps/models.sh"
+# shellcheck source=recogniser.sh
+source "$steps/recogniser.sh"
 
 exit_functions=()
 

@@ -108,26 +108,9 @@ run_trainer() {
   mv "$out/checkpoints" "$earlier"
 }
 
-# The first line of a recogniser's file `version`. Raise the number when its files change in meaning.
-# Version 1 had no final.conf.
-recogniser_format=(doppio-recogniser 2)
-
-# mark_recogniser FOLDER
-mark_recogniser() { echo "${recogniser_format[*]}" >"$1/version"; }
-
-# require_recogniser FOLDER
-require_recogniser() {
-  local name='' version='' file files=(decode.conf forward.conf train.cmvn)
-  [[ ! -f $1/version ]] || read -r name version <"$1/version" || true
-  [[ $name == "${recogniser_format[0]}" ]] ||
-    die "$1 is no recogniser: a recipe leaves one in WORK/recogniser/MODEL"
-  [[ $version == @(1|"${recogniser_format[1]}") ]] ||
-    die "$1 is a recogniser of version $version, but this release reads up to version ${recogniser_format[1]}"
-  ((version == 1)) || files+=(final.conf)
-  for file in "${files[@]}"; do
-    [[ -e $1/$file ]] || die "the recogniser $1 has no $file"
-  done
-}
+# For a network with LF-MMI's two heads.
+# shellcheck disable=SC2034 # for the steps
+lfmmi_objective='output=lfmmi,output-xent=0.3*xent'
 
 # is_ctc MODEL
 is_ctc() { [[ $(sed -n '2s/ .*//p' "$1/final.hmm") == ctc ]]; }

@@ -17,8 +17,12 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 # shellcheck source=stages.sh
 source "$steps/stages.sh"
+# shellcheck source=networks.sh
+source "$steps/networks.sh"
 # shellcheck source=tdnnf.sh
 source "$steps/tdnnf.sh"
+# shellcheck source=fine-tuning.sh
+source "$steps/fine-tuning.sh"
 
 default_model=dnn                  # set this one before parse_recipe_options
 corpus_entries=()                  # by which the corpus's folder is known
@@ -36,74 +40,8 @@ adapt_rounds=0                     # on each speaker of dev and test, unless --a
 unscored=                          # words that are no errors
 head=                              # layers after `layers` that each output has for itself
 unit=Word                          # what the error rate counts
-# choose_model sets four more: layers, normalisation, input_options for train-nnet.sh, and
-# train_options.
-
-# repeat COUNT LAYERS
-repeat() {
-  local i list=$2
-  for ((i = 1; i < $1; ++i)); do list+=,$2; done
-  echo "$list"
-}
-
-is_tdnnf() { [[ $model == tdnnf* ]]; }
-
-# Sets the network's input, layers and training for --model.
-choose_model() {
-  train_options=(--lr-schedule=cosine --warmup-steps=200)
-  is_tdnnf || train_options=(--optimizer=adamw --weight-decay=0.1 "${train_options[@]}")
-  if is_tdnnf; then : "${normalisation:=fixed}"; else : "${normalisation:=speaker}"; fi
-  case $model in
-    dnn)
-      input_options=(--context 5)
-      layers=$(repeat 3 relu:384,layernorm,dropout:0.2)
-      train_options+=(--learn-rate=0.002 --max-iters=12 --randomizer-size=1000000)
-      ;;
-    lstm)
-      input_options=(--context 2 --delay 4 --stride 2)
-      layers=$(repeat 2 lstm:256/128,layernorm,dropout:0.2)
-      train_options+=(--learn-rate=0.002 --max-iters=25 --num-streams=20)
-      ;;
-    blstm)
-      input_options=(--context 1 --stride 2)
-      layers=$(repeat 3 blstm:192/96,layernorm,dropout:0.2)
-      train_options+=(--learn-rate=0.003 --max-iters=40 --num-streams=8 --freq-masks=1
-        --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
-      ;;
-    tdnnf | tdnnf-xent)
-      input_options=(--context 0 --stride 3)
-      layers=auto head=auto
-      train_options+=(--optimizer=muon --learn-rate=0.002 --freq-masks=2 --freq-mask-width=9
-        --time-masks=3 --time-mask-width=15)
-      if [[ $model == tdnnf ]]; then
-        scales='1.15 1.3 1.5' penalties='0.6 1.2 1.8 2.4 3'
-        train_options+=(--boost=0.15 --alignment-tolerance=4)
-      else
-        scales='0.5 0.7 1' penalties='0 1 2'
-        train_options+=(--max-iters=20)
-      fi
-      ;;
-    ctc)
-      input_options=(--context 2 --stride 3)
-      layers=$(repeat 3 blstm:128/64,layernorm,dropout:0.2)
-      train_options+=(--learn-rate=0.003 --max-iters=40 --num-streams=8 --clip-norm=1 --freq-masks=1
-        --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
-      scales='0.5 1 2'
-      ;;
-    *) die "unknown model '$model'; --help lists the models" ;;
-  esac
-}
-
-# Prints the options that give the network new rooms and microphones. They need log energies, which a
-# speaker's variance would rescale. With fixed statistics, it must learn to ignore more of a microphone.
-distortions() {
-  case $normalisation in
-    speaker) return ;;
-    speaker-mean) echo --channel-db=4 ;;
-    fixed) echo --channel-db=8 ;;
-  esac
-  ! is_tdnnf || printf '%s\n' --drift-db=7 --reverb-probability=0.5 --noise-probability=0.5
-}
+# choose_model, in networks.sh, sets four more: layers, normalisation, input_options for
+# train-nnet.sh, and train_options.
 
 print_help() {
   sed -n '1d; /^#/!q; s/^# \?//p' "$0"
@@ -117,6 +55,8 @@ print_help() {
   --normalisation X
                  of the features: speaker, by each one's mean and variance; speaker-mean, by the mean
                  alone; or fixed, by train's statistics (default: fixed for a TDNN-F, or else speaker)
+  --init RECOGNISER
+                 fine-tune that recogniser's network, and make recogniser/tuned; in place of those two
   --adapt N      then adapt the network to each speaker of dev and test, in N rounds; 0 for none
   --noise-dir DIR, --reverb-dir DIR
                  train also on a copy with noise and reverberation from these folders of audio
@@ -132,19 +72,22 @@ print_help() {
 
 Run it again to resume: finished stages are skipped.
 Stages: 0 download, 1 data, 2 lexicon, 3 features, 4 flat start, 5 tied states, 6 training,
-7 graph, 8 decoding, 9 adapting, 10 rescoring. For ctc, stage 5 makes the labels, and there is no
-stage 4. A changed lexicon redoes the graph and the decoding; add --stage 4 to train with it too.
+7 graph, 8 decoding, 9 adapting, 10 rescoring. Stage 5 makes the labels for ctc, and the targets
+under --init, which has no stage 4. A changed lexicon redoes the graph and the decoding; add --stage 4
+to train with it too.
 END
 }
 
 # parse_recipe_options "NAME..." WORD...
 # The names are those of the recipe's own options.
 parse_recipe_options() {
-  corpus='' work=$(default_work) stage='' fresh=false model=$default_model
+  corpus='' work=$(default_work) stage='' fresh=false model='' init=''
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
   normalisation='' noise_dir='' reverb_dir='' seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
-  parse_options "$1 corpus work stage fresh model normalisation adapt noise-dir reverb-dir jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
+  parse_options "$1 corpus work stage fresh model init normalisation adapt noise-dir reverb-dir jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
   no_more_arguments
+  [[ -z $init || -z $model$normalisation ]] || die "--init keeps the recogniser's network, so it takes no --model or --normalisation"
+  [[ -n $init ]] || : "${model:=$default_model}"
   [[ $stage =~ ^([0-9]|10)?$ ]] || die "--stage must be 0 to 10, not '$stage'"
   [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
   ! is_tdnnf || [[ ${adapt:-0} == 0 ]] || die "--model $model takes no --adapt"
@@ -158,7 +101,7 @@ parse_recipe_options() {
     [[ -d ${!name} ]] || die "--${name/_/-}: ${!name} is not a folder"
     printf -v "$name" %s "$(realpath -- "${!name}")"
   done
-  choose_model
+  if [[ -n $init ]]; then choose_tuning; else choose_model; fi
 
   # The jobs start in the work folder. These settings change no result, so no stage records them.
   local launcher=${cmd%% *}
@@ -220,19 +163,26 @@ make_graph() {
   end_log
 }
 
-# decode_sets MODEL UNITS GRAPH SCALES PENALTIES UNSCORED
-decode_sets() {
-  local out=recogniser/$1 device=optional
+# decode_dev_and_test MODEL_FOLDER GRAPH OUT SCALES PENALTIES UNSCORED
+decode_dev_and_test() {
+  local device=optional
   [[ $use_gpu != no && -z $cmd ]] || device=no
-  cp "exp/$1"/{final.*,forward.conf} "$2"/final.* "$3/graph.fst" \
-    data-fbank/train/fbank.conf "$out"
+  "$steps/decode.sh" --scales "$4" --penalties "$5" --ignore "$6" --use-gpu $device "$1" "$2" data-fbank/dev "$3/dev"
+  "$steps/decode.sh" --config "$3/dev/decode.conf" --ignore "$6" --use-gpu $device "$1" "$2" data-fbank/test "$3/test"
+}
+
+# make_recogniser MODEL UNITS GRAPH MIXTURES SCALES PENALTIES UNSCORED GRAPH_OPTION...
+make_recogniser() {
+  local out=recogniser/$1
+  cp "exp/$1"/{final.*,forward.conf} "$2"/final.* "$3/graph.fst" data-fbank/train/fbank.conf "$out"
+  keep_grammar "$out" data/{lexicon.txt,lm.arpa,add-words.txt} "${@:8}"
+  keep_aligner "$out" "$4"
   compute-cmvn-stats --binary=false scp:data-fbank/train/feats.scp "$out/train.cmvn" 2>"$out/cmvn.log"
-  "$steps/decode.sh" --scales "$4" --penalties "$5" --ignore "$6" --use-gpu $device \
-    "$out" "$out/graph.fst" data-fbank/dev "$out/dev"
+  decode_dev_and_test "$out" "$out/graph.fst" "$out" "${@:5:3}"
   cp "$out/dev/decode.conf" "$out"
+  calibrate-confidences --quiet --log-file="$out/confidence.log" --config="$out/decode.conf" \
+    --word-symbol-table="$out/dev/words.txt" "ark:$out/dev/lattices" ark:data-fbank/dev/text "$out/confidence.conf"
   mark_recogniser "$out"
-  "$steps/decode.sh" --config "$out/decode.conf" --ignore "$6" --use-gpu $device \
-    "$out" "$out/graph.fst" data-fbank/test "$out/test"
   [[ ! -e $2/test.ali ]] || "$steps/score-frames.sh" "$out" data-fbank/test "$2/test.ali" "$out/test/frames"
 }
 
@@ -266,7 +216,7 @@ pasteable() { if [[ $1 =~ ^[[:alnum:]/._+-]+$ ]]; then echo "$1"; else quote "$1
 
 print_results() {
   local out=recogniser/$model
-  echo "To recognise a file: $(pasteable "$steps/transcribe.sh") $(pasteable "$PWD/$out") FILE"
+  echo "To recognise a file: $(pasteable "$DOPPIO_BIN/transcribe-audio") $(pasteable "$PWD/$out") FILE"
   [[ ! -e $out/test/frames ]] || echo "test: $(<"$out/test/frames")"
   echo
   # The first three utterances, cut to the width of a terminal between two words.
@@ -275,19 +225,10 @@ print_results() {
   print_stage_times
   repeat_warnings
   [[ -z ${stale_lexicon_note:-} ]] || echo "$stale_lexicon_note" >&2
+  [[ -z $init ]] || print_rates untuned ", before fine-tuning"
   print_rates "$out" ""
   ((adapt == 0)) || print_rates "adapted/$model" ", adapted"
   [[ ! -e data/large.arpa ]] || print_rates "rescored/$model" ", rescored"
-}
-
-# all_layers OUTPUTS
-all_layers() {
-  local prefinal=${head:+$head,}
-  if [[ $model == tdnnf ]]; then
-    echo "$layers,head:output,${prefinal}linear:$1,head:output-xent,${prefinal}softmax:$1"
-  else
-    echo "$layers,${prefinal}softmax:$1"
-  fi
 }
 
 is_trained() { [[ -e exp/$model/final.nnet ]] && ((${first_stage_to_redo:-9} > 6)); }
@@ -316,57 +257,28 @@ check_pdfs() {
     die "pdfs=$pdfs is too few for the $least states of the lexicon's phones; set pdfs=auto"
 }
 
-run_recipe() {
-  # The trainer would find the two variables itself, but the stages must notice a change.
-  use_gpu=${DOPPIO_USE_GPU:-$use_gpu}
-  local device_options=(${use_gpu:+"--use-gpu=$use_gpu"} ${precision:+"--precision=$precision"})
-  [[ -n $corpus ]] || declare -F download >/dev/null || die "--corpus is needed; see --help"
-  [[ -z $corpus ]] || corpus=$("$steps/find-corpus.sh" "$corpus" "${corpus_entries[@]}")
-  [[ -z $corpus ]] || ! declare -F check_corpus >/dev/null || check_corpus "$corpus"
-  train_options+=("${device_options[@]}" ${parallel:+"--parallel=$parallel"})
-  check_normalisation "$normalisation"
-  enter_work_folder "$work"
-  check_training "${train_options[@]}"
-
-  if [[ -z $corpus ]]; then
-    run_stage 0 "download" download -- download download "${download_options[@]}"
-    corpus=$("$steps/find-corpus.sh" download "${corpus_entries[@]}")
-  fi
-  local sources=() entry
-  for entry in "${corpus_entries[@]}" "${optional_entries[@]}"; do
-    [[ ! -e $corpus/$entry ]] || sources+=("$corpus/$entry")
-  done
-  ! declare -F find_sources >/dev/null || find_sources "$corpus"
-
-  run_stage 1 "data" data "${sources[@]}" -- prepare_data "$corpus" data "${data_options[@]}"
-  local grammar=(data/lexicon.txt data/lm.arpa) added_words=() large_lm=() audio
-  [[ ! -e data/large.arpa ]] || large_lm=(data/large.arpa)
-  [[ ! -e data/add-words.txt ]] || grammar+=(data/add-words.txt) added_words=(--add-words=data/add-words.txt)
-  run_stage 2 "lexicon" lang "${grammar[@]}" "${large_lm[@]}" data/{train,dev,test}/text -- \
-    "$steps/prepare-lang.sh" --silence-phone "$silence_phone" --lm data/lm.arpa "${added_words[@]}" \
-    "${large_lm[@]/#/--large-lm=}" data/lexicon.txt lang data/{train,dev,test}/text
-  [[ $model == ctc ]] || check_pdfs
-  mapfile -t audio < <(list_audio data/{train,dev,test}/wav.scp)
-  run_stage 3 "features" data-fbank data/{train,dev,test} "${audio[@]}" ${noise_dir:+"$noise_dir"} \
-    ${reverb_dir:+"$reverb_dir"} -- make_features "$speeds" "$noise_dir" "$reverb_dir" "${fbank_options[@]}"
-
+# Runs stages 4 to 6, and sets `units`, `graph` and `mixtures`.
+train_model() {
   if is_tdnnf; then
     size_tdnnf
     is_trained || estimate_cpu_training
   fi
-  local distortion_options
-  mapfile -t distortion_options < <(distortions)
-  train_options=("${distortion_options[@]}" "${train_options[@]}")
+  add_distortions
 
-  local units=exp/tied targets=ali graph=graph outputs
+  run_lexicon_stage 4 "flat start" exp/mono data-fbank/{train,{dev,test}/text} -- \
+    "$steps/flat-start.sh" --seed "$seed" lang data-fbank/train exp/mono "${graph_options[@]}"
+  mixtures=exp/mixtures
+  run_stage 4 "mixtures" $mixtures exp/mono/{final.hmm,ali,lexicon.txt} data-fbank/train -- \
+    "$steps/train-mixtures.sh" exp/mono exp/mono/lexicon.txt data-fbank/train $mixtures "${graph_options[@]}"
+
+  local targets=ali outputs
+  units=exp/tied graph=graph
   if [[ $model == ctc ]]; then
     units=exp/labels targets=labels graph=graph-ctc graph_options=()
     input_options+=(--ctc)
     run_lexicon_stage 5 "labels" $units data-fbank/{train,dev}/text -- \
       "$steps/make-labels.sh" $units/lexicon.txt data-fbank $units
   else
-    run_lexicon_stage 4 "flat start" exp/mono data-fbank/{train,{dev,test}/text} -- \
-      "$steps/flat-start.sh" --seed "$seed" lang data-fbank/train exp/mono "${graph_options[@]}"
     local aligner=exp/mono tying=("$steps/tie-states.sh") align_options=("${graph_options[@]}")
     if is_tdnnf; then
       aligner=exp/aligner units=exp/biphones graph=graph-biphones adapt_rounds=0
@@ -391,11 +303,56 @@ run_recipe() {
     "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" "$(all_layers "$outputs")" \
     data-fbank/train $units/train.$targets data-fbank/dev $units/dev.$targets "exp/$model" \
     "${train_options[@]}"
-  run_stage 7 "graph" $graph "${grammar[@]}" $units/final.hmm -- \
-    make_graph $units $graph "${graph_options[@]}" "${added_words[@]}"
-  run_stage 8 "decoding" "recogniser/$model" \
-    "exp/$model"/{final.*,forward.conf} $units $graph/graph.fst data-fbank -- \
-    decode_sets "$model" $units $graph "$scales" "$penalties" "$unscored"
+}
+
+run_recipe() {
+  # The trainer would find the two variables itself, but the stages must notice a change.
+  use_gpu=${DOPPIO_USE_GPU:-$use_gpu}
+  local device_options=(${use_gpu:+"--use-gpu=$use_gpu"} ${precision:+"--precision=$precision"})
+  [[ -n $corpus ]] || declare -F download >/dev/null || die "--corpus is needed; see --help"
+  [[ -z $corpus ]] || corpus=$("$steps/find-corpus.sh" "$corpus" "${corpus_entries[@]}")
+  [[ -z $corpus ]] || ! declare -F check_corpus >/dev/null || check_corpus "$corpus"
+  train_options+=("${device_options[@]}" ${parallel:+"--parallel=$parallel"})
+  check_normalisation "$normalisation"
+  enter_work_folder "$work"
+  [[ -z $init ]] || adopt_recogniser
+  check_training "${train_options[@]}"
+
+  if [[ -z $corpus ]]; then
+    run_stage 0 "download" download -- download download "${download_options[@]}"
+    corpus=$("$steps/find-corpus.sh" download "${corpus_entries[@]}")
+  fi
+  local sources=() entry
+  for entry in "${corpus_entries[@]}" "${optional_entries[@]}"; do
+    [[ ! -e $corpus/$entry ]] || sources+=("$corpus/$entry")
+  done
+  ! declare -F find_sources >/dev/null || find_sources "$corpus"
+
+  run_stage 1 "data" data "${sources[@]}" -- prepare_data "$corpus" data "${data_options[@]}"
+  local grammar=(data/lexicon.txt data/lm.arpa) added_words=() large_lm=() audio
+  [[ ! -e data/large.arpa ]] || large_lm=(data/large.arpa)
+  [[ ! -e data/add-words.txt ]] || grammar+=(data/add-words.txt) added_words=(--add-words=data/add-words.txt)
+  run_stage 2 "lexicon" lang "${grammar[@]}" "${large_lm[@]}" data/{train,dev,test}/text -- \
+    "$steps/prepare-lang.sh" --silence-phone "$silence_phone" --lm data/lm.arpa "${added_words[@]}" \
+    "${large_lm[@]/#/--large-lm=}" data/lexicon.txt lang data/{train,dev,test}/text
+  if [[ -n $init ]]; then
+    check_tuning_data
+  elif [[ $model != ctc ]]; then
+    check_pdfs
+  fi
+  mapfile -t audio < <(list_audio data/{train,dev,test}/wav.scp)
+  run_stage 3 "features" data-fbank data/{train,dev,test} "${audio[@]}" ${noise_dir:+"$noise_dir"} \
+    ${reverb_dir:+"$reverb_dir"} -- make_features "$speeds" "$noise_dir" "$reverb_dir" "${fbank_options[@]}"
+
+  local units graph mixtures
+  if [[ -n $init ]]; then tune_model; else train_model; fi
+  run_stage 7 "graph" "$graph" "${grammar[@]}" "$units/final.hmm" -- \
+    make_graph "$units" "$graph" "${graph_options[@]}" "${added_words[@]}"
+  [[ -z $init ]] || run_stage 8 "untuned" untuned "$init"/final.* "$graph/graph.fst" data-fbank/{dev,test} -- \
+    decode_dev_and_test "$init" "$graph/graph.fst" untuned "$scales" "$penalties" "$unscored"
+  run_stage 8 "decoding" "recogniser/$model" "exp/$model"/{final.*,forward.conf} "$units" "$graph/graph.fst" \
+    "${grammar[@]}" "$mixtures"/aligner.* data-fbank -- \
+    make_recogniser "$model" "$units" "$graph" "$mixtures" "$scales" "$penalties" "$unscored" "${graph_options[@]}"
   adapt=${adapt:-$adapt_rounds}
   if ((adapt > 0)); then
     run_stage 9 "adapting" "adapted/$model" "recogniser/$model" data/lexicon.txt data-fbank/{dev,test} -- \

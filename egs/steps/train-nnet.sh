@@ -57,7 +57,7 @@ nnet-initialize --seed="$seed" "net:$width,$layers" "$out/init.nnet"
 objective=xent repeats=true
 if $low_frame_rate; then repeats=false; fi
 if $ctc; then objective=ctc repeats=false; fi
-[[ -z $lfmmi ]] || objective='output=lfmmi,output-xent=0.3*xent' repeats=false
+[[ -z $lfmmi ]] || objective=$lfmmi_objective repeats=false
 printf '%s\n' --frame-subsampling-factor="$stride" --repeat-frames=$repeats >"$out/forward.conf"
 
 end_log

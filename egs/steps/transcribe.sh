@@ -1,45 +1,49 @@
 #!/usr/bin/env bash
-# Prints the words in audio files, a line for each. Audio at another rate is resampled.
+# Prints the words in audio files, a line for each. It spreads the files over jobs, each of which runs
+# transcribe-audio.
 #
 # Usage: egs/steps/transcribe.sh [options] RECOGNISER AUDIO...
 #   RECOGNISER        the folder that a recipe ends with, such as work/recogniser/tdnnf
 #   --ctm FILE        also write the time of each word; the files are numbered from 1
 #   --channel N       of stereo, from 0 (default: the channels are mixed)
 #   --prior-frames N  the training set's mean and variance count as this many frames (default: 300)
+#   --allow-narrowband  take audio that lacks the model's high frequencies, despite the errors
+#   --jobs N          (default: the number of cores)
+#   --cmd COMMAND     starts the jobs, as Kaldi's slurm.pl does (default: run them here, as threads)
 #
 # Unless the model has fixed statistics, the files count as one speaker, whose mean and variance are
 # taken from all of them together.
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=jobs.sh
+source "$steps/jobs.sh"
 
-# A few seconds are too little for a mean and a variance. Statistics are two rows after a `[`: the
-# sums and their count, and the sums of squares.
-add_prior() {
-  awk -v frames="$prior_frames" -v CONVFMT=%.12g '
-    FNR == NR && FNR == 2 { weight = frames / $NF }
-    FNR == NR { for (i = 1; i <= NF; ++i) prior[FNR, i] = $i; next }
-    { for (i = 1; i <= NF; ++i) if ($i !~ /^[][]$/) $i = ($i + weight * prior[FNR, i]) ""; print }
-  ' <(cat "$recogniser/train.cmvn") -
-}
+# transcribe PART RECOGNISER OPTION...
+transcribe() { transcribe-audio --quiet "${@:3}" "$2" "scp:$1.list" >"$1.words"; }
 
 ctm=
 channel=
 prior_frames=
+allow_narrowband=false
+jobs=${DOPPIO_JOBS:-}
+cmd=${DOPPIO_CMD:-}
 declare recogniser
-parse_options "ctm channel prior-frames" "$@"
+parse_options "ctm channel prior-frames allow-narrowband jobs cmd" "$@"
+export DOPPIO_JOBS=$jobs DOPPIO_CMD=$cmd
 take_arguments recogniser
 ((${#arguments[@]} > 0)) || die "expected an audio file; see --help"
 require_recogniser "$recogniser"
-if [[ $(model_setting "$recogniser" normalisation speaker) == fixed && -n $prior_frames ]]; then
-  die "$recogniser has fixed statistics, and so takes no --prior-frames"
-fi
-prior_frames=${prior_frames:-300}
-[[ $prior_frames =~ ^[0-9]+$ ]] || die "--prior-frames must be a number, not '$prior_frames'"
-require_apart "$ctm" "${arguments[@]}" "$recogniser"/{final.*,*.conf,graph.fst,train.cmvn,version}
+[[ $prior_frames =~ ^[0-9]*$ ]] || die "--prior-frames must be a number, not '$prior_frames'"
+for entry in "${recogniser_entries[@]}"; do
+  for file in "$recogniser"/$entry; do require_apart "$ctm" "$file"; done
+done
+require_apart "$ctm" "${arguments[@]}"
 
-data=$(mktemp -d)
-trap 'rm -rf "$data"' EXIT
+# A cluster's nodes see the current folder, but not each other's /tmp.
+data=$(mktemp -d ${cmd:+"$PWD/transcribe.XXXXXX"})
+remove_data() { rm -rf "$data"; }
+at_exit remove_data
 number=0
 for audio in "${arguments[@]}"; do
   [[ -f $audio || $audio != --* ]] || die "$audio: options come before the recogniser"
@@ -47,22 +51,31 @@ for audio in "${arguments[@]}"; do
   # In wav.scp, some names would be commands or offsets.
   ln -s "$(realpath -- "$audio")" "$data/$((++number)).audio"
   echo "$number $data/$number.audio" >>"$data/wav.scp"
-  echo "$number speaker" >>"$data/utt2spk"
 done
 
-{
-  compute-fbank-feats --config="$recogniser/fbank.conf" --allow-downsample --allow-upsample \
-    --mix-channels ${channel:+"--channel=$channel"} \
-    "scp:$data/wav.scp" "ark,scp:$data/feats.ark,$data/feats.scp" &&
-    compute-cmvn-stats --binary=false "scp:$data/feats.scp" - | add_prior >"$data/cmvn" &&
-    echo "speaker $data/cmvn" >"$data/cmvn.scp" &&
-    write_scores "$recogniser" "$data" "$data/feats.scp" ark:- |
-    decode-words --config="$recogniser/decode.conf" --ctm="$ctm" \
-      --frame-shift="$(score_seconds "$recogniser" "$recogniser")" \
-      "$recogniser/graph.fst" ark:- "ark,t:$data/text"
-} 2>"$data/log" || {
-  grep -A 2 ': error: ' "$data/log" >&2
-  die "could not transcribe; the utterances are the files, numbered from 1"
+failure="could not transcribe; the utterances are the files, numbered from 1"
+[[ $channel != -1 ]] || channel=
+options=(--allow-narrowband="$allow_narrowband" ${channel:+"--channel=$channel"})
+if [[ $(recogniser_fact "$recogniser" normalisation) != fixed ]]; then
+  compute-speaker-stats --quiet "${options[@]}" "$recogniser" "scp:$data/wav.scp" >"$data/stats" || die "$failure"
+  options+=(--speaker-stats="$data/stats" ${prior_frames:+"--prior-frames=$prior_frames"})
+elif [[ -n $prior_frames ]]; then
+  die "$recogniser has fixed statistics, and so takes no --prior-frames"
+fi
+
+format=table
+[[ -z $ctm ]] || format=ctm
+(run_threaded_jobs "$data" "$data/wav.scp" transcribe "$recogniser" --format=$format "${options[@]}") 2>"$data/log" || {
+  grep -h ': error: ' "$data"/jobs/*.log /dev/null >&2 || cat "$data/log" >&2
+  die "$failure"
 }
-grep '^WARNING' "$data/log" >&2 || true
-sed 's/^[0-9]* *//; s/ *$//' "$data/text"
+cat "$data/log" >&2
+join_parts "$data" words "$data/words"
+if [[ -z $ctm ]]; then
+  sed 's/^[0-9]* *//' "$data/words"
+else
+  if [[ $ctm == - ]]; then ctm=/dev/stdout; fi
+  cut -d ' ' -f 1-5 "$data/words" >"$ctm"
+  awk -v files="$number" '{ line[$1] = line[$1] " " $5 }
+    END { for (i = 1; i <= files; ++i) print substr(line[i], 2) }' "$data/words"
+fi

@@ -7,13 +7,17 @@
 #                  utt2spk, segments, lexicon.txt, lm.arpa, large.arpa, add-words.txt, dev.list and
 #                  test.list
 #   --rate HZ      the audio is brought to this rate; 8000 for the telephone (default: 16000)
+#
+# Under --init, a corpus without a lexicon or a language model takes the recogniser's.
 
 recipe=$(dirname "$(realpath "$0")")
 # shellcheck source=../steps/recipe.sh
 source "$recipe/../steps/recipe.sh"
 default_model=tdnnf
-rate=16000
+rate=
 parse_recipe_options "rate" "$@"
+[[ -z $init || -z $rate ]] || die "--init keeps the recogniser's features, so it takes no --rate"
+: "${rate:=16000}"
 [[ $rate =~ ^[1-9][0-9]{3,4}$ ]] || die "--rate needs a number of Hz such as 8000, not '$rate'"
 
 # egs/steps/recipe.sh lists all settings.
@@ -23,7 +27,9 @@ optional_entries=({,train/}{lexicon{,p}.txt,{lm,large}.arpa{,.gz},add-words.txt,
   {,train/}{utt2spk,segments} {dev,test}/{wav.scp,text,utt2spk,segments})
 fbank_options=(--sample-frequency="$rate" --allow-downsample --num-mel-bins=$((rate > 8000 ? 40 : 23)))
 
-data_options=("$rate")
+data_options=("$rate" "$init")
+
+find_sources() { [[ -z $init || ! -e $init/lexicon.txt ]] || sources+=("$init"/{lexicon.txt,lm.arpa.gz,add-words.txt}); }
 
 check_corpus() { "$recipe/local/check-names.sh" "$1"; }
 
@@ -41,7 +47,7 @@ corpus_file() {
   done
 }
 
-# prepare_data CORPUS OUT RATE
+# prepare_data CORPUS OUT RATE INIT
 prepare_data() {
   local found lexicon lm large added_words
   "$recipe/local/split-data.sh" "$1" "$2"
@@ -49,12 +55,16 @@ prepare_data() {
   found=$(sed 1q "$2/train/wav.scp" |
     compute-fbank-feats --sample-frequency="$3" --allow-downsample scp:- ark:/dev/null 2>&1 |
     sed -n 's/.*the audio has \([0-9]*\) Hz.*/\1/p') || true
-  [[ -z $found ]] || die "the audio has only $found Hz; run again with --rate $found"
+  [[ -z $found || -n $4 ]] || die "the audio has only $found Hz; run again with --rate $found"
 
   lexicon=$(corpus_file "$1" lexicon.txt lexiconp.txt)
   lm=$(corpus_file "$1" lm.arpa lm.arpa.gz)
   large=$(corpus_file "$1" large.arpa large.arpa.gz)
   added_words=$(corpus_file "$1" add-words.txt)
+  if [[ -n $4 && -e $4/lexicon.txt ]]; then
+    [[ -n $lm$lexicon$added_words || ! -s $4/add-words.txt ]] || added_words=$4/add-words.txt
+    : "${lexicon:=$4/lexicon.txt}" "${lm:=$4/lm.arpa.gz}"
+  fi
   [[ -n $lexicon ]] || echo "  There is no lexicon.txt, so the letters of train's words stand for their phones" >&2
   begin_log "$2/prepare-data.log"
   if [[ -n $lexicon ]]; then

@@ -44,6 +44,13 @@ struct DeviceOptions {
   std::string memory_flags = "the batch size";
   int local_rank = -1;          // among the ranks of this machine, which take its cards in turn
   DevicePreference preference;  // what "auto" follows
+  bool is_worker = false;
+
+  /// For one of several threads that each run ops on the host's memory. It is the CPU whatever the
+  /// environment says, and it logs nothing.
+  static DeviceOptions ForWorker() {
+    return {.precision = "fp32", .num_threads = 1, .profile = "off", .is_worker = true};
+  }
 };
 
 }  // namespace doppio

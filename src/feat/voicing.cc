@@ -13,7 +13,6 @@ constexpr int kLowestPitch = 60;  // Hz
 constexpr int kHighestPitch = 500;
 constexpr float kWindow = 0.03F;  // seconds
 constexpr float kLeastCorrelation = 0.6F;
-constexpr int kWindowsInARow = 3;  // 10 ms apart
 
 /// Rumble is so narrow a band that it would look periodic.
 Vector WithoutRumble(ConstVectorView samples, int sample_rate) {
@@ -47,11 +46,9 @@ bool HasVoicing(ConstVectorView samples, int sample_rate) {
   const Vector filtered = WithoutRumble(samples, sample_rate);
   const auto window = static_cast<int>(kWindow * sample_rate);
   const size_t length = window + sample_rate / kLowestPitch;
-  int in_a_row = 0;
   for (size_t first = 0; first + length <= filtered.size(); first += sample_rate / 100) {
     const ConstVectorView part = std::span(filtered).subspan(first, length);
-    in_a_row = IsPeriodic(part, window, sample_rate / kHighestPitch) ? in_a_row + 1 : 0;
-    if (in_a_row == kWindowsInARow) return true;
+    if (IsPeriodic(part, window, sample_rate / kHighestPitch)) return true;
   }
   return false;
 }

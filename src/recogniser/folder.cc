@@ -1,73 +1,55 @@
 #include "recogniser/folder.h"
 
-#include <array>
 #include <filesystem>
 #include <fstream>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "hmm/hmm-set.h"
 
 namespace doppio {
-namespace {
 
-int ReadVersion(const std::string& folder) {
+RecogniserFolder::RecogniserFolder(std::string path) : path_(std::move(path)) {
   std::string name;
-  int version = 0;
-  std::ifstream(folder + "/version") >> name >> version;
-  Require(name == "doppio-recogniser" && version > 0,
-          "{} is no recogniser: a recipe leaves one in WORK/recogniser/MODEL", folder);
-  Require(version <= RecogniserFolder::kVersion,
-          "{} is a recogniser of version {}, but this release reads up to version {}", folder,
-          version, RecogniserFolder::kVersion);
-  return version;
-}
-
-void RequireFiles(const std::string& folder, std::string_view prefix, std::string_view names) {
-  for (const std::string_view name : Split(names)) {
-    Require(std::filesystem::exists(fmt::format("{}/{}{}", folder, prefix, name)),
-            "the recogniser {} has no {}{}", folder, prefix, name);
+  std::ifstream(File("version")) >> name >> version_;
+  Require(name == "doppio-recogniser" && version_ > 0,
+          "{} is no recogniser: a recipe leaves one in WORK/recogniser/MODEL", path_);
+  Require(version_ <= kVersion,
+          "{} is a recogniser of version {}, but this release reads up to version {}", path_,
+          version_, kVersion);
+  RequireFiles("fbank.conf train.cmvn final.feature_transform final.nnet forward.conf final.hmm");
+  RequireFiles("graph.fst decode.conf");
+  if (version_ > 1) {
+    RequireFiles("final.conf confidence.conf graph.conf lexicon.txt lm.arpa.gz add-words.txt");
+    ReadModelSettings();
   }
+  is_ctc_ = HmmSet::Read(File("final.hmm")).is_ctc();
+  if (has_priors()) RequireFiles("final.counts");
+  if (has_aligner_) RequireFiles("aligner.hmm aligner.gmm");
 }
 
-// final.counts is read by the models that have one.
-constexpr std::string_view kModelFiles =
-    "fbank.conf train.cmvn final.feature_transform final.nnet forward.conf final.hmm";
+std::string RecogniserFolder::File(std::string_view name) const {
+  return fmt::format("{}/{}", path_, name);
+}
 
-}  // namespace
+void RecogniserFolder::RequireFiles(std::string_view names) const {
+  for (const std::string_view name : Split(names))
+    Require(std::filesystem::exists(File(name)), "the recogniser {} has no {}", path_, name);
+}
 
-ModelFolder::ModelFolder(std::string path) : path_(std::move(path)) {
+void RecogniserFolder::ReadModelSettings() {
   static constexpr std::array<std::string_view, 2> kScores = {"posteriors", "likelihoods"};
-  std::string normalisation(kNormalisations[0]);
-  std::string scores(kScores[0]);
+  std::string normalisation;
+  std::string scores;
   CommandLine command_line("");
   command_line.Add("normalisation", &normalisation, "");
   command_line.Add("scores", &scores, "");
   command_line.Add("has-aligner", &has_aligner_, "");
   const std::string file = File("final.conf");
-  if (std::filesystem::exists(file)) command_line.ReadConfig(file);
-  normalisation_ = Choose<Normalisation>(file, normalisation, kNormalisations);
-  gives_likelihoods_ = ChooseWord(file, scores, kScores) == 1;
-}
-
-std::string ModelFolder::File(std::string_view name) const {
-  return fmt::format("{}/{}", path_, name);
-}
-
-RecogniserFolder::RecogniserFolder(const std::string& path)
-    : RecogniserFolder(path, ReadVersion(path)) {}
-
-RecogniserFolder::RecogniserFolder(const std::string& path, int version)
-    : ModelFolder(path), version_(version) {
-  RequireFiles(path, "", kModelFiles);
-  RequireFiles(path, "", "graph.fst decode.conf");
-  if (version > 1)
-    RequireFiles(path, "",
-                 "final.conf confidence.conf graph.conf lexicon.txt lm.arpa.gz add-words.txt");
-  if (has_aligner()) RequireFiles(path, "aligner/", fmt::format("{} final.counts", kModelFiles));
-}
-
-ModelFolder RecogniserFolder::Aligner() const {
-  return ModelFolder(has_aligner() ? File("aligner") : path());
+  command_line.ReadConfig(file);
+  normalisation_ =
+      Choose<Normalisation>(file + ": --normalisation", normalisation, kNormalisations);
+  gives_likelihoods_ = ChooseWord(file + ": --scores", scores, kScores) == 1;
 }
 
 }  // namespace doppio

@@ -9,14 +9,17 @@
 
 namespace doppio {
 
-/// A network with its HMMs and the settings of its features: a recogniser's own, or its aligner's.
-class ModelFolder {
- public:
-  enum class Normalisation { kSpeaker, kSpeakerMean, kFixed };
-  static constexpr std::array<std::string_view, 3> kNormalisations = {"speaker", "speaker-mean",
-                                                                      "fixed"};
+enum class Normalisation { kSpeaker, kSpeakerMean, kFixed };
+inline constexpr std::array<std::string_view, 3> kNormalisations = {"speaker", "speaker-mean",
+                                                                    "fixed"};
 
-  explicit ModelFolder(std::string path);
+class RecogniserFolder {
+ public:
+  /// Version 1 had only what transcribing needs, and no final.conf or confidence.conf.
+  static constexpr int kVersion = 2;
+
+  /// Throws unless it has all the files of its version.
+  explicit RecogniserFolder(std::string path);
 
   const std::string& path() const { return path_; }
   std::string File(std::string_view name) const;
@@ -28,34 +31,26 @@ class ModelFolder {
     command_line.ReadConfig(File(name));
   }
 
+  int version() const { return version_; }
   Normalisation normalisation() const { return normalisation_; }
   /// Whether the network gives scores as they are, as under LF-MMI, and not posteriors.
   bool gives_likelihoods() const { return gives_likelihoods_; }
+  /// Whether the priors of final.counts must be taken off its posteriors.
+  bool has_priors() const { return !gives_likelihoods_ && !is_ctc_; }
+  bool is_ctc() const { return is_ctc_; }
+  /// Whether it has Gaussian mixtures for align-audio.
   bool has_aligner() const { return has_aligner_; }
 
  private:
+  void RequireFiles(std::string_view names) const;
+  void ReadModelSettings();
+
   std::string path_;
-  Normalisation normalisation_;
-  bool gives_likelihoods_;
+  int version_ = 0;
+  Normalisation normalisation_ = Normalisation::kSpeaker;
+  bool gives_likelihoods_ = false;
+  bool is_ctc_ = false;
   bool has_aligner_ = false;
-};
-
-class RecogniserFolder : public ModelFolder {
- public:
-  /// Version 1 had no final.conf, confidence.conf, lexicon, language model or aligner.
-  static constexpr int kVersion = 2;
-
-  /// Throws unless it has all the files of its version.
-  explicit RecogniserFolder(const std::string& path);
-
-  int version() const { return version_; }
-  /// The model that gives the best times.
-  ModelFolder Aligner() const;
-
- private:
-  RecogniserFolder(const std::string& path, int version);
-
-  int version_;
 };
 
 }  // namespace doppio

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "hmm/hmm-set.h"
 #include "io/codec.h"
 
 namespace doppio {
@@ -12,7 +11,7 @@ std::optional<DoubleMatrix> ReadSpeakerStats(const RecogniserFolder& folder,
                                              const RecogniserOptions& options) {
   const bool has_flags =
       !options.speaker_stats.empty() || options.prior_frames != RecogniserOptions().prior_frames;
-  Require(!has_flags || folder.normalisation() != ModelFolder::Normalisation::kFixed,
+  Require(!has_flags || folder.normalisation() != Normalisation::kFixed,
           "{} has fixed statistics, and so takes no --prior-frames or --speaker-stats",
           folder.path());
   if (options.speaker_stats.empty()) return std::nullopt;
@@ -21,12 +20,11 @@ std::optional<DoubleMatrix> ReadSpeakerStats(const RecogniserFolder& folder,
 
 }  // namespace
 
-Inference OpenNetwork(Device& device, const ModelFolder& folder) {
+Inference OpenNetwork(Device& device, const RecogniserFolder& folder) {
   InferenceOptions options{.feature_transform = folder.File("final.feature_transform")};
   folder.ReadConfig("forward.conf", options);
   options.no_softmax = !folder.gives_likelihoods();
-  if (options.no_softmax && !HmmSet::Read(folder.File("final.hmm")).is_ctc())
-    options.class_frame_counts = folder.File("final.counts");
+  if (folder.has_priors()) options.class_frame_counts = folder.File("final.counts");
   return {device, Nnet::Read(folder.File("final.nnet")), options};
 }
 

@@ -13,13 +13,16 @@ inline constexpr std::string_view kFindSpeechRow = "FindSpeech";
 inline constexpr std::string_view kFeaturesRow = "ComputeFeatures";
 
 /// The network of a folder, which gives the scores that a search needs.
-Inference OpenNetwork(Device& device, const ModelFolder& folder);
+Inference OpenNetwork(Device& device, const RecogniserFolder& folder);
 
 struct LoadedRecogniser {
   LoadedRecogniser(Device& own_device, const RecogniserFolder& folder,
                    RecogniserOptions own_options);
 
-  SpeakerNormaliser NewSpeaker() const { return {features, options.prior_frames, speaker_stats}; }
+  SpeakerNormaliser NewSpeaker() const {
+    return {features.normalisation(), features.training_stats(), options.prior_frames,
+            speaker_stats};
+  }
   /// Ends a search of that audio.
   Segment SegmentOf(const AudioSegment& audio, BeamSearch& search) const;
 

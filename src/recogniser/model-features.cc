@@ -16,7 +16,7 @@ double FramesIn(const DoubleMatrix& stats) { return stats(0, stats.cols() - 1); 
 
 }  // namespace
 
-ModelFeatures::ModelFeatures(const ModelFolder& folder)
+ModelFeatures::ModelFeatures(const RecogniserFolder& folder)
     : framer_(FrameOptions()),
       normalisation_(folder.normalisation()),
       training_stats_(ReadObject<DoubleMatrix>(folder.File("train.cmvn"))) {
@@ -41,39 +41,36 @@ ModelFeatures::ModelFeatures(const ModelFolder& folder)
 }
 
 bool ModelFeatures::can_stream() const {
-  return normalisation_ == ModelFolder::Normalisation::kFixed &&
-         options_.front_end.frame.snip_edges;
+  return normalisation_ == Normalisation::kFixed && options_.front_end.frame.snip_edges;
 }
 
 Matrix ModelFeatures::Compute(ConstVectorView samples, int first_frame) const {
   return Fbank(options_).Compute({.samples = samples, .vtln_warp = vtln_warp_}, first_frame);
 }
 
-SpeakerNormaliser::SpeakerNormaliser(const ModelFeatures& model, int prior_frames,
-                                     std::optional<DoubleMatrix> known)
-    : model_(model),
-      prior_frames_(prior_frames),
+SpeakerNormaliser::SpeakerNormaliser(Normalisation kind, const DoubleMatrix& training,
+                                     int prior_frames, std::optional<DoubleMatrix> known)
+    : kind_(kind),
+      prior_(training),
       is_known_(known.has_value()),
-      stats_(std::move(known).value_or(EmptyCmvnStats(model.training_stats().cols() - 1))) {
+      stats_(std::move(known).value_or(EmptyCmvnStats(training.cols() - 1))) {
   Require(prior_frames >= 0, "--prior-frames can't be negative");
-  Require(stats_.rows() == 2 && stats_.cols() == model.training_stats().cols(),
+  Require(stats_.rows() == 2 && stats_.cols() == training.cols(),
           "--speaker-stats are not of this recogniser's features");
+  for (double& sum : prior_.values()) sum *= prior_frames / FramesIn(training);
 }
 
 void SpeakerNormaliser::Apply(Matrix& features) {
   constexpr double kMemory = 6000;  // frames; a long recording has many speakers
-  if (model_.normalisation() == ModelFolder::Normalisation::kFixed || features.empty()) return;
+  if (kind_ == Normalisation::kFixed || features.empty()) return;
   if (!is_known_) {
     const double kept = kMemory / std::max(FramesIn(stats_), kMemory);
     for (double& sum : stats_.values()) sum *= kept;
     AccumulateCmvnStats(features, /*weights=*/{}, stats_);
   }
   DoubleMatrix stats = stats_;
-  const double weight = prior_frames_ / FramesIn(model_.training_stats());
-  for (size_t i = 0; i < stats.values().size(); ++i)
-    stats.values()[i] += weight * model_.training_stats().values()[i];
-  const bool norm_vars = model_.normalisation() == ModelFolder::Normalisation::kSpeaker;
-  CmvnTransform(stats, {.norm_vars = norm_vars}).Apply(features);
+  std::ranges::transform(stats.values(), prior_.values(), stats.values().begin(), std::plus());
+  CmvnTransform(stats, {.norm_vars = kind_ == Normalisation::kSpeaker}).Apply(features);
 }
 
 }  // namespace doppio

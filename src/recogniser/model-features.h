@@ -12,7 +12,7 @@ namespace doppio {
 /// It never changes, so threads share one.
 class ModelFeatures {
  public:
-  explicit ModelFeatures(const ModelFolder& folder);
+  explicit ModelFeatures(const RecogniserFolder& folder);
 
   int sample_rate() const { return static_cast<int>(options_.front_end.frame.sample_frequency); }
   const Framer& framer() const { return framer_; }
@@ -22,7 +22,7 @@ class ModelFeatures {
   /// Up to where the audio of training had any sound, in Hz; 0 if that is not known.
   float bandwidth() const { return bandwidth_; }
 
-  ModelFolder::Normalisation normalisation() const { return normalisation_; }
+  Normalisation normalisation() const { return normalisation_; }
   /// CMVN statistics.
   const DoubleMatrix& training_stats() const { return training_stats_; }
 
@@ -33,7 +33,7 @@ class ModelFeatures {
   FbankOptions options_;
   float vtln_warp_ = 1;
   Framer framer_;
-  ModelFolder::Normalisation normalisation_;
+  Normalisation normalisation_;
   DoubleMatrix training_stats_;
   float bandwidth_ = 0;
 };
@@ -43,14 +43,14 @@ class SpeakerNormaliser {
  public:
   /// A few seconds are too little for statistics, so those of training count as `prior_frames`.
   /// Without `known` statistics, it takes those of the last minute or so of what it is given.
-  SpeakerNormaliser(const ModelFeatures& model, int prior_frames,
-                    std::optional<DoubleMatrix> known = std::nullopt);
+  SpeakerNormaliser(Normalisation kind, const DoubleMatrix& training, int prior_frames,
+                    std::optional<DoubleMatrix> known);
 
   void Apply(Matrix& features);
 
  private:
-  const ModelFeatures& model_;
-  int prior_frames_;
+  Normalisation kind_;
+  DoubleMatrix prior_;
   bool is_known_;
   DoubleMatrix stats_;
 };

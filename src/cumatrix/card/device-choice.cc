@@ -97,6 +97,8 @@ void DeviceOptions::Register(CommandLine& command_line) {
 bool HasNvidiaDevices() { return access("/dev/nvidiactl", F_OK) == 0; }
 
 std::shared_ptr<Backend> OpenBackend(const DeviceOptions& options) {
+  if (options.is_worker)
+    return OpenCpu(options.num_threads, ChooseInstructionSet(), Precision::kFp32);
   const UseGpu use_gpu = ParseUseGpu(options);
   const GpuRequest request = RequestFor(options, use_gpu);
   Require(options.num_threads >= 0, "--num-threads: expected 0 or more but found {}",

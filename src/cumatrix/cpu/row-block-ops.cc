@@ -82,9 +82,20 @@ void ForEachRowBlock(const Op& whole) {
   });
 }
 
+/// GCC vectorises the loop only if `rectifies` is a constant.
+template <bool kRectifies>
+struct ConstantAddPlaced : AddPlaced {
+  MappedCell Map(float shift, const BlockCell& cell) const {
+    return AddPlaced{.alpha = alpha, .beta = beta, .rectifies = kRectifies}.Map(shift, cell);
+  }
+};
+
 }  // namespace
 
-void AddPlaced::RunCpu() const { ForEachRowBlock(*this); }
+void AddPlaced::RunCpu() const {
+  rectifies ? ForEachRowBlock(ConstantAddPlaced<true>{*this})
+            : ForEachRowBlock(ConstantAddPlaced<false>{*this});
+}
 void SumBlocks::RunCpu() const { ForEachRowBlock(*this); }
 void SumMoments::RunCpu() const { ForEachRowBlock(*this); }
 void BatchNorm::RunCpu() const { ForEachRowBlock(*this); }

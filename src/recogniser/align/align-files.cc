@@ -13,8 +13,8 @@
 #include "io/output.h"
 #include "recogniser/align/alignment-file.h"
 #include "recogniser/align/corpus-folder.h"
+#include "recogniser/align/file-aligner.h"
 #include "recogniser/audio-sources.h"
-#include "recogniser/loaded-recogniser.h"
 #include "recogniser/speech-finder.h"
 
 namespace doppio {
@@ -44,50 +44,6 @@ struct Outcome {
   AlignmentJob job;
   std::optional<Alignment> alignment;
   std::optional<std::string> error;  // with neither, the transcript does not fit
-};
-
-/// Threads share one, and each runs a network of its own.
-class FileAligner {
- public:
-  FileAligner(const RecogniserFolder& folder, const AlignOptions& options, int threads)
-      : options_(options),
-        model_(folder.Aligner()),
-        features_(model_),
-        units_(model_.File("final.hmm"), LexiconFor(folder, options)),
-        matcher_(units_.lexicon()),
-        networks_(threads) {}
-
-  Outcome Run(int thread, const AlignmentJob& job) {
-    if (!networks_[thread]) networks_[thread] = std::make_unique<Network>(model_);
-    try {
-      const std::vector<TypedWord> words = matcher_.Read(job.transcript.string());
-      Require(!words.empty(), "{} has no words", job.transcript.string());
-      SpeechScores scores = InContext(job.audio.string(), [&] {
-        // The transcript says that there is speech, so whispers count too.
-        return SpeechScores({job.audio, /*is_path=*/job.audio != "-", options_.channel}, features_,
-                            networks_[thread]->inference, units_.hmms().pdfs(),
-                            {.voiced_only = false, .allow_narrowband = options_.allow_narrowband});
-      });
-      return {job, Align(units_, words, scores)};
-    } catch (const Error& error) {
-      return {.job = job, .error = error.what()};
-    }
-  }
-
- private:
-  struct Network {
-    explicit Network(const ModelFolder& model) : inference(OpenNetwork(device, model)) {}
-
-    Device device{{.use_gpu = "no", .num_threads = 1, .profile = "off"}};
-    Inference inference;
-  };
-
-  const AlignOptions& options_;
-  ModelFolder model_;
-  ModelFeatures features_;
-  AlignmentUnits units_;
-  WordMatcher matcher_;
-  std::vector<std::unique_ptr<Network>> networks_;
 };
 
 class Results {
@@ -212,15 +168,22 @@ void AlignFiles(const std::string& recogniser, const std::string& audio,
 
   const int threads =
       std::min<int64_t>(options.threads > 0 ? options.threads : UsableCores(), std::ssize(jobs));
-  FileAligner aligner(folder, options, threads);
+  FileAligner aligner(folder, LexiconFor(folder, options), threads, options.allow_narrowband);
+  const auto align = [&](int thread, const AlignmentJob& job) {
+    try {
+      const AudioInput input{job.audio, /*is_path=*/job.audio != "-", options.channel};
+      return Outcome{job, aligner.Run(thread, input, job.transcript.string())};
+    } catch (const Error& error) {
+      return Outcome{.job = job, .error = error.what()};
+    }
+  };
   Results results(options, format, is_folder);
   auto next = jobs.begin();
   InOrder<AlignmentJob, Outcome>::Run(
-      threads,
-      {.read = [&] { return next == jobs.end() ? std::nullopt : std::optional(*next++); },
-       .work = [&](int thread, const AlignmentJob& job) { return aligner.Run(thread, job); },
-       .write = [&](const Outcome& outcome) { results.Write(outcome); },
-       .cancel_read = [] {}});
+      threads, {.read = [&] { return next == jobs.end() ? std::nullopt : std::optional(*next++); },
+                .work = align,
+                .write = [&](const Outcome& outcome) { results.Write(outcome); },
+                .cancel_read = [] {}});
   if (is_folder) {
     Output scores(out + "/scores.tsv", /*is_path=*/true);
     scores.Write(results.scores());

@@ -13,7 +13,7 @@ struct AlignOptions {
   std::string format = "auto";  // for folders
   bool ctm_phones = false;
   bool overwrite = false;
-  float min_score = 0.6F;
+  float min_score = 0.65F;
   int channel = AudioInput::kMixChannels;
   bool allow_narrowband = false;
   int threads = 0;

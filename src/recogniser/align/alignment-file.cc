@@ -68,7 +68,8 @@ std::string FormatTextGrid(const Alignment& alignment) {
     if (word.phones.empty()) continue;
     words.push_back(word.interval);
     phones.insert(phones.end(), word.phones.begin(), word.phones.end());
-    scores.emplace_back(word.interval).label = fmt::format("{:.2f}", word.score);
+    scores.emplace_back(word.interval).label =
+        word.is_known ? fmt::format("{:.2f}", word.score) : "unknown";
   }
   for (const Alignment::Interval& interval : alignment.left_out)
     scores.emplace_back(interval).label = "left out";

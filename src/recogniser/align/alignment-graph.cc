@@ -6,6 +6,8 @@
 #include <numbers>
 #include <utility>
 
+#include "base/error.h"
+#include "feat/dot.h"
 #include "hmm/hmm-graph.h"
 #include "hmm/phone-graph.h"
 
@@ -13,7 +15,8 @@ namespace doppio {
 namespace {
 
 constexpr float kPauseCost = std::numbers::ln2_v<float>;
-constexpr float kLeftOutCost = 5;  // so that a badly spoken phone does not become the filler
+constexpr float kFillerScore = -0.3F;  // below that of right words, and above that of wrong ones
+constexpr float kLeftOutCost = 5;      // so that a badly spoken phone does not become the filler
 
 HmmSet ReadWithFiller(std::string_view rxfilename) {
   HmmSet hmms = HmmSet::Read(rxfilename);
@@ -42,6 +45,24 @@ int AlignmentUnits::CountPhones(const TypedWord& word) const {
   if (!word.entry) return 1;
   const auto size = [](const Lexicon::Pronunciation& spoken) { return std::ssize(spoken.phones); };
   return static_cast<int>(size(std::ranges::min(lexicon_.Pronunciations(*word.entry), {}, size)));
+}
+
+Matrix AlignmentUnits::OnCommonScale(const Matrix& scores) const {
+  constexpr float kRuledOut = 100;  // below the best
+  constexpr float kLeastGap = 1e-3F;
+  const int own_pdfs = hmms_.pdfs() - CountPdfClasses(hmms_.TopologyOf(filler()));
+  Require(scores.cols() == own_pdfs, "the network has {} outputs, but the HMMs have {} pdfs",
+          scores.cols(), own_pdfs);
+  Matrix scaled(scores.rows(), hmms_.pdfs());
+  for (int t = 0; t < scores.rows(); ++t) {
+    const VectorView row = scaled.Row(t);
+    const float best = std::ranges::max(scores.Row(t));
+    for (int pdf = 0; pdf < own_pdfs; ++pdf) row[pdf] = std::max(scores(t, pdf) - best, -kRuledOut);
+    const float scale = 1 / std::max(-Sum(row) / own_pdfs, kLeastGap);
+    for (float& score : row) score *= scale;
+    std::ranges::fill(row.subspan(own_pdfs), kFillerScore);
+  }
+  return scaled;
 }
 
 AlignmentGraph AlignmentUnits::GraphFor(std::span<const TypedWord> words) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hmm/hmm-arcs.h"
+#include "matrix/matrix.h"
 #include "recogniser/align/typed-words.h"
 
 namespace doppio {
@@ -39,6 +40,10 @@ class AlignmentUnits {
   /// Of its shortest pronunciation.
   int CountPhones(const TypedWord& word) const;
   int LeastFrames(const TypedWord& word) const { return CountPhones(word) * frames_of_phone_; }
+
+  /// A network's scores, on a scale that is the same for every model: a frame's best pdf has 0, and
+  /// its mean pdf -1. So the same costs and thresholds serve all. The filler's pdfs follow.
+  Matrix OnCommonScale(const Matrix& scores) const;
 
   AlignmentGraph GraphFor(std::span<const TypedWord> words) const;
   /// For recognising: any of the known words, and above all in the transcript's order. It writes

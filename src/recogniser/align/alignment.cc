@@ -24,7 +24,7 @@ struct Fit {
 class AlignmentBuilder {
  public:
   AlignmentBuilder(const AlignmentUnits& units, std::span<const TypedWord> words,
-                   SpeechScores& scores)
+                   SpeechFrames& scores)
       : units_(units), words_(words), scores_(scores), fits_(words.size()) {
     alignment_.duration = scores.duration();
     for (const TypedWord& word : words)
@@ -62,10 +62,9 @@ class AlignmentBuilder {
       if (word.phones.empty()) {
         all_.frames +=
             std::llround(units_.CountPhones(words_[w]) * kPhoneSeconds / scores_.frame_seconds());
-        continue;
+      } else {
+        word.SpanPhones();
       }
-      word.interval.start = word.phones.front().start;
-      word.interval.end = word.phones.back().end;
     }
     alignment_.score = all_.mean();
     return std::move(alignment_);
@@ -78,6 +77,7 @@ class AlignmentBuilder {
                                        scores_.EndOf(last)};
     if (word != AlignmentGraph::kNoWord) {
       alignment_.words[word].phones.push_back(interval);
+      if (phone == units_.filler()) return;  // an unknown word tells nothing
       fits_[word].Add(scores);
       if (phone != kSilence) all_.Add(scores);
     } else if (phone == units_.filler()) {
@@ -88,7 +88,7 @@ class AlignmentBuilder {
 
   const AlignmentUnits& units_;
   std::span<const TypedWord> words_;
-  SpeechScores& scores_;
+  SpeechFrames& scores_;
   Alignment alignment_;
   std::vector<Fit> fits_;  // of each word
   Fit all_;
@@ -97,7 +97,7 @@ class AlignmentBuilder {
 }  // namespace
 
 std::optional<Alignment> Align(const AlignmentUnits& units, std::span<const TypedWord> words,
-                               SpeechScores& scores) {
+                               SpeechFrames& scores) {
   AlignmentBuilder builder(units, words, scores);
   for (const AlignmentPiece& piece : CutAtAnchors(units, words, scores)) {
     if (!builder.Add(piece)) return std::nullopt;

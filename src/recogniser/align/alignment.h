@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "recogniser/align/alignment-graph.h"
-#include "recogniser/align/speech-scores.h"
+#include "recogniser/align/speech-frames.h"
 
 namespace doppio {
 
@@ -22,8 +22,13 @@ struct Alignment {
   struct Word {
     Interval interval;
     bool is_known;
-    float score = 0;
+    float score = 0;               // unless it is known and spoken
     std::vector<Interval> phones;  // none if it was not spoken, and then it has no times
+
+    void SpanPhones() {
+      interval.start = phones.front().start;
+      interval.end = phones.back().end;
+    }
   };
 
   double duration = 0;
@@ -32,8 +37,8 @@ struct Alignment {
   float score = 0;                 // in which that, and words that were not spoken, count as 0
 };
 
-/// Nothing if the speech is too short for the words.
+/// `scores` are on the common scale. Nothing if the speech is too short for the words.
 std::optional<Alignment> Align(const AlignmentUnits& units, std::span<const TypedWord> words,
-                               SpeechScores& scores);
+                               SpeechFrames& scores);
 
 }  // namespace doppio

@@ -21,7 +21,7 @@ struct Match {
 };
 using Anchor = std::vector<Match>;
 
-std::vector<TimedWord> Recognise(const Graph& bigram, SpeechScores& scores) {
+std::vector<TimedWord> Recognise(const Graph& bigram, SpeechFrames& scores) {
   const SearchGraph graph(bigram);
   BeamSearch search(graph);
   std::vector<TimedWord> heard;
@@ -128,7 +128,7 @@ class Cutter {
 }  // namespace
 
 std::vector<AlignmentPiece> CutAtAnchors(const AlignmentUnits& units,
-                                         std::span<const TypedWord> words, SpeechScores& scores) {
+                                         std::span<const TypedWord> words, SpeechFrames& scores) {
   constexpr double kLongestWithoutAnchors = 20;  // seconds
   Cutter cutter(units, words, scores.frame_seconds());
   if (scores.frames() * scores.frame_seconds() > kLongestWithoutAnchors) {

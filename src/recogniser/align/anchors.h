@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "recogniser/align/alignment-graph.h"
-#include "recogniser/align/speech-scores.h"
+#include "recogniser/align/speech-frames.h"
 
 namespace doppio {
 
@@ -21,6 +21,6 @@ struct AlignmentPiece {
 
 /// The pieces cover all frames. Words for which there is no time between two anchors are in none.
 std::vector<AlignmentPiece> CutAtAnchors(const AlignmentUnits& units,
-                                         std::span<const TypedWord> words, SpeechScores& scores);
+                                         std::span<const TypedWord> words, SpeechFrames& scores);
 
 }  // namespace doppio

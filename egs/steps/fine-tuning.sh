@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# What a recipe does under --init. recipe.sh sources this.
+#
+# The recogniser decides the features, the HMMs and the network. The recipe gives the data, the
+# lexicon and the language model.
+
+declare steps init ranks seed adapt
+
+# Sets what choose_model sets for a new network.
+# shellcheck disable=SC2034 # run_recipe reads them
+choose_tuning() {
+  require_recogniser "$init"
+  init=$(realpath -- "$init") model=tuned
+  normalisation=$(recogniser_fact "$init" normalisation)
+  train_options=(--optimizer=adamw --learn-rate=0.0003 --lr-schedule=cosine --warmup-steps=20 --max-iters=8
+    --freq-masks=1 --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
+  ! has_biphones "$init" || train_options+=(--num-streams=32)
+  case $(recogniser_fact "$init" criterion) in
+    lfmmi) train_options+=(--boost=0.15 --alignment-tolerance=4) ;;
+    ctc) train_options+=(--clip-norm=1) ;;
+  esac
+}
+
+# Overrides the recipe's settings with the recogniser's. The sweep starts around its weights.
+# shellcheck disable=SC2034 # run_recipe reads them
+adopt_recogniser() {
+  [[ $init != "$PWD"/recogniser/tuned ]] || die "this run would replace $init; choose another --work"
+  mapfile -t fbank_options < <(read_text "$init/fbank.conf" | grep -v '^--allow-downsample')
+  fbank_options+=(--allow-downsample)
+  scales=$(awk -v scale="$(config_value "$init/decode.conf" acoustic-scale 1)" \
+    'BEGIN { printf "%.3g %.3g %.3g", scale / 1.25, scale, scale * 1.25 }')
+  penalties=$(awk -v penalty="$(config_value "$init/decode.conf" word-ins-penalty 0)" \
+    'BEGIN { print penalty - 1, penalty, penalty + 1 }')
+  if is_ctc "$init"; then graph_options=(); else silence_phone=$(recogniser_fact "$init" silence-phone); fi
+  if has_biphones "$init"; then
+    ((${adapt:-0} == 0)) || die "$init has LF-MMI's HMMs, and so takes no --adapt"
+    adapt_rounds=0
+  fi
+}
+
+# A model can learn to do without its high frequencies, so audio at a lower rate is upsampled.
+check_tuning_data() {
+  local log
+  is_trained || check_phones "$init" data/lexicon.txt
+  log=$(sed 1q data/train/wav.scp | compute-fbank-feats "${fbank_options[@]}" scp:- ark:/dev/null 2>&1) || true
+  [[ $log == *'resample with --allow-upsample'* ]] || return 0
+  echo "  The audio has a lower rate than the recogniser, so it is upsampled" >&2
+  fbank_options+=(--allow-upsample)
+}
+
+# Runs stages 5 and 6, and sets `units`, `graph` and `mixtures`.
+# shellcheck disable=SC2034 # run_recipe reads them
+tune_model() {
+  units=exp/tuning-targets graph=graph-tuned mixtures=$init
+  add_distortions
+  run_lexicon_stage 5 "targets" $units "$init"/final.* data-fbank/{train,dev} -- \
+    "$steps/make-tuning-targets.sh" "$init" $units/lexicon.txt data-fbank $units "${graph_options[@]}"
+  run_stage 6 "training" exp/tuned "$init"/final.* data-fbank/{train,dev} $units -- \
+    "$steps/tune-nnet.sh" --ranks "$ranks" --seed "$seed" "$init" data-fbank $units exp/tuned "${train_options[@]}"
+}

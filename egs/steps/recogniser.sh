@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# The folder that transcribe-audio takes. common.sh sources this.
+
+# The first line of its file `version`. Raise the number when its files change in meaning.
+recogniser_format='doppio-recogniser 2'
+
+# Its entries, as patterns.
+# shellcheck disable=SC2034 # for the steps
+recogniser_entries=('final.*' {fbank,forward,decode,confidence,graph}.conf train.cmvn graph.fst lexicon.txt
+  lm.arpa.gz add-words.txt aligner.{hmm,gmm} version)
+
+# recogniser_fact FOLDER NAME
+# Prints a value from recogniser-info.
+recogniser_fact() { recogniser-info --quiet "$1" | sed -n "s/^$2 //p"; }
+
+# require_recogniser FOLDER
+require_recogniser() { recogniser-info --quiet "$1" >/dev/null || exit 1; }
+
+# check_phones RECOGNISER LEXICON
+# Names the first line that has a phone without an HMM.
+check_phones() {
+  make-grammar --quiet --kind=one-word "$2" - | make-graph --quiet "$1/final.hmm" "$2" - /dev/null
+}
+
+# keep_grammar OUT LEXICON ARPA ADDED_WORDS [make-graph option...]
+# Keeps what the graph was made of, so that its words can be changed. ADDED_WORDS need not exist.
+keep_grammar() {
+  cp "$2" "$1/lexicon.txt"
+  gzip --decompress --force --stdout <"$3" | gzip --fast --no-name >"$1/lm.arpa.gz"
+  if [[ -e $4 ]]; then cp "$4" "$1/add-words.txt"; else : >"$1/add-words.txt"; fi
+  printf '%s\n' "${@:5}" >"$1/graph.conf"
+}
+
+# keep_aligner OUT FOLDER
+# Gives a recogniser the files with which align-audio places boundaries, if the folder has them.
+keep_aligner() {
+  [[ -e $2/aligner.gmm ]] || return 0
+  cp "$2"/aligner.{hmm,gmm} "$1"
+  echo --has-aligner=true >>"$1/final.conf"
+}
+
+# mark_recogniser FOLDER
+mark_recogniser() { echo "$recogniser_format" >"$1/version"; }
