@@ -41,8 +41,8 @@ FUZZED := $(wildcard $(patsubst %,src/%/*.cc,base io ranks optimizer criterion n
                                ngram-model.cc transcripts.cc transition-model.cc) \
           $(addprefix src/fst/,lattice.cc lattice-file.cc numerator.cc symbol-file.cc) \
           $(addprefix src/decoder/,bayes-risk.cc best-paths.cc oracle.cc) \
-          $(addprefix src/feat/,audio-decoder.cc audio-file.cc wave.cc) \
-          tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
+          $(addprefix src/feat/,audio-decoder.cc audio-file.cc audio-stream.cc channel-mixer.cc wave.cc) \
+          src/recogniser/align/typed-words.cc tests/fuzz/targets.cc tools/fuzz/fuzzer.cc
 
 $(BUILD)/obj/fuzz/%.o: % | $(CONFIG_HEADER)
 	$(call step,FUZZ,$<) $(FUZZ_CXX) -std=c++20 -w $(INCLUDES) -O1 -g1 $(MEMORY_CHECKS) \

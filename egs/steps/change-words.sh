@@ -25,6 +25,9 @@ require_recogniser "$recogniser"
 [[ $(recogniser_fact "$recogniser" version) != 1 || (-n $lexicon && -n $lm) ]] ||
   die "$recogniser is of version 1, so give --lexicon and --lm; its work folder has data/lexicon.txt and data/lm.arpa"
 [[ ! -d $out || -e $out/version || -z $(ls "$out") ]] || die "$out is neither empty nor a recogniser"
+for file in ${add:+"$add"} ${lexicon:+"$lexicon"} ${lm:+"$lm"}; do
+  [[ -f $file ]] || die "$file is missing, or is no regular file"
+done
 for file in ${add:+"$add"} ${lexicon:+"$lexicon"}; do check_phones "$recogniser" "$file"; done
 
 scratch=$(mktemp -d)

@@ -36,7 +36,9 @@ std::string_view ToString(Bound bound) {
 Standing StandingOf(const OpRecord& row, const Peaks& peaks) {
   // The peaks know nothing of the links between ranks.
   if (row.is_wait() || row.name == kAllReduceRow || row.calls == 0 || row.seconds <= 0) return {};
-  if (row.flops == 0 && row.bytes == 0) return {};  // the host's own work, such as a search
+  // Nor of the host's own work, such as a search, which has no cost and yet takes long.
+  if (row.flops == 0 && row.bytes == 0 && row.seconds > 100 * peaks.op_seconds * row.calls)
+    return {};
   Standing standing = NearestPeak(row, peaks);
   standing.share = std::min(standing.share, 1.0);
   const bool is_mostly_start = row.seconds < 2 * peaks.op_seconds * row.calls;

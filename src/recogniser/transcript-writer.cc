@@ -88,7 +88,7 @@ void TranscriptWriter::Write(const Segment& segment) {
       output_->Write(segment.text() + "\n");
       break;
     case Format::kTable:
-      table_line_ += " " + segment.text();
+      table_line_.append(" ").append(segment.text());
       break;
     case Format::kCtm:
       for (const auto& [word, start, end, confidence] : segment.words)

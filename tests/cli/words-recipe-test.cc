@@ -77,7 +77,7 @@ TEST_F(WordsRecipeTest, LearnsWordsByCtcWithoutAlignments) {
       ' egs/template/run.sh)");
   EXPECT_THAT(Succeed("SOURCE=. && " + Recipe("--model ctc --adapt 1")).out,
               AllOf(HasSubstr("on test: 0.00% [ 0 / 45,"), HasSubstr("on test, adapted: 0.00%")));
-  EXPECT_FALSE(Exists("my work/exp/mono"));
+  EXPECT_FALSE(Exists("my work/exp/tied"));
 
   WriteFile("new", WavFormat{.rate = kRate}.File(Say("db cad ab bc bc db ab cad", kRate, 99)));
   EXPECT_EQ(Succeed(R"(egs/steps/transcribe.sh --ctm ctm my\ work/recogniser/ctc new)").out,

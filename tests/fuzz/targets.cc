@@ -10,6 +10,7 @@
 #include "criterion/numerator-packing.h"
 #include "decoder/bayes-risk.h"
 #include "decoder/oracle.h"
+#include "feat/audio-stream.h"
 #include "feat/test-audio.h"
 #include "feat/wave.h"
 #include "fst/lattice-file.h"
@@ -28,6 +29,7 @@
 #include "nnet/model/model-file.h"
 #include "nnet/model/network-io.h"
 #include "nnet/nnet.h"
+#include "recogniser/align/typed-words.h"
 
 namespace doppio {
 namespace {
@@ -342,6 +344,17 @@ void ParseAudio(std::string_view bytes) {
   Codec<Wave>::Read(input);
 }
 
+void StreamAudio(std::string_view bytes) {
+  AudioStream stream({bytes.size() % 16 == 0 ? "cat input |" : kInput, /*is_path=*/false});
+  while (stream.Read()) continue;
+}
+
+void ParseTypedWords(std::string_view /*bytes*/) {
+  WriteFile("lexicon", "a a\nDON'T b\n");
+  const Lexicon lexicon("lexicon");
+  WordMatcher(lexicon).Read(kInput);
+}
+
 }  // namespace
 
 const std::vector<FuzzTarget>& FuzzTargets() {
@@ -370,7 +383,10 @@ const std::vector<FuzzTarget>& FuzzTargets() {
       {"lattice", LatticeSeeds, ParseLattices},
       {"transcripts", [] { return Seeds{"\uFEFFu «Да», e\u0301\u00A0東京\r\nv\nw a\u00ADb"}; },
        ParseTranscripts},
-      {"audio", AudioSeeds, ParseAudio}};
+      {"typed-words", [] { return Seeds{"\uFEFF“Don’t,” a—e\u0301… 3.5\r\n- (A)"}; },
+       ParseTypedWords},
+      {"audio", AudioSeeds, ParseAudio},
+      {"audio-stream", AudioSeeds, StreamAudio}};
   return targets;
 }
 
