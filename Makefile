@@ -35,6 +35,7 @@ test:
 	@tools/install-packages.sh build mpi onnx test
 	@tools/install-oracle.sh kaldi $(BUILD)
 	@tools/install-oracle.sh onnxruntime $(BUILD)
+	@tools/install-vosk.sh $(BUILD)
 	@$(MAKE) tests
 	@$(MAKE) run-tests
 

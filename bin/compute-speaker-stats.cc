@@ -27,6 +27,8 @@ int main(int argc, char** argv) {
         command_line.Parse(argc, argv, 2, std::numeric_limits<int>::max());
 
     const ModelFeatures model((RecogniserFolder(arguments.front())));
+    Require(model.normalisation() != Normalisation::kFixed,
+            "{} has fixed statistics, and needs none of a speaker", arguments.front());
     const std::vector<AudioSource> sources =
         ListAudioSources(std::span(arguments).subspan(1), channel);
     const int dim = model.training_stats().cols() - 1;

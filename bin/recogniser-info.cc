@@ -16,14 +16,15 @@ int main(int argc, char** argv) {
     const RecogniserFolder folder(path);
     const ModelFeatures features(folder);
     const HmmSet hmms = HmmSet::Read(folder.File("final.hmm"));
-    WriteBytes("-", fmt::format("version {}\nsample-rate {}\nnormalisation {}\ncriterion {}\n"
-                                "silence-phone {}\npdfs {}\naligner {}\n",
-                                folder.version(), features.sample_rate(),
-                                kNormalisations[static_cast<int>(folder.normalisation())],
-                                folder.is_ctc()              ? "ctc"
-                                : folder.gives_likelihoods() ? "lfmmi"
-                                                             : "xent",
-                                hmms.phones()[kSilence], hmms.pdfs(),
-                                folder.has_aligner() ? "yes" : "no"));
+    WriteBytes(
+        "-", fmt::format("version {}\nsample-rate {}\nnormalisation {}\ncriterion {}\n"
+                         "silence-phone {}\npdfs {}\naligner {}\nivectors {}\n",
+                         folder.version(), features.sample_rate(),
+                         kNormalisations[static_cast<int>(folder.normalisation())],
+                         folder.is_ctc()              ? "ctc"
+                         : folder.gives_likelihoods() ? "lfmmi"
+                                                      : "xent",
+                         hmms.phones()[kSilence], hmms.pdfs(), folder.has_aligner() ? "yes" : "no",
+                         folder.has_ivectors() ? "yes" : "no"));
   });
 }

@@ -32,12 +32,13 @@ packages_of() {
     test) echo libgtest-dev libgmock-dev python3 mawk flac ;;
     browser) echo chromium ;;
     players) echo praat ffmpeg ;;
+    vosk) echo npm ;;
     lint)
       echo "clang$llvm clang-format$llvm clang-tidy$llvm" \
         shellcheck flake8 mypy python3
       ;;
     fuzz) echo "clang$llvm libclang-rt$llvm-dev" ;;
-    *) die "unknown group '$1'; the groups are build, mpi, onnx, deb, demo, test, browser, players, lint, fuzz" ;;
+    *) die "unknown group '$1'; the groups are build, mpi, onnx, deb, demo, test, browser, players, vosk, lint, fuzz" ;;
   esac
 }
 

@@ -24,7 +24,8 @@ no_more_arguments
 require_recogniser "$recogniser"
 [[ $(recogniser_fact "$recogniser" version) != 1 || (-n $lexicon && -n $lm) ]] ||
   die "$recogniser is of version 1, so give --lexicon and --lm; its work folder has data/lexicon.txt and data/lm.arpa"
-[[ ! -d $out || -e $out/version || -z $(ls "$out") ]] || die "$out is neither empty nor a recogniser"
+require_own_folder "$out" change-words.log
+(($(printf '%s\n' "$@" | grep -cE '^--add(=|$)') < 2)) || die "--add takes one file; join them with cat"
 for file in ${add:+"$add"} ${lexicon:+"$lexicon"} ${lm:+"$lm"}; do
   [[ -f $file ]] || die "$file is missing, or is no regular file"
 done
@@ -36,7 +37,7 @@ at_exit remove_scratch
 claim_output "$out" "${recogniser_entries[@]}" -- "$recogniser/graph.fst" "$add" "$lexicon" "$lm"
 begin_log "$out/change-words.log"
 for entry in "${recogniser_entries[@]}"; do
-  for file in "$recogniser"/$entry; do [[ ! -e $file || $entry == version ]] || cp "$file" "$out"; done
+  for file in "$recogniser"/$entry; do [[ ! -e $file || $entry == version ]] || cp -r "$file" "$out"; done
 done
 touch "$out"/{confidence.conf,graph.conf,add-words.txt}
 [[ -e $out/final.conf ]] || printf '%s\n' --normalisation=speaker --scores=posteriors >"$out/final.conf"

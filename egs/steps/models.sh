@@ -23,14 +23,22 @@ check_normalisation() {
 # A model without the file final.conf has the defaults.
 model_setting() { config_value "$1/final.conf" "$2" "$3"; }
 
+has_ivectors() { [[ $(model_setting "$1" has-ivectors false) == true ]]; }
+
 # model_feats MODEL DATA [SCP]
-# Prints an rspecifier for the features as the model takes them.
+# Prints an rspecifier for the features as the model takes them. For i-vectors, DATA needs Kaldi's
+# files ivector_online.scp and ivector_period.
 model_feats() {
+  local feats
   case $(model_setting "$1" normalisation speaker) in
-    fixed) echo "scp:${3:-$2/feats.scp}" ;;
-    speaker-mean) normalised_feats "$2" "${3:-}" false ;;
-    *) normalised_feats "${@:2}" ;;
+    fixed) feats=scp:${3:-$2/feats.scp} ;;
+    speaker-mean) feats=$(normalised_feats "$2" "${3:-}" false) ;;
+    *) feats=$(normalised_feats "${@:2}") ;;
   esac
+  ! has_ivectors "$1" || feats="ark:append-ivectors --quiet --online-ivector-period=$(<"$2/ivector_period") $(
+    quote "$feats" "scp:$2/ivector_online.scp"
+  ) ark:- |"
+  echo "$feats"
 }
 
 # sample_utterances DATA FRAMES SEED

@@ -31,6 +31,12 @@ require_apart() {
   [[ -z $input ]] || die "writing $1 would destroy the input $input"
 }
 
+# require_own_folder OUT LOG
+# For steps whose OUT must be new, empty, or from an earlier run, which left that log.
+require_own_folder() {
+  [[ ! -d $1 || -e $1/$2 || -z $(ls "$1") ]] || die "$1 is not empty, and this script did not make it; choose another OUT"
+}
+
 # refuse_data_directory OUT
 # For steps that write recognised words to OUT/text.
 refuse_data_directory() {

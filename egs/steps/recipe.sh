@@ -57,6 +57,7 @@ print_help() {
                  alone; or fixed, by train's statistics (default: fixed for a TDNN-F, or else speaker)
   --init RECOGNISER
                  fine-tune that recogniser's network, and make recogniser/tuned; in place of those two
+  --ivectors DIR for --init with a model that takes them: Kaldi's online i-vectors of all utterances
   --adapt N      then adapt the network to each speaker of dev and test, in N rounds; 0 for none
   --noise-dir DIR, --reverb-dir DIR
                  train also on a copy with noise and reverberation from these folders of audio
@@ -81,12 +82,13 @@ END
 # parse_recipe_options "NAME..." WORD...
 # The names are those of the recipe's own options.
 parse_recipe_options() {
-  corpus='' work=$(default_work) stage='' fresh=false model='' init=''
+  corpus='' work=$(default_work) stage='' fresh=false model='' init='' ivectors=''
   jobs=${DOPPIO_JOBS:-$(nproc)} cmd=${DOPPIO_CMD:-} use_gpu='' precision=${DOPPIO_PRECISION:-}
   normalisation='' noise_dir='' reverb_dir='' seed=777 adapt='' ranks=1 parallel='' threads=${OMP_NUM_THREADS:-}
-  parse_options "$1 corpus work stage fresh model init normalisation adapt noise-dir reverb-dir jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
+  parse_options "$1 corpus work stage fresh model init ivectors normalisation adapt noise-dir reverb-dir jobs cmd threads ranks parallel use-gpu precision seed" "${@:2}"
   no_more_arguments
   [[ -z $init || -z $model$normalisation ]] || die "--init keeps the recogniser's network, so it takes no --model or --normalisation"
+  [[ -n $init || -z $ivectors ]] || die "--ivectors needs --init"
   [[ -n $init ]] || : "${model:=$default_model}"
   [[ $stage =~ ^([0-9]|10)?$ ]] || die "--stage must be 0 to 10, not '$stage'"
   [[ $adapt =~ ^(0|[1-9][0-9]?)?$ ]] || die "--adapt must be 0 to 99, not '$adapt'"
@@ -96,7 +98,7 @@ parse_recipe_options() {
   [[ $threads =~ ^([1-9][0-9]{0,3})?$ ]] || die "--threads must be 1 to 9999, not '$threads'"
   [[ -x $DOPPIO_BIN/nnet-train ]] || die "$DOPPIO_BIN has no nnet-train; run make, or set DOPPIO_BIN"
   local name
-  for name in noise_dir reverb_dir; do
+  for name in noise_dir reverb_dir ivectors; do
     [[ -n ${!name} ]] || continue
     [[ -d ${!name} ]] || die "--${name/_/-}: ${!name} is not a folder"
     printf -v "$name" %s "$(realpath -- "${!name}")"
@@ -126,6 +128,7 @@ make_features() {
   for set in train dev test; do "$steps/check-data.sh" "data/$set"; done
   "$steps/make-fbank.sh" --speeds "$1" --noise-dir "$2" --reverb-dir "$3" data/train data-fbank/train "${@:4}"
   for set in dev test; do "$steps/make-fbank.sh" "data/$set" "data-fbank/$set" "${@:4}"; done
+  [[ -z $ivectors ]] || for set in train dev test; do add_ivectors "data-fbank/$set"; done
 }
 
 # with_lexicon OUT SILENCE_PHONE COMMAND...
@@ -172,11 +175,13 @@ decode_dev_and_test() {
 }
 
 # make_recogniser MODEL UNITS GRAPH MIXTURES SCALES PENALTIES UNSCORED GRAPH_OPTION...
+# Under --init, MIXTURES is that recogniser.
 make_recogniser() {
   local out=recogniser/$1
   cp "exp/$1"/{final.*,forward.conf} "$2"/final.* "$3/graph.fst" data-fbank/train/fbank.conf "$out"
   keep_grammar "$out" data/{lexicon.txt,lm.arpa,add-words.txt} "${@:8}"
   keep_aligner "$out" "$4"
+  keep_kaldi_files "$out" "$4"
   compute-cmvn-stats --binary=false scp:data-fbank/train/feats.scp "$out/train.cmvn" 2>"$out/cmvn.log"
   decode_dev_and_test "$out" "$out/graph.fst" "$out" "${@:5:3}"
   cp "$out/dev/decode.conf" "$out"
@@ -216,7 +221,11 @@ pasteable() { if [[ $1 =~ ^[[:alnum:]/._+-]+$ ]]; then echo "$1"; else quote "$1
 
 print_results() {
   local out=recogniser/$model
-  echo "To recognise a file: $(pasteable "$DOPPIO_BIN/transcribe-audio") $(pasteable "$PWD/$out") FILE"
+  if has_ivectors "$out"; then
+    echo "To run it in Vosk: $(pasteable "$DOPPIO_BIN/export-vosk") $(pasteable "$PWD/$out") FOLDER"
+  else
+    echo "To recognise a file: $(pasteable "$DOPPIO_BIN/transcribe-audio") $(pasteable "$PWD/$out") FILE"
+  fi
   [[ ! -e $out/test/frames ]] || echo "test: $(<"$out/test/frames")"
   echo
   # The first three utterances, cut to the width of a terminal between two words.
@@ -342,7 +351,7 @@ run_recipe() {
   fi
   mapfile -t audio < <(list_audio data/{train,dev,test}/wav.scp)
   run_stage 3 "features" data-fbank data/{train,dev,test} "${audio[@]}" ${noise_dir:+"$noise_dir"} \
-    ${reverb_dir:+"$reverb_dir"} -- make_features "$speeds" "$noise_dir" "$reverb_dir" "${fbank_options[@]}"
+    ${reverb_dir:+"$reverb_dir"} ${ivectors:+"$ivectors"} -- make_features "$speeds" "$noise_dir" "$reverb_dir" "${fbank_options[@]}"
 
   local units graph mixtures
   if [[ -n $init ]]; then tune_model; else train_model; fi

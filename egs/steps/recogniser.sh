@@ -6,8 +6,8 @@ recogniser_format='doppio-recogniser 2'
 
 # Its entries, as patterns.
 # shellcheck disable=SC2034 # for the steps
-recogniser_entries=('final.*' {fbank,forward,decode,confidence,graph}.conf train.cmvn graph.fst lexicon.txt
-  lm.arpa.gz add-words.txt aligner.{hmm,gmm} version)
+recogniser_entries=('final.*' {fbank,mfcc,forward,decode,confidence,graph}.conf train.cmvn graph.fst
+  lexicon.txt lm.arpa.gz add-words.txt aligner.{hmm,gmm} ivector version)
 
 # recogniser_fact FOLDER NAME
 # Prints a value from recogniser-info.
@@ -37,6 +37,13 @@ keep_aligner() {
   [[ -e $2/aligner.gmm ]] || return 0
   cp "$2"/aligner.{hmm,gmm} "$1"
   echo --has-aligner=true >>"$1/final.conf"
+}
+
+# keep_kaldi_files OUT FOLDER
+# Gives a recogniser the files that Vosk needs for a model that came from Kaldi, if the folder has them.
+keep_kaldi_files() {
+  local entry
+  for entry in "$2"/{mfcc.conf,ivector}; do [[ ! -e $entry ]] || cp -r "$entry" "$1"; done
 }
 
 # mark_recogniser FOLDER

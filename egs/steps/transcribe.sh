@@ -74,8 +74,7 @@ join_parts "$data" words "$data/words"
 if [[ -z $ctm ]]; then
   sed 's/^[0-9]* *//' "$data/words"
 else
-  if [[ $ctm == - ]]; then ctm=/dev/stdout; fi
-  cut -d ' ' -f 1-5 "$data/words" >"$ctm"
+  cut -d ' ' -f 1-5 "$data/words" | if [[ $ctm == - || $ctm -ef /dev/fd/1 ]]; then cat; else cat >"$ctm"; fi
   awk -v files="$number" '{ line[$1] = line[$1] " " $5 }
     END { for (i = 1; i <= files; ++i) print substr(line[i], 2) }' "$data/words"
 fi

@@ -26,6 +26,7 @@ begin_log "$out/prepare.log"
 cp "$recogniser"/{final.feature_transform,forward.conf} "$out"
 printf '%s\n' --normalisation="$(model_setting "$recogniser" normalisation speaker)" \
   --scores="$(model_setting "$recogniser" scores posteriors)" >"$out/final.conf"
+grep -sE '^--has-(mfcc|ivectors)' "$recogniser/final.conf" >>"$out/final.conf" || true
 shuffle_lines "$seed" <"$targets/train.scp" >"$out/train.scp"
 train_feats=$(model_feats "$out" "$features/train" "$out/train.scp")
 dev_feats=$(model_feats "$out" "$features/dev" "$targets/dev.scp")

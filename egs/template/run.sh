@@ -62,7 +62,6 @@ prepare_data() {
   large=$(corpus_file "$1" large.arpa large.arpa.gz)
   added_words=$(corpus_file "$1" add-words.txt)
   if [[ -n $4 && -e $4/lexicon.txt ]]; then
-    [[ -n $lm$lexicon$added_words || ! -s $4/add-words.txt ]] || added_words=$4/add-words.txt
     : "${lexicon:=$4/lexicon.txt}" "${lm:=$4/lm.arpa.gz}"
   fi
   [[ -n $lexicon ]] || echo "  There is no lexicon.txt, so the letters of train's words stand for their phones" >&2
@@ -79,6 +78,10 @@ prepare_data() {
   fi
   [[ -z $large ]] || ln -s "$large" "$2/large.arpa"
   [[ -z $added_words ]] || cp "$added_words" "$2"
+  if [[ -n $4 && -s $4/add-words.txt ]]; then # those that the lexicon still has
+    awk 'NR == FNR { known[$1]; next } { for (i = 1; i <= NF; ++i) if ($i in known) printf "\n%s", $i }' \
+      "$2/lexicon.txt" "$4/add-words.txt" >>"$2/add-words.txt"
+  fi
   end_log
 }
 

@@ -12,6 +12,7 @@ constexpr time_t kSecondsOfOneRequest = 2;
 
 std::atomic<int> first_signal = 0;
 std::atomic<time_t> first_time = 0;
+std::atomic<bool> has_signal = false;
 
 extern "C" void NoteSignal(int number) {
   timespec now{};
@@ -19,6 +20,7 @@ extern "C" void NoteSignal(int number) {
   if (first_signal == 0) {
     first_time = now.tv_sec;
     first_signal = number;
+    has_signal = true;
   } else if (now.tv_sec > first_time + kSecondsOfOneRequest) {
     std::signal(number, SIG_DFL);
     std::raise(number);
@@ -39,5 +41,7 @@ void CatchStopSignals() {
 }
 
 int StopSignal() { return first_signal; }
+
+const std::atomic<bool>& StopFlag() { return has_signal; }
 
 }  // namespace doppio

@@ -1,6 +1,7 @@
 // Lets a program save its work when it is told to stop.
 #pragma once
 
+#include <atomic>
 #include <exception>
 
 namespace doppio {
@@ -19,5 +20,7 @@ void CatchStopSignals();
 
 /// The first signal that was noted, or 0.
 int StopSignal();
+/// Whether there is one, as a flag that cancels an Input.
+const std::atomic<bool>& StopFlag();
 
 }  // namespace doppio

@@ -37,6 +37,10 @@ PackedTargets Criterion::Pack(Posterior targets, const OutputFrames& /*outputs*/
   return {WithDistinctIds(std::move(targets))};
 }
 
+Posterior Criterion::WithLattice(const Posterior& /*alignment*/, const Lattice& /*lattice*/) const {
+  Fail("this criterion takes no lattices");
+}
+
 int Criterion::CheckTargets(const Supervision& supervision) const {
   CheckFrameTargets(supervision, -INFINITY);
   return 1;

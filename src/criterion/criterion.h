@@ -8,12 +8,15 @@
 #include <string_view>
 #include <vector>
 
+#include "criterion/lattice-loss-options.h"
 #include "criterion/lfmmi-options.h"
 #include "cumatrix/device.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/sequences.h"
 
 namespace doppio {
+
+struct Lattice;
 
 /// What a criterion is told when it is made.
 struct CriterionSetup {
@@ -24,6 +27,7 @@ struct CriterionSetup {
   float label_smoothing = 0;
   bool fuse = true;
   LfMmiOptions lfmmi;
+  LatticeLossOptions lattice;
 };
 
 /// Some columns of an output, and the component that makes them.
@@ -104,6 +108,8 @@ class Criterion {
 
   /// Throws if it can't score these columns.
   virtual void CheckOutput(const OutputBlock& /*block*/) const {}
+  /// For a criterion that needs a lattice beside an alignment: the two as one utterance's targets.
+  virtual Posterior WithLattice(const Posterior& alignment, const Lattice& lattice) const;
   /// The frames of the features that these targets are for, if they say.
   virtual std::optional<int> CountFrames(const Posterior& targets) const {
     return targets.frames();

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "criterion/cross-entropy.h"
 #include "criterion/ctc.h"
+#include "criterion/lattice-loss.h"
 #include "criterion/lfmmi.h"
 #include "criterion/squared-error.h"
 
@@ -29,6 +30,8 @@ constexpr std::array kEntries = {
     EntryFor<Ctc>(),
     EntryFor<LfMmi>(),
     EntryFor<FlatStartLfMmi>(),
+    EntryFor<Mmi>(),
+    EntryFor<Mpe>(),
 };
 // clang-format on
 

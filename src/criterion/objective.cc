@@ -86,7 +86,8 @@ std::vector<Request> ParseHeads(std::string_view text, std::span<const OutputFac
 }  // namespace
 
 Objective Objective::Parse(std::string_view text, std::span<const OutputFacts> outputs,
-                           float label_smoothing, bool fuse, const LfMmiOptions& lfmmi) {
+                           float label_smoothing, bool fuse, const LfMmiOptions& lfmmi,
+                           const LatticeLossOptions& lattice) {
   Objective objective;
   InContext("--objective-function", [&] {
     const std::vector<std::string_view> words = Split(text, ",:");
@@ -102,9 +103,9 @@ Objective Objective::Parse(std::string_view text, std::span<const OutputFacts> o
               "the output {} has two criteria", Quoted(outputs[output].name));
       if (first_name.empty()) first_name = name;
       const bool has_logits = outputs[output].has_logits && width == outputs[output].dim;
-      const Task& task = objective.tasks_.emplace_back(
-          Task{MakeCriterion(name, {width, first_id, has_logits, label_smoothing, fuse, lfmmi}),
-               output, first_col, width, first_id, scale});
+      const Task& task = objective.tasks_.emplace_back(Task{
+          MakeCriterion(name, {width, first_id, has_logits, label_smoothing, fuse, lfmmi, lattice}),
+          output, first_col, width, first_id, scale});
       const bool scores_frames = task.criterion->extent() == Criterion::Extent::kFrame;
       Require(scores_frames || !objective.is_multitask_,
               "{} has no targets for frames, and so can't be one of several tasks", name);

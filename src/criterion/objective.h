@@ -37,7 +37,7 @@ class Objective {
   ///   ids.
   static Objective Parse(std::string_view text, std::span<const OutputFacts> outputs,
                          float label_smoothing = 0, bool fuse = true,
-                         const LfMmiOptions& lfmmi = {});
+                         const LfMmiOptions& lfmmi = {}, const LatticeLossOptions& lattice = {});
 
   std::span<const Task> tasks() const { return tasks_; }
   /// Whether each task has its own range of the targets' ids.

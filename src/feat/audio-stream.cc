@@ -19,8 +19,9 @@ AudioBytes BytesOfFile(Input& input) {
 
 }  // namespace
 
-AudioStream::AudioStream(const AudioInput& audio)
-    : input_(audio.name, InputOptions{.lends_stdin = false, .is_path = audio.is_path}),
+AudioStream::AudioStream(const AudioInput& audio, const std::atomic<bool>* cancelled)
+    : input_(audio.name,
+             InputOptions{.cancelled = cancelled, .lends_stdin = false, .is_path = audio.is_path}),
       channel_(audio.channel) {
   if (IsWav(input_)) {
     wav_.emplace(input_);

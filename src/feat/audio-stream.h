@@ -24,7 +24,7 @@ struct AudioInput {
 class AudioStream {
  public:
   /// Reads the first piece. A command gets no standard input.
-  explicit AudioStream(const AudioInput& audio);
+  explicit AudioStream(const AudioInput& audio, const std::atomic<bool>* cancelled = nullptr);
 
   int sample_rate() const { return piece_.sample_rate; }
   /// The next samples, of which a pipe gives those that have come. Nothing at the end.

@@ -40,6 +40,18 @@ void MfccOptions::Register(CommandLine& command_line) {
                    "Put the energy, or C0 times the root of 2, last, as HTK does");
 }
 
+Matrix MfccOfFbank(const MfccOptions& options) {
+  Require(!options.htk_compat, "--htk-compat is not supported here");
+  const Matrix dct =
+      LifteredDct(options.num_ceps, options.front_end.mel.num_bins, options.cepstral_lifter);
+  const int energies = options.use_energy ? 1 : 0;
+  Matrix all(dct.rows(), energies + dct.cols());
+  if (options.use_energy) all(0, 0) = 1;
+  for (int k = energies; k < dct.rows(); ++k)
+    std::ranges::copy(dct.Row(k), all.Row(k).begin() + energies);
+  return all;
+}
+
 Mfcc::Mfcc(const MfccOptions& options)
     : FrontEnd(options.front_end, /*use_power=*/true),
       options_(options),

@@ -16,6 +16,10 @@ struct MfccOptions {
   void Register(CommandLine& command_line);
 };
 
+/// Internal. The matrix that makes these MFCCs of log filterbank features with the same front end,
+/// and with the energy first if these use it.
+Matrix MfccOfFbank(const MfccOptions& options);
+
 /// Mel-frequency cepstral coefficients: the start of the DCT of the log filterbank.
 class Mfcc final : public FrontEnd {
  public:

@@ -12,8 +12,9 @@ namespace {
 
 constexpr int kPadding = 30;  // frames of pause that a segment keeps, as training's utterances do
 constexpr int kLookBack = ActivityDetector::kReach + kPadding;
+constexpr int kWindow = 3;  // shifts that the 25 ms of a frame reach into
 // Activity outlasts its sound by up to so many frames.
-constexpr int kLag = ActivityDetector::kSmoothing + 3;
+constexpr int kLag = ActivityDetector::kSmoothing + kWindow;
 
 }  // namespace
 
@@ -36,7 +37,8 @@ std::vector<AudioSegment> Segmenter::Accept(ConstVectorView samples, bool are_la
   std::vector<AudioSegment> segments;
   held_.insert(held_.end(), samples.begin(), samples.end());
   const size_t length = detector_.framer().length();
-  for (ConstVectorView next; (next = SamplesOf({frames_, frames_ + 4})).size() >= length;) {
+  for (ConstVectorView next;
+       (next = SamplesOf({frames_, frames_ + kWindow + 1})).size() >= length;) {
     ++frames_;
     NoteActivity(detector_.Accept(next.first(length)));
     if (speech_ && HasPaused()) Cut((frames_ - speech_->end) / 2, segments);

@@ -51,4 +51,11 @@ void Lattice::Sort(int start) {
   arcs = std::move(sorted);
 }
 
+int Lattice::CountFrames() const {
+  size_t frames = 0;
+  for (int state = 0; state < last(); state = arcs[state][0].next)
+    frames += arcs[state][0].transition_ids.size();
+  return static_cast<int>(frames);
+}
+
 }  // namespace doppio

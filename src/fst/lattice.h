@@ -35,6 +35,8 @@ struct Lattice {
 
   /// Throws if a cycle can be reached from the start.
   void Sort(int start = 0);
+  /// The transition-ids on its first path, once it is sorted.
+  int CountFrames() const;
 };
 
 }  // namespace doppio

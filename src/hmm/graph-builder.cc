@@ -29,13 +29,17 @@ void GraphOptions::Register(CommandLine& command_line) {
 
 GraphBuilder::GraphBuilder(std::string_view hmms_rxfilename, std::string_view lexicon_rxfilename,
                            const GraphOptions& options)
-    : hmms_(HmmSet::Read(hmms_rxfilename)),
+    : GraphBuilder(HmmSet::Read(hmms_rxfilename), lexicon_rxfilename, options) {}
+
+GraphBuilder::GraphBuilder(HmmSet hmms, std::string_view lexicon_rxfilename,
+                           const GraphOptions& options)
+    : hmms_(std::move(hmms)),
       lexicon_(lexicon_rxfilename, &hmms_.phones()),
       options_(options),
       arcs_(hmms_, options.transition_ids) {
-  Require(options.optional_silence || !hmms_.is_ctc(),
-          "{} is for CTC, which needs its blanks between words; leave --optional-silence out",
-          hmms_rxfilename);
+  Require(
+      options.optional_silence || !hmms_.is_ctc(),
+      "these HMMs are for CTC, which needs its blanks between words; leave --optional-silence out");
 }
 
 Graph GraphBuilder::Build(const Graph& words, const std::function<void(int)>& show_progress) const {

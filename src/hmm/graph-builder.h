@@ -26,6 +26,7 @@ class GraphBuilder {
  public:
   GraphBuilder(std::string_view hmms_rxfilename, std::string_view lexicon_rxfilename,
                const GraphOptions& options);
+  GraphBuilder(HmmSet hmms, std::string_view lexicon_rxfilename, const GraphOptions& options);
   GraphBuilder(const GraphBuilder&) = delete;
   GraphBuilder& operator=(const GraphBuilder&) = delete;
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "hmm/first-equals.h"
+#include "hmm/lexicon.h"
 
 namespace doppio {
 namespace {
@@ -143,6 +144,46 @@ void HmmSet::AddFiller() {
     branches_.emplace_back();
     if (!is_plain()) pdf_of_leaf_.push_back(pdfs_++);
   }
+}
+
+// Each phone becomes four, which get copies of its trees. Pauses keep an unmarked silence.
+HmmSet HmmSet::WithWordPositions(bool skips_states) const {
+  if (!is_plain() || is_ctc()) {
+    Require(std::ranges::any_of(
+                phones_.names(),
+                [](const std::string& name) { return name.ends_with(kWordPositionMarks[0]); }),
+            "the phones are not marked by their place in the word, which word times need");
+    return *this;
+  }
+  SymbolTable marked;
+  std::vector<int> originals = {kSilence};
+  marked.Add(phones_[kSilence]);
+  for (int phone = 0; phone < phones_.size(); ++phone) {
+    for (const std::string_view mark : kWordPositionMarks) {
+      Require(marked.Add(phones_[phone] + std::string(mark)) == std::ssize(originals),
+              "two phones would have one name");
+      originals.push_back(phone);
+    }
+  }
+  HmmSet result(marked, std::vector(marked.size(),
+                                    skips_states ? SkippingChainOf(states_) : ChainOf(states_)));
+  originals.push_back(kSilence);  // the edge
+  std::vector<int> pdfs;          // of each new leaf, which is the old leaf that it copies
+  for (const auto [phone, state] : result.owners_)
+    pdfs.push_back(RootOf({originals[phone], state}));
+  for (int leaf = 0; leaf < result.leaves(); ++leaf) {
+    for (const Branch& branch : branches_[pdfs[leaf]]) {
+      Question question{branch.question.is_left};
+      for (int neighbour = 0; neighbour < std::ssize(originals); ++neighbour) {
+        if (std::ranges::binary_search(branch.question.phones, originals[neighbour]))
+          question.phones.push_back(neighbour);
+      }
+      result.Split(leaf, std::move(question));
+      pdfs.push_back(branch.leaf);
+    }
+  }
+  result.SetPdfs(std::move(pdfs));
+  return result;
 }
 
 std::vector<StateInContext> StatesInContext(const HmmSet& hmms, std::span<const int> alignment) {

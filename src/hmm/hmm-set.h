@@ -84,6 +84,9 @@ class HmmSet {
   /// Adds a last phone, whose pdfs follow all others. It has silence's topology, and as a neighbour
   /// it counts as silence. Such HMMs are for graphs, and can't be written.
   void AddFiller();
+  /// The same pdfs, for phones that are marked by their place in the word. Throws for CTC's, and
+  /// for Kaldi's without such marks. `skips_states` is for plain HMMs.
+  HmmSet WithWordPositions(bool skips_states) const;
 
  private:
   /// A tree is kept as the splits that grew it: the first that holds leads to its new leaf, whose

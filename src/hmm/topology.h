@@ -32,6 +32,18 @@ inline Topology ChainOf(int states) {
   return topology;
 }
 
+/// The same for longer frames: a state may lead to any later one, so one frame can be a whole
+/// phone.
+inline Topology SkippingChainOf(int states) {
+  Topology topology;
+  for (int s = 0; s < states; ++s) {
+    topology.push_back({s, s, {{s, 0.5F}}});
+    for (int to = s + 1; to <= states; ++to)
+      topology.back().transitions.push_back({to, 0.5F / static_cast<float>(states - s)});
+  }
+  return topology;
+}
+
 inline int CountPdfClasses(const Topology& topology) {
   int last = -1;
   for (const HmmState& state : topology)

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "io/object-reader.h"
+#include "io/object-writer.h"
 #include "io/output.h"
 #include "io/whole-input.h"
 
@@ -54,6 +55,36 @@ Topologies ReadBinaryTopologies(ObjectReader& reader) {
     if (entry >= 0 && entry < std::ssize(entries)) topologies[phone] = entries[entry];
   }
   return topologies;
+}
+
+void WriteBinaryTopologies(ObjectWriter& writer, const Topologies& topologies,
+                           bool has_loop_classes) {
+  std::vector<int> phones;
+  std::vector<int> entry_of_phone(topologies.rbegin()->first + 1, -1);
+  for (const auto& [phone, topology] : topologies) {
+    entry_of_phone[phone] = static_cast<int>(phones.size());
+    phones.push_back(phone);
+  }
+  writer.WriteToken("<Topology>");
+  writer.WriteIntVector(phones);
+  writer.WriteIntVector(entry_of_phone);
+  if (has_loop_classes) writer.WriteInt(-1);
+  writer.WriteInt(static_cast<int>(phones.size()));
+  for (const int phone : phones) {
+    Topology states = topologies.at(phone);
+    states.push_back({-1, -1});  // the end
+    writer.WriteInt(static_cast<int>(states.size()));
+    for (const auto& [forward, loop, transitions] : states) {
+      writer.WriteInt(forward);
+      if (has_loop_classes) writer.WriteInt(loop);
+      writer.WriteInt(static_cast<int>(transitions.size()));
+      for (const auto [to, probability] : transitions) {
+        writer.WriteInt(to);
+        writer.WriteFloat(probability);
+      }
+    }
+  }
+  writer.WriteToken("</Topology>");
 }
 
 /// From after `<State>`.
@@ -152,12 +183,33 @@ TransitionModel TransitionModel::Read(ObjectReader& reader) {
   return model;
 }
 
-void TransitionModel::Write(std::string_view wxfilename) const {
-  const bool has_loop_classes = std::ranges::any_of(topologies_, [](const auto& entry) {
+bool TransitionModel::HasLoopClasses() const {
+  return std::ranges::any_of(topologies_, [](const auto& entry) {
     return std::ranges::any_of(entry.second, [](const HmmState& state) {
       return state.forward_class != state.loop_class;
     });
   });
+}
+
+void TransitionModel::WriteBinary(ObjectWriter& writer) const {
+  const bool has_loop_classes = HasLoopClasses();
+  writer.WriteToken("<TransitionModel>");
+  WriteBinaryTopologies(writer, topologies_, has_loop_classes);
+  writer.WriteToken(has_loop_classes ? "<Tuples>" : "<Triples>");
+  writer.WriteInt(static_cast<int>(tuples_.size()));
+  for (const auto [phone, state, forward, loop] : tuples_) {
+    for (const int number : {phone, state, forward}) writer.WriteInt(number);
+    if (has_loop_classes) writer.WriteInt(loop);
+  }
+  writer.WriteToken(has_loop_classes ? "</Tuples>" : "</Triples>");
+  writer.WriteToken("<LogProbs>");
+  writer.WriteVector(log_probabilities_);
+  writer.WriteToken("</LogProbs>");
+  writer.WriteToken("</TransitionModel>");
+}
+
+void TransitionModel::Write(std::string_view wxfilename) const {
+  const bool has_loop_classes = HasLoopClasses();
   const std::string_view list = has_loop_classes ? "Tuples" : "Triples";
   std::string text = "<TransitionModel>\n<Topology>\n";
   for (const auto& [phone, topology] : topologies_)

@@ -11,6 +11,7 @@
 namespace doppio {
 
 class ObjectReader;
+class ObjectWriter;
 
 /// Each tuple takes an id for each transition of its state. Phones and ids count from 1.
 class TransitionModel {
@@ -34,6 +35,8 @@ class TransitionModel {
   static TransitionModel Read(ObjectReader& reader);
   /// As text.
   void Write(std::string_view wxfilename) const;
+  /// For a caller that goes on to write an acoustic model.
+  void WriteBinary(ObjectWriter& writer) const;
 
   const std::map<int, Topology>& topologies() const { return topologies_; }
   std::span<const Tuple> tuples() const { return tuples_; }
@@ -48,6 +51,8 @@ class TransitionModel {
   bool is_chain() const;
 
  private:
+  bool HasLoopClasses() const;
+
   std::map<int, Topology> topologies_;  // of each phone
   std::vector<Tuple> tuples_;
   std::vector<int> first_ids_;

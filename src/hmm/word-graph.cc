@@ -17,7 +17,8 @@ std::vector<int> LabelsOf(const NgramModel& model, std::string_view model_name,
   MissingWords missing;
   for (const std::string& word : model.words().names()) {
     labels.push_back(lexicon.FindSpoken(word).value_or(kEpsilon));
-    if (labels.back() == kEpsilon && !IsUnspoken(word)) missing.Add(word);
+    // Most toolkits give each model an <unk>, which a recogniser does well without.
+    if (labels.back() == kEpsilon && !IsUnspoken(word) && word != "<unk>") missing.Add(word);
   }
   missing.Report(model_name, lexicon.name());
   MissingWords unmodelled;

@@ -59,8 +59,12 @@ std::vector<AudioSource> ListAudioSources(std::span<const std::string> arguments
   }
   std::map<std::string, int> uses;
   for (const AudioSource& source : sources) ++uses[source.key];
+  std::map<std::string, std::string> names;  // by key
   for (AudioSource& source : sources) {
     if (uses[source.key] > 1) source.key = AsField(source.name);
+    const std::string& other = names.emplace(source.key, source.name).first->second;
+    Require(other == source.name, "{} and {} would have one key; rename one of them", Quoted(other),
+            Quoted(source.name));
   }
   return sources;
 }

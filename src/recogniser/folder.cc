@@ -26,6 +26,11 @@ RecogniserFolder::RecogniserFolder(std::string path) : path_(std::move(path)) {
   is_ctc_ = HmmSet::Read(File("final.hmm")).is_ctc();
   if (has_priors()) RequireFiles("final.counts");
   if (has_aligner_) RequireFiles("aligner.hmm aligner.gmm");
+  if (has_mfcc_) RequireFiles("mfcc.conf");
+  if (has_ivectors_) {
+    RequireFiles("ivector/final.ie ivector/final.dubm ivector/final.mat ivector/global_cmvn.stats");
+    RequireFiles("ivector/online_cmvn.conf ivector/splice.conf");
+  }
 }
 
 std::string RecogniserFolder::File(std::string_view name) const {
@@ -45,6 +50,8 @@ void RecogniserFolder::ReadModelSettings() {
   command_line.Add("normalisation", &normalisation, "");
   command_line.Add("scores", &scores, "");
   command_line.Add("has-aligner", &has_aligner_, "");
+  command_line.Add("has-ivectors", &has_ivectors_, "");
+  command_line.Add("has-mfcc", &has_mfcc_, "");
   const std::string file = File("final.conf");
   command_line.ReadConfig(file);
   normalisation_ =

@@ -40,6 +40,10 @@ class RecogniserFolder {
   bool is_ctc() const { return is_ctc_; }
   /// Whether it has Gaussian mixtures for align-audio.
   bool has_aligner() const { return has_aligner_; }
+  /// Whether it came from Kaldi, so that its transform only makes the MFCCs of mfcc.conf.
+  bool has_mfcc() const { return has_mfcc_; }
+  /// Whether its network takes i-vectors, which only Kaldi and Vosk can make.
+  bool has_ivectors() const { return has_ivectors_; }
 
  private:
   void RequireFiles(std::string_view names) const;
@@ -51,6 +55,8 @@ class RecogniserFolder {
   bool gives_likelihoods_ = false;
   bool is_ctc_ = false;
   bool has_aligner_ = false;
+  bool has_mfcc_ = false;
+  bool has_ivectors_ = false;
 };
 
 }  // namespace doppio

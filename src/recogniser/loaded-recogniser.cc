@@ -9,8 +9,7 @@ namespace {
 
 std::optional<DoubleMatrix> ReadSpeakerStats(const RecogniserFolder& folder,
                                              const RecogniserOptions& options) {
-  const bool has_flags =
-      !options.speaker_stats.empty() || options.prior_frames != RecogniserOptions().prior_frames;
+  const bool has_flags = !options.speaker_stats.empty() || options.prior_frames >= 0;
   Require(!has_flags || folder.normalisation() != Normalisation::kFixed,
           "{} has fixed statistics, and so takes no --prior-frames or --speaker-stats",
           folder.path());
@@ -21,6 +20,9 @@ std::optional<DoubleMatrix> ReadSpeakerStats(const RecogniserFolder& folder,
 }  // namespace
 
 Inference OpenNetwork(Device& device, const RecogniserFolder& folder) {
+  Require(!folder.has_ivectors(),
+          "{} takes i-vectors, which doppio does not make. Run it in Vosk, after export-vosk",
+          folder.path());
   InferenceOptions options{.feature_transform = folder.File("final.feature_transform")};
   folder.ReadConfig("forward.conf", options);
   options.no_softmax = !folder.gives_likelihoods();

@@ -27,18 +27,19 @@ ModelFeatures::ModelFeatures(const RecogniserFolder& folder)
           folder.File("fbank.conf"));
   vtln_warp_ = extraction.vtln_warp;
   framer_ = Framer(options_.front_end.frame);
-  const Moments moments = InContext(folder.File("train.cmvn"), [&] {
-    Require(training_stats_.cols() == Fbank(options_).dim() + 1, "it does not fit fbank.conf");
-    return ComputeMoments(training_stats_);
-  });
+  Require(training_stats_.rows() == 2 && training_stats_.cols() == Fbank(options_).dim() + 1,
+          "{} does not fit fbank.conf", folder.File("train.cmvn"));
   if (extraction.allow_upsample) return;
   const MelOptions& mel = options_.front_end.mel;
   bandwidth_ = static_cast<float>(MelCorners(mel, sample_rate()).back());
   // A model that is wrongly taken for a narrow one only refuses less, so a low cliff will do.
   constexpr float kLeastCliff = 14;  // dB
-  if (options_.use_log_fbank && options_.use_power && !options_.use_energy)
-    bandwidth_ = FindBandwidth(moments.mean, mel, sample_rate(), kLeastCliff);
+  if (has_training_stats() && options_.use_log_fbank && options_.use_power && !options_.use_energy)
+    bandwidth_ =
+        FindBandwidth(ComputeMoments(training_stats_).mean, mel, sample_rate(), kLeastCliff);
 }
+
+bool ModelFeatures::has_training_stats() const { return FramesIn(training_stats_) > 0; }
 
 bool ModelFeatures::can_stream() const {
   return normalisation_ == Normalisation::kFixed && options_.front_end.frame.snip_edges;
@@ -54,10 +55,12 @@ SpeakerNormaliser::SpeakerNormaliser(Normalisation kind, const DoubleMatrix& tra
       prior_(training),
       is_known_(known.has_value()),
       stats_(std::move(known).value_or(EmptyCmvnStats(training.cols() - 1))) {
-  Require(prior_frames >= 0, "--prior-frames can't be negative");
+  constexpr int kUsualPriorFrames = 300;
+  Require(prior_frames >= -1, "--prior-frames can't be negative");
+  if (prior_frames == -1) prior_frames = kUsualPriorFrames;
   Require(stats_.rows() == 2 && stats_.cols() == training.cols(),
           "--speaker-stats are not of this recogniser's features");
-  for (double& sum : prior_.values()) sum *= prior_frames / FramesIn(training);
+  for (double& sum : prior_.values()) sum *= prior_frames / std::max(FramesIn(training), 1.0);
 }
 
 void SpeakerNormaliser::Apply(Matrix& features) {

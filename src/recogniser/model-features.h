@@ -23,7 +23,8 @@ class ModelFeatures {
   float bandwidth() const { return bandwidth_; }
 
   Normalisation normalisation() const { return normalisation_; }
-  /// CMVN statistics.
+  /// CMVN statistics. Those of a model from Kaldi may be of no frames.
+  bool has_training_stats() const;
   const DoubleMatrix& training_stats() const { return training_stats_; }
 
   /// Before normalisation, and from `first_frame` on.

@@ -22,8 +22,9 @@ void RecogniserOptions::Register(CommandLine& command_line) {
   RegisterSegments(command_line);
   command_line.Add("speaker-stats", &speaker_stats,
                    "From compute-speaker-stats, in place of those of each recording so far");
-  command_line.Add("prior-frames", &prior_frames,
-                   "In a speaker's statistics, those of training count as this many frames");
+  command_line.Add(
+      "prior-frames", OrAuto{&prior_frames, -1},
+      "In a speaker's statistics, those of training count as this many frames; auto: 300");
   command_line.Add(
       "beam", OrAuto{&beam},
       "Drop paths that cost this much more than the best; auto: as in decode.conf, or 16");

@@ -20,7 +20,7 @@ struct RecogniserOptions {
 
   // For models that are normalised by speaker.
   std::string speaker_stats;  // an rxfilename; empty: those of the recording so far
-  int prior_frames = 300;     // the training set's statistics count as so many frames
+  int prior_frames = -1;      // the training set's statistics count as so many frames; -1: 300
 
   float beam = 0;  // for these two, 0 means the recogniser's own
   int max_active = 0;

@@ -38,7 +38,7 @@ std::vector<AudioSegment> SpeechFinder::Accept(ConstVectorView samples, bool are
     // A single short word says too little about the spectrum.
     if (!checks_bandwidth_ || std::ssize(segment.samples) < model_.sample_rate()) continue;
     RequireBandwidth(MeasureBandwidth(segment.samples, model_.sample_rate()),
-                     "it was upsampled or filtered");
+                     "it was upsampled, filtered or compressed hard");
     checks_bandwidth_ = false;
   }
   return segments;

@@ -6,12 +6,27 @@
 #include <mutex>
 #include <numeric>
 
+#include "base/stop-signal.h"
 #include "base/thread-pool.h"
 #include "recogniser/loaded-recogniser.h"
 #include "recogniser/speech-finder.h"
 
 namespace doppio {
 namespace {
+
+/// Ctrl-C is how a live recording ends, so a stop signal counts as the end of the audio.
+std::optional<Vector> ReadUnlessStopped(AudioStream& audio) {
+  try {
+    return StopSignal() == 0 ? audio.Read() : std::nullopt;
+  } catch (const Error&) {
+    if (StopSignal() == 0) throw;
+    return std::nullopt;
+  }
+}
+
+void ThrowIfStopped() {
+  if (StopSignal() != 0) throw Stopped(StopSignal());
+}
 
 double TranscribeLive(Recogniser& recogniser, const AudioSource& source, TranscriptWriter& writer) {
   Device& device = recogniser.loaded().device;
@@ -21,9 +36,12 @@ double TranscribeLive(Recogniser& recogniser, const AudioSource& source, Transcr
   for (bool has_ended = false; !has_ended;) {
     std::vector<Segment> segments;
     try {
-      if (!audio) recogniser.Begin(audio.emplace(source.input).sample_rate());
+      if (!audio) {
+        recogniser.Begin(audio.emplace(source.input, &StopFlag()).sample_rate());
+        CatchStopSignals();
+      }
       std::optional<Vector> samples;
-      device.WaitForData([&] { samples = audio->Read(); });
+      device.WaitForData([&] { samples = ReadUnlessStopped(*audio); });
       has_ended = !samples;
       segments = samples ? recogniser.Accept(*samples) : recogniser.Finish();
       if (samples) seconds += 1.0 * std::ssize(*samples) / audio->sample_rate();
@@ -50,6 +68,7 @@ class BatchTranscriber {
   double Run(TranscriptWriter& writer) {
     Device& device = loaded_.device;
     while (!unopened_.empty() || !recordings_.empty()) {
+      ThrowIfStopped();
       device.WaitForHost(kFindSpeechRow, [&] { FindSpeech(); });
       std::vector<Matrix> features;
       device.WaitForHost(kFeaturesRow, [&] { features = ComputeFeatures(); });
@@ -205,6 +224,7 @@ double Transcribe(Recogniser& recogniser, std::span<const AudioSource> sources, 
         files == 0
             ? TranscribeLive(recogniser, sources.front(), writer)
             : BatchTranscriber(recogniser.loaded(), sources.first(files), threads).Run(writer);
+    ThrowIfStopped();
     sources = sources.subspan(std::max<size_t>(files, 1));
   }
   return seconds;

@@ -78,6 +78,7 @@ void TranscriptWriter::Begin(const AudioSource& source) {
   source_ = &source;
   table_line_ = source.key;
   cues_ = 0;
+  has_words_ = false;
   output_.emplace(folder_.empty() ? "-" : FileFor(source), /*is_path=*/!folder_.empty());
   if (format_ == Format::kVtt) output_->Write(kVttHeader);
 }
@@ -104,6 +105,7 @@ void TranscriptWriter::Write(const Segment& segment) {
       output_->Write(FormatCues(segment, SubtitleFormat::kVtt, cues_));
   }
   output_->Flush();
+  has_words_ = true;
 }
 
 void TranscriptWriter::End() {
@@ -115,6 +117,7 @@ void TranscriptWriter::End() {
 void TranscriptWriter::Abandon(std::string_view error) {
   ReportError(fmt::format("{}: {}", source_->place(), error));
   ++failures_;
+  if (source_->is_live && has_words_) End();
   output_.reset();
 }
 

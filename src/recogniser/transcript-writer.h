@@ -31,7 +31,8 @@ class TranscriptWriter {
   void Begin(const AudioSource& source);
   void Write(const Segment& segment);
   void End();
-  /// Reports the error. What has gone to standard output stays there.
+  /// Reports the error. What has gone to standard output stays there, and so do the words of live
+  /// audio, which can't be read again.
   void Abandon(std::string_view error);
 
   int failures() const { return failures_; }
@@ -47,6 +48,7 @@ class TranscriptWriter {
   std::optional<Output> output_;
   std::string table_line_;
   int cues_ = 0;
+  bool has_words_ = false;
   int failures_ = 0;
 };
 

@@ -96,7 +96,7 @@ bool ReachesTrainable(const Objective& objective, const Network& network) {
 
 Objective ObjectiveFor(const TrainerOptions& options, const Nnet& nnet) {
   return ObjectiveFor(options.objective_function, nnet, options.label_smoothing, options.fuse,
-                      options.lfmmi);
+                      options.lfmmi, options.lattice);
 }
 
 void CheckModel(const Nnet& nnet, const TrainerOptions& options) {

@@ -71,7 +71,8 @@ void TrainerOptions::DeclareFiles(const DataSet& data, const std::string& model_
                   .may_replace = {model_in},
                   .sides = {{"--profile-json", profile.json}, {"--trace", profile.trace}}});
   for (const DataSet& set : {data, schedule.cv}) {
-    for (const std::string& table : {set.features, set.targets, set.frame_weights, set.utt_weights})
+    for (const std::string& table :
+         {set.features, set.targets, set.frame_weights, set.utt_weights, set.lattices})
       RequireNotOutput(table);
   }
 }

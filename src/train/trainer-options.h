@@ -28,6 +28,7 @@ struct TrainerOptions {
   std::string feature_transform = "auto";
   std::string frame_weights;
   std::string utt_weights;
+  std::string lattices;
   std::string cache_size = "0";
   std::string objective_function = "xent";
   float label_smoothing = 0;
@@ -38,6 +39,7 @@ struct TrainerOptions {
   bool is_strict = true;      // of the last model; see IsRuined()
 
   LfMmiOptions lfmmi;
+  LatticeLossOptions lattice;
   DeviceOptions device;
   ProfileOptions profile;
   OptimizerOptions optimizer;

@@ -214,7 +214,8 @@ void RunOn(Ranks& ranks, TrainerOptions& options, std::span<const std::string> a
           options.cross_validate ? "--cross-validate writes no model, so it takes three arguments"
                                  : "the fourth argument, where to write the model, is missing");
   RequireTables(arguments[0], arguments[1], arguments[2]);
-  const DataSet data{arguments[0], arguments[1], options.frame_weights, options.utt_weights};
+  const DataSet data{arguments[0], arguments[1], options.frame_weights, options.utt_weights,
+                     options.lattices};
   if (options.schedule.iterations() > 1 || options.schedule.has_cv()) {
     data.RequireRereadable();
     options.schedule.cv.RequireRereadable();

@@ -133,6 +133,10 @@ TEST_F(AlignTest, AFolderListsItsWrongTranscripts) {
       Succeed("align-audio --overwrite --min-score=0 --num-threads=1 tdnnf corpus corpus out").out,
       "");
 
+  WriteFile("nonsense", "foo bar cad qux");
+  EXPECT_THAT(Succeed("align-audio tdnnf corpus/ben/1.wav nonsense nonsense.ctm").out,
+              HasSubstr("\tnonsense\n"));
+
   WriteFile("corpus/alone.lab", RandomSentence(60));
   const CommandResult crowded = Shell("align-audio --format=json tdnnf corpus out");
   EXPECT_THAT(crowded.out, HasSubstr("0.000\tcorpus/alone.lab\n"));
@@ -148,8 +152,11 @@ TEST_F(AlignTest, PraatReadsTheTextGridOfAnOldRecogniser) {
   EXPECT_THAT(Failure("align-audio old speech.wav text out.TextGrid"), HasSubstr("--lexicon"));
   const std::string align = "align-audio --lexicon=lexicon.txt old speech.wav text ";
   EXPECT_THAT(Failure(align + "out.txt"), HasSubstr("textgrid"));
-  EXPECT_THAT(Failure("ln text text.json && " + align + "text.json"), HasSubstr("is an input"));
+  EXPECT_THAT(Failure("ln text text.json && align-audio --overwrite --lexicon=lexicon.txt old "
+                      "speech.wav text text.json"),
+              HasSubstr("is an input"));
   Succeed(align + "out.TextGrid");
+  EXPECT_THAT(Failure(align + "out.TextGrid"), HasSubstr("give --overwrite"));
   EXPECT_THAT(ReadFile("out.TextGrid"), HasSubstr("text = \"\"\"Two\"\"\"\n"));
 
   if (Shell("command -v praat").status != 0) GTEST_SKIP() << "there is no Praat";

@@ -62,6 +62,10 @@ TEST_F(ChangingTest, ANewWordIsRecognisedAndStaysWithAnotherLanguageModel) {
   EXPECT_THAT(Failure(Change("--lm more tdnnf other")), HasSubstr("more"));
   EXPECT_THAT(Failure(Change("--lm lm.gz other other")), HasSubstr("would destroy the input"));
   EXPECT_EQ(Succeed("transcribe-audio other new.wav").out, "ab dac cad\n");
+  EXPECT_THAT(Failure(Change("--lm lm.gz other tdnnf")), HasSubstr("did not make it"));
+  EXPECT_THAT(Failure(Change("--add a --add=b tdnnf other")), HasSubstr("one file"));
+  Failure(Change("--lm more tdnnf fresh"));
+  Succeed(Change("--lm lm.gz tdnnf fresh"));
 }
 
 TEST_F(ChangingTest, AnOldRecogniserTakesALexiconAndBecomesANewOne) {
@@ -73,7 +77,7 @@ TEST_F(ChangingTest, AnOldRecogniserTakesALexiconAndBecomesANewOne) {
       "deux café four\n");
   EXPECT_EQ(Succeed("recogniser-info new | xargs").out,
             "version 2 sample-rate 8000 normalisation speaker criterion xent silence-phone SIL "
-            "pdfs 24 aligner no\n");
+            "pdfs 24 aligner no ivectors no\n");
 }
 
 TEST_F(ChangingTest, FineTuningLearnsAHigherVoiceInTheSameUnits) {
@@ -92,14 +96,20 @@ TEST_F(ChangingTest, FineTuningLearnsAHigherVoiceInTheSameUnits) {
       AllOf(HasSubstr("has no HMM"), testing::Not(HasSubstr("Stage 3"))));
 }
 
-TEST_F(ChangingTest, OldRecognisersOfBothKindsCanBeFineTuned) {
-  WriteHigherCorpus(0.45);
+TEST_F(ChangingTest, AnOldHybridRecogniserCanBeFineTuned) {
+  WriteHigherCorpus(0.8);
   WriteFile("my corpus/lexicon.txt", "ab a b\ncad c a d\ndb d b\nbc b c\n");
-  for (const char* model : {"old", R"("$SOURCE/tests/released/0.1.0/ctc")"}) {
-    const CommandResult result = Tune(model, "train_options+=(--learn-rate=0.02 --max-iters=30)");
-    EXPECT_THAT(result.err, HasSubstr("1 utterance(s) of train have words that the lexicon lacks"));
-    ExpectFarFewerErrors(result);
-  }
+  const CommandResult result = Tune("old", "train_options+=(--learn-rate=0.02 --max-iters=30)");
+  EXPECT_THAT(result.err, HasSubstr("1 utterance(s) of train have words that the lexicon lacks"));
+  ExpectFarFewerErrors(result);
+}
+
+// CTC needs no alignment, so each phone can get another tone than it had.
+TEST_F(ChangingTest, AnOldCtcRecogniserCanBeFineTuned) {
+  WriteHigherCorpus(0);
+  WriteFile("my corpus/lexicon.txt", "ab b a\ncad d b c\ndb c a\nbc a d\n");
+  ExpectFarFewerErrors(Tune(R"("$SOURCE/tests/released/0.1.0/ctc")",
+                            "train_options+=(--learn-rate=0.02 --max-iters=30)"));
 }
 
 TEST(CalibrationTest, FindsTheLineThatMadeTheData) {

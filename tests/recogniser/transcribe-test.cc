@@ -75,6 +75,20 @@ TEST_F(TranscribeTest, APipeGivesItsWordsBeforeItEnds) {
       talk_);
 }
 
+TEST_F(TranscribeTest, AStopSignalEndsALiveRecordingAndKeepsItsWords) {
+  AddTalk();
+  Save("talk.wav");
+  // The pipe stays open, and the header promises more than has come.
+  const CommandResult result = Succeed(R"(mkfifo pipe; transcribe-audio tdnnf pipe >first &
+      exec 3>pipe; head -c -100 talk.wav >&3
+      timeout 60 sh -c 'until [ -s first ]; do sleep 0.05; done'; kill $!; wait $!; echo $?
+      exec 3>&-; head -1 first)");
+  EXPECT_EQ(result.out, "143\n" + talk_.substr(0, talk_.find('\n') + 1));
+  // A pipe can't be read again, so what came before a fault stays.
+  Failure("head -c -101 talk.wav | transcribe-audio --output-dir=out tdnnf - && false");
+  EXPECT_THAT(ReadFile("out/stdin.txt"), testing::StartsWith("ab cad\ndb"));
+}
+
 TEST_F(TranscribeTest, ManyFilesKeepTheirOrderOnAnyThreadsAndABadOneStopsNoOther) {
   for (int i = 0; i < 9; ++i) AddTalk();  // more than one round of a thread
   Save("long | one.wav");

@@ -1,13 +1,9 @@
 #include "nnet/inference/loaded-model.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
-#include <numeric>
 
 #include "base/log.h"
-#include "cumatrix/scalar-math.h"
-#include "io/codec.h"
+#include "criterion/priors.h"
 #include "nnet/components/activation.h"
 #include "nnet/components/parallel.h"
 #include "nnet/components/softmax.h"
@@ -16,22 +12,6 @@
 
 namespace doppio {
 namespace {
-
-Vector ReadLogPriors(const InferenceOptions& options, int classes) {
-  Vector priors = ReadObject<Vector>(options.class_frame_counts);
-  const double total = std::accumulate(priors.begin(), priors.end(), 0.0);
-  Require(std::ssize(priors) == classes, "{} has {} counts but the model has {} outputs",
-          options.class_frame_counts, priors.size(), classes);
-  Require(total > 0 && std::isfinite(total) && std::ranges::min(priors) >= 0,
-          "{}: counts must be finite and not negative, and not all 0", options.class_frame_counts);
-  // As in Kaldi, a class that was hardly seen gets a huge prior, and so is never chosen.
-  const float unseen = std::sqrt(std::numeric_limits<float>::max());
-  for (float& prior : priors) {
-    const double share = prior / total;
-    prior = share < options.prior_floor ? unseen : std::log(share + kProbabilityFloor);
-  }
-  return priors;
-}
 
 void CheckOptions(const InferenceOptions& options) {
   Require(!options.no_softmax || !options.apply_log,
@@ -81,7 +61,10 @@ LoadedModel::LoadedModel(Nnet nnet, const InferenceOptions& options)
       transform(ChooseFeatureTransform(options.feature_transform, model)),
       subsampling(ChooseSubsampling(options.frame_subsampling_factor, model)),
       check(transform, model, options.has_ivectors()) {
-  if (!options.class_frame_counts.empty()) log_priors = ReadLogPriors(options, output_dim());
+  if (options.class_frame_counts.empty()) return;
+  log_priors = ReadLogPriors(options.class_frame_counts, options.prior_floor);
+  Require(std::ssize(log_priors) == output_dim(), "{} has {} counts but the model has {} outputs",
+          options.class_frame_counts, log_priors.size(), output_dim());
 }
 
 }  // namespace doppio

@@ -42,8 +42,8 @@ std::string LexiconFor(const RecogniserFolder& folder, const AlignOptions& optio
 
 struct Outcome {
   AlignmentJob job;
-  std::optional<Alignment> alignment;
-  std::optional<std::string> error;  // with neither, the transcript does not fit
+  std::optional<Alignment> alignment;  // none if the speech is too short for the words
+  std::optional<std::string> error;    // of a file, so that nothing is known of the transcript
 };
 
 class Results {
@@ -137,7 +137,7 @@ void AlignOptions::Register(CommandLine& command_line) {
       "format", &format,
       "textgrid, ctm or json; auto: by the output's extension, and textgrid for folders");
   command_line.Add("ctm-phones", &ctm_phones, "Give a CTM file the phones, and not the words");
-  command_line.Add("overwrite", &overwrite, "Replace alignments that are in the output folder");
+  command_line.Add("overwrite", &overwrite, "Replace alignments that exist");
   command_line.Add("min-score", &min_score, "List the transcripts that score less, from 0 to 1");
   RegisterChannel(command_line, channel);
   command_line.Add("allow-narrowband", &allow_narrowband, kNarrowbandHelp);
@@ -152,19 +152,21 @@ void AlignFiles(const std::string& recogniser, const std::string& audio,
   const bool is_folder = fs::is_directory(audio);
   const AlignmentFormat format = ChooseFormat(options, out, is_folder);
   Require(!options.ctm_phones || format == AlignmentFormat::kCtm, "--ctm-phones is for CTM files");
+  Require(options.min_score >= 0 && options.min_score <= 1, "--min-score must be from 0 to 1");
   Require(options.threads >= 0, "--num-threads must be positive");
   Require(options.channel >= AudioInput::kMixChannels, "--channel counts from 0");
   std::vector<AlignmentJob> jobs = {{audio, transcript, out}};
   if (is_folder) {
     jobs = PairFiles(audio, transcript, out, kAlignmentExtensions[static_cast<int>(format)]);
-    // People correct alignments by hand.
-    for (const AlignmentJob& job : jobs)
-      Require(options.overwrite || !fs::exists(job.output),
-              "{} exists; give --overwrite, or another folder", job.output.string());
-    fs::create_directories(out);
   } else {
     DeclareOutputs({.main = out});
   }
+  // People correct alignments by hand.
+  for (const AlignmentJob& job : jobs) {
+    Require(options.overwrite || !fs::is_regular_file(job.output) || fs::is_empty(job.output),
+            "{} exists; give --overwrite, or another output", job.output.string());
+  }
+  if (is_folder) fs::create_directories(out);
 
   const int threads =
       std::min<int64_t>(options.threads > 0 ? options.threads : UsableCores(), std::ssize(jobs));

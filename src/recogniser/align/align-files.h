@@ -9,8 +9,8 @@
 namespace doppio {
 
 struct AlignOptions {
-  std::string lexicon;          // empty: the recogniser's
-  std::string format = "auto";  // for folders
+  std::string lexicon;  // empty: the recogniser's
+  std::string format = "auto";
   bool ctm_phones = false;
   bool overwrite = false;
   float min_score = 0.65F;

@@ -77,7 +77,12 @@ class AlignmentBuilder {
                                        scores_.EndOf(last)};
     if (word != AlignmentGraph::kNoWord) {
       alignment_.words[word].phones.push_back(interval);
-      if (phone == units_.filler()) return;  // an unknown word tells nothing
+      if (phone == units_.filler()) {
+        // An unknown word may be right or wrong, so it counts half.
+        all_.sum += 0.5 * std::ssize(scores);
+        all_.frames += std::ssize(scores);
+        return;
+      }
       fits_[word].Add(scores);
       if (phone != kSilence) all_.Add(scores);
     } else if (phone == units_.filler()) {

@@ -22,7 +22,7 @@ struct Alignment {
   struct Word {
     Interval interval;
     bool is_known;
-    float score = 0;               // unless it is known and spoken
+    float score = 0;               // stays 0 for an unknown or unspoken word
     std::vector<Interval> phones;  // none if it was not spoken, and then it has no times
 
     void SpanPhones() {

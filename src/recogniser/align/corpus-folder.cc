@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -20,8 +21,11 @@ constexpr std::string_view kTextExtensions = ".lab .txt";
 std::map<fs::path, fs::path> FindFiles(const fs::path& folder, std::string_view extensions) {
   const std::vector<std::string_view> wanted = Split(extensions);
   std::map<fs::path, fs::path> files;
+  std::set<fs::path> folders = {fs::canonical(folder)};
   for (const fs::path& file :
        fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
+    Require(!fs::is_directory(file) || folders.insert(fs::canonical(file)).second,
+            "through a link, {} is a folder that is there twice", file.string());
     // macOS leaves a ._NAME.wav beside each file.
     if (std::ranges::count(wanted, ToLower(file.extension().string())) == 0 ||
         file.filename().string().starts_with('.') || fs::is_directory(file))

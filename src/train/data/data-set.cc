@@ -14,7 +14,7 @@ using Outcome = UtteranceTally::Outcome;
 }  // namespace
 
 void DataSet::RequireRereadable(std::string_view reader) const {
-  for (const std::string& table : {features, targets, frame_weights, utt_weights}) {
+  for (const std::string& table : {features, targets, frame_weights, utt_weights, lattices}) {
     Require(table.empty() || CanReadTableTwice(table),
             "{} can be read only once, but each {} needs it. Give a file, or a command as "
             "in 'ark:command |'",

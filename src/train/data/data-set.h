@@ -10,12 +10,13 @@
 
 namespace doppio {
 
-/// Four rspecifiers, of which all but the first may be empty.
+/// Five rspecifiers, of which all but the first may be empty.
 struct DataSet {
   std::string features;
   std::string targets;
   std::string frame_weights;
   std::string utt_weights;
+  std::string lattices;  // for MMI and MPE, whose targets are alignments
 
   /// Throws if one of them can be read only once. `reader` is "iteration" or "rank".
   void RequireRereadable(std::string_view reader = "iteration") const;

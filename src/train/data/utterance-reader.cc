@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/integers.h"
+#include "base/log.h"
 
 namespace doppio {
 namespace {
@@ -27,6 +28,7 @@ UtteranceReader::UtteranceReader(const DataSet& data, const ReaderOptions& optio
   if (!data.targets.empty()) targets_name_ = targets_.emplace(data.targets).name();
   if (!data.frame_weights.empty()) frame_weights_.emplace(data.frame_weights);
   if (!data.utt_weights.empty()) utt_weights_.emplace(data.utt_weights);
+  if (!data.lattices.empty()) lattices_.emplace(data.lattices);
   utterances_ = std::make_unique<ReadAhead<Utterance>>([this] { return ReadUtterance(); },
                                                        &Utterance::frames);
 }
@@ -54,6 +56,7 @@ void UtteranceReader::Cancel() {
   if (targets_) targets_->Cancel();
   if (frame_weights_) frame_weights_->Cancel();
   if (utt_weights_) utt_weights_->Cancel();
+  if (lattices_) lattices_->Cancel();
 }
 
 std::optional<Targets> UtteranceReader::ReadTargets(const FeatureStream::Entry& features) {
@@ -90,6 +93,20 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   const bool is_from_posteriors =
       entry.targets && entry.targets->form() == Targets::Form::kPosterior;
   Posterior targets = entry.targets ? std::move(*entry.targets).ToPosterior() : Posterior();
+  if (lattices_ && entry.targets) {
+    const std::optional<Lattice> lattice = lattices_->Take(key);
+    if (!lattice || lattice->empty()) {
+      entry.targets.reset();
+    } else if (const int frames = lattice->CountFrames(); frames != targets.frames()) {
+      Warn("the lattice of {} has {} frames, but its alignment has {}", key, frames,
+           targets.frames());
+      entry.targets.reset();
+    } else {
+      targets = InContext(UtterancePlace(lattices_->name(), key), [&] {
+        return limits_.objective->main_criterion().WithLattice(targets, *lattice);
+      });
+    }
+  }
   std::optional<Vector> weights = rows > 0 && entry.targets ? ReadWeights(key, rows) : std::nullopt;
   const Candidate candidate{rows, entry.targets ? &targets : nullptr, is_from_posteriors,
                             weights ? &*weights : nullptr, frame_weights_.has_value()};
@@ -136,6 +153,7 @@ void UtteranceReader::Finish() {
   if (targets_) targets_->Close();
   if (frame_weights_) frame_weights_->Close();
   if (utt_weights_) utt_weights_->Close();
+  if (lattices_) lattices_->Close();
   if (sampling_.share.count == 1) Check(tally_);
 }
 

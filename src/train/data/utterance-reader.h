@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "fst/lattice-file.h"
 #include "io/table-reader.h"
 #include "io/targets.h"
 #include "train/data/data-digest.h"
@@ -100,6 +101,7 @@ class UtteranceReader final : public UtteranceSource {
   std::optional<RandomAccessReader<Targets>> targets_;  // without, every frame has an empty one
   std::optional<RandomAccessReader<Vector>> frame_weights_;
   std::optional<RandomAccessReader<float>> utt_weights_;
+  std::optional<RandomAccessReader<Lattice>> lattices_;
 
   Targets::Form form_ = Targets::Form::kEither;  // of the last entry that showed it
   std::deque<Entry> waiting_;

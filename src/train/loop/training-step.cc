@@ -33,7 +33,7 @@ Nnet& WithOutputLayersMarked(Nnet& nnet) {
 }  // namespace
 
 Objective ObjectiveFor(std::string_view text, const Nnet& nnet, float label_smoothing, bool fuse,
-                       const LfMmiOptions& lfmmi) {
+                       const LfMmiOptions& lfmmi, const LatticeLossOptions& lattice) {
   const Network& network = nnet.network();
   const Wiring& wiring = network.wiring();
   std::vector<OutputFacts> outputs;
@@ -43,7 +43,7 @@ Objective ObjectiveFor(std::string_view text, const Nnet& nnet, float label_smoo
     const int offset = wiring.nodes[wiring.NodeOf(signal)].from.front().offset;
     outputs.push_back({name, network.DimOf(signal), is_softmax && offset == 0});
   }
-  return Objective::Parse(text, outputs, label_smoothing, fuse, lfmmi);
+  return Objective::Parse(text, outputs, label_smoothing, fuse, lfmmi, lattice);
 }
 
 TrainingStep::TrainingStep(Device& device, Nnet& nnet, Objective objective,

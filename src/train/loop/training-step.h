@@ -9,7 +9,8 @@ namespace doppio {
 
 /// The objective that `text` names for this model; see Objective::Parse().
 Objective ObjectiveFor(std::string_view text, const Nnet& nnet, float label_smoothing = 0,
-                       bool fuse = true, const LfMmiOptions& lfmmi = {});
+                       bool fuse = true, const LfMmiOptions& lfmmi = {},
+                       const LatticeLossOptions& lattice = {});
 
 class TrainingStep final : public Step {
  public:

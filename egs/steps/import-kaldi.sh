@@ -1,0 +1,114 @@
+#!/usr/bin/env bash
+# Makes a recogniser of a chain model that Kaldi trained.
+#
+# Usage: egs/steps/import-kaldi.sh [options] CHAIN LEXICON ARPA OUT
+#   CHAIN                    has final.mdl, tree and phones.txt, as exp/chain/tdnn does
+#   --mfcc-config FILE       the options of its features (default: CHAIN/mfcc.conf)
+#   --fbank-config FILE      the same, for a model of filterbanks
+#   --normalisation X        fixed, for none; speaker-mean; or speaker, by the mean and the variance
+#                            (default: as CHAIN/cmvn_opts says)
+#   --speech WAV_SCP         a few minutes of typical speech. Unless the normalisation is fixed, it
+#                            gives the statistics from which a new speaker's start, and Vosk needs it.
+#   --ivector-extractor DIR  for a model with i-vectors, such as exp/nnet3/extractor
+
+# shellcheck source=common.sh
+source "$(dirname "$0")/common.sh"
+
+# Prints the normalisation that Kaldi's scripts recorded.
+recorded_normalisation() {
+  [[ -e $chain/cmvn_opts ]] || die "$chain has no cmvn_opts, so give --normalisation"
+  case $(<"$chain/cmvn_opts") in
+    *--norm[-_]vars=true*) echo speaker ;;
+    *--norm[-_]means=false*) echo fixed ;;
+    *) echo speaker-mean ;;
+  esac
+}
+
+# Writes final.feature_transform and fbank.conf. A recogniser always starts from filterbanks.
+import_features() {
+  local inputs dim
+  inputs=$(nnet-info "$out/final.nnet" | awk '$1 == "input-dim" && !found++ { print $2 }')
+  if [[ -n $fbank_config ]]; then
+    read_text "$fbank_config" >"$out/fbank.conf"
+    echo '<Nnet> </Nnet>' >"$out/final.feature_transform"
+    dim=$(count_bins)
+  else
+    read_text "$mfcc_config" >"$out/mfcc.conf"
+    mfcc-to-nnet --config="$out/mfcc.conf" "$out/final.feature_transform" /dev/null
+    dim=$(nnet-info "$out/final.feature_transform" | awk '$1 == "output-dim" && !found++ { print $2 }')
+  fi
+  ((dim <= inputs)) || die "the features have $dim values, but the model takes $inputs"
+  [[ $dim == "$inputs" || -n $ivector_extractor ]] ||
+    die "the features have $dim values, but the model takes $inputs; if the rest is an i-vector, give --ivector-extractor"
+  [[ $dim != "$inputs" || -z $ivector_extractor ]] || die "the model takes no i-vector, and so no --ivector-extractor"
+  [[ -n $fbank_config ]] ||
+    mfcc-to-nnet --config="$out/mfcc.conf" --ivector-dim=$((inputs - dim)) "$out"/{final.feature_transform,fbank.conf}
+}
+
+count_bins() {
+  local bins
+  bins=$(config_value <(sed 's/ *#.*//' "$out/fbank.conf") num-mel-bins 23)
+  if grep -qE '^--use[-_]energy(=true| |$)' "$out/fbank.conf"; then echo $((bins + 1)); else echo "$bins"; fi
+}
+
+# Without speech, the statistics are of no frames.
+write_statistics() {
+  if [[ -n $speech ]]; then
+    compute-fbank-feats --config="$out/fbank.conf" --allow-downsample --mix-channels "scp:$speech" ark:- |
+      compute-cmvn-stats --binary=false ark:- "$out/train.cmvn"
+  else
+    awk -v bins="$(count_bins)" 'BEGIN { for (i = 0; i <= bins; ++i) row = row " 0"; print "[\n" row "\n" row " ]" }' \
+      >"$out/train.cmvn"
+  fi
+}
+
+# Vosk reads the options of splicing from a file with one on each line.
+keep_extractor() {
+  mkdir "$out/ivector"
+  cp "$ivector_extractor"/{final.{ie,dubm,mat},global_cmvn.stats,online_cmvn.conf} "$out/ivector"
+  xargs -n 1 <"$ivector_extractor/splice_opts" >"$out/ivector/splice.conf"
+  echo --has-ivectors=true >>"$out/final.conf"
+}
+
+mfcc_config=
+fbank_config=
+normalisation=
+speech=
+ivector_extractor=
+declare chain lexicon arpa out
+parse_options "mfcc-config fbank-config normalisation speech ivector-extractor" "$@"
+take_arguments chain lexicon arpa out
+no_more_arguments
+[[ -z $mfcc_config || -z $fbank_config ]] || die "give --mfcc-config or --fbank-config, and not both"
+[[ -n $fbank_config$mfcc_config || -e $chain/mfcc.conf ]] ||
+  die "$chain has no mfcc.conf, so give --mfcc-config, such as conf/mfcc_hires.conf"
+: "${mfcc_config:=$chain/mfcc.conf}"
+inputs=("$chain"/{final.mdl,tree,phones.txt} "$lexicon" "$arpa" "${fbank_config:-$mfcc_config}" ${speech:+"$speech"})
+[[ -z $ivector_extractor ]] ||
+  inputs+=("$ivector_extractor"/{final.{ie,dubm,mat},global_cmvn.stats,online_cmvn.conf,splice_opts})
+for file in "${inputs[@]}"; do [[ -f $file ]] || die "$file is missing, or is no regular file"; done
+[[ -n $normalisation ]] || normalisation=$(recorded_normalisation)
+check_normalisation "$normalisation"
+[[ $normalisation != speaker || -n $fbank_config ]] || die "MFCCs with a normalised variance can't be made of filterbanks"
+subsampling=3
+[[ ! -e $chain/frame_subsampling_factor ]] || subsampling=$(<"$chain/frame_subsampling_factor")
+require_own_folder "$out" import-kaldi.log
+
+claim_output "$out" "${recogniser_entries[@]}" -- "${inputs[@]}"
+begin_log "$out/import-kaldi.log"
+nnet3-to-nnet --frame-subsampling-factor="$subsampling" "$chain/final.mdl" "$out/final.nnet"
+hmm-from-kaldi "$chain"/{tree,final.mdl,phones.txt} "$out/final.hmm"
+has_biphones "$out" || die "$chain/final.mdl is no chain model"
+import_features
+write_statistics
+printf '%s\n' --normalisation="$normalisation" --scores=likelihoods >"$out/final.conf"
+[[ -n $fbank_config ]] || echo --has-mfcc=true >>"$out/final.conf"
+[[ -z $ivector_extractor ]] || keep_extractor
+printf '%s\n' --frame-subsampling-factor="$subsampling" --repeat-frames=false >"$out/forward.conf"
+echo --acoustic-scale=1 >"$out/decode.conf"
+: >"$out/confidence.conf"
+keep_grammar "$out" "$lexicon" "$arpa" /dev/null
+copy-lexicon "$lexicon" "$out/lexicon.txt"
+make-graph "$out/final.hmm" "$lexicon" "$arpa" "$out/graph.fst"
+mark_recogniser "$out"
+commit_output

@@ -1,0 +1,13 @@
+// A recogniser as the folder that Vosk loads. docs/vosk.md lists its files.
+#pragma once
+
+#include <string>
+
+#include "recogniser/folder.h"
+
+namespace doppio {
+
+/// The folder `out` appears whole or not at all, and must not exist yet.
+void ExportVosk(const RecogniserFolder& recogniser, const std::string& out);
+
+}  // namespace doppio

@@ -1,0 +1,203 @@
+// export-vosk's folders in Vosk and in Kaldi's online decoder, and the way in from Kaldi.
+#include <sstream>
+
+#include "recogniser/tone-recogniser.h"
+#include "support/training-data.h"
+
+namespace doppio {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+class VoskExportTest : public ToneRecogniserTest {
+ protected:
+  struct Word {
+    std::string word;
+    double start;
+    double length;
+    double confidence;
+  };
+
+  bool HasVosk() const { return Shell(fmt::format("test -e {}", kLibrary)).status == 0; }
+
+  static std::string Vosk(std::string_view arguments) {
+    return fmt::format(R"(python3 "$SOURCE/tests/export/run-vosk.py" {} {})", kLibrary, arguments);
+  }
+
+  std::vector<Word> CtmOf(std::string_view command) const {
+    std::istringstream lines(Succeed(command).out);
+    std::vector<Word> words;
+    std::string key;
+    for (Word w; lines >> key >> key >> w.start >> w.length >> w.word >> w.confidence;)
+      words.push_back(w);
+    return words;
+  }
+
+  void ExpectOurWordsAndTimes(std::string_view recogniser, std::string_view audio) const {
+    const std::vector<Word> ours =
+        CtmOf(fmt::format("transcribe-audio --format=ctm {} {}", recogniser, audio));
+    Succeed(fmt::format("rm -rf vosk && export-vosk {} vosk", recogniser));
+    const std::vector<Word> theirs = CtmOf(Vosk(fmt::format("vosk {}", audio)));
+    ASSERT_GT(ours.size(), 2);
+    ASSERT_EQ(theirs.size(), ours.size());
+    for (size_t i = 0; i < ours.size(); ++i) {
+      EXPECT_EQ(theirs[i].word, ours[i].word);
+      EXPECT_NEAR(theirs[i].start + theirs[i].length / 2, ours[i].start + ours[i].length / 2, 0.1);
+      EXPECT_THAT(theirs[i].confidence, AllOf(testing::Gt(0.3), testing::Le(1)));
+    }
+  }
+
+  static constexpr std::string_view kLibrary =
+      R"("${VOSK_LIB:-$DOPPIO_BIN/../vosk/lib}/libvosk.so")";
+};
+
+TEST_F(VoskExportTest, VoskFindsOurWordsAtOurTimes) {
+  if (!HasVosk()) GTEST_SKIP() << "Vosk was not found; set VOSK_LIB";
+  Add(kSentence);
+  Save("talk.wav");
+  ExpectOurWordsAndTimes("tdnnf", "talk.wav");
+  // This one has priors, frames of 10 ms, and a speaker's statistics.
+  Succeed(R"(make-grammar --kind=loop lexicon.txt loop.arpa &&
+             "$SOURCE/egs/steps/change-words.sh" --lexicon lexicon.txt --lm loop.arpa old new)");
+  ExpectOurWordsAndTimes("new", "speech.wav");
+}
+
+TEST_F(VoskExportTest, KaldisOnlineDecoderFindsTheWords) {
+  if (!FindKaldi()) GTEST_SKIP() << "Kaldi was not found; set KALDI_BIN";
+  Add(kSentence);
+  Save("talk.wav");
+  EXPECT_THAT(
+      Succeed(R"(export-vosk tdnnf vosk && cd vosk && $KALDI/online2-wav-nnet3-latgen-faster \
+      --config=conf/model.conf --feature-type=fbank --fbank-config=conf/fbank.conf --word-symbol-table=graph/words.txt \
+      am/final.mdl graph/HCLG.fst 'ark:echo u u |' 'scp:echo u ../talk.wav |' ark:/dev/null)")
+          .err,
+      HasSubstr(fmt::format("\nu {} \n", kSentence)));
+}
+
+TEST_F(VoskExportTest, WhatVoskCantRunIsRefusedAndLeavesNothing) {
+  EXPECT_THAT(Failure("export-vosk old vosk"), HasSubstr("change-words.sh"));
+  EXPECT_THAT(Failure("export-vosk tdnnf old"), HasSubstr("old exists"));
+  EXPECT_THAT(Failure(R"(make-grammar --kind=loop lexicon.txt loop.arpa &&
+      "$SOURCE/egs/steps/change-words.sh" --lexicon lexicon.txt --lm loop.arpa "$SOURCE/tests/released/0.1.0/ctc" ctc &&
+      export-vosk ctc vosk)"),
+              HasSubstr("trained by CTC"));
+  EXPECT_EQ(Shell("ls -d vosk*").out, "");
+}
+
+class KaldiImportTest : public VoskExportTest {
+ protected:
+  void SetUp() override {
+    if (!FindKaldi()) GTEST_SKIP() << "Kaldi was not found; set KALDI_BIN";
+    WriteCorpus(30);
+    std::string phones = "<eps> 0\nSIL 1\n";
+    for (int i = 0; i < 16; ++i)
+      phones += fmt::format("{}_{} {}\n", "ABCD"[i / 4], "BEIS"[i % 4], i + 2);
+    WriteFile("chain/phones.txt", phones + "#0 18\n");
+    WriteFile(
+        "chain/mfcc.conf",
+        "--sample-frequency=8000 # the tones'\n--use-energy=false\n--dither=0\n--num-ceps=10\n");
+    WriteFile("chain/cmvn_opts", "--norm-means=false --norm-vars=false\n");
+    WriteFile("topo",
+              R"(<Topology> <TopologyEntry> 
+        <ForPhones> 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 </ForPhones> <State> 0
+        <ForwardPdfClass> 0 <SelfLoopPdfClass> 1 <Transition> 0 0.5 <Transition> 1 0.5 </State>
+        <State> 1 </State> </TopologyEntry> </Topology>)");
+    WriteFile("config", R"(input-node name=ivector dim=3
+input-node name=input dim=10
+component name=a type=NaturalGradientAffineComponent input-dim=23 output-dim=20 param-stddev=0.01
+component-node name=a component=a input=Append(Offset(input, -1), input, ReplaceIndex(ivector, t, 0))
+component name=r type=RectifiedLinearComponent dim=20
+component-node name=r component=r input=a
+component name=b type=TdnnComponent input-dim=20 output-dim=34 time-offsets=0,3
+component-node name=b component=b input=r
+output-node name=output input=b
+component name=c type=AffineComponent input-dim=20 output-dim=34
+component-node name=c component=c input=r
+component name=s type=LogSoftmaxComponent dim=34
+component-node name=s component=s input=c
+output-node name=output-xent input=s
+)");
+    Succeed(R"(mv my*/lexicon.txt . && make-grammar --kind=loop lexicon.txt lm.arpa &&
+        mkdir extractor ivectors && cp my*/*.wav tape.wav &&
+        extract-segments 'scp:echo tape tape.wav |' my*/segments ark:audio && PATH=$KALDI:$PATH &&
+        gmm-init-mono topo 1 gmm chain/tree && nnet3-init config - | nnet3-am-init gmm - chain/final.mdl &&
+        compute-mfcc-feats --config=chain/mfcc.conf ark:audio ark:mfcc && cd extractor &&
+        compute-cmvn-stats --binary=false ark:../mfcc global_cmvn.stats && touch online_cmvn.conf &&
+        echo --left-context=0 --right-context=0 >splice_opts && est-pca --dim=5 ark:../mfcc final.mat &&
+        transform-feats final.mat ark:../mfcc ark:- | gmm-global-init-from-feats --num-gauss=8 --num-iters=4 ark:- final.dubm &&
+        gmm-global-to-fgmm final.dubm - | ivector-extractor-init --ivector-dim=3 --use-weights=false - final.ie &&
+        xargs -n 1 <splice_opts >splice && cd .. && echo 10 >ivectors/ivector_period &&
+        ivector-extract-online2 --cmvn-config=extractor/online_cmvn.conf --splice-config=extractor/splice \
+          --lda-matrix=extractor/final.mat --global-cmvn-stats=extractor/global_cmvn.stats \
+          --diag-ubm=extractor/final.dubm --ivector-extractor=extractor/final.ie \
+          'ark:awk "{ print \$1, \$1 }" my*/segments |' ark:mfcc ark,scp:ivectors/ark,ivectors/ivector_online.scp)");
+  }
+
+  static std::string Import(std::string_view options) {
+    return fmt::format(
+        R"("$SOURCE/egs/steps/import-kaldi.sh" {} chain lexicon.txt lm.arpa imported)", options);
+  }
+
+  /// Leaves nnet3-compute's outputs in the file `out`.
+  void Compute(std::string_view model, std::string_view out) const {
+    Succeed(fmt::format(
+        "$KALDI/nnet3-compute --use-gpu=no --frame-subsampling-factor=3 --online-ivector-period=10 "
+        "--online-ivectors=ark:ivectors/ark {} ark:mfcc ark:{}",
+        model, out));
+  }
+};
+
+TEST_F(KaldiImportTest, AModelWithIvectorsIsFineTunedAndGoesBackToVosk) {
+  Succeed(Import("--ivector-extractor extractor") + " && export-vosk imported same");
+  Compute("chain/final.mdl", "before");
+  Compute("same/am/final.mdl", "after");
+  EXPECT_LT(TableError(Path("after"), Path("before")), 1e-5);
+  EXPECT_THAT(Failure("transcribe-audio imported tape.wav"), HasSubstr("Run it in Vosk"));
+
+  const std::string tune =
+      R"("$SOURCE/egs/template/run.sh" --corpus my* --work work --init imported)";
+  EXPECT_THAT(Failure(tune), HasSubstr("give --ivectors"));
+  Succeed(tune +
+          " --ivectors ivectors && export-vosk work/recogniser/tuned tuned && diff -r "
+          "{same,tuned}/ivector");
+  Compute("tuned/am/final.mdl", "after");
+  EXPECT_GT(TableError(Path("after"), Path("before")), 1e-3);
+
+  if (!HasVosk()) GTEST_SKIP() << "Vosk was not found; set VOSK_LIB";
+  Add("ab");
+  Save("word.wav");
+  EXPECT_THAT(Succeed(Vosk("tuned word.wav")).err, HasSubstr("Loading i-vector extractor"));
+}
+
+TEST_F(KaldiImportTest, OurFilterbanksGiveTheModelKaldisMfccs) {
+  Succeed(R"(sed -i '1d; s/, ReplaceIndex.*/)/; s/input-dim=23/input-dim=20/' config &&
+      $KALDI/nnet3-init config - | $KALDI/nnet3-am-init gmm - chain/final.mdl)");
+  EXPECT_THAT(Failure(Import("--ivector-extractor extractor")), HasSubstr("takes no i-vector"));
+  Add("ab");
+  Save("word.wav");
+  Succeed(Import("") + R"( && transcribe-audio imported word.wav &&
+      $KALDI/nnet3-compute --use-gpu=no --frame-subsampling-factor=3 chain/final.mdl ark:mfcc ark:theirs &&
+      compute-fbank-feats --config=imported/fbank.conf ark:audio ark:- |
+        nnet-forward --feature-transform=imported/final.feature_transform imported/final.nnet ark:- ark:ours)");
+  EXPECT_LT(TableError(Path("ours"), Path("theirs")), 1e-4);
+  EXPECT_THAT(Failure(Import("--normalisation speaker-mean") + " && export-vosk imported vosk"),
+              HasSubstr("--speech"));
+}
+
+TEST_F(KaldiImportTest, ACutOrForeignFileIsNamed) {
+  const std::string import = Import("--ivector-extractor extractor");
+  EXPECT_THAT(Failure(Import("")), HasSubstr("give --ivector-extractor"));
+  for (const char* file : {"chain/tree", "chain/final.mdl"}) {
+    const std::string bytes = ReadFile(file);
+    for (const std::string& wrong : {bytes.substr(0, bytes.size() / 2), ReadFile("tape.wav")}) {
+      WriteFile(file, wrong);
+      EXPECT_THAT(Failure(import), HasSubstr(fmt::format("error: {}", file)));
+      EXPECT_FALSE(Exists("imported/version"));
+    }
+    WriteFile(file, bytes);
+  }
+}
+
+}  // namespace
+}  // namespace doppio
