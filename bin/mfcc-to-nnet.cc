@@ -38,6 +38,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < passed; ++i) weights(dct.rows() + i, dct.cols() + i) = 1;
     auto linear = std::make_unique<LinearTransform>(Dims{weights.cols(), weights.rows()});
     linear->weights().Assign(std::move(weights));
+    linear->weights().learning().rate_coef = 0;
     Components chain;
     chain.push_back(std::move(linear));
     Nnet(Network(std::move(chain))).Write(transform, /*binary=*/true);

@@ -19,6 +19,7 @@ choose_tuning() {
   if has_ivectors "$init"; then
     [[ -e $ivectors/ivector_online.scp && -e $ivectors/ivector_period ]] ||
       die "$init takes i-vectors, so give --ivectors a folder from Kaldi's extract_ivectors_online.sh"
+    require_same_extractor "$init/ivector" "$ivectors"
     [[ -z $noise_dir$reverb_dir ]] || die "--ivectors takes no --noise-dir or --reverb-dir"
   else
     [[ -z $ivectors ]] || die "$init takes no i-vectors"

@@ -24,25 +24,28 @@ recorded_normalisation() {
   esac
 }
 
+# dim_of MODEL LABEL
+# Prints the number that follows the label in a line of nnet-info, if there is one.
+dim_of() { nnet-info "$1" | sed -n "s/^$2 \([0-9]*\)$/\1/p"; }
+
 # Writes final.feature_transform and fbank.conf. A recogniser always starts from filterbanks.
 import_features() {
-  local inputs dim
-  inputs=$(nnet-info "$out/final.nnet" | awk '$1 == "input-dim" && !found++ { print $2 }')
+  local inputs ivector_dim dim
+  inputs=$(dim_of "$out/final.nnet" 'input input : dim')
+  ivector_dim=$(dim_of "$out/final.nnet" 'input ivector : dim')
+  [[ -z $ivector_dim || -n $ivector_extractor ]] || die "the model takes i-vectors, so give --ivector-extractor"
+  [[ -n $ivector_dim || -z $ivector_extractor ]] || die "the model takes no i-vector, and so no --ivector-extractor"
   if [[ -n $fbank_config ]]; then
+    compute-fbank-feats --config="$fbank_config" --version >/dev/null
     read_text "$fbank_config" >"$out/fbank.conf"
     echo '<Nnet> </Nnet>' >"$out/final.feature_transform"
     dim=$(count_bins)
   else
     read_text "$mfcc_config" >"$out/mfcc.conf"
-    mfcc-to-nnet --config="$out/mfcc.conf" "$out/final.feature_transform" /dev/null
-    dim=$(nnet-info "$out/final.feature_transform" | awk '$1 == "output-dim" && !found++ { print $2 }')
+    mfcc-to-nnet --config="$mfcc_config" --ivector-dim="${ivector_dim:-0}" "$out"/{final.feature_transform,fbank.conf}
+    dim=$(($(dim_of "$out/final.feature_transform" output-dim) - ${ivector_dim:-0}))
   fi
-  ((dim <= inputs)) || die "the features have $dim values, but the model takes $inputs"
-  [[ $dim == "$inputs" || -n $ivector_extractor ]] ||
-    die "the features have $dim values, but the model takes $inputs; if the rest is an i-vector, give --ivector-extractor"
-  [[ $dim != "$inputs" || -z $ivector_extractor ]] || die "the model takes no i-vector, and so no --ivector-extractor"
-  [[ -n $fbank_config ]] ||
-    mfcc-to-nnet --config="$out/mfcc.conf" --ivector-dim=$((inputs - dim)) "$out"/{final.feature_transform,fbank.conf}
+  [[ $dim == "$inputs" ]] || die "${fbank_config:-$mfcc_config} gives $dim values a frame, but the model takes $inputs"
 }
 
 count_bins() {
@@ -64,7 +67,10 @@ write_statistics() {
 
 # Vosk reads the options of splicing from a file with one on each line.
 keep_extractor() {
+  require_same_extractor "$chain" "$ivector_extractor"
+  grep -q context "$ivector_extractor/splice_opts" || die "$ivector_extractor/splice_opts gives no context"
   mkdir "$out/ivector"
+  [[ ! -e $ivector_extractor/final.ie.id ]] || cp "$ivector_extractor/final.ie.id" "$out/ivector"
   cp "$ivector_extractor"/{final.{ie,dubm,mat},global_cmvn.stats,online_cmvn.conf} "$out/ivector"
   xargs -n 1 <"$ivector_extractor/splice_opts" >"$out/ivector/splice.conf"
   echo --has-ivectors=true >>"$out/final.conf"

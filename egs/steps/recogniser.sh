@@ -46,5 +46,12 @@ keep_kaldi_files() {
   for entry in "$2"/{mfcc.conf,ivector}; do [[ ! -e $entry ]] || cp -r "$entry" "$1"; done
 }
 
+# require_same_extractor FOLDER FOLDER
+# Kaldi leaves an i-vector extractor's checksum in it, and in all that is made with it.
+require_same_extractor() {
+  [[ ! -e $1/final.ie.id || ! -e $2/final.ie.id ]] || cmp -s {"$1","$2"}/final.ie.id ||
+    die "$1 and $2 are of different i-vector extractors, as their files final.ie.id show"
+}
+
 # mark_recogniser FOLDER
 mark_recogniser() { echo "$recogniser_format" >"$1/version"; }

@@ -37,7 +37,8 @@ PackedTargets Criterion::Pack(Posterior targets, const OutputFrames& /*outputs*/
   return {WithDistinctIds(std::move(targets))};
 }
 
-Posterior Criterion::WithLattice(const Posterior& /*alignment*/, const Lattice& /*lattice*/) const {
+Posterior Criterion::WithLattice(std::string_view /*key*/, const Posterior& /*alignment*/,
+                                 const Lattice& /*lattice*/) const {
   Fail("this criterion takes no lattices");
 }
 

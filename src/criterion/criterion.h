@@ -109,7 +109,8 @@ class Criterion {
   /// Throws if it can't score these columns.
   virtual void CheckOutput(const OutputBlock& /*block*/) const {}
   /// For a criterion that needs a lattice beside an alignment: the two as one utterance's targets.
-  virtual Posterior WithLattice(const Posterior& alignment, const Lattice& lattice) const;
+  virtual Posterior WithLattice(std::string_view key, const Posterior& alignment,
+                                const Lattice& lattice) const;
   /// The frames of the features that these targets are for, if they say.
   virtual std::optional<int> CountFrames(const Posterior& targets) const {
     return targets.frames();

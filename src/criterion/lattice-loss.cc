@@ -2,9 +2,23 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "criterion/lattice-packing.h"
 
 namespace doppio {
+namespace {
+
+int CountMissingFrames(const PackedLattice& lattice) {
+  int missing = 0;
+  for (int t = 0; t < lattice.frames(); ++t) {
+    auto [visit, end] = lattice.RangeOf(PackedLattice::kFrames, t);
+    while (visit < end && lattice.PdfOf(visit) != lattice.AlignedPdfOf(t)) ++visit;
+    missing += visit == end ? 1 : 0;
+  }
+  return missing;
+}
+
+}  // namespace
 
 LatticeLoss::LatticeLoss(const CriterionSetup& setup, bool is_mmi)
     : setup_(setup), is_mmi_(is_mmi) {
@@ -23,9 +37,16 @@ void LatticeLoss::CheckOutput(const OutputBlock& block) const {
           block.maker);
 }
 
-Posterior LatticeLoss::WithLattice(const Posterior& alignment, const Lattice& lattice) const {
+Posterior LatticeLoss::WithLattice(std::string_view key, const Posterior& alignment,
+                                   const Lattice& lattice) const {
   Require(std::ssize(alignment.entries()) == alignment.frames(), "its targets are no alignment");
-  return PackLattice(lattice, alignment.entries(), setup_.dim, setup_.lattice);
+  Posterior targets = PackLattice(lattice, alignment.entries(), setup_.dim, setup_.lattice);
+  if (const int missing = CountMissingFrames(PackedLattice(targets.entries().data()));
+      2 * missing > alignment.frames()) {
+    Warn("The lattice of {} lacks the aligned pdf in {} of {} frames; are the two from one system?",
+         key, missing, alignment.frames());
+  }
+  return targets;
 }
 
 // A lattice can't be cut or subsampled, so it needs an output for each of its frames.
@@ -69,18 +90,17 @@ void LatticeLoss::Evaluate(const Scoring& scoring) {
 }
 
 // Kaldi's scripts look for the second lines.
-std::string Mmi::Describe(const LossSums& sums, std::string_view progress) const {
+std::string Mmi::Describe(const LossSums& sums, std::string_view /*progress*/) const {
   return fmt::format(
-      "AvgLoss: {:g} (Mmi){}\nOverall MMI-objective/frame is {:g} over {} frames, (average "
+      "AvgLoss: {:g} (Mmi)\nOverall MMI-objective/frame is {:g} over {} frames, (average "
       "den-posterior on ali {:g})",
-      AverageLoss(sums), progress, -AverageLoss(sums), sums.frames,
+      AverageLoss(sums), -AverageLoss(sums), sums.frames,
       sums.correct / std::max(sums.frames, 1.0));
 }
 
-std::string Mpe::Describe(const LossSums& sums, std::string_view progress) const {
-  return fmt::format(
-      "AvgLoss: {:g} (Mpe){}\nOverall average frame-accuracy is {:g} over {} frames.",
-      AverageLoss(sums), progress, 1 - AverageLoss(sums), sums.frames);
+std::string Mpe::Describe(const LossSums& sums, std::string_view /*progress*/) const {
+  return fmt::format("AvgLoss: {:g} (Mpe)\nOverall average frame-accuracy is {:g} over {} frames.",
+                     AverageLoss(sums), 1 - AverageLoss(sums), sums.frames);
 }
 
 }  // namespace doppio

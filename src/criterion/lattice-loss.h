@@ -15,9 +15,10 @@ class LatticeLoss : public Criterion {
   Extent extent() const final { return Extent::kUtterance; }
 
   void CheckOutput(const OutputBlock& block) const final;
-  Posterior WithLattice(const Posterior& alignment, const Lattice& lattice) const final;
+  Posterior WithLattice(std::string_view key, const Posterior& alignment,
+                        const Lattice& lattice) const final;
   std::optional<int> CountFrames(const Posterior& targets) const final {
-    return targets.entries()[PackedLattice::kFrames].id;
+    return PackedLattice(targets.entries().data()).frames();
   }
   int CheckTargets(const Supervision& supervision) const final;
   PackedTargets Pack(Posterior targets, const OutputFrames& outputs) const final;

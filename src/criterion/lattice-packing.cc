@@ -1,9 +1,11 @@
 #include "criterion/lattice-packing.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/error.h"
+#include "cumatrix/ops/lattice-loss.h"
 #include "hmm/transition-model.h"
 
 namespace doppio {
@@ -81,6 +83,19 @@ std::pair<std::vector<int>, std::vector<int>> TimesAndLevels(const Lattice& latt
   return {times, levels};
 }
 
+Posterior Joined(std::span<const Entries> lists) {
+  Posterior packed;
+  int start = static_cast<int>(lists.size()) + 1;
+  for (const Entries& list : lists)
+    packed.Add({std::exchange(start, start + static_cast<int>(list.size()))});
+  packed.Add({start});
+  for (const Entries& list : lists) {
+    for (const PosteriorEntry& entry : list) packed.Add(entry);
+  }
+  packed.EndFrame();
+  return packed;
+}
+
 }  // namespace
 
 Posterior PackLattice(const Lattice& lattice, std::span<const PosteriorEntry> alignment, int pdfs,
@@ -90,64 +105,53 @@ Posterior PackLattice(const Lattice& lattice, std::span<const PosteriorEntry> al
   Require(times.back() == frames, "the lattice's paths differ in length");
   const FrameJudge judge(pdfs, options);
   std::vector<FrameJudge::Frame> aligned;
-  for (const PosteriorEntry& entry : alignment) aligned.push_back(judge.Of(entry.id));
+  InContext("its alignment", [&] {
+    for (const PosteriorEntry& entry : alignment) aligned.push_back(judge.Of(entry.id));
+  });
 
   const Buckets levels(level_of_state.back() + 1, level_of_state);
   std::vector<int> states(lattice.size());  // in their new order
   for (int state = 0; state < lattice.size(); ++state) states[levels.place_of_item[state]] = state;
 
-  Entries first_out, arcs, sources, targets, spans, arc_pdfs,
-      visits;  // NOLINT(readability-isolate-declaration)
+  using enum PackedLattice::List;
+  std::array<Entries, kLists> lists;
   std::vector<int> target_of_arc;
   std::vector<int> frame_of_visit;
   for (const int state : states) {
-    first_out.push_back({static_cast<int>(arcs.size())});
+    lists[kFirstOut].push_back({static_cast<int>(lists[kArcsIn].size())});
     for (const LatticeArc& arc : lattice.arcs[state]) {
-      const int number = static_cast<int>(arcs.size());
-      spans.push_back({static_cast<int>(visits.size()), static_cast<float>(times[state])});
+      const int number = static_cast<int>(lists[kArcsIn].size());
+      lists[kSpans].push_back(
+          {static_cast<int>(lists[kVisits].size()), static_cast<float>(times[state])});
       float right = 0;
       FrameJudge::Frame frame{};
       for (int t = times[state], last_id = 0; const int id : arc.transition_ids) {
         if (id != std::exchange(last_id, id) || t == times[state]) frame = judge.Of(id);
         right += judge.IsRight(frame, aligned[t]) ? 1 : 0;
-        arc_pdfs.push_back({frame.pdf});
-        visits.push_back({number, static_cast<float>(frame.pdf)});
+        lists[kPdfs].push_back({frame.pdf});
+        lists[kVisits].push_back({number, static_cast<float>(frame.pdf)});
         frame_of_visit.push_back(t++);
       }
       const float cost = options.lm_scale * arc.graph_cost +
                          options.acoustic_scale * options.old_acoustic_scale * arc.acoustic_cost;
-      arcs.push_back({number});
-      sources.push_back({levels.place_of_item[state], -cost});
-      targets.push_back({target_of_arc.emplace_back(levels.place_of_item[arc.next]), right});
+      lists[kArcsIn].push_back({number});
+      lists[kSources].push_back({levels.place_of_item[state], -cost});
+      lists[kTargets].push_back(
+          {target_of_arc.emplace_back(levels.place_of_item[arc.next]), right});
     }
   }
-  first_out.push_back({static_cast<int>(arcs.size())});
-  spans.push_back({static_cast<int>(visits.size())});
+  lists[kFirstOut].push_back({static_cast<int>(lists[kArcsIn].size())});
+  lists[kSpans].push_back({static_cast<int>(lists[kVisits].size())});
   const Buckets by_target(lattice.size(), target_of_arc);
   Buckets by_frame(frames, frame_of_visit);
   for (int t = 0; t < frames; ++t) by_frame.firsts[t].weight = static_cast<float>(aligned[t].pdf);
 
-  Posterior packed;
-  const auto add = [&](const Entries& list) {
-    for (const PosteriorEntry& entry : list) packed.Add(entry);
-  };
-  add({{frames},
-       {lattice.size()},
-       {first_out.back().id},
-       {level_of_state.back() + 1},
-       {spans.back().id}});
-  add(levels.firsts);
-  add(by_target.firsts);
-  add(first_out);
-  add(by_target.Sorted(arcs));
-  add(sources);
-  add(targets);
-  add(spans);
-  add(arc_pdfs);
-  add(by_frame.firsts);
-  add(by_frame.Sorted(visits));
-  packed.EndFrame();
-  return packed;
+  lists[kLevels] = levels.firsts;
+  lists[kFirstIn] = by_target.firsts;
+  lists[kArcsIn] = by_target.Sorted(lists[kArcsIn]);
+  lists[kFrames] = by_frame.firsts;
+  lists[kVisits] = by_frame.Sorted(lists[kVisits]);
+  return Joined(lists);
 }
 
 }  // namespace doppio

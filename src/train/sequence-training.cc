@@ -1,5 +1,7 @@
 #include "train/sequence-training.h"
 
+#include <algorithm>
+
 #include "criterion/priors.h"
 #include "hmm/transition-model.h"
 #include "io/declared-outputs.h"
@@ -35,19 +37,27 @@ SequenceTraining::SequenceTraining(std::string_view criterion, CommandLine& comm
 }
 
 void SequenceTraining::Run(const std::vector<std::string>& arguments) {
-  std::vector<std::string> usual = {arguments[2], arguments[4], arguments[0]};
-  options_.lattices = arguments[3];
-  options_.cross_validate = arguments.size() == 5;
+  enum Argument { kModel, kTransitions, kFeatures, kLattices, kAlignments, kOutput };
+  std::vector<std::string> as_in_nnet_train = {arguments[kFeatures], arguments[kAlignments],
+                                               arguments[kModel]};
+  options_.lattices = arguments[kLattices];
+  options_.cross_validate = arguments.size() == kOutput;
   if (!options_.cross_validate) {
-    usual.push_back(arguments[5]);
+    as_in_nnet_train.push_back(arguments[kOutput]);
     // The two files below are read before the job declares its outputs.
-    DeclareOutputs({.main = arguments[5], .may_replace = {arguments[0]}});
+    DeclareOutputs({.main = arguments[kOutput], .may_replace = {arguments[kModel]}});
   }
   LatticeLossOptions& lattice = options_.lattice;
-  lattice.transitions = std::make_shared<TransitionModel>(TransitionModel::Read(arguments[1]));
+  lattice.transitions =
+      std::make_shared<TransitionModel>(TransitionModel::Read(arguments[kTransitions]));
+  for (const int phone : lattice.silence_phones) {
+    Require(std::ranges::count(lattice.transitions->tuples(), phone,
+                               &TransitionModel::Tuple::phone) > 0,
+            "--silence-phones: {} has no phone {}", arguments[kTransitions], phone);
+  }
   if (!counts_.empty()) lattice.log_priors = ReadLogPriors(counts_, prior_floor_);
   for (float& prior : lattice.log_priors) prior *= prior_scale_;
-  RunTrainingJob(options_, usual);
+  RunTrainingJob(options_, as_in_nnet_train);
 }
 
 }  // namespace doppio

@@ -48,6 +48,21 @@ class VoskExportTest : public ToneRecogniserTest {
     }
   }
 
+  std::string KaldisWords(std::string_view recogniser, std::string_view audio) const {
+    return std::string(Trim(Succeed(fmt::format(R"(rm -rf vosk && export-vosk {} vosk && cd vosk &&
+        $KALDI/online2-wav-nnet3-latgen-faster --config=conf/model.conf --config=conf/online.conf \
+          --word-symbol-table=graph/words.txt am/final.mdl graph/HCLG.fst 'ark:echo u u |' \
+          'scp:echo u ../{} |' ark:/dev/null 2>&1 | sed -n 's/^u //p')",
+                                                recogniser, audio))
+                                .out));
+  }
+
+  /// The recogniser `new`, which has priors, frames of 10 ms, and a speaker's statistics.
+  void MakeOldNew() const {
+    Succeed(R"(make-grammar --kind=loop lexicon.txt loop.arpa &&
+        "$SOURCE/egs/steps/change-words.sh" --lexicon lexicon.txt --lm loop.arpa old new)");
+  }
+
   static constexpr std::string_view kLibrary =
       R"("${VOSK_LIB:-$DOPPIO_BIN/../vosk/lib}/libvosk.so")";
 };
@@ -57,9 +72,7 @@ TEST_F(VoskExportTest, VoskFindsOurWordsAtOurTimes) {
   Add(kSentence);
   Save("talk.wav");
   ExpectOurWordsAndTimes("tdnnf", "talk.wav");
-  // This one has priors, frames of 10 ms, and a speaker's statistics.
-  Succeed(R"(make-grammar --kind=loop lexicon.txt loop.arpa &&
-             "$SOURCE/egs/steps/change-words.sh" --lexicon lexicon.txt --lm loop.arpa old new)");
+  MakeOldNew();
   ExpectOurWordsAndTimes("new", "speech.wav");
 }
 
@@ -67,12 +80,9 @@ TEST_F(VoskExportTest, KaldisOnlineDecoderFindsTheWords) {
   if (!FindKaldi()) GTEST_SKIP() << "Kaldi was not found; set KALDI_BIN";
   Add(kSentence);
   Save("talk.wav");
-  EXPECT_THAT(
-      Succeed(R"(export-vosk tdnnf vosk && cd vosk && $KALDI/online2-wav-nnet3-latgen-faster \
-      --config=conf/model.conf --feature-type=fbank --fbank-config=conf/fbank.conf --word-symbol-table=graph/words.txt \
-      am/final.mdl graph/HCLG.fst 'ark:echo u u |' 'scp:echo u ../talk.wav |' ark:/dev/null)")
-          .err,
-      HasSubstr(fmt::format("\nu {} \n", kSentence)));
+  EXPECT_EQ(KaldisWords("tdnnf", "talk.wav"), kSentence);
+  MakeOldNew();
+  EXPECT_EQ(KaldisWords("new", "speech.wav"), "two café four");
 }
 
 TEST_F(VoskExportTest, WhatVoskCantRunIsRefusedAndLeavesNothing) {
@@ -164,9 +174,10 @@ TEST_F(KaldiImportTest, AModelWithIvectorsIsFineTunedAndGoesBackToVosk) {
   Compute("tuned/am/final.mdl", "after");
   EXPECT_GT(TableError(Path("after"), Path("before")), 1e-3);
 
-  if (!HasVosk()) GTEST_SKIP() << "Vosk was not found; set VOSK_LIB";
   Add("ab");
   Save("word.wav");
+  EXPECT_NO_THROW(KaldisWords("work/recogniser/tuned", "word.wav"));
+  if (!HasVosk()) GTEST_SKIP() << "Vosk was not found; set VOSK_LIB";
   EXPECT_THAT(Succeed(Vosk("tuned word.wav")).err, HasSubstr("Loading i-vector extractor"));
 }
 
@@ -188,6 +199,13 @@ TEST_F(KaldiImportTest, OurFilterbanksGiveTheModelKaldisMfccs) {
 TEST_F(KaldiImportTest, ACutOrForeignFileIsNamed) {
   const std::string import = Import("--ivector-extractor extractor");
   EXPECT_THAT(Failure(Import("")), HasSubstr("give --ivector-extractor"));
+  WriteFile("narrow.conf", "--use-energy=false\n--num-ceps=7\n");
+  EXPECT_THAT(Failure(Import("--ivector-extractor extractor --mfcc-config narrow.conf")),
+              HasSubstr("gives 7 values a frame, but the model takes 10"));
+  EXPECT_THAT(Failure(Import("--ivector-extractor extractor --fbank-config narrow.conf")),
+              HasSubstr("num-ceps"));
+  EXPECT_THAT(Failure("echo a >chain/final.ie.id; echo b >extractor/final.ie.id; " + import),
+              HasSubstr("different i-vector extractors"));
   for (const char* file : {"chain/tree", "chain/final.mdl"}) {
     const std::string bytes = ReadFile(file);
     for (const std::string& wrong : {bytes.substr(0, bytes.size() / 2), ReadFile("tape.wav")}) {

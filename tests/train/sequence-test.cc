@@ -167,9 +167,16 @@ TEST_P(SequenceTest, MpeAndSmbrFollowTheSlopeOfTheExpectedAccuracy) {
 TEST_P(SequenceTest, TablesThatDontMatchAreNamed) {
   EXPECT_THAT(Succeed(Command("nnet-train-mmi-sequential", "")).err,
               testing::AllOf(HasSubstr("LatticePaths"), HasSubstr("DiffMmi")));
+  EXPECT_THAT(Failure(Command("nnet-train-mpe-sequential --silence-phones=4")),
+              HasSubstr("no phone 4"));
+  WriteFile("lattices", "u \n0 1 1 0,0,1_1_1_1_1_1_1_1_1_1_1_1_1\n1 0,0,\n\n");
+  EXPECT_THAT(Succeed(Command("nnet-train-mmi-sequential", "")).err,
+              HasSubstr("lacks the aligned pdf in"));
   WriteFile("lattices", "u \n0 1 1 0,0,1_1\n1 0,0,\n\n");
-  EXPECT_THAT(Failure(Command("nnet-train-mmi-sequential")),
-              HasSubstr("the lattice of u has 2 frames, but its alignment has 13"));
+  EXPECT_THAT(
+      Failure(Command("nnet-train-mmi-sequential")),
+      HasSubstr(
+          "u is skipped without targets: its lattice has 2 frames, but its alignment has 13"));
   WriteFile("lattices", "u \n0 1 1 0,0,1_1_1_1_1_1_1_1_1_1_1_1_13\n1 0,0,\n\n");
   EXPECT_THAT(Failure(Command("nnet-train-mpe-sequential")), HasSubstr("13"));
   EXPECT_FALSE(Exists("new"));

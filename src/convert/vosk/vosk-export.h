@@ -7,7 +7,7 @@
 
 namespace doppio {
 
-/// The folder `out` appears whole or not at all, and must not exist yet.
+/// The folder `out` appears whole or not at all, and must be new or empty.
 void ExportVosk(const RecogniserFolder& recogniser, const std::string& out);
 
 }  // namespace doppio

@@ -13,41 +13,67 @@
 
 namespace doppio {
 
-/// One utterance's lattice and alignment, in the entries of BatchTargets: the counts, and then the
-/// lists in the order below. States are sorted by level, and each arc leads to a higher one. Arcs
-/// are sorted by their source. A visit is one frame of one arc.
+/// One utterance's lattice and alignment, as lists in the entries of BatchTargets. States are
+/// sorted by level, and each arc leads to a higher one. Arcs are sorted by their source. A visit is
+/// one frame of one arc.
 class PackedLattice {
  public:
-  enum Count { kFrames, kStates, kArcs, kLevels, kVisits, kCounts };
+  /// What the id of a list's entries is; and their weight, if they have one. A list of first places
+  /// has one more, for its end. Before the lists comes such a list of where they start.
+  enum List {
+    kLevels,    // each level's first state
+    kFirstOut,  // each state's first arc
+    kFirstIn,   // each state's first place in kArcsIn
+    kArcsIn,    // an arc
+    kSources,   // each arc's source; its log weight without the network's scores
+    kTargets,   // each arc's target; how many of its frames are right
+    kSpans,     // each arc's first place in kPdfs; its first frame
+    kPdfs,      // a pdf
+    kFrames,    // each frame's first visit; its aligned pdf
+    kVisits,    // an arc; its pdf
+    kLists
+  };
+  struct Range {
+    int first;
+    int end;
 
-  DOPPIO_HOST_DEVICE explicit PackedLattice(const PosteriorEntry* entries) : counts_(entries) {
-    levels = entries + kCounts;
-    first_in = levels + count(kLevels) + 1;
-    first_out = first_in + count(kStates) + 1;
-    arcs_in = first_out + count(kStates) + 1;
-    sources = arcs_in + count(kArcs);
-    targets = sources + count(kArcs);
-    spans = targets + count(kArcs);
-    pdfs = spans + count(kArcs) + 1;
-    frames = pdfs + count(kVisits);
-    visits = frames + count(kFrames) + 1;
+    DOPPIO_HOST_DEVICE int size() const { return end - first; }
+  };
+
+  DOPPIO_HOST_DEVICE explicit PackedLattice(const PosteriorEntry* entries) : entries_(entries) {}
+
+  DOPPIO_HOST_DEVICE int levels() const { return Size(kLevels) - 1; }
+  DOPPIO_HOST_DEVICE int arcs() const { return Size(kSources); }
+  DOPPIO_HOST_DEVICE int frames() const { return Size(kFrames) - 1; }
+
+  /// The states of a level, the visits of a frame, and so on.
+  DOPPIO_HOST_DEVICE Range RangeOf(List firsts, int i) const {
+    return {At(firsts, i).id, At(firsts, i + 1).id};
   }
-  DOPPIO_HOST_DEVICE int count(Count which) const { return counts_[which].id; }
+  DOPPIO_HOST_DEVICE int ArcIn(int place) const { return At(kArcsIn, place).id; }
+  DOPPIO_HOST_DEVICE int Pdf(int place) const { return At(kPdfs, place).id; }
 
-  // Each entry has an id, and some a weight. A list of first places has one more, for its end.
-  const PosteriorEntry* levels;     // the first state of each
-  const PosteriorEntry* first_in;   // of each state, in arcs_in
-  const PosteriorEntry* first_out;  // the first arc of each state
-  const PosteriorEntry* arcs_in;
-  const PosteriorEntry* sources;  // of each arc; and its log weight without the network's scores
-  const PosteriorEntry* targets;  // of each arc; and how many of its frames are right
-  const PosteriorEntry* spans;    // each arc's first place in pdfs; and its first frame
-  const PosteriorEntry* pdfs;
-  const PosteriorEntry* frames;  // each one's first place in visits; and its aligned pdf
-  const PosteriorEntry* visits;  // an arc; and its pdf
+  DOPPIO_HOST_DEVICE int SourceOf(int arc) const { return At(kSources, arc).id; }
+  DOPPIO_HOST_DEVICE int TargetOf(int arc) const { return At(kTargets, arc).id; }
+  DOPPIO_HOST_DEVICE float GraphScoreOf(int arc) const { return At(kSources, arc).weight; }
+  DOPPIO_HOST_DEVICE float RightFramesOf(int arc) const { return At(kTargets, arc).weight; }
+  DOPPIO_HOST_DEVICE int FirstFrameOf(int arc) const { return Whole(kSpans, arc); }
+
+  DOPPIO_HOST_DEVICE int AlignedPdfOf(int frame) const { return Whole(kFrames, frame); }
+  DOPPIO_HOST_DEVICE int ArcOf(int visit) const { return At(kVisits, visit).id; }
+  DOPPIO_HOST_DEVICE int PdfOf(int visit) const { return Whole(kVisits, visit); }
 
  private:
-  const PosteriorEntry* counts_;
+  DOPPIO_HOST_DEVICE int Size(List list) const { return entries_[list + 1].id - entries_[list].id; }
+  DOPPIO_HOST_DEVICE const PosteriorEntry& At(List list, int i) const {
+    return entries_[entries_[list].id + i];
+  }
+  // A float holds every whole number up to 16 million.
+  DOPPIO_HOST_DEVICE int Whole(List list, int i) const {
+    return static_cast<int>(At(list, i).weight);
+  }
+
+  const PosteriorEntry* entries_;
 };
 
 /// Of the paths from the start to a state, or from it to the end.
@@ -95,48 +121,49 @@ struct LatticePaths : LatticeBatch {
   DOPPIO_HOST_DEVICE void Row(Team team, int stream) const {
     if (!HasLattice(stream)) return;
     const PackedLattice lattice = LatticeOf(stream);
-    team.ForEach(lattice.count(PackedLattice::kArcs),
-                 [&](int arc) { ScoreArc(lattice, stream, arc); });
+    team.ForEach(lattice.arcs(), [&](int arc) { ScoreArc(lattice, stream, arc); });
     // The two directions share their steps, each with its own level.
-    const int levels = lattice.count(PackedLattice::kLevels);
-    for (int step = 0; step < levels; ++step) {
-      const int ahead = lattice.levels[step].id;
-      const int forward = lattice.levels[step + 1].id - ahead;
-      const int behind = lattice.levels[levels - 1 - step].id;
-      const int backward = lattice.levels[levels - step].id - behind;
-      team.ForEach(forward + backward, [&](int i) {
-        SumPaths(lattice, stream, i < forward ? ahead + i : behind + i - forward, i < forward);
+    for (int step = 0; step < lattice.levels(); ++step) {
+      const PackedLattice::Range ahead = lattice.RangeOf(PackedLattice::kLevels, step);
+      const PackedLattice::Range behind =
+          lattice.RangeOf(PackedLattice::kLevels, lattice.levels() - 1 - step);
+      team.ForEach(ahead.size() + behind.size(), [&](int i) {
+        const bool is_forward = i < ahead.size();
+        SumPaths(lattice, stream, is_forward ? ahead.first + i : behind.first + i - ahead.size(),
+                 is_forward);
       });
     }
   }
 
   DOPPIO_HOST_DEVICE void ScoreArc(const PackedLattice& lattice, int stream, int arc) const {
-    double score = lattice.sources[arc].weight;
-    int r = static_cast<int>(lattice.spans[arc].weight) * sequences.streams() + stream;
-    for (int i = lattice.spans[arc].id; i < lattice.spans[arc + 1].id;
-         ++i, r += sequences.streams())
-      score += Score(r, lattice.pdfs[i].id);
+    double score = lattice.GraphScoreOf(arc);
+    const PackedLattice::Range span = lattice.RangeOf(PackedLattice::kSpans, arc);
+    for (int i = 0; i < span.size(); ++i)
+      score += Score((lattice.FirstFrameOf(arc) + i) * sequences.streams() + stream,
+                     lattice.Pdf(span.first + i));
     arc_scores(stream, arc) = score;
   }
 
   DOPPIO_HOST_DEVICE void SumPaths(const PackedLattice& lattice, int stream, int state,
                                    bool is_forward) const {
     const BasicMatrixView<PathSums>& sums = is_forward ? alpha : beta;
-    const PosteriorEntry* firsts = is_forward ? lattice.first_in : lattice.first_out;
+    const PackedLattice::Range own_arcs =
+        lattice.RangeOf(is_forward ? PackedLattice::kFirstIn : PackedLattice::kFirstOut, state);
     // The paths so far add up to e^top times `total`. At the two ends there is just the empty one.
     double top = 0;
     double total = 0;
     double accuracy = 0;
-    for (int i = firsts[state].id; i < firsts[state + 1].id; ++i) {
-      const int arc = is_forward ? lattice.arcs_in[i].id : i;
-      const PathSums other = sums(stream, (is_forward ? lattice.sources : lattice.targets)[arc].id);
+    for (int i = own_arcs.first; i < own_arcs.end; ++i) {
+      const int arc = is_forward ? lattice.ArcIn(i) : i;
+      const PathSums other =
+          sums(stream, is_forward ? lattice.SourceOf(arc) : lattice.TargetOf(arc));
       const double own = other.log_total + arc_scores(stream, arc);
       const bool is_top = total == 0 || own > top;
       const double lesser = total == 0 ? 0 : std::exp(-std::abs(own - top));
       const double kept = is_top ? lesser : 1;
       const double added = is_top ? 1 : lesser;
       total = kept * total + added;
-      accuracy = kept * accuracy + added * (other.accuracy + lattice.targets[arc].weight);
+      accuracy = kept * accuracy + added * (other.accuracy + lattice.RightFramesOf(arc));
       top = is_top ? own : top;
     }
     sums(stream, state) =
@@ -172,6 +199,7 @@ struct DiffLattice : LatticeBatch {
   template <typename Team>
   DOPPIO_HOST_DEVICE void Row(Team team, int r) const {
     team.ForEach(y.cols(), [&](int c) { scratch(r, c) = 0; });
+    // One thread adds a frame's visits, so that their order, and so the result, is always the same.
     team.Once([&] {
       if (sequences.IsReal(r, y.rows()) && HasLattice(r % sequences.streams())) SumVisits(r);
     });
@@ -184,32 +212,30 @@ struct DiffLattice : LatticeBatch {
     const int t = r / sequences.streams();
     const PackedLattice lattice = LatticeOf(stream);
     const PathSums all = beta(stream, 0);
-    const int first = lattice.frames[t].id;
-    const int end = lattice.frames[t + 1].id;
-    for (int i = first; i < end; ++i) {
-      const int arc = lattice.visits[i].id;
-      const PathSums before = alpha(stream, lattice.sources[arc].id);
-      const PathSums after = beta(stream, lattice.targets[arc].id);
+    const PackedLattice::Range visits = lattice.RangeOf(PackedLattice::kFrames, t);
+    for (int i = visits.first; i < visits.end; ++i) {
+      const int arc = lattice.ArcOf(i);
+      const PathSums before = alpha(stream, lattice.SourceOf(arc));
+      const PathSums after = beta(stream, lattice.TargetOf(arc));
       const float posterior = expf(static_cast<float>(before.log_total + arc_scores(stream, arc) +
                                                       after.log_total - all.log_total));
       const double gain =
-          before.accuracy + lattice.targets[arc].weight + after.accuracy - all.accuracy;
-      scratch(r, static_cast<int>(lattice.visits[i].weight)) +=
-          is_mmi ? posterior : -posterior * static_cast<float>(gain);
+          before.accuracy + lattice.RightFramesOf(arc) + after.accuracy - all.accuracy;
+      scratch(r, lattice.PdfOf(i)) += is_mmi ? posterior : -posterior * static_cast<float>(gain);
     }
 
-    const double frames = lattice.count(PackedLattice::kFrames);
+    const double frames = lattice.frames();
     sums[r].frames += 1;
     if (!is_mmi) {
       sums[r].loss += 1 - all.accuracy / frames;
       return;
     }
-    const int aligned = static_cast<int>(lattice.frames[t].weight);
+    const int aligned = lattice.AlignedPdfOf(t);
     const float posterior = scratch(r, aligned);
     sums[r].loss += all.log_total / frames - Score(r, aligned);
     sums[r].correct += posterior;
     if (drops_frames && posterior < kLeastPosterior) {
-      for (int i = first; i < end; ++i) scratch(r, static_cast<int>(lattice.visits[i].weight)) = 0;
+      for (int i = visits.first; i < visits.end; ++i) scratch(r, lattice.PdfOf(i)) = 0;
     } else {
       scratch(r, aligned) -= 1;
     }

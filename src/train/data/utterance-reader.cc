@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/integers.h"
-#include "base/log.h"
 
 namespace doppio {
 namespace {
@@ -87,32 +86,32 @@ std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
   return entry;
 }
 
+std::string UtteranceReader::AddLattice(const std::string& key, Posterior& alignment) {
+  const std::optional<Lattice> lattice = lattices_->Take(key);
+  if (!lattice || lattice->empty()) return "it has no lattice";
+  if (const int frames = lattice->CountFrames(); frames != alignment.frames())
+    return fmt::format("its lattice has {} frames, but its alignment has {}", frames,
+                       alignment.frames());
+  alignment = InContext(UtterancePlace(lattices_->name(), key), [&] {
+    return limits_.objective->main_criterion().WithLattice(key, alignment, *lattice);
+  });
+  return "";
+}
+
 std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   const std::string& key = entry.key;
   const int rows = entry.features->rows();
   const bool is_from_posteriors =
       entry.targets && entry.targets->form() == Targets::Form::kPosterior;
   Posterior targets = entry.targets ? std::move(*entry.targets).ToPosterior() : Posterior();
-  if (lattices_ && entry.targets) {
-    const std::optional<Lattice> lattice = lattices_->Take(key);
-    if (!lattice || lattice->empty()) {
-      entry.targets.reset();
-    } else if (const int frames = lattice->CountFrames(); frames != targets.frames()) {
-      Warn("the lattice of {} has {} frames, but its alignment has {}", key, frames,
-           targets.frames());
-      entry.targets.reset();
-    } else {
-      targets = InContext(UtterancePlace(lattices_->name(), key), [&] {
-        return limits_.objective->main_criterion().WithLattice(targets, *lattice);
-      });
-    }
-  }
+  const std::string lattice_fault = lattices_ && entry.targets ? AddLattice(key, targets) : "";
+  if (!lattice_fault.empty()) entry.targets.reset();
   std::optional<Vector> weights = rows > 0 && entry.targets ? ReadWeights(key, rows) : std::nullopt;
   const Candidate candidate{rows, entry.targets ? &targets : nullptr, is_from_posteriors,
                             weights ? &*weights : nullptr, frame_weights_.has_value()};
   const Fit fit = InContext(UtterancePlace(targets_name_, key),
                             [&] { return FitOf(candidate, options_, limits_, sampling_.factor); });
-  tally_.Count(fit.outcome, key, fit.detail);
+  tally_.Count(fit.outcome, key, fit.detail + lattice_fault);
   if (fit.rows == 0 || !weights) return std::nullopt;
 
   digest_ahead_.AddKey(key);
