@@ -27,8 +27,6 @@ constexpr int kMostUnpaddedRows = 8192;
 constexpr int64_t kBatchesInGroup = 4;
 constexpr int64_t kMostValuesInGroup = int64_t{1} << 27;
 
-// Long enough for a GPU's products, and for the overlap between chunks to cost nothing.
-constexpr int kUsualChunk = 2048;
 // A chunk has one i-vector, so online ones need Kaldi's chunks to give Kaldi's result.
 constexpr int kOnlineIvectorChunk = 50;
 
@@ -43,11 +41,12 @@ InferenceOptions CheckBatching(InferenceOptions options) {
 int ChunkSizeFor(const LoadedModel& loaded, const InferenceOptions& options) {
   const int factor = loaded.subsampling;
   const std::string obstacle = ObstacleToChunks(loaded.transform, loaded.model, factor);
+  Require(options.usual_chunk_size > 0, "usual_chunk_size must be positive");
   if (options.chunk_size == InferenceOptions::kChunksIfPossible)
-    return obstacle.empty()
-               ? RoundUp(options.online_ivectors.empty() ? kUsualChunk : kOnlineIvectorChunk,
-                         factor)
-               : 0;
+    return obstacle.empty() ? RoundUp(options.online_ivectors.empty() ? options.usual_chunk_size
+                                                                      : kOnlineIvectorChunk,
+                                      factor)
+                            : 0;
   Require(options.chunk_size == 0 || obstacle.empty(), "--chunk-size {}", obstacle);
   // Kaldi rounds up too, and online i-vectors make the chunks matter.
   return RoundUp(std::min(options.chunk_size, 1 << 30), factor);
@@ -88,7 +87,7 @@ void InferenceOptions::Register(CommandLine& command_line) {
                    fmt::format("Run this many frames of an utterance at a time, which bounds the "
                                "memory; 0: no chunks; auto: {}, or {} with --online-ivectors, "
                                "unless the model needs whole utterances",
-                               kUsualChunk, kOnlineIvectorChunk));
+                               usual_chunk_size, kOnlineIvectorChunk));
 }
 
 class Inference::Pipeline {

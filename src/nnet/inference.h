@@ -28,9 +28,11 @@ struct InferenceOptions {
   bool fuse = true;
   int num_streams = 0;  // the most utterances in a batch; 0 means 64 on a GPU and 1 on the CPU
   int chunk_size = kChunksIfPossible;  // the most frames of an utterance to run at a time; 0: all
-  int frame_subsampling_factor = 0;    // there is an output for one in so many; 0: as recorded
-  bool repeat_frames = false;          // and the others get the nearest one's output
-  std::string output;                  // of a model with several; empty for the first
+  // For kChunksIfPossible. It suits a GPU's products, and the overlap between chunks costs nothing.
+  int usual_chunk_size = 2048;
+  int frame_subsampling_factor = 0;  // there is an output for one in so many; 0: as recorded
+  bool repeat_frames = false;        // and the others get the nearest one's output
+  std::string output;                // of a model with several; empty for the first
 
   // For RunTable(), where a model has an input "ivector". Without them it follows each frame's
   // features.

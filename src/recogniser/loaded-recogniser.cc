@@ -25,6 +25,8 @@ Inference OpenNetwork(Device& device, const RecogniserFolder& folder) {
           folder.path());
   InferenceOptions options{.feature_transform = folder.File("final.feature_transform")};
   folder.ReadConfig("forward.conf", options);
+  // Even a short recording has a segment that long, so a rare longer one takes no more memory.
+  options.usual_chunk_size = 1024;
   options.no_softmax = !folder.gives_likelihoods();
   if (folder.has_priors()) options.class_frame_counts = folder.File("final.counts");
   return {device, Nnet::Read(folder.File("final.nnet")), options};
