@@ -26,6 +26,7 @@ adapt_rounds=5
 # The first layernorm takes the recordings' very different levels out.
 [[ -n $init ]] || is_tdnnf || train_options=(--optimizer=adamw --weight-decay=0.3 --lr-schedule=cosine --warmup-steps=200
   --max-iters=6 --learn-rate=0.003 --num-streams=16)
+# shellcheck disable=SC2034 # networks.sh reads the layers
 case $model in
   dnn)
     input_options=(--context 12 --stride 2)

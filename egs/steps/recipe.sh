@@ -277,16 +277,16 @@ train_model() {
   run_lexicon_stage 4 "flat start" exp/mono data-fbank/{train,{dev,test}/text} -- \
     "$steps/flat-start.sh" --seed "$seed" lang data-fbank/train exp/mono "${graph_options[@]}"
   mixtures=exp/mixtures
-  run_stage 4 "mixtures" $mixtures exp/mono/{final.hmm,ali,lexicon.txt} data-fbank/train -- \
-    "$steps/train-mixtures.sh" exp/mono exp/mono/lexicon.txt data-fbank/train $mixtures "${graph_options[@]}"
+  run_stage 4 "mixtures" "$mixtures" exp/mono/{final.hmm,ali,lexicon.txt} data-fbank/train -- \
+    "$steps/train-mixtures.sh" exp/mono exp/mono/lexicon.txt data-fbank/train "$mixtures" "${graph_options[@]}"
 
   local targets=ali outputs
   units=exp/tied graph=graph
   if [[ $model == ctc ]]; then
     units=exp/labels targets=labels graph=graph-ctc graph_options=()
     input_options+=(--ctc)
-    run_lexicon_stage 5 "labels" $units data-fbank/{train,dev}/text -- \
-      "$steps/make-labels.sh" $units/lexicon.txt data-fbank $units
+    run_lexicon_stage 5 "labels" "$units" data-fbank/{train,dev}/text -- \
+      "$steps/make-labels.sh" "$units/lexicon.txt" data-fbank "$units"
   else
     local aligner=exp/mono tying=("$steps/tie-states.sh") align_options=("${graph_options[@]}")
     if is_tdnnf; then
@@ -300,17 +300,17 @@ train_model() {
         "$steps/train-aligner.sh" --seed "$seed" exp/mono exp/mono/lexicon.txt data-fbank/train $aligner \
         "${align_options[@]}"
     fi
-    run_stage 5 "tied states" $units $aligner/final.* exp/mono/lexicon.txt data-fbank -- \
-      "${tying[@]}" --pdfs "$pdfs" $aligner exp/mono/lexicon.txt data-fbank $units "${align_options[@]}"
+    run_stage 5 "tied states" "$units" $aligner/final.* exp/mono/lexicon.txt data-fbank -- \
+      "${tying[@]}" --pdfs "$pdfs" $aligner exp/mono/lexicon.txt data-fbank "$units" "${align_options[@]}"
   fi
 
-  outputs=$(hmm-to-dim --print-args=false $units/final.hmm)
+  outputs=$(hmm-to-dim --print-args=false "$units/final.hmm")
   local supervision=("$units"/{train,dev}."$targets")
   [[ $model != tdnnf ]] || supervision+=("$units/den.fst")
   [[ $normalisation == speaker ]] || input_options+=(--normalisation "$normalisation")
   run_stage 6 "training" "exp/$model" data-fbank/{train,dev} "${supervision[@]}" -- \
     "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" "$(all_layers "$outputs")" \
-    data-fbank/train $units/train.$targets data-fbank/dev $units/dev.$targets "exp/$model" \
+    data-fbank/train "$units/train.$targets" data-fbank/dev "$units/dev.$targets" "exp/$model" \
     "${train_options[@]}"
 }
 

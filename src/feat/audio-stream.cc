@@ -8,10 +8,10 @@
 namespace doppio {
 namespace {
 
-AudioBytes BytesOfFile(Input& input) {
-  return {*input.size(), [&input](int64_t first, size_t count) {
+AudioBytes BytesOfFile(Input& input, int64_t size) {
+  return {size, [&input, size](int64_t first, size_t count) {
             input.Seek(first);
-            std::string bytes(std::min<size_t>(count, *input.size() - first), '\0');
+            std::string bytes(std::min<size_t>(count, size - first), '\0');
             bytes.resize(input.ReadUpTo(bytes.data(), bytes.size()));
             return bytes;
           }};
@@ -25,8 +25,8 @@ AudioStream::AudioStream(const AudioInput& audio, const std::atomic<bool>* cance
       channel_(audio.channel) {
   if (IsWav(input_)) {
     wav_.emplace(input_);
-  } else if (input_.size() > 0 && input_.position() == 0) {
-    decoder_.emplace(BytesOfFile(input_), /*may_guess_length=*/false);
+  } else if (const int64_t size = input_.size().value_or(0); size > 0 && input_.position() == 0) {
+    decoder_.emplace(BytesOfFile(input_, size), /*may_guess_length=*/false);
   } else {
     piped_bytes_ = ReadAudioFile(input_);
     decoder_.emplace(AudioBytes::InMemory(piped_bytes_), /*may_guess_length=*/!input_.size());
@@ -42,7 +42,7 @@ void AudioStream::ReadPiece() {
   if (decoder_) {
     piece_ = decoder_->Read(kSamples);
     has_piece_ = piece_.samples.cols() > 0;
-  } else if (const std::optional<std::string> file = wav_->Next()) {
+  } else if (const std::optional<std::string> file = wav_ ? wav_->Next() : std::nullopt) {
     piece_ = AudioDecoder(AudioBytes::InMemory(*file), /*may_guess_length=*/false).Read();
     has_piece_ = true;
   }

@@ -41,11 +41,11 @@ std::vector<AudioSegment> Segmenter::Accept(ConstVectorView samples, bool are_la
        (next = SamplesOf({frames_, frames_ + kWindow + 1})).size() >= length;) {
     ++frames_;
     NoteActivity(detector_.Accept(next.first(length)));
-    if (speech_ && HasPaused()) Cut((frames_ - speech_->end) / 2, segments);
+    if (speech_ && HasPaused(*speech_)) Cut(*speech_, (frames_ - speech_->end) / 2, segments);
   }
   if (are_last) {
     NoteActivity(detector_.Finish());
-    if (speech_) Cut(kPadding, segments);
+    if (speech_) Cut(*speech_, kPadding, segments);
   }
 
   const int64_t needed = (speech_ ? speech_->first : frames_) - kLookBack;
@@ -69,30 +69,30 @@ void Segmenter::NoteActivity(std::optional<FrameRange> active) {
 }
 
 // In the second half of the longest segment, ever shorter pauses will do.
-bool Segmenter::HasPaused() const {
+bool Segmenter::HasPaused(FrameRange speech) const {
   const auto seconds_since = [&](int64_t frame) {
     return static_cast<float>(frames_ - frame) / ActivityDetector::kFramesPerSecond;
   };
-  const float share_left = 1 - seconds_since(speech_->first - kPadding) / options_.max_segment;
+  const float share_left = 1 - seconds_since(speech.first - kPadding) / options_.max_segment;
   return share_left <= 0 ||
-         (seconds_since(speech_->end) >= options_.min_pause * std::min(2 * share_left, 1.0F) &&
-          !detector_.HasLoudFrameFrom(speech_->end));
+         (seconds_since(speech.end) >= options_.min_pause * std::min(2 * share_left, 1.0F) &&
+          !detector_.HasLoudFrameFrom(speech.end));
 }
 
 // A model has never heard digital silence, and it would spoil a speaker's statistics.
-int64_t Segmenter::SegmentStart() const {
-  int64_t first = speech_->first;
+int64_t Segmenter::StartOf(FrameRange speech) const {
+  int64_t first = speech.first;
   const int64_t earliest = std::max(first - kPadding, last_cut_);
   while (first > earliest && !IsDigitalSilence(SamplesOf({first - 1, first}))) --first;
-  while (first + 1 < speech_->end && IsDigitalSilence(SamplesOf({first, first + 1}))) ++first;
+  while (first + 1 < speech.end && IsDigitalSilence(SamplesOf({first, first + 1}))) ++first;
   return first;
 }
 
-void Segmenter::Cut(int64_t padding, std::vector<AudioSegment>& segments) {
-  const int64_t first = SegmentStart();
-  const int64_t latest = std::min(speech_->end + std::min<int64_t>(padding, kPadding),
+void Segmenter::Cut(FrameRange speech, int64_t padding, std::vector<AudioSegment>& segments) {
+  const int64_t first = StartOf(speech);
+  const int64_t latest = std::min(speech.end + std::min<int64_t>(padding, kPadding),
                                   first_held_ + CeilDiv(std::ssize(held_), shift_));
-  int64_t end = std::max(speech_->end - kLag, first + 1);
+  int64_t end = std::max(speech.end - kLag, first + 1);
   while (end < latest && !IsDigitalSilence(SamplesOf({end, end + 1}))) ++end;
   if (is_voiced_) {
     const ConstVectorView samples = SamplesOf({first, end});
@@ -106,7 +106,7 @@ void Segmenter::Cut(int64_t padding, std::vector<AudioSegment>& segments) {
 // Until the detector's reach has passed, earlier frames may yet become active.
 ConstVectorView Segmenter::settled() const {
   if (!speech_ || !is_voiced_ || frames_ - speech_->first <= ActivityDetector::kReach) return {};
-  const int64_t first = SegmentStart();
+  const int64_t first = StartOf(*speech_);
   return SamplesOf({first, std::max(speech_->end - kLag, first)});
 }
 

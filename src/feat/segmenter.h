@@ -35,10 +35,11 @@ class Segmenter {
   /// Of whole shifts.
   ConstVectorView SamplesOf(FrameRange frames) const;
   void NoteActivity(std::optional<FrameRange> active);
-  bool HasPaused() const;
-  int64_t SegmentStart() const;
+  bool HasPaused(FrameRange speech) const;
+  /// The first frame of its segment.
+  int64_t StartOf(FrameRange speech) const;
   /// Ends the speech with at most so many frames of the pause.
-  void Cut(int64_t padding, std::vector<AudioSegment>& segments);
+  void Cut(FrameRange speech, int64_t padding, std::vector<AudioSegment>& segments);
 
   int sample_rate_;
   SegmenterOptions options_;

@@ -169,6 +169,7 @@ HmmSet HmmSet::WithWordPositions(bool skips_states) const {
                                     skips_states ? SkippingChainOf(states_) : ChainOf(states_)));
   originals.push_back(kSilence);  // the edge
   std::vector<int> pdfs;          // of each new leaf, which is the old leaf that it copies
+  pdfs.reserve(result.leaves());
   for (const auto [phone, state] : result.owners_)
     pdfs.push_back(RootOf({originals[phone], state}));
   for (int leaf = 0; leaf < result.leaves(); ++leaf) {

@@ -130,7 +130,8 @@ class BatchTranscriber {
     };
     pool_.Run(threads_, threads_, [&](int /*thread*/) {
       for (Recording* own = nullptr; seconds_left > 0;) {
-        if ((own == nullptr || own->has_ended) && (own = take()) == nullptr) return;
+        if (own == nullptr || own->has_ended) own = take();
+        if (own == nullptr) return;
         const double before = own->seconds;
         ReadMore(*own);
         seconds_left -= own->seconds - before;

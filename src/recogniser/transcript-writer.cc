@@ -79,7 +79,8 @@ void TranscriptWriter::Begin(const AudioSource& source) {
   table_line_ = source.key;
   cues_ = 0;
   has_words_ = false;
-  output_.emplace(folder_.empty() ? "-" : FileFor(source), /*is_path=*/!folder_.empty());
+  output_ = std::make_unique<Output>(folder_.empty() ? "-" : FileFor(source),
+                                     /*is_path=*/!folder_.empty());
   if (format_ == Format::kVtt) output_->Write(kVttHeader);
 }
 

@@ -1,7 +1,7 @@
 // Writes segments as they come, in each of transcribe-audio's formats.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -45,7 +45,7 @@ class TranscriptWriter {
   Format format_;
   std::string folder_;
   const AudioSource* source_ = nullptr;
-  std::optional<Output> output_;
+  std::unique_ptr<Output> output_;
   std::string table_line_;
   int cues_ = 0;
   bool has_words_ = false;

@@ -147,7 +147,7 @@ TEST_F(TrainingInputTest, FlagsThatCannotWorkAreRefused) {
   ExpectRefused("--minibatch-size=-1 ark:feats ark:ali", "--minibatch-size", "positive");
   ExpectRefused("--profile=off --profile-json=j ark:feats ark:ali", "--profile-json", "off");
   ExpectRefused("--objective-function=ctx ark:feats ark:ali",
-                "xent, mse, ctc, lfmmi, lfmmi-flat-start or multitask", "'ctx'");
+                "xent, mse, ctc, lfmmi, lfmmi-flat-start, mmi, mpe or multitask", "'ctx'");
 }
 
 TEST_F(TrainingInputTest, ModelsThatWouldTrainWronglyAreRefused) {

@@ -28,4 +28,4 @@ for path in sys.argv[3:]:
     for result in results:
         for word in json.loads(result).get("result", []):
             start, end = word["start"], word["end"]
-            print(f"{Path(path).stem} 1 {start:.2f} {end - start:.2f} {word['word']} {word['conf']:.3f}")
+            print(Path(path).stem, 1, f"{start:.2f} {end - start:.2f}", word["word"], word["conf"])

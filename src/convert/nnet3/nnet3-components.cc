@@ -107,7 +107,7 @@ Value Add(Nnet3Builder& b, const DimRange& range, const Value& x) {
 }
 
 Value Add(Nnet3Builder& b, const ParametricReluComponent& relu, const Value& x) {
-  const Value above = b.Nonlinear("RectifiedLinear", x);
+  Value above = b.Nonlinear("RectifiedLinear", x);
   if (relu.has_plain_slopes()) return above;
   const Value below = b.Sum({x, above.Scaled(-1)});
   return b.Sum({b.Scale(above, VectorOf(relu.parameters()[0])),

@@ -85,6 +85,7 @@ void ForEachRowBlock(const Op& whole) {
 /// GCC vectorises the loop only if `rectifies` is a constant.
 template <bool kRectifies>
 struct ConstantAddPlaced : AddPlaced {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the loop is a template
   MappedCell Map(float shift, const BlockCell& cell) const {
     return AddPlaced{.alpha = alpha, .beta = beta, .rectifies = kRectifies}.Map(shift, cell);
   }

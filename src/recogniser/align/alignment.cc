@@ -34,6 +34,7 @@ class AlignmentBuilder {
   /// Returns whether the piece has room for its words.
   bool Add(const AlignmentPiece& piece) {
     std::vector<TypedWord> spoken;
+    spoken.reserve(piece.words.size());
     for (const int w : piece.words) spoken.push_back(words_[w]);
     const AlignmentGraph labelled = units_.GraphFor(spoken);
     const SearchGraph graph(labelled.graph);

@@ -87,6 +87,7 @@ std::optional<UtteranceReader::Entry> UtteranceReader::NextEntry() {
 }
 
 std::string UtteranceReader::AddLattice(const std::string& key, Posterior& alignment) {
+  if (!lattices_) return "";
   const std::optional<Lattice> lattice = lattices_->Take(key);
   if (!lattice || lattice->empty()) return "it has no lattice";
   if (const int frames = lattice->CountFrames(); frames != alignment.frames())
@@ -104,7 +105,7 @@ std::optional<Utterance> UtteranceReader::Join(Entry entry) {
   const bool is_from_posteriors =
       entry.targets && entry.targets->form() == Targets::Form::kPosterior;
   Posterior targets = entry.targets ? std::move(*entry.targets).ToPosterior() : Posterior();
-  const std::string lattice_fault = lattices_ && entry.targets ? AddLattice(key, targets) : "";
+  const std::string lattice_fault = entry.targets ? AddLattice(key, targets) : "";
   if (!lattice_fault.empty()) entry.targets.reset();
   std::optional<Vector> weights = rows > 0 && entry.targets ? ReadWeights(key, rows) : std::nullopt;
   const Candidate candidate{rows, entry.targets ? &targets : nullptr, is_from_posteriors,

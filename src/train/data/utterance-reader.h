@@ -89,7 +89,7 @@ class UtteranceReader final : public UtteranceSource {
   std::optional<Entry> NextEntry();
   std::optional<Targets> ReadTargets(const FeatureStream::Entry& features);
   std::optional<Utterance> Join(Entry entry);
-  /// Makes the alignment the targets of sequence training, or says why it can't be.
+  /// If there are lattices, joins the alignment with its own. Returns what prevents that, if any.
   std::string AddLattice(const std::string& key, Posterior& alignment);
   std::optional<Vector> ReadWeights(const std::string& key, int frames);
   void Finish();
