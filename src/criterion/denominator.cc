@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 namespace doppio {
@@ -33,12 +34,26 @@ const Arc* SelfLoop(const Graph& graph, int state) {
   return found == arcs.end() ? nullptr : &*found;
 }
 
+using Arcs = std::vector<std::vector<SparseEntry>>;
+
+Arcs Reversed(const Arcs& arcs) {
+  Arcs reversed(arcs.size());
+  for (int from = 0; from < std::ssize(arcs); ++from) {
+    for (const auto [to, probability] : arcs[from]) reversed[to].push_back({from, probability});
+  }
+  return reversed;
+}
+
 BasicSlicedMatrix<CuArray> ToDevice(Device& device, const SlicedMatrix& matrix) {
-  return {{device, matrix.slices}, {device, matrix.rows}, {device, matrix.groups}, matrix.format};
+  return {{device, matrix.runs},
+          {device, matrix.slices},
+          {device, matrix.rows},
+          {device, matrix.groups},
+          matrix.format};
 }
 
 SlicedMatrixView ViewOf(const BasicSlicedMatrix<CuArray>& matrix) {
-  return {matrix.slices, matrix.rows, matrix.groups, matrix.format};
+  return {matrix.runs, matrix.slices, matrix.rows, matrix.groups, matrix.format};
 }
 
 }  // namespace
@@ -46,6 +61,7 @@ SlicedMatrixView ViewOf(const BasicSlicedMatrix<CuArray>& matrix) {
 Denominator::Denominator(const Graph& graph, int pdfs) : costs_(pdfs) {
   CheckLabels(graph, pdfs);
   SplitStates(graph);
+  SortStates();
   FindInitial();
   FindCosts();
 }
@@ -84,6 +100,27 @@ void Denominator::SplitStates(const Graph& graph) {
       if (&arc != loop) arcs.push_back({number_of(arc.next, arc.input), std::exp(-arc.cost)});
     }
   }
+}
+
+/// A slice takes states with about equally many arcs. As neighbours, their sums are one access.
+void Denominator::SortStates() {
+  const Arcs arcs_in = Reversed(arcs_out_);
+  std::vector<int> order(states_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int s) {
+    return std::tuple(GroupsFor(arcs_in[s]), GroupsFor(arcs_out_[s]), states_[s].pdf);
+  });
+  std::vector<int> places(order.size());
+  for (int place = 0; place < std::ssize(order); ++place) places[order[place]] = place;
+
+  const std::vector<DenominatorState> states = states_;
+  Arcs arcs_out = arcs_out_;
+  for (size_t s = 0; s < states.size(); ++s) {
+    for (SparseEntry& arc : arcs_out[s]) arc.column = places[arc.column];
+    states_[places[s]] = states[s];
+    arcs_out_[places[s]] = std::move(arcs_out[s]);
+  }
+  start_ = places[start_];
 }
 
 /// A chunk may come from anywhere in an utterance. As in Kaldi, it starts in the mean distribution
@@ -134,12 +171,8 @@ void Denominator::FindCosts() {
 }
 
 void Denominator::CopyTo(Device& device) {
-  std::vector<std::vector<SparseEntry>> arcs_in(states_.size());
-  for (int s = 0; s < std::ssize(states_); ++s) {
-    for (const auto [to, probability] : arcs_out_[s]) arcs_in[to].push_back({s, probability});
-  }
   device_states_ = {device, states_};
-  device_arcs_in_ = ToDevice(device, SliceRows(std::move(arcs_in)));
+  device_arcs_in_ = ToDevice(device, SliceRows(Reversed(arcs_out_)));
   device_arcs_out_ = ToDevice(device, SliceRows(arcs_out_));
   device_costs_ = {device, costs_};
 }

@@ -30,6 +30,7 @@ class Denominator {
 
  private:
   void SplitStates(const Graph& graph);
+  void SortStates();
   void FindInitial();
   void FindCosts();
 

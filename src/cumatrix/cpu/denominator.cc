@@ -102,15 +102,17 @@ class StreamTile {
   void AddProduct(const SlicedMatrixView& arcs) const {
     const EntryFormat format = arcs.format;
     const int* row = arcs.rows.data();
+    const EntryGroup* groups = arcs.groups.data();
     for (const Slice& slice : arcs.slices) {
       for (int lane = 0; lane < kSliceLanes; ++lane, ++row) {
         Lanes sum{};
         for (int k = 0; k < slice.depth; ++k) {
-          for (const uint32_t entry : arcs.groups[slice.first + k * kSliceLanes + lane].entries)
+          for (const uint32_t entry : groups[k * kSliceLanes + lane].entries)
             sum += format.ValueOf(entry) * values_[format.ColumnOf(entry)];
         }
         if (*row >= 0) sums_[*row] += sum;
       }
+      groups += int64_t{slice.depth} * kSliceLanes;
     }
   }
 

@@ -1,9 +1,10 @@
 // The denominator's forward-backward. The directions don't depend on each other, so each has its
 // own blocks, and a block runs all frames of one or two streams with its states in shared memory.
-// The arcs come from L2 in every frame, and two streams share that cost. DiffLfMmi multiplies the
-// directions' results.
+// Registers hold the first arcs of each thread. The others come from L2 in every frame, and two
+// streams share that cost. DiffLfMmi multiplies the directions' results.
 #include <array>
 #include <bit>
+#include <type_traits>
 
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/denominator.h"
@@ -11,7 +12,8 @@
 namespace doppio {
 namespace {
 
-constexpr int kWarps = kMostThreads / kWarpSize;
+constexpr int kWarps = kSliceRuns;
+constexpr int kThreads = kWarps * kWarpSize;
 static_assert(kSliceLanes == kWarpSize);
 
 /// The caches drop it first. Without a clobber, later loads need not wait for it.
@@ -53,13 +55,88 @@ struct alignas(kStreams * sizeof(float)) Floats {
   }
 };
 
-/// One direction of a block's streams. The states' values and then their sums form one array, whose
-/// first `room` elements are in shared memory, in front of a frame's likelihoods. If it `kSpills`,
-/// the rest are in global memory.
+/// A thread's lane of its warp's run of slices. It keeps `kResident` groups in registers, and has
+/// `kAhead` others on their way.
+template <int kResident, int kAhead>
+class LaneOfRun {
+ public:
+  __device__ explicit LaneOfRun(const SlicedMatrixView& matrix)
+      : matrix_(matrix), run_(matrix.runs[threadIdx.x / kWarpSize]) {
+#pragma unroll
+    for (int k = 0; k < kResident; ++k) resident_[k] = Load(k);
+  }
+
+  /// Calls add(row, product) for rows of the matrix, which is multiplied by value(column).
+  template <typename Value, typename Add>
+  __device__ void Multiply(const Value& value, const Add& add) {
+    if (run_.depth == 0) return;
+    EntryGroup ahead[kAhead];
+#pragma unroll
+    for (int k = 0; k < kAhead; ++k) ahead[k] = Load(kResident + k);
+    int slice = run_.first_slice;
+    Part part = PartOf(slice);
+    Part next = PartOf(++slice);
+    using T = decltype(value(0) * 0);
+    T sum{};
+    const auto take = [&](const EntryGroup& group) {
+#pragma unroll
+      for (const uint32_t entry : group.entries)
+        sum = sum + value(matrix_.format.ColumnOf(entry)) * matrix_.format.ValueOf(entry);
+      if (--part.slice.depth > 0) return;
+      sum = sum.SumOfLanes(part.slice.lanes_per_row);
+      if (part.row >= 0 && (threadIdx.x & (part.slice.lanes_per_row - 1)) == 0) add(part.row, sum);
+      sum = {};
+      part = next;
+      next = PartOf(++slice);
+    };
+#pragma unroll
+    for (int k = 0; k < kResident; ++k) {
+      if (k == run_.depth) return;
+      // The compiler would otherwise unpack the entries once, into twice the registers.
+      for (uint32_t& entry : resident_[k].entries) asm volatile("" : "+r"(entry));
+      take(resident_[k]);
+    }
+#pragma unroll 1
+    for (int first = kResident;; first += kAhead) {
+#pragma unroll
+      for (int k = 0; k < kAhead; ++k) {
+        if (first + k == run_.depth) return;
+        take(ahead[k]);
+        ahead[k] = Load(first + k + kAhead);
+      }
+    }
+  }
+
+ private:
+  /// This lane's part of a slice.
+  struct Part {
+    Slice slice;
+    int row;
+  };
+
+  __device__ Part PartOf(int slice) const {
+    slice = min(slice, static_cast<int>(matrix_.slices.size()) - 1);
+    return {matrix_.slices[slice], matrix_.rows[slice * kSliceLanes + threadIdx.x % kWarpSize]};
+  }
+  /// Entries go past L1, which then keeps the states and the slices.
+  __device__ EntryGroup Load(int k) const {
+    if (k >= run_.depth) return {};
+    const EntryGroup* first = matrix_.groups.data() + run_.first_group + threadIdx.x % kWarpSize;
+    return std::bit_cast<EntryGroup>(__ldcg(reinterpret_cast<const uint4*>(first + k * kSliceLanes)));
+  }
+
+  const SlicedMatrixView& matrix_;
+  SliceRun run_;
+  EntryGroup resident_[kResident];
+};
+
+/// One direction of a block's streams. Shared memory holds the states' values, their sums, and
+/// after `room` elements a frame's likelihoods. If it `kSpills`, the sums are in global memory, and
+/// so are the values beyond `room`.
 template <int kStreams, bool kSpills, bool kIsBackward>
 class Sweep {
  public:
-  static_assert(kStreams <= 2);
+  static_assert(kStreams <= (kSpills ? 1 : 2));
   using T = Floats<kStreams>;
 
   __device__ Sweep(const DenominatorPaths& op, T* shared, int room)
@@ -79,8 +156,9 @@ class Sweep {
 
   __device__ void Run() const {
     __shared__ T totals[kWarps];
+    Arcs arcs(kIsBackward ? op_.graph.arcs_out : op_.graph.arcs_in);
 #pragma unroll 1
-    for (int s = thread_; s < states_; s += kMostThreads) {
+    for (int s = thread_; s < states_; s += kThreads) {
       Value(s) = T{} + op_.graph.states[s].initial;
       Sum(s) = T{} + (kIsBackward ? 1 : 0);
     }
@@ -92,15 +170,19 @@ class Sweep {
     // Up to the first barrier, threads read any values and write sums and likelihoods. Up to the
     // second, each keeps to its own states.
     for (int n = 0; n < steps_; ++n) {
-      Lane first;
-      Load(thread_, first);
-      LoadLikelihoods(n);
-      if (!kIsBackward || n > 0) AddProduct(first);
+      // Half of the warps multiply while the others wait for their outputs.
+      const bool loads_first = thread_ < kThreads / 2;
+      if (loads_first) LoadLikelihoods(n);
+      if (!kIsBackward || n > 0) {
+        arcs.Multiply([&](int state) { return Value(state); },
+                      [&](int state, T sum) { AddToSum(state, sum); });
+      }
+      if (!loads_first) LoadLikelihoods(n);
       __syncthreads();
       const T of_warp = Step(frame, n).SumOfLanes(kWarpSize);
       if (thread_ % kWarpSize == 0) totals[thread_ / kWarpSize] = of_warp;
       __syncthreads();
-      const T total = totals[thread_ % kWarpSize].SumOfLanes(kWarpSize);
+      const T total = totals[thread_ % kWarps].SumOfLanes(kWarps);
       frame.scale = T::From([&](int i) { return Quotient(1, total.of[i]); });
       if (n >= own_length) continue;
       op_.scratch.log_scales(RowOf(n, thread_, own_length), kIsBackward ? 1 : 0) =
@@ -113,9 +195,21 @@ class Sweep {
   }
 
  private:
-  __device__ T& At(int i) const { return !kSpills || i < room_ ? in_shared_[i] : spilt_[i]; }
-  __device__ T& Value(int state) const { return At(state); }
-  __device__ T& Sum(int state) const { return At(states_ + state); }
+  // A small graph gains from arcs that stay, and a large one from many loads under way.
+  using Arcs = std::conditional_t<kSpills, LaneOfRun<4, 6>, LaneOfRun<14, 3>>;
+  static constexpr int kStatesAtOnce = kSpills ? 6 : 2;
+
+  __device__ T& Value(int state) const {
+    return !kSpills || state < room_ ? in_shared_[state] : spilt_[state];
+  }
+  __device__ T& Sum(int state) const { return (kSpills ? spilt_ : in_shared_)[states_ + state]; }
+  __device__ void AddToSum(int state, T term) const {
+    if constexpr (kSpills) {
+      atomicAdd(Sum(state).of, term.of[0]);  // no other thread adds here, but this needs no wait
+    } else {
+      Sum(state) = Sum(state) + term;
+    }
+  }
   __device__ int LengthOf(int i) const {
     const int stream = first_stream_ + i;
     return stream < op_.sequences.streams() ? op_.sequences.Length(stream, op_.y.rows()) : 0;
@@ -140,18 +234,18 @@ class Sweep {
   __device__ void LoadLikelihoods(int n) const {
     constexpr int kFloatsInLine = 32;
     const Rows<const float> rows = RowsOf(op_.y.products, n);
-    constexpr int kAtOnce = 3;
+    constexpr int kAtOnce = kStreams == 1 ? 6 : 5;
 #pragma unroll 1
-    for (int first = thread_; first < op_.y.cols(); first += kAtOnce * kMostThreads) {
+    for (int first = thread_; first < op_.y.cols(); first += kAtOnce * kThreads) {
       T outputs[kAtOnce];
 #pragma unroll
       for (int k = 0; k < kAtOnce; ++k) {
-        const int pdf = min(first + k * kMostThreads, op_.y.cols() - 1);
+        const int pdf = min(first + k * kThreads, op_.y.cols() - 1);
         outputs[k] = T::From([&](int i) { return __ldcg(rows[i] + pdf); }) + op_.y.Bias(pdf);
       }
 #pragma unroll
       for (int k = 0; k < kAtOnce; ++k) {
-        if (const int pdf = first + k * kMostThreads; pdf < op_.y.cols())
+        if (const int pdf = first + k * kThreads; pdf < op_.y.cols())
           likelihoods_[pdf] = T::From([&](int i) { return LikelihoodOf(outputs[k].of[i]); });
       }
     }
@@ -161,92 +255,43 @@ class Sweep {
       asm volatile("prefetch.global.L2 [%0];" ::"l"(row + thread_ * kFloatsInLine));
   }
 
-  /// A thread's part of a slice.
-  struct Lane {
-    Slice slice;
-    int row;
-    EntryGroup groups[kUsualSliceDepth];
-  };
-
-  __device__ const SlicedMatrixView& Arcs() const {
-    return kIsBackward ? op_.graph.arcs_out : op_.graph.arcs_in;
-  }
-  /// Entries go past L1, which then keeps the states and the slices.
-  __device__ EntryGroup LoadGroup(const Slice& slice, int k) const {
-    const EntryGroup* group = &Arcs().groups[slice.first + k * kSliceLanes + thread_ % kWarpSize];
-    return std::bit_cast<EntryGroup>(__ldcg(reinterpret_cast<const uint4*>(group)));
-  }
-  __device__ void Load(int i, Lane& lane) const {
-    if (i >= static_cast<int>(Arcs().rows.size())) return;
-    lane.slice = Arcs().slices[static_cast<unsigned>(i) / kSliceLanes];
-    lane.row = Arcs().rows[i];
-#pragma unroll
-    for (int k = 0; k < kUsualSliceDepth; ++k) {
-      if (k == 0 || k < lane.slice.depth) lane.groups[k] = LoadGroup(lane.slice, k);
-    }
-  }
-
-  // The analyser misses that only a lane that Load() has filled gets here.
-  // NOLINTBEGIN(clang-analyzer-core.*)
-  __device__ void AddToSum(const Lane& lane) const {
-    const EntryFormat format = Arcs().format;
-    T sum{};
-    const auto add = [&](const EntryGroup& group) {
-#pragma unroll
-      for (const uint32_t entry : group.entries)
-        sum = sum + Value(format.ColumnOf(entry)) * format.ValueOf(entry);
-    };
-#pragma unroll
-    for (int k = 0; k < kUsualSliceDepth; ++k) {
-      if (k == 0 || k < lane.slice.depth) add(lane.groups[k]);
-    }
-#pragma unroll 2
-    for (int k = kUsualSliceDepth; k < lane.slice.depth; ++k) add(LoadGroup(lane.slice, k));
-    sum = sum.SumOfLanes(lane.slice.lanes_per_row);
-    if (lane.row >= 0 && (thread_ & (lane.slice.lanes_per_row - 1)) == 0)
-      Sum(lane.row) = Sum(lane.row) + sum;
-  }
-  // NOLINTEND(clang-analyzer-core.*)
-
-  /// `even` comes loaded. Each slice is on its way from L2 while the one before is multiplied.
-  __device__ void AddProduct(Lane& even) const {
-    const int lanes = static_cast<int>(Arcs().rows.size());
-    Lane odd;
-#pragma unroll 1
-    for (int i = thread_; i < lanes; i += 2 * kMostThreads) {
-      Load(i + kMostThreads, odd);
-      AddToSum(even);
-      Load(i + 2 * kMostThreads, even);
-      if (i + kMostThreads < lanes) AddToSum(odd);
-    }
-  }
-
   /// Returns this thread's part of the frame's total.
   __device__ T Step(const DenominatorFrame<T>& frame, int n) const {
     const Rows<float> results = RowsOf(kIsBackward ? op_.scratch.beta : op_.scratch.entering, n);
     const Rows<float> loops = RowsOf(op_.scratch.looping, n);
     T total{};
-    DenominatorState next = op_.graph.states[min(thread_, states_ - 1)];
 #pragma unroll 1
-    for (int s = thread_; s < states_; s += kMostThreads) {
-      const auto store = [&](const Rows<float>& rows, T values) {
+    for (int first = thread_; first < states_; first += kStatesAtOnce * kThreads) {
+      DenominatorState states[kStatesAtOnce];
+      T values[kStatesAtOnce], sums[kStatesAtOnce];
 #pragma unroll
-        for (int i = 0; i < kStreams; ++i) {
-          if (n < lengths_[i]) StoreForLater(rows[i] + s, values.of[i]);
-        }
-      };
-      const DenominatorState state = next;
-      next = op_.graph.states[min(s + kMostThreads, states_ - 1)];
-      T value = Value(s), sum = Sum(s), result, looping;
-      if constexpr (kIsBackward) {
-        state.StepBackward(frame, value, sum, result, total);
-      } else {
-        state.StepForward(frame, value, sum, result, looping, total);
-        store(loops, looping);
+      for (int k = 0; k < kStatesAtOnce; ++k) {
+        const int s = first + k * kThreads < states_ ? first + k * kThreads : first;
+        states[k] = op_.graph.states[s];
+        values[k] = Value(s);
+        sums[k] = Sum(s);
       }
-      store(results, result);
-      Value(s) = value;
-      Sum(s) = sum;
+#pragma unroll
+      for (int k = 0; k < kStatesAtOnce; ++k) {
+        const int s = first + k * kThreads;
+        if (s >= states_) break;
+        const auto store = [&](const Rows<float>& rows, T floats) {
+#pragma unroll
+          for (int i = 0; i < kStreams; ++i) {
+            if (n < lengths_[i]) StoreForLater(rows[i] + s, floats.of[i]);
+          }
+        };
+        T result, looping;
+        if constexpr (kIsBackward) {
+          states[k].StepBackward(frame, values[k], sums[k], result, total);
+        } else {
+          states[k].StepForward(frame, values[k], sums[k], result, looping, total);
+          store(loops, looping);
+        }
+        store(results, result);
+        Value(s) = values[k];
+        Sum(s) = sums[k];
+      }
     }
     return total;
   }
@@ -264,7 +309,7 @@ class Sweep {
 };
 
 template <int kStreams, bool kSpills>
-__global__ void __launch_bounds__(kMostThreads, 1)
+__global__ void __launch_bounds__(kThreads, 1)
     DenominatorSweepKernel(Stamps stamps, const __grid_constant__ DenominatorPaths op, int room) {
   const Stamper stamper(stamps);
   extern __shared__ float2 shared[];
@@ -298,7 +343,7 @@ void DenominatorPaths::RunCuda(CudaStream& stream) const {
                                         : DenominatorSweepKernel<1, true>;
   stream.Launch(sweep,
                 LaunchShape{.grid = 2 * CeilDiv(streams, together),
-                            .block = kMostThreads,
+                            .block = kThreads,
                             .shared_bytes = together * (y.cols() + room) * kFloat,
                             .start = Start::kEarly},
                 *this, room);

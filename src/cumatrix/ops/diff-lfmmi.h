@@ -29,28 +29,19 @@ struct DiffLfMmi {
                      (diff.has_floats() ? diff.stored_bytes() : diff.rounded().bytes())};
   }
 
-  /// `posteriors` are the denominator's for this row, unless its weight is 0.
-  template <typename Team>
-  DOPPIO_HOST_DEVICE void Row(Team team, int r, float* posteriors) const {
-    const LfMmiOutputs& y = denominator.y;
-    const float weight = numerator.frames[r].weight;
-    const auto store = [&](const auto& value) {
-      if (diff.has_floats())
-        return team.ForEach(diff.cols(), [&](int c) { diff.Store(r, c, value(c)); });
-      team.ForEach(diff.cols(), [&](int c) { diff.rounded()(r, c).bits = ToBf16(value(c)).bits; });
-    };
-    if (weight == 0) return store([](int /*c*/) { return 0.0F; });
-    const std::span<const PosteriorEntry> entries = numerator.Entries(r);
-    team.ForEach(static_cast<int>(entries.size()),
-                 [&](int i) { posteriors[entries[i].id] -= entries[i].weight; });
-    const auto excess = [&](int c) { return y(r, c) - Within(y(r, c), kLargestLfMmiOutput); };
-    float loss = kPenalty * team.Sum(y.cols(), [&](int c) { return excess(c) * excess(c); });
-    store([&](int c) { return diff_scale * weight * (posteriors[c] + 2 * kPenalty * excess(c)); });
+  DOPPIO_HOST_DEVICE static float Excess(float output) {
+    return output - Within(output, kLargestLfMmiOutput);
+  }
+  /// `gap` is the denominator's posterior less the numerator's.
+  DOPPIO_HOST_DEVICE float Derivative(float weight, float gap, float excess) const {
+    return diff_scale * weight * (gap + 2 * kPenalty * excess);
+  }
+  /// A stream's whole loss counts in its first row.
+  DOPPIO_HOST_DEVICE void AddLoss(int r, float squared_excess) const {
+    float loss = kPenalty * squared_excess;
     if (r < std::ssize(log_numerators)) loss += denominator.log_totals[r] - log_numerators[r];
-    team.Once([&] {
-      sums[r].loss += weight * loss;
-      sums[r].frames += weight;
-    });
+    sums[r].loss += numerator.frames[r].weight * loss;
+    sums[r].frames += numerator.frames[r].weight;
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;

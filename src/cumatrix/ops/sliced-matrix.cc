@@ -4,13 +4,10 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <limits>
-#include <map>
 #include <ranges>
-#include <tuple>
 #include <utility>
-
-#include "base/integers.h"
 
 namespace doppio {
 namespace {
@@ -62,38 +59,67 @@ uint32_t Packed(SparseEntry entry, EntryFormat format) {
          std::min(root, (1U << format.root_bits) - 1);
 }
 
-/// The longest first. Those of one length take the banks in turn, since their sums are in shared
-/// memory too.
-std::vector<int> OrderOf(std::span<const Row> rows) {
-  std::map<std::pair<int, int>, int> turns;
-  std::map<std::tuple<int, int, int>, int> sorted;
+/// A slice before its entries are placed.
+struct SlicePlan {
+  Slice slice;
+  std::vector<int> rows;
+};
+
+/// The deepest first.
+std::vector<SlicePlan> PlanSlices(std::span<const Row> rows) {
+  const auto groups_of = [&](int row) { return GroupsFor(rows[row]); };
+  std::vector<int> order;
+  int groups = 0;
   for (int row = 0; row < std::ssize(rows); ++row) {
-    const int length = static_cast<int>(rows[row].size());
-    const int bank = row % Banks::kCount;
-    if (length > 0) sorted[{-length, turns[{length, bank}]++, bank}] = row;
+    if (!rows[row].empty()) order.push_back(row);
+    groups += groups_of(row);
   }
-  const auto order = std::views::values(sorted);
-  return {order.begin(), order.end()};
+  std::ranges::stable_sort(order, std::greater(), groups_of);
+  // Adding up the lanes of a row takes time, but runs of very deep slices would be uneven.
+  const int usual_depth = std::max(2, groups / (3 * kSliceRuns * kSliceLanes));
+  std::vector<SlicePlan> plans;
+  for (auto next = order.begin(); next != order.end();) {
+    const unsigned needed = CeilDiv(groups_of(*next), usual_depth);
+    const int lanes_per_row = std::min<int>(std::bit_ceil(needed), kSliceLanes);
+    const auto end = std::ranges::next(next, kSliceLanes / lanes_per_row, order.end());
+    plans.push_back({{CeilDiv(groups_of(*next), lanes_per_row), lanes_per_row}, {next, end}});
+    next = end;
+  }
+  std::ranges::stable_sort(plans, std::greater(), [](const SlicePlan& p) { return p.slice.depth; });
+  return plans;
 }
 
-void AddSlice(std::vector<Row>& rows, std::span<const int> members, int lanes_per_row,
-              SlicedMatrix& matrix) {
-  const int depth = CeilDiv(std::ssize(rows[members.front()]), lanes_per_row * EntryGroup::kSize);
+/// Each slice goes to the run that has the least work so far.
+std::array<std::vector<SlicePlan>, kSliceRuns> Deal(std::vector<SlicePlan> plans) {
+  std::array<std::vector<SlicePlan>, kSliceRuns> runs;
+  std::array<int, kSliceRuns> work{};
+  for (SlicePlan& plan : plans) {
+    const auto least = std::ranges::min_element(work);
+    *least += plan.slice.depth + 1;
+    runs[least - work.begin()].push_back(std::move(plan));
+  }
+  return runs;
+}
+
+/// Empties the slice's rows.
+void AddSlice(const SlicePlan& plan, std::vector<Row>& rows, SlicedMatrix& matrix) {
+  const int depth = plan.slice.depth;
+  const auto row_of = [&](int lane) {
+    const int member = lane / plan.slice.lanes_per_row;
+    return member < std::ssize(plan.rows) ? plan.rows[member] : -1;
+  };
   const int first = static_cast<int>(matrix.groups.size());
   matrix.groups.resize(first + depth * kSliceLanes);
-  matrix.slices.push_back({first, depth, lanes_per_row});
-  for (size_t lane = 0; lane < kSliceLanes; ++lane)
-    matrix.rows.push_back(lane / lanes_per_row < members.size() ? members[lane / lanes_per_row]
-                                                                : -1);
+  matrix.slices.push_back(plan.slice);
+  for (int lane = 0; lane < kSliceLanes; ++lane) matrix.rows.push_back(row_of(lane));
   Row none;
   Banks banks;
   for (int k = 0; k < depth * EntryGroup::kSize; ++k) {
     for (int lane = 0; lane < kSliceLanes; ++lane) {
       if (lane % Banks::kCount == 0) banks = {};
-      const int row = matrix.rows[matrix.rows.size() - kSliceLanes + lane];
       EntryGroup& group = matrix.groups[first + k / EntryGroup::kSize * kSliceLanes + lane];
       group.entries[k % EntryGroup::kSize] =
-          Packed(banks.TakeFrom(row < 0 ? none : rows[row]), matrix.format);
+          Packed(banks.TakeFrom(row_of(lane) < 0 ? none : rows[row_of(lane)]), matrix.format);
     }
   }
 }
@@ -101,15 +127,14 @@ void AddSlice(std::vector<Row>& rows, std::span<const int> members, int lanes_pe
 }  // namespace
 
 SlicedMatrix SliceRows(std::vector<Row> rows) {
-  const std::vector<int> order = OrderOf(rows);
   SlicedMatrix matrix{.format = FormatFor(rows)};
-  for (std::span<const int> left = order; !left.empty();) {
-    const unsigned needed =
-        CeilDiv(std::ssize(rows[left.front()]), kUsualSliceDepth * EntryGroup::kSize);
-    const int lanes_per_row = std::min<int>(std::bit_ceil(needed), kSliceLanes);
-    const size_t count = std::min<size_t>(kSliceLanes / lanes_per_row, left.size());
-    AddSlice(rows, left.first(count), lanes_per_row, matrix);
-    left = left.subspan(count);
+  for (const std::vector<SlicePlan>& plans : Deal(PlanSlices(rows))) {
+    SliceRun run{static_cast<int>(matrix.slices.size()), static_cast<int>(matrix.groups.size()), 0};
+    for (const SlicePlan& plan : plans) {
+      AddSlice(plan, rows, matrix);
+      run.depth += plan.slice.depth;
+    }
+    matrix.runs.push_back(run);
   }
   return matrix;
 }

@@ -1,5 +1,6 @@
 // A sparse matrix in the order in which a GPU reads it (sliced ELLPACK). A slice has a lane for
 // each thread of a warp, and rows of about one length. A long row takes several neighbouring lanes.
+// Each warp of a block has its own run of slices, and the runs are about equally long.
 #pragma once
 
 #include <bit>
@@ -8,12 +9,12 @@
 #include <vector>
 
 #include "base/host-device.h"
+#include "base/integers.h"
 
 namespace doppio {
 
 inline constexpr int kSliceLanes = 32;
-/// A row gets more lanes until none has more groups than this, or it has the whole slice.
-inline constexpr int kUsualSliceDepth = 2;
+inline constexpr int kSliceRuns = 16;
 
 inline constexpr int kMostSparseColumns = 1 << 20;
 
@@ -46,14 +47,20 @@ struct alignas(16) EntryGroup {
   uint32_t entries[kSize];
 };
 
-struct alignas(16) Slice {
-  int first;          // group k of a lane is first + k * kSliceLanes + lane
+struct alignas(8) Slice {
   int depth;          // groups in each lane
   int lanes_per_row;  // a power of 2
 };
 
+struct SliceRun {
+  int first_slice;
+  int first_group;  // group k of a lane is first_group + k * kSliceLanes + lane
+  int depth;        // of all its slices
+};
+
 template <template <typename> typename Array>
 struct BasicSlicedMatrix {
+  Array<SliceRun> runs;
   Array<Slice> slices;
   Array<int> rows;  // of each lane of each slice, or -1
   Array<EntryGroup> groups;
@@ -67,7 +74,12 @@ template <typename T>
 using HostArray = std::vector<T>;
 using SlicedMatrix = BasicSlicedMatrix<HostArray>;
 
-/// The matrix is square. Empty rows are in no slice.
+inline int GroupsFor(std::span<const SparseEntry> row) {
+  return CeilDiv(std::ssize(row), EntryGroup::kSize);
+}
+
+/// The matrix is square. Rows with equally many groups keep their order, and empty ones are in no
+/// slice.
 SlicedMatrix SliceRows(std::vector<std::vector<SparseEntry>> rows);
 
 }  // namespace doppio
