@@ -45,15 +45,11 @@ Arcs Reversed(const Arcs& arcs) {
 }
 
 BasicSlicedMatrix<CuArray> ToDevice(Device& device, const SlicedMatrix& matrix) {
-  return {{device, matrix.runs},
-          {device, matrix.slices},
-          {device, matrix.rows},
-          {device, matrix.groups},
-          matrix.format};
+  return {{device, matrix.runs}, {device, matrix.groups}, matrix.format};
 }
 
 SlicedMatrixView ViewOf(const BasicSlicedMatrix<CuArray>& matrix) {
-  return {matrix.runs, matrix.slices, matrix.rows, matrix.groups, matrix.format};
+  return {matrix.runs, matrix.groups, matrix.format};
 }
 
 }  // namespace

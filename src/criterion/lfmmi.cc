@@ -92,7 +92,7 @@ bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
     for (CuMatrix* matrix : {&scratch_.entering, &scratch_.looping, &scratch_.beta})
       *matrix = CuMatrix(device, rows, states);
     scratch_.log_scales = CuMatrix(device, rows, 2);
-    scratch_.spill = CuMatrix(device, 2 * capacity.streams, 2 * states);
+    scratch_.spill = CuMatrix(device, 2 * capacity.streams, kLeadingZeros + 2 * states);
   } else {
     scratch_.posteriors = CuMatrix(device, rows, setup_.dim);
   }

@@ -284,7 +284,7 @@ TEST_P(LfMmiTest, LargeDenominatorsAgreeWithPlainSumsAndRepeat) {
           {Put(y)},
           {device_pieces},
           {Blank(rows, kOutputs), Blank(rows, count), Blank(rows, count), Blank(rows, count),
-           Blank(rows, 2), Blank(2 * streams, 2 * count)},
+           Blank(rows, 2), Blank(2 * streams, kLeadingZeros + 2 * count)},
           Blank(1, streams).Row(0)};
       const MatrixView diff = Blank(rows, kOutputs);
       device().Run(paths);

@@ -30,11 +30,12 @@ class StreamTile {
       lengths_[lane] = op.sequences.Length(first_stream + lane, op.y.rows());
     steps_ = std::ranges::max(lengths_);
     thread_local std::vector<AlignedLanes> memory;
-    memory.resize(std::max(memory.size(), 2 * (op.y.cols() + (steps_ + 1) * states_.size())));
+    memory.resize(
+        std::max(memory.size(), kLeadingZeros + 2 * (op.y.cols() + (steps_ + 1) * states_.size())));
     likelihoods_ = &memory.front().lanes;
     posteriors_ = likelihoods_ + op.y.cols();
     sums_ = posteriors_ + op.y.cols();
-    values_ = sums_ + states_.size();
+    values_ = std::fill_n(sums_ + states_.size(), kLeadingZeros, Lanes{});
   }
 
   void Forward() const {
@@ -101,18 +102,20 @@ class StreamTile {
 
   void AddProduct(const SlicedMatrixView& arcs) const {
     const EntryFormat format = arcs.format;
-    const int* row = arcs.rows.data();
-    const EntryGroup* groups = arcs.groups.data();
-    for (const Slice& slice : arcs.slices) {
-      for (int lane = 0; lane < kSliceLanes; ++lane, ++row) {
-        Lanes sum{};
-        for (int k = 0; k < slice.depth; ++k) {
-          for (const uint32_t entry : groups[k * kSliceLanes + lane].entries)
-            sum += format.ValueOf(entry) * values_[format.ColumnOf(entry)];
+    const auto value = [&](int place) -> const Lanes& { return values_[place - kLeadingZeros]; };
+    for (const SliceRun run : arcs.runs) {
+      const EntryGroup* slice = &arcs.groups[run.first];
+      for (const EntryGroup* end = slice + int64_t{run.depth} * kSliceLanes; slice != end;) {
+        const EntryGroup* group = nullptr;
+        for (int lane = 0, place = 0; lane < kSliceLanes; ++lane) {
+          Lanes sum{};
+          for (group = slice + lane; !group->AddProducts(format, value, sum);) group += kSliceLanes;
+          // The other lanes of a row have no place, and those of no row add zeros.
+          if (const int own = format.PlaceOf(group->last()); own != 0) place = own;
+          sums_[place - kLeadingZeros] += sum;
         }
-        if (*row >= 0) sums_[*row] += sum;
+        slice = group + 1;
       }
-      groups += int64_t{slice.depth} * kSliceLanes;
     }
   }
 

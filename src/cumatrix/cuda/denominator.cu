@@ -16,11 +16,6 @@ constexpr int kWarps = kSliceRuns;
 constexpr int kThreads = kWarps * kWarpSize;
 static_assert(kSliceLanes == kWarpSize);
 
-/// The caches drop it first. Without a clobber, later loads need not wait for it.
-__device__ void StoreForLater(float* place, float value) {
-  asm volatile("st.global.cs.f32 [%0], %1;" ::"l"(place), "f"(value));
-}
-
 /// A float for each of a block's streams.
 template <int kStreams>
 struct alignas(kStreams * sizeof(float)) Floats {
@@ -60,78 +55,64 @@ struct alignas(kStreams * sizeof(float)) Floats {
 template <int kResident, int kAhead>
 class LaneOfRun {
  public:
-  __device__ explicit LaneOfRun(const SlicedMatrixView& matrix)
-      : matrix_(matrix), run_(matrix.runs[threadIdx.x / kWarpSize]) {
+  static_assert(kResident + kAhead <= kSliceSlack);
+
+  __device__ explicit LaneOfRun(const SlicedMatrixView& matrix) : format_(matrix.format) {
+    const SliceRun run = matrix.runs[threadIdx.x / kWarpSize];
+    const EntryGroup* groups = &matrix.groups[run.first + threadIdx.x % kWarpSize];
 #pragma unroll
-    for (int k = 0; k < kResident; ++k) resident_[k] = Load(k);
+    for (int k = 0; k < kResident; ++k) resident_[k] = Load(groups, k);
+    others_ = groups + kResident * kSliceLanes;
+    depth_ = run.depth;
   }
 
-  /// Calls add(row, product) for rows of the matrix, which is multiplied by value(column).
-  template <typename Value, typename Add>
-  __device__ void Multiply(const Value& value, const Add& add) {
-    if (run_.depth == 0) return;
+  /// Multiplies the matrix by `vector(place)`, and calls add(place, product) for this lane's rows.
+  template <typename Vector, typename Add>
+  __device__ void Multiply(const Vector& vector, const Add& add) {
     EntryGroup ahead[kAhead];
 #pragma unroll
-    for (int k = 0; k < kAhead; ++k) ahead[k] = Load(kResident + k);
-    int slice = run_.first_slice;
-    Part part = PartOf(slice);
-    Part next = PartOf(++slice);
-    using T = decltype(value(0) * 0);
-    T sum{};
+    for (int k = 0; k < kAhead; ++k) ahead[k] = Load(others_, k);
+    decltype(vector(0) * 0) sum{};
     const auto take = [&](const EntryGroup& group) {
-#pragma unroll
-      for (const uint32_t entry : group.entries)
-        sum = sum + value(matrix_.format.ColumnOf(entry)) * matrix_.format.ValueOf(entry);
-      if (--part.slice.depth > 0) return;
-      sum = sum.SumOfLanes(part.slice.lanes_per_row);
-      if (part.row >= 0 && (threadIdx.x & (part.slice.lanes_per_row - 1)) == 0) add(part.row, sum);
+      if (!group.AddProducts(format_, vector, sum)) return;
+      sum = sum.SumOfLanes(EntryFormat::LanesPerRow(group.last()));
+      if (const int place = format_.PlaceOf(group.last()); place != 0) add(place, sum);
       sum = {};
-      part = next;
-      next = PartOf(++slice);
     };
 #pragma unroll
     for (int k = 0; k < kResident; ++k) {
-      if (k == run_.depth) return;
+      if (k == depth_) return;
       // The compiler would otherwise unpack the entries once, into twice the registers.
       for (uint32_t& entry : resident_[k].entries) asm volatile("" : "+r"(entry));
       take(resident_[k]);
     }
+    const EntryGroup* next = others_;
 #pragma unroll 1
-    for (int first = kResident;; first += kAhead) {
+    for (int left = depth_ - kResident;; left -= kAhead) {
+      next += kAhead * kSliceLanes;
 #pragma unroll
       for (int k = 0; k < kAhead; ++k) {
-        if (first + k == run_.depth) return;
+        if (k == left) return;
         take(ahead[k]);
-        ahead[k] = Load(first + k + kAhead);
+        ahead[k] = Load(next, k);
       }
     }
   }
 
  private:
-  /// This lane's part of a slice.
-  struct Part {
-    Slice slice;
-    int row;
-  };
-
-  __device__ Part PartOf(int slice) const {
-    slice = min(slice, static_cast<int>(matrix_.slices.size()) - 1);
-    return {matrix_.slices[slice], matrix_.rows[slice * kSliceLanes + threadIdx.x % kWarpSize]};
-  }
-  /// Entries go past L1, which then keeps the states and the slices.
-  __device__ EntryGroup Load(int k) const {
-    if (k >= run_.depth) return {};
-    const EntryGroup* first = matrix_.groups.data() + run_.first_group + threadIdx.x % kWarpSize;
-    return std::bit_cast<EntryGroup>(__ldcg(reinterpret_cast<const uint4*>(first + k * kSliceLanes)));
+  /// Entries go past L1, which then keeps the states.
+  __device__ static EntryGroup Load(const EntryGroup* groups, int k) {
+    return std::bit_cast<EntryGroup>(__ldcg(reinterpret_cast<const uint4*>(groups + k * kSliceLanes)));
   }
 
-  const SlicedMatrixView& matrix_;
-  SliceRun run_;
+  EntryFormat format_;
   EntryGroup resident_[kResident];
+  const EntryGroup* others_;
+  int depth_;
 };
 
-/// One direction of a block's streams. Shared memory holds the states' values, their sums, and
-/// after `room` elements a frame's likelihoods. If it `kSpills`, the sums are in global memory, and
+/// One direction of a block's streams. Shared memory holds zeros, the states' values, their sums,
+/// and after `room` elements a frame's likelihoods. If it `kSpills`, the sums are in global memory, and
 /// so are the values beyond `room`.
 template <int kStreams, bool kSpills, bool kIsBackward>
 class Sweep {
@@ -162,6 +143,7 @@ class Sweep {
       Value(s) = T{} + op_.graph.states[s].initial;
       Sum(s) = T{} + (kIsBackward ? 1 : 0);
     }
+    if (thread_ < kLeadingZeros) in_shared_[thread_] = {};
     __syncthreads();
     DenominatorFrame<T> frame{T{} + 1, likelihoods_, op_.leak};
     // Thread i keeps the scale of stream i.
@@ -174,8 +156,8 @@ class Sweep {
       const bool loads_first = thread_ < kThreads / 2;
       if (loads_first) LoadLikelihoods(n);
       if (!kIsBackward || n > 0) {
-        arcs.Multiply([&](int state) { return Value(state); },
-                      [&](int state, T sum) { AddToSum(state, sum); });
+        arcs.Multiply([&](int place) { return Value(place - kLeadingZeros); },
+                      [&](int place, T sum) { AddToSum(place - kLeadingZeros, sum); });
       }
       if (!loads_first) LoadLikelihoods(n);
       __syncthreads();
@@ -196,13 +178,14 @@ class Sweep {
 
  private:
   // A small graph gains from arcs that stay, and a large one from many loads under way.
-  using Arcs = std::conditional_t<kSpills, LaneOfRun<4, 6>, LaneOfRun<14, 3>>;
-  static constexpr int kStatesAtOnce = kSpills ? 6 : 2;
+  using Arcs = std::conditional_t<kSpills, LaneOfRun<2, 8>, LaneOfRun<kStreams == 1 ? 16 : 14, 4>>;
+  static constexpr int kStatesAtOnce = kSpills ? 6 : 3;
 
   __device__ T& Value(int state) const {
-    return !kSpills || state < room_ ? in_shared_[state] : spilt_[state];
+    const int place = kLeadingZeros + state;
+    return !kSpills || place < room_ ? in_shared_[place] : spilt_[place];
   }
-  __device__ T& Sum(int state) const { return (kSpills ? spilt_ : in_shared_)[states_ + state]; }
+  __device__ T& Sum(int state) const { return (kSpills ? spilt_ : in_shared_)[kLeadingZeros + states_ + state]; }
   __device__ void AddToSum(int state, T term) const {
     if constexpr (kSpills) {
       atomicAdd(Sum(state).of, term.of[0]);  // no other thread adds here, but this needs no wait
@@ -221,13 +204,15 @@ class Sweep {
 
   template <typename Element>
   using Rows = std::array<Element*, kStreams>;
-  /// A stream that has ended gets the first row.
+  /// A stream that has ended reads the first row, and writes to the spill, which it doesn't need.
   template <typename Element>
   __device__ Rows<Element> RowsOf(BasicMatrixView<Element> matrix, int n) const {
     Rows<Element> rows;
 #pragma unroll
-    for (int i = 0; i < kStreams; ++i)
-      rows[i] = &matrix(n < lengths_[i] ? RowOf(n, i, lengths_[i]) : 0, 0);
+    for (int i = 0; i < kStreams; ++i) {
+      rows[i] = std::is_const_v<Element> ? matrix.data() : spilt_->of;
+      if (n < lengths_[i]) rows[i] = &matrix(RowOf(n, i, lengths_[i]), 0);
+    }
     return rows;
   }
 
@@ -255,45 +240,55 @@ class Sweep {
       asm volatile("prefetch.global.L2 [%0];" ::"l"(row + thread_ * kFloatsInLine));
   }
 
+  struct Results {
+    Rows<float> first;  // `entering` or `beta`
+    Rows<float> looping;
+    T total{};
+  };
+
   /// Returns this thread's part of the frame's total.
   __device__ T Step(const DenominatorFrame<T>& frame, int n) const {
-    const Rows<float> results = RowsOf(kIsBackward ? op_.scratch.beta : op_.scratch.entering, n);
-    const Rows<float> loops = RowsOf(op_.scratch.looping, n);
-    T total{};
+    Results results{RowsOf(kIsBackward ? op_.scratch.beta : op_.scratch.entering, n),
+                    RowsOf(op_.scratch.looping, n)};
+    int s = thread_;
 #pragma unroll 1
-    for (int first = thread_; first < states_; first += kStatesAtOnce * kThreads) {
-      DenominatorState states[kStatesAtOnce];
-      T values[kStatesAtOnce], sums[kStatesAtOnce];
+    for (; s + (kStatesAtOnce - 1) * kThreads < states_; s += kStatesAtOnce * kThreads)
+      StepStates<kStatesAtOnce>(frame, s, results);
+#pragma unroll 1
+    for (; s < states_; s += kThreads) StepStates<1>(frame, s, results);
+    return results.total;
+  }
+
+  /// All loads come first, so that they are under way together.
+  template <int kCount>
+  __device__ void StepStates(const DenominatorFrame<T>& frame, int first, Results& results) const {
+    DenominatorState states[kCount];
+    T values[kCount], sums[kCount], firsts[kCount], loopings[kCount];
 #pragma unroll
-      for (int k = 0; k < kStatesAtOnce; ++k) {
-        const int s = first + k * kThreads < states_ ? first + k * kThreads : first;
-        states[k] = op_.graph.states[s];
-        values[k] = Value(s);
-        sums[k] = Sum(s);
-      }
+    for (int k = 0; k < kCount; ++k) {
+      const auto* state = reinterpret_cast<const uint4*>(&op_.graph.states[first]) + k * kThreads;
+      states[k] = std::bit_cast<DenominatorState>(__ldg(state));
+      values[k] = Value(first + k * kThreads);
+      sums[k] = Sum(first + k * kThreads);
+    }
 #pragma unroll
-      for (int k = 0; k < kStatesAtOnce; ++k) {
-        const int s = first + k * kThreads;
-        if (s >= states_) break;
-        const auto store = [&](const Rows<float>& rows, T floats) {
-#pragma unroll
-          for (int i = 0; i < kStreams; ++i) {
-            if (n < lengths_[i]) StoreForLater(rows[i] + s, floats.of[i]);
-          }
-        };
-        T result, looping;
-        if constexpr (kIsBackward) {
-          states[k].StepBackward(frame, values[k], sums[k], result, total);
-        } else {
-          states[k].StepForward(frame, values[k], sums[k], result, looping, total);
-          store(loops, looping);
-        }
-        store(results, result);
-        Value(s) = values[k];
-        Sum(s) = sums[k];
+    for (int k = 0; k < kCount; ++k) {
+      if constexpr (kIsBackward) {
+        states[k].StepBackward(frame, values[k], sums[k], firsts[k], results.total);
+      } else {
+        states[k].StepForward(frame, values[k], sums[k], firsts[k], loopings[k], results.total);
       }
     }
-    return total;
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      Value(first + k * kThreads) = values[k];
+      Sum(first + k * kThreads) = sums[k];
+#pragma unroll
+      for (int i = 0; i < kStreams; ++i) {
+        __stcs(results.first[i] + first + k * kThreads, firsts[k].of[i]);
+        if constexpr (!kIsBackward) __stcs(results.looping[i] + first + k * kThreads, loopings[k].of[i]);
+      }
+    }
   }
 
   const DenominatorPaths& op_;
@@ -327,17 +322,17 @@ void DenominatorPaths::RunCuda(CudaStream& stream) const {
   const int streams = sequences.streams();
   const int states = static_cast<int>(graph.states.size());
   Require(scratch.beta.rows() >= y.rows() && scratch.beta.cols() == states &&
-              scratch.spill.rows() >= 2 * streams,
+              scratch.spill.rows() >= 2 * streams && scratch.spill.cols() == kLeadingZeros + 2 * states,
           "the scratch memory doesn't fit the graph and the batch");
   const int floats = (stream.limits().shared_bytes - kForReductions) / kFloat;
-  Require(y.cols() <= floats, "this GPU takes up to {} pdfs, but there are {}", floats, y.cols());
+  Require(y.cols() + kLeadingZeros <= floats, "this GPU takes up to {} pdfs, but there are {}", floats - kLeadingZeros, y.cols());
 
-  const int needed = y.cols() + 2 * states;
+  const int needed = y.cols() + kLeadingZeros + 2 * states;
   // Two streams share a block if they fit, and if single ones would have to wait for a second turn.
   const int together =
       2 * needed <= floats && 2 * streams > stream.limits().multiprocessors ? 2 : 1;
   // Sums that are only partly in shared memory would gain less than L1 loses.
-  const int room = needed <= floats ? 2 * states : std::min(states, floats - y.cols());
+  const int room = needed <= floats ? needed - y.cols() : std::min(kLeadingZeros + states, floats - y.cols());
   const auto sweep = together == 2      ? DenominatorSweepKernel<2, false>
                      : needed <= floats ? DenominatorSweepKernel<1, false>
                                         : DenominatorSweepKernel<1, true>;

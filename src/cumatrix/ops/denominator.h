@@ -91,7 +91,7 @@ struct DenominatorScratch {
   Storage looping;
   Storage beta;
   Storage log_scales;  // rows x 2: by how much each direction has been scaled down
-  Storage spill;       // (2 streams) x (2 states), for what shared memory can't hold
+  Storage spill;  // (2 streams) x (kLeadingZeros + 2 states), for what shared memory can't hold
 };
 
 /// Finds each stream's log probability, and fills the scratch.

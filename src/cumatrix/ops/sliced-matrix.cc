@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cmath>
 #include <functional>
-#include <limits>
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -13,55 +11,58 @@ namespace doppio {
 namespace {
 
 using Row = std::vector<SparseEntry>;
+constexpr uint32_t kLeastEntry = 1U << EntryFormat::kExponentShift;
 
-/// Shared memory serves the pairs of floats of 16 lanes at once, unless two of them want different
-/// columns that are equal modulo 16. Others must wait their turn.
+EntryFormat FormatFor(std::span<const Row> rows) {
+  float largest = 1;
+  for (const SparseEntry entry : rows | std::views::join) largest = std::max(largest, entry.value);
+  const uint32_t places = std::bit_ceil(rows.size() + kLeadingZeros);
+  const uint32_t range = ~0U >> EntryFormat::kToFloatShift;
+  return {places - 1, std::bit_cast<uint32_t>(2 * largest) - range};
+}
+
+/// The nearest value whose last bits are the place.
+uint32_t Packed(int place, float value, EntryFormat format) {
+  const uint32_t bits = std::max(std::bit_cast<uint32_t>(value), format.least_float);
+  const uint32_t exact = std::max((bits - format.least_float) << EntryFormat::kToFloatShift,
+                                  kLeastEntry + format.place_mask);
+  return ((exact - place + format.place_mask / 2) & ~format.place_mask) | place;
+}
+
+/// The places that a warp reads at once. Shared memory has 32 banks of a float, and serves one
+/// place in each at a time. If a place holds a pair of floats, half a warp has 16 banks.
 class Banks {
  public:
-  static constexpr int kCount = 16;
-
-  /// Takes the entry of the row that has the shortest wait.
-  SparseEntry TakeFrom(Row& row) {
-    if (row.empty()) return {last_column_, 0};
-    constexpr int kMostTried = 64;
-    auto tried = row | std::views::reverse | std::views::take(kMostTried);
-    SparseEntry& best =
-        *std::ranges::min_element(tried, {}, [&](SparseEntry e) { return WaitFor(e.column); });
-    const SparseEntry taken = std::exchange(best, row.back());
-    row.pop_back();
-    if (WaitFor(taken.column) >= 0) columns_[taken.column % kCount].push_back(taken.column);
-    last_column_ = taken.column;
-    return taken;
+  /// For so many other reads, with floats and with pairs.
+  int WaitFor(int lane, int place) const {
+    return of_warp_[place % kSliceLanes].WaitFor(place) +
+           of_half_[lane / kHalf][place % kHalf].WaitFor(place);
+  }
+  void Take(int lane, int place) {
+    of_warp_[place % kSliceLanes].Take(place);
+    of_half_[lane / kHalf][place % kHalf].Take(place);
   }
 
  private:
-  /// -1 for a column that is being read already.
-  int WaitFor(int column) const {
-    const std::vector<int>& others = columns_[column % kCount];
-    return std::ranges::count(others, column) > 0 ? -1 : static_cast<int>(others.size());
-  }
+  static constexpr int kHalf = kSliceLanes / 2;
 
-  std::array<std::vector<int>, kCount> columns_;
-  int last_column_ = 0;
+  /// Lanes that want one place get it together.
+  struct Bank {
+    int reads = 0;
+    int last_place = -1;
+
+    int WaitFor(int place) const { return place == last_place ? 0 : reads; }
+    void Take(int place) { reads += std::exchange(last_place, place) == place ? 0 : 1; }
+  };
+
+  std::array<Bank, kSliceLanes> of_warp_;
+  std::array<std::array<Bank, kHalf>, 2> of_half_;
 };
-
-EntryFormat FormatFor(std::span<const Row> rows) {
-  float largest = std::numeric_limits<float>::min();
-  for (const SparseEntry entry : rows | std::views::join) largest = std::max(largest, entry.value);
-  const int column_bits = static_cast<int>(std::bit_width(rows.size() - 1));
-  const int bits = std::min(32 - column_bits, std::numeric_limits<float>::digits - 1);
-  return {bits, std::ldexp(1.0F, std::ilogb(std::sqrt(largest)) + 1 - bits)};
-}
-
-uint32_t Packed(SparseEntry entry, EntryFormat format) {
-  const auto root = static_cast<uint32_t>(std::lround(std::sqrt(entry.value) / format.root_unit));
-  return static_cast<uint32_t>(entry.column) << format.root_bits |
-         std::min(root, (1U << format.root_bits) - 1);
-}
 
 /// A slice before its entries are placed.
 struct SlicePlan {
-  Slice slice;
+  int depth;
+  int lanes_per_row;
   std::vector<int> rows;
 };
 
@@ -76,16 +77,17 @@ std::vector<SlicePlan> PlanSlices(std::span<const Row> rows) {
   }
   std::ranges::stable_sort(order, std::greater(), groups_of);
   // Adding up the lanes of a row takes time, but runs of very deep slices would be uneven.
-  const int usual_depth = std::max(2, groups / (3 * kSliceRuns * kSliceLanes));
+  const int usual_depth = std::max(2, groups / (2 * kSliceRuns * kSliceLanes));
   std::vector<SlicePlan> plans;
   for (auto next = order.begin(); next != order.end();) {
     const unsigned needed = CeilDiv(groups_of(*next), usual_depth);
     const int lanes_per_row = std::min<int>(std::bit_ceil(needed), kSliceLanes);
     const auto end = std::ranges::next(next, kSliceLanes / lanes_per_row, order.end());
-    plans.push_back({{CeilDiv(groups_of(*next), lanes_per_row), lanes_per_row}, {next, end}});
-    next = end;
+    SlicePlan& plan = plans.emplace_back(SlicePlan{0, lanes_per_row, {next, end}});
+    for (; next != end; ++next)
+      plan.depth = std::max(plan.depth, GroupsFor(rows[*next], lanes_per_row));
   }
-  std::ranges::stable_sort(plans, std::greater(), [](const SlicePlan& p) { return p.slice.depth; });
+  std::ranges::stable_sort(plans, std::greater(), &SlicePlan::depth);
   return plans;
 }
 
@@ -95,47 +97,76 @@ std::array<std::vector<SlicePlan>, kSliceRuns> Deal(std::vector<SlicePlan> plans
   std::array<int, kSliceRuns> work{};
   for (SlicePlan& plan : plans) {
     const auto least = std::ranges::min_element(work);
-    *least += plan.slice.depth + 1;
+    *least += 2 * plan.depth + 1;
     runs[least - work.begin()].push_back(std::move(plan));
   }
   return runs;
 }
 
-/// Empties the slice's rows.
-void AddSlice(const SlicePlan& plan, std::vector<Row>& rows, SlicedMatrix& matrix) {
-  const int depth = plan.slice.depth;
-  const auto row_of = [&](int lane) {
-    const int member = lane / plan.slice.lanes_per_row;
-    return member < std::ssize(plan.rows) ? plan.rows[member] : -1;
-  };
-  const int first = static_cast<int>(matrix.groups.size());
-  matrix.groups.resize(first + depth * kSliceLanes);
-  matrix.slices.push_back(plan.slice);
-  for (int lane = 0; lane < kSliceLanes; ++lane) matrix.rows.push_back(row_of(lane));
-  Row none;
+using LaneEntries = std::array<Row, kSliceLanes>;
+
+/// Takes the next entry of each lane, or padding, so that few wait for a bank. Each lane has `room`
+/// for so many more.
+std::array<uint32_t, kSliceLanes> TakeEntries(LaneEntries& lanes, int room, EntryFormat format) {
+  constexpr int kMostTried = 16;
+  std::array<int, kSliceLanes> order{};
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int lane) { return lanes[lane].size(); });
   Banks banks;
-  for (int k = 0; k < depth * EntryGroup::kSize; ++k) {
-    for (int lane = 0; lane < kSliceLanes; ++lane) {
-      if (lane % Banks::kCount == 0) banks = {};
-      EntryGroup& group = matrix.groups[first + k / EntryGroup::kSize * kSliceLanes + lane];
-      group.entries[k % EntryGroup::kSize] =
-          Packed(banks.TakeFrom(row_of(lane) < 0 ? none : rows[row_of(lane)]), matrix.format);
-    }
+  std::array<uint32_t, kSliceLanes> taken{};
+  for (const int lane : order) {
+    Row& left = lanes[lane];
+    if (left.empty()) break;
+    const auto wait = [&](SparseEntry e) { return banks.WaitFor(lane, kLeadingZeros + e.column); };
+    auto tried = left | std::views::reverse | std::views::take(kMostTried);
+    SparseEntry& best = *std::ranges::min_element(tried, {}, wait);
+    if (std::ssize(left) < room && wait(best) > 0) continue;  // it may do better later
+    const auto [column, value] = std::exchange(best, left.back());
+    left.pop_back();
+    banks.Take(lane, kLeadingZeros + column);
+    taken[lane] = Packed(kLeadingZeros + column, value, format);
+  }
+  for (int lane = 0, zero = 0; lane < kSliceLanes; ++lane) {
+    if (taken[lane] != 0) continue;
+    for (int tries = 0; tries < kLeadingZeros && banks.WaitFor(lane, zero) > 0; ++tries)
+      zero = (zero + 1) % kLeadingZeros;
+    banks.Take(lane, zero);
+    taken[lane] = Packed(zero, 0, format);
+  }
+  return taken;
+}
+
+void AddSlice(const SlicePlan& plan, std::span<const Row> rows, SlicedMatrix& matrix) {
+  LaneEntries lanes;
+  std::array<uint32_t, kSliceLanes> ends{};
+  ends.fill(plan.lanes_per_row << EntryFormat::kLanesShift);
+  for (int first = 0; const int row : plan.rows) {
+    for (int i = 0; const SparseEntry entry : rows[row])
+      lanes[first + i++ % plan.lanes_per_row].push_back(entry);
+    ends[first] |= kLeadingZeros + row;
+    first += plan.lanes_per_row;
+  }
+  for (int room = plan.depth * EntryGroup::kSize - 1, k = 0; room >= 0; --room, ++k) {
+    if (k % EntryGroup::kSize == 0) matrix.groups.resize(matrix.groups.size() + kSliceLanes);
+    const auto entries = room > 0 ? TakeEntries(lanes, room, matrix.format) : ends;
+    for (int lane = 0; EntryGroup& group : std::span(matrix.groups).last(kSliceLanes))
+      group.entries[k % EntryGroup::kSize] = entries[lane++];
   }
 }
 
 }  // namespace
 
-SlicedMatrix SliceRows(std::vector<Row> rows) {
+SlicedMatrix SliceRows(std::span<const Row> rows) {
   SlicedMatrix matrix{.format = FormatFor(rows)};
   for (const std::vector<SlicePlan>& plans : Deal(PlanSlices(rows))) {
-    SliceRun run{static_cast<int>(matrix.slices.size()), static_cast<int>(matrix.groups.size()), 0};
+    SliceRun run{.first = static_cast<int>(matrix.groups.size())};
     for (const SlicePlan& plan : plans) {
       AddSlice(plan, rows, matrix);
-      run.depth += plan.slice.depth;
+      run.depth += plan.depth;
     }
     matrix.runs.push_back(run);
   }
+  matrix.groups.resize(matrix.groups.size() + size_t{kSliceSlack} * kSliceLanes);
   return matrix;
 }
 

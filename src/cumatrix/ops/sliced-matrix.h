@@ -15,6 +15,11 @@ namespace doppio {
 
 inline constexpr int kSliceLanes = 32;
 inline constexpr int kSliceRuns = 16;
+/// So many groups of each lane may be loaded beyond the end of a run.
+inline constexpr int kSliceSlack = 32;
+/// The vector that is multiplied has so many zeros in front, one in each bank of shared memory.
+/// Padding reads them.
+inline constexpr int kLeadingZeros = 32;
 
 inline constexpr int kMostSparseColumns = 1 << 20;
 
@@ -23,46 +28,58 @@ struct SparseEntry {
   float value;  // not negative
 };
 
-/// An entry in 32 bits, since every frame loads all entries. The column takes the upper bits, and
-/// the value's square root the rest, so that small values keep some digits.
+/// An entry in 32 bits, since every frame goes through all entries. It is a float with five bits of
+/// exponent, whose last bits are its place in the vector.
+///
+/// A lane's last entry in a slice has an exponent of 0 instead. It says how many lanes share a row,
+/// and in the first of them it has the row's place.
 struct EntryFormat {
-  int root_bits;
-  float root_unit;  // a power of 2
+  static constexpr int kExponentShift = 27;
+  static constexpr int kToFloatShift = 4;
+  static constexpr int kLanesShift = 21;
 
-  DOPPIO_HOST_DEVICE int ColumnOf(uint32_t entry) const {
-    return static_cast<int>(entry >> root_bits);
+  uint32_t place_mask;
+  uint32_t least_float;  // the bits of what an entry of 0 would stand for
+
+  DOPPIO_HOST_DEVICE int PlaceOf(uint32_t entry) const {
+    return static_cast<int>(entry & place_mask);
   }
   DOPPIO_HOST_DEVICE float ValueOf(uint32_t entry) const {
-    // As a float's mantissa, the integer needs no conversion.
-    constexpr float kOffset = 1 << 23;
-    const uint32_t bits = (entry & ((1U << root_bits) - 1)) | std::bit_cast<uint32_t>(kOffset);
-    const float root = root_unit * std::bit_cast<float>(bits) - root_unit * kOffset;
-    return root * root;
+    return std::bit_cast<float>(least_float + (entry >> kToFloatShift));
+  }
+  DOPPIO_HOST_DEVICE static bool EndsSlice(uint32_t entry) { return entry < 1U << kExponentShift; }
+  /// A power of 2.
+  DOPPIO_HOST_DEVICE static int LanesPerRow(uint32_t end) {
+    return static_cast<int>(end >> kLanesShift);
   }
 };
 
-/// What a lane loads at once. Padding has a value of 0.
+/// What a lane loads at once.
 struct alignas(16) EntryGroup {
   static constexpr int kSize = 4;
   uint32_t entries[kSize];
-};
 
-struct alignas(8) Slice {
-  int depth;          // groups in each lane
-  int lanes_per_row;  // a power of 2
+  /// Adds the entries times `vector(place)` to `sum`. Returns whether the last one ends a slice.
+  template <typename T, typename Vector>
+  DOPPIO_HOST_DEVICE bool AddProducts(EntryFormat format, const Vector& vector, T& sum) const {
+    const bool ends = EntryFormat::EndsSlice(last());
+    for (int i = 0; i < kSize; ++i) {
+      if (i < kSize - 1 || !ends)
+        sum = sum + vector(format.PlaceOf(entries[i])) * format.ValueOf(entries[i]);
+    }
+    return ends;
+  }
+  DOPPIO_HOST_DEVICE uint32_t last() const { return entries[kSize - 1]; }
 };
 
 struct SliceRun {
-  int first_slice;
-  int first_group;  // group k of a lane is first_group + k * kSliceLanes + lane
-  int depth;        // of all its slices
+  int first;  // group k of a lane is first + k * kSliceLanes + lane
+  int depth;  // groups in each lane
 };
 
 template <template <typename> typename Array>
 struct BasicSlicedMatrix {
   Array<SliceRun> runs;
-  Array<Slice> slices;
-  Array<int> rows;  // of each lane of each slice, or -1
   Array<EntryGroup> groups;
   EntryFormat format;
 };
@@ -74,12 +91,13 @@ template <typename T>
 using HostArray = std::vector<T>;
 using SlicedMatrix = BasicSlicedMatrix<HostArray>;
 
-inline int GroupsFor(std::span<const SparseEntry> row) {
-  return CeilDiv(std::ssize(row), EntryGroup::kSize);
+/// With the entry that ends it.
+inline int GroupsFor(std::span<const SparseEntry> row, int lanes = 1) {
+  return CeilDiv(CeilDiv(std::ssize(row), lanes) + 1, EntryGroup::kSize);
 }
 
 /// The matrix is square. Rows with equally many groups keep their order, and empty ones are in no
-/// slice.
-SlicedMatrix SliceRows(std::vector<std::vector<SparseEntry>> rows);
+/// slice. A value counts as at least about 1e-9 of the largest.
+SlicedMatrix SliceRows(std::span<const std::vector<SparseEntry>> rows);
 
 }  // namespace doppio
