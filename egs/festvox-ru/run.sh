@@ -22,7 +22,7 @@ speeds=1
 pdfs=700
 scales='0.25 0.4 0.6 0.9'
 penalties='-1 0'
-[[ $model != ctc && $model != tdnnf ]] || scales='1 2 4 8'
+if [[ $model == ctc ]] || is_lfmmi; then scales='1 2 4 8'; fi
 [[ $model != tdnnf-xent ]] || scales='0.7 1 1.5 2'
 # Its utterances are three times as long as most.
 [[ $model != blstm && $model != ctc ]] || train_options+=(--num-streams=4)

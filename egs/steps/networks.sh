@@ -12,12 +12,17 @@ repeat() {
 }
 
 is_tdnnf() { [[ $model == tdnnf* ]]; }
+is_lfmmi() { [[ $model == @(tdnnf|tdnnf-wide) ]]; }
 
 # Sets the network's input, layers and training for --model.
 choose_model() {
   train_options=(--lr-schedule=cosine --warmup-steps=200)
   is_tdnnf || train_options=(--optimizer=adamw --weight-decay=0.1 "${train_options[@]}")
-  if is_tdnnf; then : "${normalisation:=fixed}"; else : "${normalisation:=speaker}"; fi
+  case $model in
+    tdnnf-wide) : "${normalisation:=speaker-mean}" ;;
+    tdnnf*) : "${normalisation:=fixed}" ;;
+    *) : "${normalisation:=speaker}" ;;
+  esac
   case $model in
     dnn)
       input_options=(--context 5)
@@ -35,12 +40,12 @@ choose_model() {
       train_options+=(--learn-rate=0.003 --max-iters=40 --num-streams=8 --freq-masks=1
         --freq-mask-width=6 --time-masks=1 --time-mask-width=8)
       ;;
-    tdnnf | tdnnf-xent)
+    tdnnf | tdnnf-wide | tdnnf-xent)
       input_options=(--context 0 --stride 3)
       layers=auto head=auto
       train_options+=(--optimizer=muon --learn-rate=0.002 --freq-masks=2 --freq-mask-width=9
         --time-masks=3 --time-mask-width=15)
-      if [[ $model == tdnnf ]]; then
+      if is_lfmmi; then
         scales='1.15 1.3 1.5' penalties='0.6 1.2 1.8 2.4 3'
         train_options+=(--boost=0.15 --alignment-tolerance=4)
       else
@@ -76,7 +81,7 @@ add_distortions() {
 # all_layers OUTPUTS
 all_layers() {
   local prefinal=${head:+$head,}
-  if [[ $model == tdnnf ]]; then
+  if is_lfmmi; then
     echo "$layers,head:output,${prefinal}linear:$1,head:output-xent,${prefinal}softmax:$1"
   else
     echo "$layers,${prefinal}softmax:$1"

@@ -51,10 +51,12 @@ print_help() {
   --stage N      redo stage N and the later ones, even if they are finished
   --fresh        redo everything but the download
   --model NAME   dnn, lstm, blstm; ctc, a BLSTM without alignments; tdnnf, a TDNN-F that is trained by
-                 LF-MMI; or tdnnf-xent, by cross-entropy (default: $default_model)
+                 LF-MMI; tdnnf-wide, a larger one with more context; or tdnnf-xent, which is trained by
+                 cross-entropy (default: $default_model)
   --normalisation X
                  of the features: speaker, by each one's mean and variance; speaker-mean, by the mean
-                 alone; or fixed, by train's statistics (default: fixed for a TDNN-F, or else speaker)
+                 alone; or fixed, by train's statistics (default: fixed for tdnnf and tdnnf-xent,
+                 speaker-mean for tdnnf-wide, or else speaker)
   --init RECOGNISER
                  fine-tune that recogniser's network, and make recogniser/tuned; in place of those two
   --ivectors DIR for --init with a model that takes them: Kaldi's online i-vectors of all utterances
@@ -293,7 +295,7 @@ train_model() {
       aligner=exp/aligner units=exp/biphones graph=graph-biphones adapt_rounds=0
       tying=("$steps/tie-biphones.sh" --silence-phone "$silence_phone")
       input_options+=(--low-frame-rate)
-      [[ $model != tdnnf ]] || targets=num input_options+=(--lfmmi "$units/den.fst")
+      ! is_lfmmi || targets=num input_options+=(--lfmmi "$units/den.fst")
       # At full weight, the scores would make pauses of the closures of stops.
       align_options+=(--acoustic-scale=0.1)
       run_stage 4 "aligner" $aligner exp/mono/{final.*,lexicon.txt} data-fbank/train -- \
@@ -306,7 +308,7 @@ train_model() {
 
   outputs=$(hmm-to-dim --print-args=false "$units/final.hmm")
   local supervision=("$units"/{train,dev}."$targets")
-  [[ $model != tdnnf ]] || supervision+=("$units/den.fst")
+  ! is_lfmmi || supervision+=("$units/den.fst")
   [[ $normalisation == speaker ]] || input_options+=(--normalisation "$normalisation")
   run_stage 6 "training" "exp/$model" data-fbank/{train,dev} "${supervision[@]}" -- \
     "$steps/train-nnet.sh" "${input_options[@]}" --ranks "$ranks" --seed "$seed" "$(all_layers "$outputs")" \

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The recipes' TDNN-F, whose size follows the hours of data. recipe.sh sources this.
 
-declare use_gpu layers head train_options
+declare model use_gpu layers head train_options
 
 # Prints the frames of train, with its copies.
 training_frames() { awk '{ sum += $2 } END { printf "%.0f\n", sum }' data-fbank/train/utt2num_frames; }
@@ -9,20 +9,24 @@ training_frames() { awk '{ sum += $2 } END { printf "%.0f\n", sum }' data-fbank/
 # Settles `layers` and `head` where they are `auto`. The options that it adds come first, so that a
 # recipe's own replace them. The decay lets the weights forget in about an iteration.
 size_tdnnf() {
-  local hours width bottleneck late_layers streams iterations decay
+  local sizes=(512/96 768/96 1024/128 1536/160 2048/192) # width and bottleneck
+  local hours size late_layers streams iterations decay dropout=/0.1 far_layers=
   hours=$(($(training_frames) / 360000))
   if ((hours < 6)); then
-    width=512 bottleneck=96 late_layers=6 streams=32 iterations=60 decay=2
+    size=0 late_layers=6 streams=32 iterations=60 decay=2
   elif ((hours < 60)); then
-    width=768 bottleneck=96 late_layers=8 streams=128 iterations=70 decay=2
+    size=1 late_layers=8 streams=128 iterations=70 decay=2
   elif ((hours < 600)); then
-    width=1024 bottleneck=128 late_layers=10 streams=128 iterations=20 decay=0.1
+    size=2 late_layers=10 streams=128 iterations=20 decay=0.1
   else
-    width=1536 bottleneck=160 late_layers=12 streams=128 iterations=12 decay=0.02
+    size=3 late_layers=12 streams=128 iterations=12 decay=0.02
   fi
-  local layer=tdnnf:$width/$bottleneck
-  [[ $layers != auto ]] ||
-    layers="tdnn:$width,3*$layer/1/0.1,subsample:3,$layer/0/0.1,$late_layers*$layer/1/0.1,bottleneck:192"
+  [[ $model != tdnnf-wide ]] || size=$((size + 1)) dropout='' far_layers="4*tdnnf:${sizes[size]}/2,"
+  local width=${sizes[size]%/*} layer=tdnnf:${sizes[size]}
+  if [[ $layers == auto ]]; then
+    layers="tdnn:$width,3*$layer/1$dropout,subsample:3,$layer/0$dropout,$late_layers*$layer/1$dropout,"
+    layers+=${far_layers}bottleneck:192
+  fi
   [[ $layers =~ tdnn|lstm|splice ]] ||
     warn "The layers $layers see one frame at a time. If they are meant for the DNN, give --model dnn"
   [[ $head != auto ]] || head=prefinal:$width/192

@@ -18,10 +18,10 @@ constexpr float kMostRounding = 0.01;  // by which a toolkit's log10 of 1 is abo
 
 std::string Heading(size_t order) { return fmt::format("\\{}-grams:", order); }
 
-float ParseLog(std::string_view field) {
+float ParseLog(std::string_view field, float limit) {
   const auto value = ParseNumber<float>(field);
-  Require(value < INFINITY, "{} is no logarithm of a probability", Quoted(field));
-  return std::max(value, NgramModel::kImpossible);
+  if (value < limit) return std::max(value, NgramModel::kImpossible);
+  Fail("{} is no logarithm of a probability", Quoted(field));
 }
 
 /// Takes an ARPA file line by line. Its head's counts are not compared with what follows, since
@@ -88,10 +88,8 @@ class ArpaParser {
     Require(fields.size() == order_ + 1 || fields.size() == order_ + 2,
             "expected a probability, {} word(s) and perhaps a back-off, but found {} fields",
             order_, fields.size());
-    NgramModel::Scores scores{.probability = ParseLog(fields[0]), .is_listed = true};
-    Require(scores.probability < kMostRounding, "{} is no logarithm of a probability",
-            Quoted(fields[0]));
-    if (fields.size() == order_ + 2) scores.back_off = ParseLog(fields.back());
+    NgramModel::Scores scores{.probability = ParseLog(fields[0], kMostRounding), .is_listed = true};
+    if (fields.size() == order_ + 2) scores.back_off = ParseLog(fields.back(), INFINITY);
     if (order_ == counts_.size()) scores.back_off = 0;  // no history is that long
     ngram_.clear();
     for (const std::string_view word : fields.subspan(1, order_))
