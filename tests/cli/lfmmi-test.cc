@@ -32,13 +32,26 @@ TEST_F(LfMmiRecipeTest, CrossEntropyLearnsOnTheSameHmms) {
             "u 0 0 0 1 1 2 2");
 }
 
+TEST_F(LfMmiRecipeTest, TheNetworksSizeFollowsTheHours) {
+  const auto facts = [&](const std::string& model, int hours) {
+    WriteFile("data-fbank/train/utt2num_frames", fmt::format("u {}\n", hours * 360000));
+    return Succeed("model=" + model + R"( normalisation= && source "$SOURCE/egs/steps/recipe.sh" &&
+        choose_model && size_tdnnf && all=$(all_layers 9) &&
+        nnet-initialize "net:40,$all" - | nnet-info - | grep -o '.*-context .*' && echo "$head")")
+        .out;
+  };
+  EXPECT_EQ(facts("tdnnf", 5), "left-context 22\nright-context 22\nprefinal:512/192\n");
+  EXPECT_EQ(facts("tdnnf", 6), "left-context 28\nright-context 28\nprefinal:768/192\n");
+  EXPECT_EQ(facts("tdnnf-wide", 6), "left-context 52\nright-context 52\nprefinal:1024/192\n");
+}
+
 TEST_F(LfMmiRecipeTest, ASpeakersMeanMakesTheVolumeNoMatter) {
-  EXPECT_THAT(Train("tdnnf --normalisation speaker-mean").out, HasSubstr("on test: 0.00%"));
+  EXPECT_THAT(Train("tdnnf-wide").out, HasSubstr("on test: 0.00%"));
   Vector quiet = Say("db cad ab bc bc db ab cad", kRate, 99);
   for (float& sample : quiet) sample /= 8;
   WriteFile("new", WavFormat{.rate = kRate}.File(quiet));
   EXPECT_EQ(
-      Succeed(R"(egs/steps/transcribe.sh --prior-frames 0 my\ work/recogniser/tdnnf new)").out,
+      Succeed(R"(egs/steps/transcribe.sh --prior-frames 0 my\ work/recogniser/tdnnf-wide new)").out,
       "db cad ab bc bc db ab cad\n");
   EXPECT_THAT(Failure(Recipe("--normalisation mean")), HasSubstr("speaker, speaker-mean or fixed"));
 }
