@@ -21,7 +21,10 @@ size_tdnnf() {
   else
     size=3 late_layers=12 streams=128 iterations=12 decay=0.02
   fi
-  [[ $model != tdnnf-wide ]] || size=$((size + 1)) dropout='' far_layers="4*tdnnf:${sizes[size]}/2,"
+  if [[ $model == tdnnf-wide ]]; then
+    size=$((size + 1)) dropout=''
+    far_layers="4*tdnnf:${sizes[size]}/2,"
+  fi
   local width=${sizes[size]%/*} layer=tdnnf:${sizes[size]}
   if [[ $layers == auto ]]; then
     layers="tdnn:$width,3*$layer/1$dropout,subsample:3,$layer/0$dropout,$late_layers*$layer/1$dropout,"

@@ -27,11 +27,65 @@ void CheckLabels(const Graph& graph, int pdfs) {
   Require(needed <= pdfs, "the graph needs {} pdfs, but the model has {} outputs", needed, pdfs);
 }
 
+/// The sums run on floats, which paths that gain probability would overflow. Pushing a graph's
+/// weights, as Kaldi does, leaves its states a little off 1.
+void CheckProbabilities(const Graph& graph) {
+  constexpr double kMostProbability = 2;
+  for (int state = 0; state < graph.size(); ++state) {
+    double sum = 0;
+    for (const Arc& arc : graph.states[state].arcs) sum += std::exp(-double{arc.cost});
+    Require(sum <= kMostProbability,
+            "the probabilities of the arcs that leave state {} add up to {:g}, and not to about 1",
+            state, sum);
+  }
+}
+
+/// Nothing would keep the backward sums of the others in range.
+std::vector<int> ReachableStates(const Graph& graph) {
+  std::vector<int> states = {graph.start};
+  std::vector<bool> is_known(graph.size());
+  is_known[graph.start] = true;
+  for (size_t i = 0; i < states.size(); ++i) {
+    for (const Arc& arc : graph.states[states[i]].arcs) {
+      if (is_known[arc.next] || std::isinf(arc.cost)) continue;
+      is_known[arc.next] = true;
+      states.push_back(arc.next);
+    }
+  }
+  return states;
+}
+
 /// Or null. Any further self-loop counts as an ordinary arc.
 const Arc* SelfLoop(const Graph& graph, int state) {
   const std::vector<Arc>& arcs = graph.states[state].arcs;
   const auto found = std::ranges::find(arcs, state, &Arc::next);
   return found == arcs.end() ? nullptr : &*found;
+}
+
+/// Those that a path can take, but for the self-loop.
+std::vector<Arc> ArcsOnward(const Graph& graph, int state) {
+  const Arc* loop = SelfLoop(graph, state);
+  std::vector<Arc> arcs;
+  for (const Arc& arc : graph.states[state].arcs) {
+    if (&arc != loop && !std::isinf(arc.cost)) arcs.push_back(arc);
+  }
+  return arcs;
+}
+
+/// `copies` are pairs of a state and a label.
+void CheckSize(const Graph& graph, std::span<const std::pair<int, int>> copies) {
+  Require(copies.size() <= kMostSparseColumns, "LF-MMI takes up to {} states, but there are {}",
+          kMostSparseColumns, copies.size());
+  constexpr size_t kMostGrowth = 16;
+  constexpr size_t kFewArcs = 1'000'000;
+  size_t arcs = 0;
+  size_t copied = 0;
+  for (const Graph::State& state : graph.states) arcs += state.arcs.size();
+  for (const auto& copy : copies) copied += graph.states[copy.first].arcs.size();
+  Require(copied <= std::max(kMostGrowth * arcs, kFewArcs),
+          "so many pdfs enter each state that the {} arcs would become {}; in a graph from "
+          "make-denominator, a state is entered by one",
+          arcs, copied);
 }
 
 using Arcs = std::vector<std::vector<SparseEntry>>;
@@ -56,6 +110,7 @@ SlicedMatrixView ViewOf(const BasicSlicedMatrix<CuArray>& matrix) {
 
 Denominator::Denominator(const Graph& graph, int pdfs) : costs_(pdfs) {
   CheckLabels(graph, pdfs);
+  CheckProbabilities(graph);
   SplitStates(graph);
   SortStates();
   FindInitial();
@@ -67,18 +122,14 @@ Denominator::Denominator(const Graph& graph, int pdfs) : costs_(pdfs) {
 void Denominator::SplitStates(const Graph& graph) {
   // Each is a state of the graph, and the label that enters it.
   std::vector<std::pair<int, int>> copies;
-  for (int state = 0; state < graph.size(); ++state) {
-    const Arc* loop = SelfLoop(graph, state);
-    for (const Arc& arc : graph.states[state].arcs) {
-      if (&arc != loop) copies.emplace_back(arc.next, arc.input);
-    }
+  for (const int state : ReachableStates(graph)) {
+    for (const Arc& arc : ArcsOnward(graph, state)) copies.emplace_back(arc.next, arc.input);
   }
   constexpr int kAnyLabel = 1;  // for the start, which perhaps no arc enters
   copies.emplace_back(graph.start, kAnyLabel);
   std::ranges::sort(copies);
   copies.erase(std::ranges::unique(copies).begin(), copies.end());
-  Require(copies.size() <= kMostSparseColumns, "LF-MMI takes up to {} states, but there are {}",
-          kMostSparseColumns, copies.size());
+  CheckSize(graph, copies);
   const auto number_of = [&](int state, int label) {
     return static_cast<int>(std::ranges::lower_bound(copies, std::pair(state, label)) -
                             copies.begin());
@@ -92,9 +143,8 @@ void Denominator::SplitStates(const Graph& graph) {
                        .loop = loop != nullptr ? std::exp(-loop->cost) : 0});
     if (loop != nullptr) phones_.emplace(label - 1, loop->input - 1);
     std::vector<SparseEntry>& arcs = arcs_out_.emplace_back();
-    for (const Arc& arc : graph.states[state].arcs) {
-      if (&arc != loop) arcs.push_back({number_of(arc.next, arc.input), std::exp(-arc.cost)});
-    }
+    for (const Arc& arc : ArcsOnward(graph, state))
+      arcs.push_back({number_of(arc.next, arc.input), std::exp(-arc.cost)});
   }
 }
 

@@ -25,7 +25,7 @@ struct LfMmiOptions {
   }
   void Check() const {
     constexpr int kLargestTolerance = 1000;
-    Require(leak > 0 && leak <= 1, "--leaky-hmm-coefficient must be above 0, and at most 1");
+    Require(leak >= 1e-8F && leak <= 1, "--leaky-hmm-coefficient must be from 1e-8 to 1");
     Require(tolerance >= 0 && tolerance <= kLargestTolerance,
             "--alignment-tolerance must be from 0 to {}", kLargestTolerance);
     Require(boost >= 0 && boost <= 1, "--boost must be from 0 to 1");

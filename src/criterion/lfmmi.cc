@@ -17,7 +17,7 @@ Denominator ReadDenominator(const CriterionSetup& setup) {
   Require(!file.empty(), "LF-MMI needs --denominator");
   Require(CanReadTwice(file), "--denominator can't be standard input or a pipe");
   const Graph graph = ReadGraph(file);
-  return InContext(file, [&] { return Denominator(graph, setup.dim); });
+  return InContext("the denominator " + file, [&] { return Denominator(graph, setup.dim); });
 }
 
 /// Held-out speech has a few kinds of phone that the denominator never saw. Other trees give mostly
@@ -84,6 +84,7 @@ bool LfMmi::Reserve(Device& device, const CriterionCapacity& capacity) {
     return false;
   if (beta_.rows() == 0) denominator_.CopyTo(device);
   const int rows = capacity.rows;
+  // Never 0, since the rows of beta_ show that there is room.
   const int phones = std::max(RoundUp(needed + 1, 16), beta_.cols());
   scratch_ = {};
   for (CuMatrix* matrix : {&boosted_, &alpha_, &beta_}) *matrix = {};

@@ -31,7 +31,7 @@ class LfMmi : public Criterion {
   }
 
   double GuessingLoss() const override {
-    return denominator_.entropy() + std::log1p(setup_.lfmmi.leak);
+    return std::max(denominator_.entropy(), 0.0) + std::log1p(setup_.lfmmi.leak);
   }
   double LeastLossScale() const override { return GuessingLoss() / 10; }
   double HopelessLoss() const override { return HopelessLogLoss(setup_.dim); }

@@ -60,14 +60,21 @@ std::optional<Peaks> ReadPeaks(const fs::path& path) {
   }
 }
 
+/// Peaks from a GPU that also serves others would mislead all later runs.
+bool IsShared(Device& device) {
+  constexpr double kMostAwayShare = 0.1;
+  return device.MeasureAwayShare() > kMostAwayShare;
+}
+
 }  // namespace
 
 Peaks CachedPeaks(Device& device) {
   const std::optional<fs::path> file = CacheFile(device);
   if (const std::optional<Peaks> peaks = file ? ReadPeaks(*file) : std::nullopt) return *peaks;
+  const bool was_shared = IsShared(device);
   const Peaks peaks = MeasurePeaks(device, /*tries=*/3);
   ForgetPeakResidentBytes();  // the measuring is no part of the run
-  CachePeaks(device, peaks);
+  if (!was_shared && !IsShared(device)) CachePeaks(device, peaks);
   return peaks;
 }
 

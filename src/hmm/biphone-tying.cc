@@ -33,7 +33,11 @@ BiphoneGrower::BiphoneGrower(const HmmSet& hmms) : hmms_(hmms) {
 }
 
 void BiphoneGrower::Add(std::span<const int> phone_alignment, ConstMatrixView vectors) {
-  frames_.Add(vectors, phone_alignment.size());
+  // An LF-MMI model's alignment ends at its last output.
+  const int labels = static_cast<int>(phone_alignment.size());
+  if (labels < vectors.rows() && labels > vectors.rows() - kFramesInFirstPdf)
+    vectors = vectors.RowRange(0, labels);
+  frames_.Add(vectors, labels);
   int left = hmms_.edge();
   int t = 0;
   for (const auto [phone, frames] : SegmentsOf(phone_alignment, hmms_)) {

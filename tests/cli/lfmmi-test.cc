@@ -95,6 +95,12 @@ TEST_F(LfMmiRecipeTest, LearnsFromAlignmentsAndFromTranscriptsAlone) {
                   .out,
               HasSubstr("%WER 0.00"));
 
+  EXPECT_THAT(Succeed(InWork(R"sh(hmm=$units/untied.hmm && nnet-forward flat.nnet "$feats" ark:- |
+      align-words --lfmmi-hmms=$hmm $hmm lang/lexicon.txt ark:data-fbank/train/text ark:- ark:- |
+      hmm-tie --num-pdfs=16 $hmm "$feats" ark:- regrown.hmm)sh"))
+                  .err,
+              HasSubstr("Made 16 pdfs"));
+
   // Newbob goes on below a loss of 0.
   const std::string log = Succeed(InWork(R"sh(
       nnet-initialize "net:23,tdnn:32,subsample:3,tdnn:32,linear:$(hmm-to-dim $units/untied.hmm)" again.nnet &&

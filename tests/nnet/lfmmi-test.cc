@@ -208,6 +208,27 @@ TEST_P(LfMmiTest, PhonesThatAreShorterThanAnOutputAndHugeOutputsGiveAFiniteLoss)
   }
 }
 
+TEST(DenominatorTest, DropsWhatNoPathReachesAndRefusesWhatWouldOverflow) {
+  // The number of states, or the error.
+  const auto outcome = [](const Graph& graph, int pdfs) {
+    try {
+      return std::to_string(Denominator(graph, pdfs).states().size());
+    } catch (const std::exception& error) {
+      return std::string(error.what());
+    }
+  };
+  Graph graph{.states = std::vector<Graph::State>(3)};
+  graph.AddArc(0, {1, 0, 0, 0});
+  graph.AddArc(0, {2, 0, INFINITY, 1});
+  graph.AddArc(1, {2, 0, 0, 2});
+  EXPECT_EQ(outcome(graph, 2), "1");
+  graph.AddArc(2, {2, 0, -1, 0});
+  EXPECT_THAT(outcome(graph, 2), testing::HasSubstr("leave state 2 add up to 2.7"));
+  Graph loops{.states = std::vector<Graph::State>(1)};
+  for (int label = 1; label <= 4000; ++label) loops.AddArc(0, {label, 0, 9, 0});
+  EXPECT_THAT(outcome(loops, 4000), testing::HasSubstr("4000 arcs would become 16000000"));
+}
+
 /// Like a phone model's: a state has one pdf to enter it and one to loop. A few have many arcs in.
 Graph PhoneLikeGraph(int states, int pdfs) {
   std::minstd_rand engine(states);

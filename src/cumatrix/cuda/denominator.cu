@@ -241,7 +241,7 @@ class Sweep {
   }
 
   struct Results {
-    Rows<float> first;  // `entering` or `beta`
+    Rows<float> entering_or_beta;
     Rows<float> looping;
     T total{};
   };
@@ -263,7 +263,7 @@ class Sweep {
   template <int kCount>
   __device__ void StepStates(const DenominatorFrame<T>& frame, int first, Results& results) const {
     DenominatorState states[kCount];
-    T values[kCount], sums[kCount], firsts[kCount], loopings[kCount];
+    T values[kCount], sums[kCount], kept[kCount], loopings[kCount];
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       const auto* state = reinterpret_cast<const uint4*>(&op_.graph.states[first]) + k * kThreads;
@@ -274,9 +274,9 @@ class Sweep {
 #pragma unroll
     for (int k = 0; k < kCount; ++k) {
       if constexpr (kIsBackward) {
-        states[k].StepBackward(frame, values[k], sums[k], firsts[k], results.total);
+        states[k].StepBackward(frame, values[k], sums[k], kept[k], results.total);
       } else {
-        states[k].StepForward(frame, values[k], sums[k], firsts[k], loopings[k], results.total);
+        states[k].StepForward(frame, values[k], sums[k], kept[k], loopings[k], results.total);
       }
     }
 #pragma unroll
@@ -285,7 +285,7 @@ class Sweep {
       Sum(first + k * kThreads) = sums[k];
 #pragma unroll
       for (int i = 0; i < kStreams; ++i) {
-        __stcs(results.first[i] + first + k * kThreads, firsts[k].of[i]);
+        __stcs(results.entering_or_beta[i] + first + k * kThreads, kept[k].of[i]);
         if constexpr (!kIsBackward) __stcs(results.looping[i] + first + k * kThreads, loopings[k].of[i]);
       }
     }

@@ -11,7 +11,7 @@ constexpr int kThreads = 256;
 /// Many states have one pdf, and their posteriors are added up as integers, so that the order
 /// doesn't matter. The scale of the counts is only roughly known, so this returns their sum.
 __device__ float CountPosteriors(const DenominatorPaths& paths, int r, int* counts) {
-  constexpr float kOne = 1 << 28;
+  constexpr float kOne = 1 << 28;  // which leaves that scale a factor of 8
   const DenominatorScratch<MatrixView>& scratch = paths.scratch;
   const float scale = expf(scratch.log_scales(r, 0) + scratch.log_scales(r, 1) -
                            paths.log_totals[r % paths.sequences.streams()]);

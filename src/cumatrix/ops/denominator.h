@@ -3,9 +3,15 @@
 // `initial` distribution, and may end anywhere. The HMM is leaky: at each frame, a path may also
 // jump to any state, with `leak` times that state's initial probability.
 //
-// Both directions keep two numbers for each state. At each frame, the arcs add a sparse product of
-// the `values` to the `sums`, and then each state takes its step. That product gathers, so it needs
-// no atomic add, and results repeat.
+// With e(s) and l(s) the likelihoods of the pdfs that enter state s and loop in it at frame t:
+//   alpha[t](s) = e(s) sum_r p(r, s) a(r) + l(s) p(s, s) a(s),  a = alpha[t - 1] + leak initial
+//   beta[t - 1](r) = sum_s p(r, s) e(s) beta[t](s) + p(r, r) l(r) beta[t](r) + leak
+// Each alpha is scaled to add up to 1, and each beta so that the initial distribution would get 1
+// of it before the leak. A stream's last beta is any constant.
+//
+// Both directions keep two numbers for each state: a `value`, which the arcs multiply, and a `sum`,
+// to which they add. After that sparse product, each state takes its step. The product gathers, so
+// no two threads add to one sum, and results repeat.
 #pragma once
 
 #include <cstdint>

@@ -42,7 +42,7 @@ struct PackedPhone {
 };
 
 /// A numerator has no probabilities of its own. Each pdf costs what it costs in the denominator on
-/// average, which puts the loss of a perfect model near 0.
+/// average, which keeps the loss on one scale for all graphs.
 struct PdfCosts {
   float first;  // in a stream's first frame
   float later;

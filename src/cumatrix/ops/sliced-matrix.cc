@@ -105,9 +105,9 @@ std::array<std::vector<SlicePlan>, kSliceRuns> Deal(std::vector<SlicePlan> plans
 
 using LaneEntries = std::array<Row, kSliceLanes>;
 
-/// Takes the next entry of each lane, or padding, so that few wait for a bank. Each lane has `room`
-/// for so many more.
-std::array<uint32_t, kSliceLanes> TakeEntries(LaneEntries& lanes, int room, EntryFormat format) {
+/// Takes the next entry of each lane, or padding, so that few wait for a bank. Each lane has so
+/// many `slots` left.
+std::array<uint32_t, kSliceLanes> TakeEntries(LaneEntries& lanes, int slots, EntryFormat format) {
   constexpr int kMostTried = 16;
   std::array<int, kSliceLanes> order{};
   std::iota(order.begin(), order.end(), 0);
@@ -120,7 +120,7 @@ std::array<uint32_t, kSliceLanes> TakeEntries(LaneEntries& lanes, int room, Entr
     const auto wait = [&](SparseEntry e) { return banks.WaitFor(lane, kLeadingZeros + e.column); };
     auto tried = left | std::views::reverse | std::views::take(kMostTried);
     SparseEntry& best = *std::ranges::min_element(tried, {}, wait);
-    if (std::ssize(left) < room && wait(best) > 0) continue;  // it may do better later
+    if (std::ssize(left) < slots && wait(best) > 0) continue;  // it may do better later
     const auto [column, value] = std::exchange(best, left.back());
     left.pop_back();
     banks.Take(lane, kLeadingZeros + column);
@@ -146,9 +146,9 @@ void AddSlice(const SlicePlan& plan, std::span<const Row> rows, SlicedMatrix& ma
     ends[first] |= kLeadingZeros + row;
     first += plan.lanes_per_row;
   }
-  for (int room = plan.depth * EntryGroup::kSize - 1, k = 0; room >= 0; --room, ++k) {
+  for (int slots = plan.depth * EntryGroup::kSize - 1, k = 0; slots >= 0; --slots, ++k) {
     if (k % EntryGroup::kSize == 0) matrix.groups.resize(matrix.groups.size() + kSliceLanes);
-    const auto entries = room > 0 ? TakeEntries(lanes, room, matrix.format) : ends;
+    const auto entries = slots > 0 ? TakeEntries(lanes, slots, matrix.format) : ends;
     for (int lane = 0; EntryGroup& group : std::span(matrix.groups).last(kSliceLanes))
       group.entries[k % EntryGroup::kSize] = entries[lane++];
   }

@@ -29,10 +29,13 @@ struct SparseEntry {
 };
 
 /// An entry in 32 bits, since every frame goes through all entries. It is a float with five bits of
-/// exponent, whose last bits are its place in the vector.
+/// exponent, whose last bits are its place in the vector; they move the value a little.
 ///
 /// A lane's last entry in a slice has an exponent of 0 instead. It says how many lanes share a row,
-/// and in the first of them it has the row's place.
+/// and in the first of them it has the row's place. With 5,000 columns, the bits are:
+///   31 ... 27   26 ............ 13   12 ... 0
+///   exponent    mantissa             place
+///   0 0 0 0 0   lanes, from bit 21   row's place
 struct EntryFormat {
   static constexpr int kExponentShift = 27;
   static constexpr int kToFloatShift = 4;
