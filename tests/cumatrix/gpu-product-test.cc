@@ -29,6 +29,7 @@ constexpr std::array<Shape, 9> kShapes = {{{1, 1, 1},
                                            {33, 61, 4037},
                                            {1091, 1029, 70},
                                            {256, 2201, 90},
+
                                            {250, 1921, 1700}}};
 
 /// A matrix amid NaNs, which spoil any result that reads beyond it. A `margin` of 8 columns leaves
@@ -137,10 +138,10 @@ class ProductTest : public DeviceTest {
 TEST_P(ProductTest, OddShapesInEveryForm) {
   for (const Shape shape : shapes()) {
     const Matrix before = RandomMatrix(shape.rows, shape.cols, 3);
-    for (int form = 0; form < 4; ++form) {
+    for (int form = 0; form < 5; ++form) {
       SCOPED_TRACE(fmt::format("{} x {} x {}, form {}", shape.rows, shape.cols, shape.depth, form));
       const Operands x(device(), shape, form);
-      const Framed c(device(), before, /*with_rounded=*/form != 2, /*margin=*/form == 3 ? 1 : 8);
+      const Framed c(device(), before, /*with_rounded=*/form < 4, /*margin=*/form == 3 ? 1 : 8);
       AddMatMat product = x.Into(c.view());
       product.alpha = 0.5;
       product.beta = -2;
@@ -227,6 +228,8 @@ TEST_P(ProductTest, UpdatesDoWhatTheirOpsDoAfterwards) {
 DOPPIO_ON_ALL_DEVICES(ProductTest);
 
 constexpr GpuLimits kHopper{132, 227 << 10, 90, /*has_warpgroups=*/true};
+constexpr GpuLimits kAmpere{108, 163 << 10, 80};
+constexpr GpuLimits kAda{58, 99 << 10, 80};
 
 /// Of matrices that nothing will read.
 AddMatMat ProductOf(Shape shape, Bf16* data = nullptr) {
@@ -247,25 +250,42 @@ TEST(ProductPlanTest, TheShapesAboveMeetEveryTileAndSplit) {
   EXPECT_EQ(met, (std::set<std::pair<int, int>>{{0, 1}, {0, 2}, {0, 4}, {0, 8}, {1, 1}, {1, 2}}));
 }
 
+TEST(ProductPlanTest, TheShapesAboveMeetEveryTileWithoutWarpgroups) {
+  constexpr GpuLimits kStandIn{kHopper.multiprocessors, kAda.shared_bytes, 80};
+  std::set<int> met;
+  for (const Shape shape : kShapes) {
+    AddMatMat gradient = ProductOf(shape);
+    gradient.a = Transposed(ProductOf({shape.depth, 1, shape.rows}).a);
+    for (const AddMatMat& product : {ProductOf(shape), gradient}) {
+      if (const auto plan = PlanProduct(kStandIn, product, true)) met.insert(plan->tile);
+    }
+  }
+  EXPECT_EQ(met.size(), kProductTiles.size());
+}
+
 TEST(ProductPlanTest, EveryBlockHasWorkAndFitsTheCard) {
   std::mt19937 random(1);
   const auto size = [&] { return static_cast<int>(1 + random() % (2 << random() % 13)); };
   for (int i = 0; i < 2000; ++i) {
     const Shape shape{size(), size(), size()};
-    const std::optional<ProductPlan> plan = PlanProduct(kHopper, ProductOf(shape), true);
-    if (!plan) continue;
-    ASSERT_LE(plan->splits, CeilDiv(shape.depth, kBox));
-    ASSERT_LE(plan->stages, ProductPlan::kMostStages);
-    ASSERT_LT(kProductTiles[plan->tile].SharedBytes(plan->stages), kHopper.shared_bytes);
+    for (const GpuLimits& card : {kHopper, kAmpere, kAda}) {
+      const std::optional<ProductPlan> plan = PlanProduct(card, ProductOf(shape), true, i % 2 == 0);
+      if (!plan) continue;
+      ASSERT_LE(plan->splits, card.has_warpgroups ? CeilDiv(shape.depth, kBox) : 1);
+      ASSERT_GE(plan->stages, 2);
+      ASSERT_LE(plan->stages, ProductPlan::kMostStages);
+      ASSERT_LE(kProductTiles[plan->tile].SharedBytes(plan->stages), card.shared_bytes);
+    }
   }
 }
 
-TEST(ProductPlanTest, LeavesOtherCardsAndUnalignedFactorsToCublas) {
+TEST(ProductPlanTest, LeavesOlderCardsAndUnalignedFactorsToCublas) {
   alignas(16) std::array<Bf16, 2> memory{};
   const Shape shape{256, 512, 512};
   EXPECT_TRUE(PlanProduct(kHopper, ProductOf(shape, memory.data()), true));
   EXPECT_FALSE(PlanProduct(kHopper, ProductOf(shape, &memory[1]), true));
-  EXPECT_FALSE(PlanProduct({108, 163 << 10, 80}, ProductOf(shape), true));
+  EXPECT_TRUE(PlanProduct(kAda, ProductOf(shape), true));
+  EXPECT_FALSE(PlanProduct({40, 64 << 10, 75}, ProductOf(shape), true));
 }
 
 }  // namespace

@@ -19,14 +19,14 @@ struct Shape {
   int terms;
 };
 
-// On a GPU they take both kernels, both tiles, one or two splits, and in the last two cases
-// cuBLAS.
-constexpr std::array<Shape, 8> kShapes = {{{7, 4, 8, 1},
+// On a GPU they take both kernels, every tile, one or two splits, and in the last two cases cuBLAS.
+constexpr std::array<Shape, 9> kShapes = {{{7, 4, 8, 1},
                                            {133, 100, 40, 3},
                                            {259, 160, 520, 2},
                                            {301, 96, 1032, 2},
                                            {1022, 388, 96, 2},
                                            {9100, 260, 24, 1},
+                                           {8710, 92, 11, 2},
                                            {140, 67, 13, 2},
                                            {70, 16, 8, 9}}};
 constexpr int kStreams = 7;
@@ -221,8 +221,7 @@ TEST_P(RowBlocksTest, TheRowsOfATallMatrixAreSummed) {
 }
 
 TEST_P(RowBlocksTest, TheGradientsOfAllTapsAreTheirProducts) {
-  if (!device().is_gpu() || !device().gpu_limits().has_warpgroups)
-    GTEST_SKIP() << "the op is Hopper's";
+  if (!HasOwnProducts(device().gpu_limits())) GTEST_SKIP() << "the op needs Ampere or later";
   // Here `depth` is the width of a tap.
   for (const auto [rows, cols, depth, terms] : {Shape{9, 8, 3, 1},
                                                 {700, 133, 40, 3},

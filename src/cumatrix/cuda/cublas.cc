@@ -47,7 +47,7 @@ cublasOperation_t Transposition(const Factor& factor) {
 }  // namespace
 
 Cublas::Cublas(cudaStream_t stream, bool allow_tf32, size_t workspace_bytes)
-    : allow_tf32_(allow_tf32) {
+    : workspace_bytes_(workspace_bytes), allow_tf32_(allow_tf32) {
   cublasHandle_t handle = nullptr;
   Check(Load<decltype(cublasCreate_v2)>("cublasCreate_v2")(&handle), "starting");
   handle_.reset(handle);

@@ -4,6 +4,8 @@
 
 #include <cuda_runtime.h>
 
+#include <span>
+
 #include "cumatrix/cuda/cuda-check.h"
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/newton-schulz.h"
@@ -22,11 +24,17 @@ class Cublas {
   void Multiply(const AddMatMat& op) const;
   void Multiply(const StackedProducts& op) const;
 
+  /// cuBLAS keeps nothing there between its calls, so the stream's other ops may use it too.
+  std::span<float> workspace() const {
+    return {static_cast<float*>(workspace_.get()), workspace_bytes_ / sizeof(float)};
+  }
+
  private:
   static void Destroy(cublasContext* handle);
 
   CudaHandle<void*, cudaFree> workspace_;
   CudaHandle<cublasContext*, Destroy> handle_;
+  size_t workspace_bytes_;
   bool allow_tf32_;
 };
 

@@ -16,9 +16,13 @@ cudaStream_t Create(int priority) {
 }
 
 // The allowance only grows, since graphs that need more may still be in use.
-void AllowSharedMemory(const void* kernel, int bytes) {
+void AllowSharedMemory(const void* kernel, int bytes, const GpuLimits& limits) {
   cudaFuncAttributes attributes{};
   CheckCuda(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+  const int64_t total = bytes + static_cast<int64_t>(attributes.sharedSizeBytes);
+  Require(total <= limits.shared_bytes,
+          "a kernel needs {} bytes of shared memory, but the GPU has {}", total,
+          limits.shared_bytes);
   if (bytes <= attributes.maxDynamicSharedSizeBytes) return;
   CheckCuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
             "reserving shared memory");
@@ -54,7 +58,7 @@ StampUse CudaStream::StopStamping() {
 
 void CudaStream::Submit(const void* kernel, const LaunchShape& shape, void** arguments) {
   if (shape.grid.x == 0 || shape.grid.y == 0) return;
-  if (shape.shared_bytes > 0) AllowSharedMemory(kernel, shape.shared_bytes);
+  if (shape.shared_bytes > 0) AllowSharedMemory(kernel, shape.shared_bytes, limits_);
 
   std::vector<cudaLaunchAttribute> attributes;
   const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {

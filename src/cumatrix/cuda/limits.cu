@@ -1,5 +1,9 @@
 #include "cumatrix/cuda/limits.h"
 
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.h"
 #include "cumatrix/cuda/cuda-check.h"
 #include "cumatrix/gpu-limits.h"
 
@@ -16,15 +20,29 @@ __launch_bounds__(kBoundWithWarpgroups)
     ProbeKernel() {
 }
 
+/// Lets a card stand in for one with less shared memory.
+GpuLimits WithUserLimit(GpuLimits limits) {
+  constexpr char kVariable[] = "DOPPIO_GPU_SHARED_KB";
+  const char* text = std::getenv(kVariable);
+  if (text == nullptr || *text == '\0') return limits;
+  const int kilobytes = InContext(kVariable, [&] { return ParseNumber<int>(text); });
+  const int least = limits.architecture >= 80 ? 99 : 64;  // of any card that runs this code
+  Require(kilobytes >= least, "{}: expected {} or more but found {}", kVariable, least, kilobytes);
+  Require(!limits.has_warpgroups, "{} needs a build without Hopper's own code; try CUDA_ARCH=80",
+          kVariable);
+  limits.shared_bytes = std::min(limits.shared_bytes >> 10, kilobytes) << 10;
+  return limits;
+}
+
 }  // namespace
 
 GpuLimits LimitsOfCard(const cudaDeviceProp& properties) {
   cudaFuncAttributes probe{};
   CheckCuda(cudaFuncGetAttributes(&probe, ProbeKernel), "loading our kernels");
-  return {.multiprocessors = properties.multiProcessorCount,
-          .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
-          .architecture = probe.ptxVersion,
-          .has_warpgroups = probe.maxThreadsPerBlock == kBoundWithWarpgroups};
+  return WithUserLimit({.multiprocessors = properties.multiProcessorCount,
+                        .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
+                        .architecture = probe.ptxVersion,
+                        .has_warpgroups = probe.maxThreadsPerBlock == kBoundWithWarpgroups});
 }
 
 }  // namespace doppio

@@ -1,9 +1,33 @@
 // How a block of our product (product.cu) hands its tile of sums to an element-wise op.
 #pragma once
 
+#include "cumatrix/cuda/four-wide.cuh"
 #include "cumatrix/cuda/product-pipeline.cuh"
 
 namespace doppio {
+
+/// The view that product.cu has of a product.
+struct Product : Depth {
+  Source a;
+  Source b;
+  int rows;
+  int cols;
+  bool op_is_aligned;
+  std::span<const std::byte> next;  // to prefetch
+
+  template <typename Tile>
+  __device__ Slabs SlabsOf(int step) const {
+    return {{a, Tile::first_row(), step * kBox}, {b, Tile::first_col(), step * kBox}, steps};
+  }
+  __device__ void PrefetchDescriptions() const {
+    PrefetchDescription(a.map);
+    PrefetchDescription(b.map);
+  }
+  template <typename Tile>
+  __device__ void Fetch(int step, typename Tile::Stage& stage, Barrier& filled) const {
+    CopySlabs<Tile>(*this, step, stage, filled);
+  }
+};
 
 /// For the workers, and this block's share of the tile's rows. A thread keeps to four columns. It
 /// takes its rows in batches, and the op's loads run as far ahead as the registers allow.
@@ -18,7 +42,7 @@ class TileEpilogue {
   __device__ static bool IsInside(const Product& product) {
     return product.op_is_aligned &&
            (kChecksRows || Tile::first_row() + Tile::kRows <= product.rows) &&
-           Tile::first_col() + Tile::kCols <= product.cols && gridDim.z <= kBatches;
+           Tile::first_col() + Tile::kCols <= product.cols && Splits() <= kBatches;
   }
 
   __device__ TileEpilogue(const Product& product, const Op& op)
@@ -68,7 +92,9 @@ class TileEpilogue {
   static constexpr int kBatch = Tile::kRows / 32;
   static constexpr int kBatchRows = kBatch * kRowsAtOnce;
   static constexpr int kBatches = Tile::kRows / kBatchRows;
-  static constexpr bool kHasRoomBesideSums = Tile::kCols == kBox;
+  // Without warpgroups the factors need registers too.
+  static constexpr bool kHasRoomBesideSums =
+      Tile::kCols <= kBox && (kHasWarpgroups || Tile::kRows <= kBox || !kChecksRows);
   // The loads may take 48 of the registers that the sums had.
   static constexpr int kRoom = 48 * 4 / (kBatch * sizeof(typename FourWide<Op>::Row));
   static constexpr int kAhead = kIsInside || kHasRoomBesideSums ? std::min(kBatches, kRoom) : 1;
@@ -85,12 +111,11 @@ class TileEpilogue {
   /// The threads that share a line of 128 bytes take turns with the rows.
   template <typename T>
   __device__ void PrefetchLines(BasicMatrixView<T> matrix) const {
-    constexpr int kSharers = 128 / (4 * sizeof(T));
+    constexpr int kSharers = std::min<int>(128 / (4 * sizeof(T)), kRowThreads);
     if (matrix.empty()) return;
     for (int r = begin_ + threadIdx.x % kSharers * kRowsAtOnce; r < end_;
          r += kSharers * kRowsAtOnce) {
-      asm volatile(
-          "prefetch.global.L2 [%0];" ::"l"(&matrix(Tile::first_row() + r, columns_.first())));
+      PrefetchLine(&matrix(Tile::first_row() + r, columns_.first()));
     }
   }
 
@@ -122,8 +147,8 @@ class TileEpilogue {
     FourFloats sums[kBatch];
     ForEachInBatch(first, [&](int i, int r) { sums[i] = read(rows[r]); });
 #pragma unroll 1
-    for (unsigned other = 1; other < gridDim.z; ++other) {
-      const auto* part = static_cast<Row*>(__cluster_map_shared_rank(rows, blockIdx.z ^ other));
+    for (unsigned other = 1; other < Splits(); ++other) {
+      const auto* part = InOtherSplit(rows, other);
       ForEachInBatch(first, [&](int i, int r) {
         const FourFloats terms = read(part[r]);
 #pragma unroll

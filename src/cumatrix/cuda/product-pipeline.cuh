@@ -1,177 +1,91 @@
-// How a block of our products (product.cu, product-sum.cu) gets from the factors to a tile of sums.
+// How a block of our products (product.cu, product-sum.cu) gets from the factors to a tile of sums,
+// with the pipeline that its card has. The epilogues are the same on all cards.
 #pragma once
 
 #include <span>
 
-#include "cumatrix/cuda/four-wide.cuh"
-#include "cumatrix/cuda/warpgroup.cuh"
+#include "cumatrix/cuda/turns.cuh"
+#include "cumatrix/cuda/warp-pipeline.cuh"
+#include "cumatrix/cuda/warpgroup-pipeline.cuh"
 
 namespace doppio {
 
-/// How a product's depth is run through, a box at a time.
-struct Depth {
-  DepthRuns a_runs;
-  DepthRuns b_runs;
-  int steps;       // of kBox
-  int split_bits;  // the logarithm of the blocks that share them, which spares divisions
-  int stages;
-
-  /// Where this block's share of `count` things begins; the next block's is `later` = 1.
-  __device__ int Share(int count, int later = 0) const {
-    return count * (blockIdx.z + later) >> split_bits;
+inline Source SourceOf(const GpuLimits& limits, const Factor& factor) {
+  Source source;
+  if (limits.has_warpgroups) {
+    source.map = DescribeForCopies(factor);
+  } else {
+    source.matrix = factor.stored<Bf16>();
   }
-};
-
-/// Starts the copies of neighbouring boxes of a factor. `outer` counts a's rows, or b's columns.
-template <int kCount>
-__device__ void CopyBoxes(const CUtensorMap& factor, DepthRuns runs, int outer, int depth,
-                          std::byte (&boxes)[kCount][kBoxBytes], Barrier& filled) {
-  const bool along = runs == kAlongRows;
-#pragma unroll
-  for (int i = 0; i < kCount; ++i, outer += kBox)
-    CopyBox(factor, along ? outer : depth, along ? depth : outer, boxes[i], filled);
+  return source;
 }
 
-/// The view that product.cu has of a product.
-struct Product : Depth {
-  CUtensorMap a;
-  CUtensorMap b;
-  int rows;
-  int cols;
-  bool op_is_aligned;
-  std::span<const std::byte> next;  // to prefetch
-
-  __device__ void PrefetchDescriptions() const {
-    PrefetchDescription(a);
-    PrefetchDescription(b);
+/// Brings this block's share of the bytes to L2. On Hopper it is for one thread, and elsewhere for
+/// all.
+__device__ inline void PrefetchShareOf(std::span<const std::byte> bytes) {
+  constexpr int kLine = 128;
+  const int size = static_cast<int>(bytes.size());
+  if (size == 0) return;
+  const int share = (size / (gridDim.x * gridDim.y * gridDim.z) / kLine + 1) * kLine;
+  const int first = ((blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x) * share;
+  if constexpr (kHasWarpgroups) {
+    if (first < size) PrefetchBytes(&bytes[first], min(share, size - first));
+  } else {
+#pragma unroll 1
+    for (int at = first + threadIdx.x * kLine; at < min(first + share, size);
+         at += kWorkers * kLine)
+      PrefetchLine(&bytes[at]);
   }
-  template <typename Tile>
-  __device__ void Fetch(int step, typename Tile::Stage& stage, Barrier& filled) const {
-    CopyBoxes(a, a_runs, Tile::first_row(), step * kBox, stage.a, filled);
-    CopyBoxes(b, b_runs, Tile::first_col(), step * kBox, stage.b, filled);
-  }
-};
+}
 
-/// A barrier for a cluster that orders shared memory alone, and so need not wait for stores to L2.
-__device__ inline void SyncCluster() {
-#if CUDART_VERSION >= 12080
-  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
-  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+/// The blocks that split a tile's depth. Only Hopper has clusters.
+__device__ inline unsigned Splits() { return kHasWarpgroups ? gridDim.z : 1; }
+
+/// What lies at `own`'s place in the shared memory of one of the other blocks, counted from 1.
+template <typename T>
+__device__ T* InOtherSplit(T* own, unsigned other) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  return static_cast<T*>(__cluster_map_shared_rank(own, blockIdx.z ^ other));
 #else
-  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  return nullptr;
 #endif
 }
 
-/// A block has these threads, and then one warp that feeds them.
-inline constexpr int kWorkers = 2 * kWarpgroupThreads;
-
-__device__ inline int ThisWarp() { return Uniform(threadIdx.x / kWarpSize); }
-inline constexpr int kFeederWarp = kWorkers / kWarpSize;
-
-// Those that don't multiply take part too, or compute-sanitizer takes their reads for races.
-__device__ inline void SyncWorkers() { asm volatile("bar.sync 1, %0;" ::"n"(kWorkers) : "memory"); }
-
-template <int kTileRows, int kTileCols>
-struct Tile {
-  static constexpr int kRows = kTileRows;
-  static constexpr int kCols = kTileCols;
-  static constexpr int kWarpgroups = kRows / kBox;  // that multiply
-
-  struct Stage {
-    std::byte a[kRows / kBox][kBoxBytes];
-    std::byte b[kCols / kBox][kBoxBytes];
+/// Makes this block's sums in `memory`, and gives them to epilogue.Finish(). The epilogue's other
+/// functions let it start its own loads early. `next` is worth bringing to L2 for a later kernel.
+template <typename Tile, typename P, typename Epilogue>
+__device__ void MakeTile(const P& product, Epilogue& epilogue, std::byte* memory,
+                         std::span<const std::byte> next = {}) {
+  auto* rows = reinterpret_cast<typename Tile::Row*>(memory);
+  const auto work = [&](const auto& multiply) {
+    epilogue.Prefetch();
+    WaitForLastKernel();
+    epilogue.LoadBefore();
+    multiply();
+    epilogue.LoadAfter();
   };
-  using Row = float[kCols + ProductTile::kPadding];
-
-  __device__ static int first_row() { return blockIdx.y * kRows; }
-  __device__ static int first_col() { return blockIdx.x * kCols; }
-};
-
-/// A ring of stages between the feeder and the warpgroups, for this block's share of the depth. P
-/// is a Depth like Product.
-template <typename Tile, typename P = Product>
-class Pipeline {
- public:
-  using Stage = typename Tile::Stage;
-
-  struct Barriers {
-    Barrier filled[ProductPlan::kMostStages];
-    Barrier emptied[ProductPlan::kMostStages];
-  };
-
-  /// All threads must make one.
-  __device__ Pipeline(const P& product, Stage* stages, Barriers& barriers)
-      : product_(product),
-        stages_(UniformShared(stages)),
-        barriers_(*UniformShared(&barriers)),
-        first_step_(product.Share(product.steps)),
-        steps_(product.Share(product.steps, 1) - first_step_) {
-    if (threadIdx.x == kWorkers) product.PrefetchDescriptions();
-    if (threadIdx.x < ProductPlan::kMostStages) {
-      barriers.filled[threadIdx.x].Initialize(1);
-      barriers.emptied[threadIdx.x].Initialize(Tile::kWarpgroups * kWarpgroupThreads / kWarpSize);
-      Barrier::ShowToCopyEngine();
+  bool is_worker = true;
+  if constexpr (kHasWarpgroups) {
+    __shared__ StageBarriers barriers;
+    WarpgroupPipeline<Tile, P> pipeline(product, memory, barriers);
+    is_worker = ThisWarp() < kFeederWarp;
+    if (is_worker) {
+      work([&] { pipeline.Multiply(rows); });
+    } else if (IsElected()) {
+      WaitForLastKernel();
+      pipeline.Feed();
+      PrefetchShareOf(next);
     }
-    __syncthreads();
+    __syncwarp();
+  } else {
+    work([&] { WarpPipeline<Tile, P>(product, memory).Multiply(); });
+    PrefetchShareOf(next);
   }
-
-  /// For one elected thread.
-  __device__ void Feed() {
-    ForEachStep([&](int step, int stage, int lap) {
-      if (lap > 0) barriers_.emptied[stage].Wait(lap - 1);
-      Barrier& filled = barriers_.filled[stage];
-      filled.ArriveExpecting(sizeof(Stage));
-      product_.template Fetch<Tile>(first_step_ + step, stages_[stage], filled);
-    });
-  }
-
-  /// For the workers. Leaves the sums in `rows`, which may be where the stages are.
-  __device__ void Multiply(typename Tile::Row* rows) {
-    if (ThisWarp() / 4 >= Tile::kWarpgroups) return SyncWorkers();
-    const bool b_runs_along = product_.b_runs == kAlongRows;
-    if (product_.a_runs == kAlongRows) {
-      b_runs_along ? Run<kAlongRows, kAlongRows>(rows) : Run<kAlongRows, kAcrossRows>(rows);
-    } else {
-      b_runs_along ? Run<kAcrossRows, kAlongRows>(rows) : Run<kAcrossRows, kAcrossRows>(rows);
-    }
-  }
-
- private:
-  template <typename Body>
-  __device__ void ForEachStep(const Body& body) const {
-#pragma unroll 1
-    for (int step = 0, stage = 0, lap = 0; step < steps_; ++step) {
-      body(step, stage, lap);
-      if (++stage == product_.stages) {
-        stage = 0;
-        ++lap;
-      }
-    }
-  }
-
-  template <DepthRuns kA, DepthRuns kB>
-  __device__ void Run(typename Tile::Row* rows) {
-    const int warpgroup = ThisWarp() / 4;
-    WarpgroupSums<Tile::kCols> sums;
-    sums.template Wait<0>();
-    int last_stage = 0;
-    ForEachStep([&](int step, int stage, int lap) {
-      barriers_.filled[stage].Wait(lap);
-      sums.template StartAdding<kA, kB>(stages_[stage].a[warpgroup], stages_[stage].b);
-      sums.template Wait<1>();
-      if (step > 0 && threadIdx.x % kWarpSize == 0) barriers_.emptied[last_stage].Arrive();
-      last_stage = stage;
-    });
-    sums.template Wait<0>();
-    SyncWorkers();  // all warps must be done with the stages
-    sums.Store(rows + warpgroup * kBox);
-  }
-
-  const P& product_;
-  Stage* stages_;
-  Barriers& barriers_;
-  int first_step_;
-  int steps_;
-};
+  __syncthreads();
+  if (Splits() > 1) SyncCluster();
+  LetNextKernelStart();  // any sooner, its blocks would keep those of other streams waiting
+  if (is_worker) epilogue.Finish(rows);
+  if (Splits() > 1) SyncCluster();  // the others may still be reading this block's sums
+}
 
 }  // namespace doppio

@@ -1,4 +1,5 @@
-// A TDNN's product with its epilogue, where the depth is small, as on the way up from a bottleneck.
+// A TDNN's product with its epilogue on Hopper, where the depth is small, as on the way up from a
+// bottleneck.
 //
 // There is little arithmetic for each result, so the time goes into traffic with the L2 cache, and
 // into starting blocks. So a block stays for the whole product, and keeps to 128 columns:
@@ -11,11 +12,6 @@
 #include "cumatrix/cuda/stamps.cuh"
 #include "cumatrix/cuda/turns.cuh"
 #include "cumatrix/ops/batch-norm.h"
-
-// The kernels are empty for other cards, which leaves their parts unused.
-#if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
-#pragma nv_diag_suppress 177
-#endif
 
 namespace doppio {
 namespace {
@@ -96,14 +92,14 @@ class Multiplier {
   __device__ void FetchWeights() {
     if (warpgroup() > 0) return;
     ForOwnSteps(barriers_.b, sizeof(Step::b), [&](Step& step, int k, int depth) {
-      CopyBoxes(terms_.b[k], terms_.b_runs, blockIdx.x * kCols, depth, step.b, barriers_.b);
+      CopyBoxes(terms_.b[k].map, terms_.b_runs, blockIdx.x * kCols, depth, step.b, barriers_.b);
     });
   }
 
   __device__ void FetchRows(int first_row) {
     Barrier& filled = barriers_.a[warpgroup()];
     ForOwnSteps(filled, kBoxBytes, [&](Step& step, int k, int depth) {
-      CopyBox(terms_.a[k], first_row - terms_.first_row[k], depth, step.a[warpgroup()], filled);
+      CopyBox(terms_.a[k].map, first_row - terms_.first_row[k], depth, step.a[warpgroup()], filled);
     });
   }
 

@@ -1,98 +1,102 @@
-// A TDNN's product with its epilogue, where the depth is great, as on the way down to a bottleneck.
-// It works as product.cu does, but its depth runs through several terms, and its epilogue is an op
-// of row blocks.
+// A TDNN's product with its epilogue. It works as product.cu does, but its depth runs through
+// several terms, and its epilogue is an op of row blocks. For a small depth Hopper has
+// product-shallow.cu instead.
 #include "cumatrix/cuda/product-terms.cuh"
 #include "cumatrix/cuda/stamps.cuh"
-#include "cumatrix/cuda/turns.cuh"
 #include "cumatrix/ops/batch-norm.h"
-
-// The kernels are empty for other cards, which leaves their parts unused.
-#if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
-#pragma nv_diag_suppress 177
-#endif
 
 namespace doppio {
 namespace {
 
-/// `rows` has this block's sums, and the other blocks of the cluster have theirs at that place. The
-/// warps take the patches of this block's share of the rows in turn.
+/// The warps take the patches of this block's share of the rows in turn.
 template <typename Tile, typename Op>
-__device__ void RunEpilogue(const Terms& terms, const Op& op, const BlockOperands& m,
-                            typename Tile::Row* rows) {
+struct PatchEpilogue {
   using Worker = PatchWorker<Op, PatchKind::kPacked, /*kGiven=*/1>;
-  __shared__ WarpSums<> parts[Op::kSums > 0 ? Tile::kCols / kPatchCols : 1];
-  const int down = kBlockWarps >> terms.split_bits;
+  static constexpr int kAcross = CeilDiv(Tile::kCols, kPatchCols);
+
+  const Terms& terms;
+  const Op& op;
+  const BlockOperands& m;
+
+  // Its inputs would take the registers of the sums.
+  __device__ void Prefetch() const {}
+  __device__ void LoadBefore() const {}
+  __device__ void LoadAfter() const {}
+
+  /// `rows` has this block's sums, and the other blocks of the cluster have theirs at that place.
+  __device__ void Finish(typename Tile::Row* rows) const {
+    __shared__ WarpSums<> parts[Op::kSums > 0 ? kAcross : 1];
+    const int down = Tile::kRows / kPatchRows >> terms.split_bits;
 #pragma unroll 1
-  for (int patch = threadIdx.x / kWarpSize; patch < down * Tile::kCols / kPatchCols;
-       patch += kBlockWarps) {
-    const int row = terms.Share(Tile::kRows) + patch % down * kPatchRows;
-    const int col = patch / down * kPatchCols;
-    if (Tile::first_col() + col >= m.cols) return;
-    Worker worker(op, m, Tile::first_col() + col);
-    worker.Load(Tile::first_row() + row);
-    typename Worker::Given sums = {};
+    for (int patch = threadIdx.x / kWarpSize; patch < down * kAcross; patch += kBlockWarps) {
+      const int row = terms.Share(Tile::kRows) + patch % down * kPatchRows;
+      const int col = patch / down * kPatchCols;
+      if (Tile::first_col() + col >= m.cols) return;
+      Worker worker(op, m, Tile::first_col() + col);
+      worker.Load(Tile::first_row() + row);
+      typename Worker::Given sums = {};
 #pragma unroll 1
-    for (unsigned other = 0; other < gridDim.z; ++other) {
-      const auto* part = other == 0 ? rows
-                                    : static_cast<typename Tile::Row*>(
-                                          __cluster_map_shared_rank(rows, blockIdx.z ^ other));
+      for (unsigned other = 0; other < Splits(); ++other) {
+        const auto* part = other == 0 ? rows : InOtherSplit(rows, other);
 #pragma unroll
-      for (int i = 0; i < Worker::kRows; ++i) {
-        const auto four = reinterpret_cast<const FourFloats&>(
-            part[row + Worker::my_row(i)][col + Worker::my_col()]);
+        for (int i = 0; i < Worker::kRows; ++i) {
+          const auto four = reinterpret_cast<const FourFloats&>(
+              part[row + Worker::my_row(i)][col + Worker::my_col()]);
 #pragma unroll
-        for (int j = 0; j < 4; ++j) sums[i][j] += four[j];
+          for (int j = 0; j < 4; ++j) sums[i][j] += four[j];
+        }
       }
+      worker.Map(sums, Worker::RealRows(m, Tile::first_row() + row));
+      if constexpr (Op::kSums > 0)
+        worker.WriteSums(blockIdx.y, parts[col / kPatchCols], [] { SyncWorkers(); });
     }
-    worker.Map(sums, Worker::RealRows(m, Tile::first_row() + row));
-    if constexpr (Op::kSums > 0)
-      worker.WriteSums(blockIdx.y, parts[col / kPatchCols], [] { SyncWorkers(); });
   }
+};
+
+/// Whether PlanProductSum() may choose this tile. The other kernels are left empty.
+template <typename Op>
+constexpr bool IsPlanned(ProductTile tile) {
+  if (kHasWarpgroups) return tile.rows == kBlockRows && tile.cols >= 128;
+  return kTensorCores == TensorCores::kOfWarps && tile.cols <= 128 &&
+         (Op::kSums == 0 || (tile.rows == kBlockRows && tile.cols == 128));
 }
 
 // The grid is the tiles across, by the tiles down, by the splits of the depth.
-template <typename Tile, typename Op>
-__global__ void __launch_bounds__(kWorkers + kWarpSize,
-                                  Tile::kCols == 128 && Op::kSums == 0 ? 2 : 1)
+template <int kRows, int kCols, typename Op>
+__global__ void __launch_bounds__(ProductThreads(kHasWarpgroups),
+                                  !kHasWarpgroups || (kCols == 128 && Op::kSums == 0) ? 2 : 1)
     ProductSumKernel(Stamps stamps, const __grid_constant__ Terms terms,
                      const __grid_constant__ Op op, const __grid_constant__ BlockOperands m) {
-#if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
-  const Stamper stamper(stamps);
-  extern __shared__ __align__(1024) std::byte memory[];
-  __shared__ typename Pipeline<Tile, Terms>::Barriers barriers;
-  auto* rows = reinterpret_cast<typename Tile::Row*>(memory);
-  Pipeline<Tile, Terms> pipeline(terms, reinterpret_cast<typename Tile::Stage*>(memory), barriers);
-  const bool is_worker = ThisWarp() < kFeederWarp;
-  WaitForLastKernel();
-  if (is_worker) {
-    pipeline.Multiply(rows);
-  } else if (IsElected()) {
-    pipeline.Feed();
+  if constexpr (IsPlanned<Op>({kRows, kCols})) {
+    const Stamper stamper(stamps);
+    extern __shared__ __align__(1024) std::byte memory[];
+    const PatchEpilogue<Tile<kRows, kCols>, Op> epilogue{terms, op, m};
+    MakeTile<Tile<kRows, kCols>>(terms, epilogue, memory);
+  } else {
+    __trap();
   }
-  __syncwarp();
-  __syncthreads();
-  if (gridDim.z > 1) SyncCluster();
-  LetNextKernelStart();
-  if (is_worker) RunEpilogue<Tile>(terms, op, m, rows);
-  if (gridDim.z > 1) SyncCluster();  // the others may still be reading this block's sums
-#else
-  __trap();  // PlanProductSum refuses these cards
-#endif
+}
+
+template <int kRows, typename Op>
+auto KernelFor(int cols) {
+  return cols == 96    ? ProductSumKernel<kRows, 96, Op>
+         : cols == 128 ? ProductSumKernel<kRows, 128, Op>
+                       : ProductSumKernel<kRows, 192, Op>;
 }
 
 }  // namespace
 
 template <typename Then>
 void FusedProductSum<Then>::RunCuda(CudaStream& stream) const {
-  const Terms terms = Terms::Of(sum, plan);
+  const Terms terms = Terms::Of(stream.limits(), sum, plan);
   if (plan.is_shallow) return LaunchShallow(stream, terms, then);
-  const ProductTile tile{kBlockRows, plan.tile_cols};
-  const auto kernel = tile.cols == 128 ? ProductSumKernel<Tile<kBlockRows, 128>, Then>
-                                       : ProductSumKernel<Tile<kBlockRows, 192>, Then>;
+  const ProductTile tile = plan.tile;
+  const auto kernel = tile.rows == kBlockRows ? KernelFor<kBlockRows, Then>(tile.cols)
+                                              : KernelFor<kBlockRows / 2, Then>(tile.cols);
   const dim3 grid(CeilDiv(sum.cols, tile.cols), CeilDiv(sum.rows, tile.rows), plan.splits);
   stream.Launch(kernel,
                 LaunchShape{.grid = grid,
-                            .block = kWorkers + kWarpSize,
+                            .block = ProductThreads(stream.limits().has_warpgroups),
                             .shared_bytes = tile.SharedBytes(plan.stages),
                             .cluster_depth = plan.splits,
                             .start = Start::kEarly},

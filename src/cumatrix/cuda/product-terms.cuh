@@ -11,25 +11,25 @@ namespace doppio {
 
 static_assert(kWorkers == kBlockWarps * kWarpSize);
 
-/// The depth runs through all terms in turn, and each term has its own descriptions for the TMA. A
-/// time offset only moves the rows that are asked for, and those beyond a factor arrive as zeros.
+/// The depth runs through all terms in turn, and each term has its own factors. A time offset only
+/// moves the rows that are asked for, and those beyond a factor arrive as zeros.
 struct Terms : Depth {
   static constexpr int kMost = ProductSumPlan::kMostTerms;
   // NOLINTNEXTLINE(readability-identifier-naming): it hides Depth's
   static constexpr DepthRuns a_runs = kAlongRows;
 
-  CUtensorMap a[kMost];
-  CUtensorMap b[kMost];
+  Source a[kMost];
+  Source b[kMost];
   int first_row[kMost];
   int first_step[kMost + 1];
   int count;
 
-  static Terms Of(const ProductSum& sum, const ProductSumPlan& plan) {
+  static Terms Of(const GpuLimits& limits, const ProductSum& sum, const ProductSumPlan& plan) {
     Terms terms{};
     int k = 0;
     for (const ProductTerm& term : sum.terms) {
-      terms.a[k] = DescribeForCopies(term.a);
-      terms.b[k] = DescribeForCopies(term.b);
+      terms.a[k] = SourceOf(limits, term.a);
+      terms.b[k] = SourceOf(limits, term.b);
       terms.first_row[k] = term.first_row;
       terms.steps += CeilDiv(term.a.cols(), kBox);
       terms.first_step[++k] = terms.steps;
@@ -43,8 +43,8 @@ struct Terms : Depth {
 
   __device__ void PrefetchDescriptions() const {
     for (int k = 0; k < count; ++k) {
-      PrefetchDescription(a[k]);
-      PrefetchDescription(b[k]);
+      PrefetchDescription(a[k].map);
+      PrefetchDescription(b[k].map);
     }
   }
   __device__ int TermOf(int step) const {
@@ -53,11 +53,16 @@ struct Terms : Depth {
     return term;
   }
   template <typename Tile>
-  __device__ void Fetch(int step, typename Tile::Stage& stage, Barrier& filled) const {
+  __device__ Slabs SlabsOf(int step) const {
     const int k = TermOf(step);
     const int depth = (step - first_step[k]) * kBox;
-    CopyBoxes(a[k], a_runs, Tile::first_row() - first_row[k], depth, stage.a, filled);
-    CopyBoxes(b[k], b_runs, Tile::first_col(), depth, stage.b, filled);
+    return {{a[k], Tile::first_row() - first_row[k], depth},
+            {b[k], Tile::first_col(), depth},
+            first_step[k + 1]};
+  }
+  template <typename Tile>
+  __device__ void Fetch(int step, typename Tile::Stage& stage, Barrier& filled) const {
+    CopySlabs<Tile>(*this, step, stage, filled);
   }
 };
 

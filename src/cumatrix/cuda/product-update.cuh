@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cumatrix/cuda/fours.cuh"
-#include "cumatrix/cuda/product-pipeline.cuh"
+#include "cumatrix/cuda/product-epilogue.cuh"
 
 namespace doppio {
 

@@ -1,17 +1,14 @@
-// A block takes 128 columns of the wide factor, and all columns of all taps. So the wide one is
-// read once. The result is small and the depth, a batch's rows, is great: the blocks of a cluster
-// split it, and add their sums up through shared memory in a fixed order.
+// On Hopper, a block takes 128 columns of the wide factor, and all columns of all taps. So the wide
+// one is read once. The result is small and the depth, a batch's rows, is great: the blocks of a
+// cluster split it, and add their sums up through shared memory in a fixed order.
 #include <bit>
 
-#include "cumatrix/cuda/product-pipeline.cuh"
+#include "cumatrix/cuda/fours.cuh"
 #include "cumatrix/cuda/stamps.cuh"
+#include "cumatrix/cuda/tap-parts.h"
 #include "cumatrix/cuda/turns.cuh"
+#include "cumatrix/cuda/warpgroup-pipeline.cuh"
 #include "cumatrix/ops/tap-products.h"
-
-// The kernels are empty for other cards, which leaves their parts unused.
-#if defined(__CUDA_ARCH__) && !defined(__CUDA_ARCH_FEAT_SM90_ALL)
-#pragma nv_diag_suppress 177
-#endif
 
 namespace doppio {
 namespace {
@@ -100,9 +97,9 @@ __global__ void __launch_bounds__(kThreads, 1)
 #if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
   const Stamper stamper(stamps);
   extern __shared__ __align__(1024) std::byte memory[];
-  __shared__ typename Pipeline<Tile, Taps>::Barriers barriers;
+  __shared__ StageBarriers barriers;
   auto* rows = reinterpret_cast<typename Tile::Row*>(memory);
-  Pipeline<Tile, Taps> pipeline(taps, reinterpret_cast<typename Tile::Stage*>(memory), barriers);
+  WarpgroupPipeline<Tile, Taps> pipeline(taps, memory, barriers);
   const int warp = ThisWarp();
   WaitForLastKernel();
   if (warp >= kFeederWarp) {
@@ -121,13 +118,14 @@ __global__ void __launch_bounds__(kThreads, 1)
     SyncCluster();  // the others may still be reading this block's sums
   }
 #else
-  __trap();  // TapProducts::Fits() refuses these cards
+  __trap();  // these cards take tap-parts.cu
 #endif
 }
 
 }  // namespace
 
 void TapProducts::RunCuda(CudaStream& stream) const {
+  if (!stream.limits().has_warpgroups) return RunInParts(stream, *this);
   Taps view{};
   view.a = DescribeForCopies(a);
   view.a_cols = a.cols();

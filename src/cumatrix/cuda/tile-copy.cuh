@@ -8,8 +8,7 @@
 #include <cstdint>
 
 #include "cumatrix/cuda/cuda-check.h"
-#include "cumatrix/cuda/cuda-stream.h"
-#include "cumatrix/ops/product-plan.h"
+#include "cumatrix/cuda/product-tile.cuh"
 
 namespace doppio {
 
@@ -43,10 +42,6 @@ inline CUtensorMap DescribeForCopies(const Factor& factor) {
   Require(status == CUDA_SUCCESS, "the GPU's driver refused a {} x {} matrix with error {}",
           matrix.rows(), matrix.cols(), static_cast<int>(status));
   return map;
-}
-
-__device__ inline uint32_t SharedAddress(const void* pointer) {
-  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
 /// Tells the compiler that a warp agrees on a value. Code that depends only on such values runs on

@@ -11,9 +11,6 @@ namespace doppio {
 
 inline constexpr int kWarpgroupThreads = 4 * kWarpSize;
 
-/// Which way the depth of a product runs through a factor's stored rows.
-enum DepthRuns : int { kAlongRows = 0, kAcrossRows = 1 };
-
 /// kBox x kCols sums, spread over the registers of a warpgroup.
 template <int kCols>
 class WarpgroupSums {

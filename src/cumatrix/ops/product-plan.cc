@@ -33,7 +33,7 @@ int64_t TileCount(const AddMatMat& product, ProductTile tile) {
 /// Small tiles end soonest, if all are on the card at once. But they read the factors twice as
 /// often, and the backward pass shares the card with the updates.
 bool WantsLargeTiles(const AddMatMat& product, int steps, int multiprocessors) {
-  const int64_t small = TileCount(product, kProductTiles[0]);
+  const int64_t small = TileCount(product, kProductTiles[kSmallTile]);
   const int at_once = kBlocksSharing * multiprocessors;
   if (product.b.is_transposed()) return small > at_once;  // the forward pass
   if (product.a.is_transposed())
@@ -51,25 +51,13 @@ bool SplitsPay(int splits, int64_t tiles, int steps, int multiprocessors) {
   return splits * tiles <= kBlocksSharing * multiprocessors && steps >= splits * kLeastStepsSharing;
 }
 
-}  // namespace
-
-bool SuitsTma(const Factor& factor) {
-  return factor.is_bf16() && factor.rows() > 0 && factor.cols() > 0 &&
-         reinterpret_cast<uintptr_t>(factor.data()) % 16 == 0 && factor.stride() % 8 == 0;
-}
-
-std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
-                                       bool is_fused, bool is_adam) {
-  constexpr int kLargestGridY = 65535;
-  if (!limits.has_warpgroups || !SuitsTma(product.a) || !SuitsTma(product.b) ||
-      product.c.rows() > kLargestGridY * kBox || IsForCublas(product, is_fused)) {
-    return std::nullopt;
-  }
+ProductPlan PlanOnWarpgroups(const GpuLimits& limits, const AddMatMat& product, bool is_fused,
+                             bool is_adam) {
   const int room = limits.multiprocessors;
   const int steps = CeilDiv(product.a.cols(), kBox);
   const bool is_large = WantsLargeTiles(product, steps, room);
   // With 64 columns, Adam's states are on their way to registers during the product.
-  ProductPlan plan{.tile = !is_large ? 0 : is_adam ? 2 : 1};
+  ProductPlan plan{.tile = !is_large ? kSmallTile : is_adam ? kTallTile : kLargeTile};
   int64_t tiles = TileCount(product, kProductTiles[plan.tile]);
   const int most_splits = is_adam && steps <= kStepsForLong ? 1
                           : is_large                        ? kMostSplitsOfLarge
@@ -79,7 +67,7 @@ std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat&
 
   // One block of twice the rows fetches less than two that share a multiprocessor.
   if (!is_fused && !is_large && plan.splits * tiles > room && product.c.rows() % 128 == 0) {
-    plan.tile = 2;
+    plan.tile = kTallTile;
     tiles /= 2;
   }
   const ProductTile tile = kProductTiles[plan.tile];
@@ -93,6 +81,51 @@ std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat&
   const int stage_bytes = kStageBytesAlone / (is_alone ? 1 : kBlocksSharing);
   plan.stages = std::clamp(CeilDiv(steps, plan.splits), 2, stage_bytes / tile.StageBytes());
   return plan;
+}
+
+ProductPlan PlanOnWarps(const GpuLimits& limits, const AddMatMat& product, bool is_adam) {
+  const int room = limits.multiprocessors;
+  const int steps = CeilDiv(product.a.cols(), kBox);
+  const int64_t small = TileCount(product, kProductTiles[kSmallTile]);
+  ProductPlan plan;
+  if (small > kBlocksSharing * room) {
+    plan.tile = is_adam ? kTallTile : kLargeTile;
+  } else if (product.a.is_transposed()) {
+    if (small > room) plan.tile = kTallTile;  // an update leaves room for the derivatives
+  } else if (4 * small <= room) {
+    plan.tile = kTinyTile;
+  }
+  plan.stages = kProductTiles[plan.tile].StagesOnWarps(limits, steps);
+  return plan;
+}
+
+}  // namespace
+
+int ProductTile::StagesOnWarps(const GpuLimits& limits, int steps, int other_bytes) const {
+  constexpr int kDriverBytes = 1024;  // of each block; the limit leaves them out once
+  constexpr int kMostUseful = 4;
+  const int half = (limits.shared_bytes - kDriverBytes) / kBlocksSharing - other_bytes;
+  const int bytes = SharedBytes(2) <= half ? half : limits.shared_bytes - other_bytes;
+  return std::clamp(std::min(steps + 1, bytes / StageBytes()), 2, kMostUseful);
+}
+
+bool SuitsCopies(const Factor& factor) {
+  return factor.is_bf16() && factor.rows() > 0 && factor.cols() > 0 &&
+         reinterpret_cast<uintptr_t>(factor.data()) % 16 == 0 && factor.stride() % 8 == 0;
+}
+
+std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,
+                                       bool is_fused, bool is_adam) {
+  constexpr int kLargestGridY = 65535;
+  if (!HasOwnProducts(limits) || !SuitsCopies(product.a) || !SuitsCopies(product.b) ||
+      product.c.rows() > kLargestGridY * kBox) {
+    return std::nullopt;
+  }
+  if (IsForCublas(product, is_fused)) return std::nullopt;
+  if (limits.has_warpgroups) return PlanOnWarpgroups(limits, product, is_fused, is_adam);
+  // Without warpgroups, ours gains only by the kernel that it saves.
+  if (!is_fused) return std::nullopt;
+  return PlanOnWarps(limits, product, is_adam);
 }
 
 }  // namespace doppio

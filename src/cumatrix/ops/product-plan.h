@@ -5,6 +5,7 @@
 #include <array>
 #include <optional>
 
+#include "base/integers.h"
 #include "cumatrix/gpu-limits.h"
 #include "cumatrix/ops/add-mat-mat.h"
 
@@ -22,26 +23,39 @@ struct ProductTile {
   int rows;
   int cols;
 
-  constexpr int StageBytes() const { return (rows + cols) / kBox * kBoxBytes; }
+  /// The floats from one row of sums to the next.
+  constexpr int Pitch() const { return RoundUp(cols, kBox) + kPadding; }
+  constexpr int StageBytes() const {
+    return (CeilDiv(rows, kBox) + CeilDiv(cols, kBox)) * kBoxBytes;
+  }
   /// The sums take the place of the stages in the end.
   constexpr int SharedBytes(int stages) const {
-    return std::max<int>(stages * StageBytes(), rows * (cols + kPadding) * sizeof(float));
+    return std::max<int>(stages * StageBytes(), rows * Pitch() * sizeof(float));
   }
+  /// For cards without warpgroups: the stages for so many steps, with which two blocks share a
+  /// multiprocessor if they can. Each has `other_bytes` of shared memory besides.
+  int StagesOnWarps(const GpuLimits& limits, int steps, int other_bytes = 0) const;
 };
 
-/// The last is only for Adam, and for a product without an epilogue.
-inline constexpr std::array<ProductTile, 3> kProductTiles = {{{64, 64}, {128, 128}, {128, 64}}};
+/// Hopper has the tall tile only for Adam and for a product without an epilogue. It splits the
+/// depth in place of the tiny one.
+enum ProductTileIndex : int { kSmallTile, kLargeTile, kTallTile, kTinyTile };
+inline constexpr std::array<ProductTile, 4> kProductTiles = {
+    {{64, 64}, {128, 128}, {128, 64}, {32, 32}}};
 
 struct ProductPlan {
   static constexpr int kMostStages = 12;
 
-  int tile = 0;    // in kProductTiles
+  int tile = kSmallTile;
   int splits = 1;  // blocks that share a tile's depth: 1, 2, 4 or 8
   int stages = 2;  // boxes of the depth that are in shared memory at a time
 };
 
-/// Hopper's TMA needs rows of bfloat16 that start on 16 bytes.
-bool SuitsTma(const Factor& factor);
+/// The copies to shared memory need rows of bfloat16 that start on 16 bytes.
+bool SuitsCopies(const Factor& factor);
+
+/// Whether the build has our products for the card: from Ampere on.
+inline bool HasOwnProducts(const GpuLimits& limits) { return limits.architecture >= 80; }
 
 /// Nothing if the product is cuBLAS's. `is_fused` says that our kernel would save a second one.
 std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat& product,

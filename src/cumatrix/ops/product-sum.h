@@ -7,6 +7,7 @@
 
 #include "cumatrix/gpu-limits.h"
 #include "cumatrix/ops/add-mat-mat.h"
+#include "cumatrix/ops/product-plan.h"
 #include "cumatrix/ops/row-blocks.h"
 
 namespace doppio {
@@ -40,9 +41,9 @@ struct ProductSumPlan {
   static constexpr int kMostShallowSteps = 6;  // boxes of the depth
 
   bool is_shallow = false;  // see cuda/product-shallow.cu; the rest is for cuda/product-sum.cu
-  int tile_cols = 128;      // or 192; a block makes kBlockRows rows
-  int splits = 1;           // blocks that share a tile's depth
-  int stages = 2;           // boxes of the depth that are in shared memory at a time
+  ProductTile tile{kBlockRows, 128};
+  int splits = 1;  // blocks that share a tile's depth
+  int stages = 2;  // boxes of the depth that are in shared memory at a time
 };
 
 /// Nothing if neither kernel can run the sum with an epilogue of these operands.

@@ -9,9 +9,10 @@ namespace doppio {
 
 bool TapProducts::Fits(const GpuLimits& limits) const {
   const auto suits = [](const Factor& factor) {
-    return SuitsTma(factor) && !factor.is_transposed();
+    return SuitsCopies(factor) && !factor.is_transposed();
   };
-  return limits.has_warpgroups && suits(a) && std::ranges::all_of(taps, suits, &Tap::b) &&
+  return HasOwnProducts(limits) && (limits.has_warpgroups || a.cols() <= kMostWideCols) &&
+         suits(a) && std::ranges::all_of(taps, suits, &Tap::b) &&
          std::ssize(taps) * CeilDiv(taps.front().b.cols(), kBox) <= kMostBoxes;
 }
 

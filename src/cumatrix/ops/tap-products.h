@@ -12,7 +12,8 @@ namespace doppio {
 /// For each tap, c = a' b over the rows that the two share; with `transposes`, c = b' a. It is for
 /// GPUs on which it Fits().
 struct TapProducts {
-  static constexpr int kMostBoxes = 6;  // of all b's columns
+  static constexpr int kMostBoxes = 6;        // of all b's columns
+  static constexpr int kMostWideCols = 4096;  // so that all sums fit a stream's workspace
 
   struct Tap {
     Factor b;
