@@ -71,22 +71,42 @@ bool Optimizer::UsesAdam(const Parameter& parameter) const {
   return options_.is_adam() && parameter.learning().fixed_rate == 0;
 }
 
+bool Optimizer::MayClipUnstored(const Parameter& parameter) const {
+  return options_.clip_norm > 0 && fuse_ && reducer_ == nullptr && device_.is_gpu() &&
+         !muon_.Has(parameter) && !parameter.is_vector() && !IsSmall(&parameter);
+}
+
+// It pays if the two Gram matrices take at most half of the gradient's arithmetic.
+bool Optimizer::ClipsUnstored(const Parameter& parameter,
+                              const FusedProduct<Update>& update) const {
+  const int64_t frames = update.product.a.cols();
+  return MayClipUnstored(parameter) && FusesProduct(device_, update.product, update.then) &&
+         2 * frames * (parameter.rows() + parameter.cols()) <= parameter.size();
+}
+
 void Optimizer::AllocateGradients(std::span<Parameter* const> parameters) {
   std::vector<std::pair<const Parameter*, int64_t>> starts;
   int64_t size = 0;
   int64_t size_of_large = 0;
   std::vector<Parameter*> in_order(parameters.begin(), parameters.end());
-  if (reducer_ != nullptr) std::ranges::stable_partition(in_order, std::not_fn(IsSmall));
+  // Those that a step may leave out of the sum of squares come first, in stretches of their own.
+  std::ranges::stable_partition(in_order, [&](const Parameter* parameter) {
+    return reducer_ != nullptr ? !IsSmall(parameter) : MayClipUnstored(*parameter);
+  });
+  int most_frames = 0;  // of all Gram matrices
   for (const Parameter* parameter : in_order) {
     const bool goes_by_rows = parameter->learning().is_sparse && !UsesAdam(*parameter) && !defers();
     if (!parameter->is_trainable() || goes_by_rows) continue;
     starts.emplace_back(parameter, size);
     const int64_t own = int64_t{parameter->rows()} * PaddedStride(device_, parameter->cols());
-    size += int64_t{CeilDiv(own, kGradientAlignment)} * kGradientAlignment;
+    const int unit = MayClipUnstored(*parameter) ? kStretch : kGradientAlignment;
+    size += int64_t{CeilDiv(own, unit)} * unit;
+    if (MayClipUnstored(*parameter)) most_frames += std::min(parameter->rows(), parameter->cols());
     if (!IsSmall(parameter)) size_of_large = size;
   }
-  squares_ = CuVector(device_, CeilDiv(size, kStretch));
-  gradients_ = CuVector(device_, squares_.size() * kStretch);
+  const size_t stretches = CeilDiv(size, kStretch);
+  squares_ = CuVector(device_, stretches + most_frames);
+  gradients_ = CuVector(device_, stretches * kStretch);
   small_gradients_ = gradients_.view().subspan(size_of_large, size - size_of_large);
   for (const auto& [parameter, start] : starts) {
     states_[parameter].gradient = {gradients_.data() + start, parameter->rows(), parameter->cols(),
@@ -153,13 +173,55 @@ void Optimizer::UpdateDeferred(int rows) {
     reducer_->Finish();
   }
   if (options_.clip_norm > 0) {
-    const int stretches = static_cast<int>(squares_.size());
-    const float limit = options_.clip_norm * share_.WholeCount(rows);
-    device_.Run(SumSquares{{gradients_.data(), stretches, kStretch, kStretch}, squares_});
-    device_.Run(ClipNorm{squares_, limit, &scalars_.data()->gradient_scale});
+    SumStoredSquares();
+    device_.Run(ClipNorm{squares_.view().first(std::exchange(squares_used_, 0)),
+                         options_.clip_norm * share_.WholeCount(rows),
+                         &scalars_.data()->gradient_scale});
   }
-  for (const auto& update : std::exchange(deferred_, {}))
-    device_.Beside([&] { UpdateFromStored(*update.first, update.second); });
+  for (const Deferred& update : std::exchange(deferred_, {})) {
+    device_.Beside([&] {
+      if (!update.product) return UpdateFromStored(*update.parameter, update.rows);
+      device_.Run(FusedProduct<Update>{*update.product, UpdateOf(*update.parameter, update.rows)});
+      LimitNorms(*update.parameter);
+    });
+  }
+}
+
+VectorView Optimizer::NextSquares(int count) {
+  return squares_.view().subspan(std::exchange(squares_used_, squares_used_ + count), count);
+}
+
+// The squared norm of a b is the sum of the elements of (a' a) * (b b'), multiplied one by one.
+// These Gram matrices have a row and a column for each frame, and so both fit in the gradient's
+// place.
+void Optimizer::SumSquaresOfProduct(const AddMatMat& product) {
+  const int frames = product.a.cols();
+  const MatrixView room = product.c;
+  const bool is_tall = room.rows() >= room.cols();
+  const MatrixView of_a = room.RowRange(0, frames).ColRange(0, frames);
+  const MatrixView of_b =
+      room.RowRange(is_tall ? frames : 0, frames).ColRange(is_tall ? 0 : frames, frames);
+  device_.Run(AddMatMat{.a = Transposed(product.a), .b = product.a, .c = of_a});
+  device_.Run(AddMatMat{.a = product.b, .b = Transposed(product.b), .c = of_b});
+  device_.Run(DiagMatMat{.a = of_a, .b = of_b, .diagonal = NextSquares(frames)});
+}
+
+void Optimizer::SumStoredSquares() {
+  const ConstMatrixView stretches(gradients_.data(), CeilDiv(gradients_.size(), kStretch), kStretch,
+                                  kStretch);
+  std::map<int, int> unstored = {{stretches.rows(), 0}};  // the first stretch of each, and how many
+  for (const Deferred& update : deferred_) {
+    if (!update.product) continue;
+    const MatrixView gradient = update.product->c;
+    unstored.emplace((gradient.data() - gradients_.data()) / kStretch,
+                     CeilDiv(int64_t{gradient.rows()} * gradient.stride(), kStretch));
+  }
+  int next = 0;
+  for (const auto& [first, count] : unstored) {
+    if (first > next)
+      device_.Run(SumSquares{stretches.RowRange(next, first - next), NextSquares(first - next)});
+    next = first + count;
+  }
 }
 
 bool Optimizer::has_constraints() const {
@@ -192,6 +254,10 @@ void Optimizer::StepAlongProduct(Parameter& parameter, const MixedView& out_diff
   if (!parameter.is_trainable()) return;
   if (in.rows() == 0) return Step(parameter, 0, [&](MatrixView sum) { device_.Run(SetZero{sum}); });
   const FusedProduct<Update> update = ProductUpdate(parameter, out_diff, in);
+  if (ClipsUnstored(parameter, update)) {
+    deferred_.push_back({&parameter, in.rows(), update.product});
+    return SumSquaresOfProduct(update.product);
+  }
   if (Stores(parameter))
     return Step(parameter, in.rows(), [&](MatrixView) { device_.Run(update.product); });
   MultiplyThen(device_, update.product, update.then, fuse_);
@@ -241,7 +307,7 @@ void Optimizer::Step(Parameter& parameter, int rows,
   const MatrixView gradient = states_.at(&parameter).gradient;
   store(gradient);
   if (!defers()) return UpdateFromStored(parameter, rows);
-  deferred_.emplace_back(&parameter, share_.WholeCount(rows));
+  deferred_.push_back({&parameter, share_.WholeCount(rows)});
   if (reducer_ != nullptr && !IsSmall(&parameter))
     reducer_->Start({gradient.data(), size_t(gradient.rows()) * gradient.stride()});
 }
@@ -258,9 +324,7 @@ void Optimizer::UpdateFromStored(Parameter& parameter, int rows) {
                                         options_.adam.beta1, state.velocity,
                                         muon_.DirectionOf(parameter)});
   }
-  device_.Run(Update{.gradient = states_.at(&parameter).gradient,
-                     .target = Target(parameter, rows),
-                     .scale = options_.clip_norm > 0 ? &scalars_.data()->gradient_scale : nullptr});
+  device_.Run(UpdateOf(parameter, rows));
   LimitNorms(parameter);
 }
 
@@ -282,11 +346,16 @@ void Optimizer::LimitNorms(Parameter& parameter) {
   }
 }
 
+Update Optimizer::UpdateOf(Parameter& parameter, int rows) {
+  return {.gradient = states_.at(&parameter).gradient,
+          .target = Target(parameter, rows),
+          .scale = options_.clip_norm > 0 ? &scalars_.data()->gradient_scale : nullptr};
+}
+
 FusedProduct<Update> Optimizer::ProductUpdate(Parameter& parameter, const MixedView& out_diff,
                                               const MixedView& in) {
-  const MatrixView gradient = states_.at(&parameter).gradient;
-  return {{.a = Transposed(out_diff), .b = in, .c = gradient},
-          {.gradient = gradient, .target = Target(parameter, in.rows())}};
+  return {{.a = Transposed(out_diff), .b = in, .c = states_.at(&parameter).gradient},
+          UpdateOf(parameter, in.rows())};
 }
 
 UpdateTarget Optimizer::Target(Parameter& parameter, int rows) {

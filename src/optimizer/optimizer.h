@@ -46,7 +46,7 @@ class Optimizer {
   void Constrain();
   bool has_constraints() const;
 
-  /// The gradient is out_diff^T * in.
+  /// The gradient is out_diff^T * in. Both must stay as they are until EndStep().
   void StepAlongProduct(Parameter& parameter, const MixedView& out_diff, const MixedView& in);
   /// The gradient is the sum of the rows of `diff`.
   void StepAlongRowSum(Parameter& parameter, const MixedView& diff);
@@ -72,15 +72,28 @@ class Optimizer {
     MixedMatrix correction;
   };
 
+  /// An update that waits for EndStep().
+  struct Deferred {
+    Parameter* parameter;
+    int rows;                          // that its gradient is a sum over
+    std::optional<AddMatMat> product;  // which gives the gradient, if that is not stored
+  };
+
   /// Clipping needs all gradients before the first update, and a reduction takes its time.
   bool defers() const { return options_.clip_norm > 0 || reducer_ != nullptr; }
   bool Stores(const Parameter& parameter) const { return defers() || muon_.Has(parameter); }
+  bool MayClipUnstored(const Parameter& parameter) const;
+  bool ClipsUnstored(const Parameter& parameter, const FusedProduct<Update>& update) const;
   bool UsesAdam(const Parameter& parameter) const;
   void AllocateGradients(std::span<Parameter* const> parameters);
   void ClearStates();
   FusedProduct<Update> ProductUpdate(Parameter& parameter, const MixedView& out_diff,
                                      const MixedView& in);
   UpdateTarget Target(Parameter& parameter, int rows);
+  Update UpdateOf(Parameter& parameter, int rows);
+  VectorView NextSquares(int count);
+  void SumSquaresOfProduct(const AddMatMat& product);
+  void SumStoredSquares();
   void UpdateFromStored(Parameter& parameter, int rows);
   void UpdateDeferred(int rows);
   void UpdateOrthogonally(Parameter& parameter, ConstMatrixView direction);
@@ -97,9 +110,10 @@ class Optimizer {
   CuArray<StepScalars> scalars_;
   CuVector gradients_;          // all of them, end to end, with zeros in between
   VectorView small_gradients_;  // at its end; the ranks reduce them as one
-  CuVector squares_;            // the sums of stretches of that
+  CuVector squares_;            // for clipping: sums that add up to the gradients' squared norm
+  int squares_used_ = 0;        // in this step
   std::map<const Parameter*, State> states_;
-  std::vector<std::pair<Parameter*, int>> deferred_;  // with their gradients' rows
+  std::vector<Deferred> deferred_;
 };
 
 }  // namespace doppio

@@ -133,17 +133,16 @@ class OptimizerTest : public DeviceTest {
     return history;
   }
 
- private:
   void RunStep(TrainingStep& step, const Matrix& x, int number) {
     std::vector<FrameTarget> frames;
     std::vector<PosteriorEntry> entries;
-    for (int r = 0; r < kRows; ++r) {
+    for (int r = 0; r < x.rows(); ++r) {
       frames.push_back({r, 1, 1});
       entries.push_back({LabelOf(r, number), 1});
     }
     const CuArray<FrameTarget> device_frames(device(), frames);
     const CuArray<PosteriorEntry> device_entries(device(), entries);
-    CopyAndRound(device(), Put(x), step.Input(kRows, 1));
+    CopyAndRound(device(), Put(x), step.Input(x.rows(), 1));
     step.Run({device_frames, device_entries}, {.is_training = true});
     device().Synchronize();
   }
@@ -159,6 +158,45 @@ TEST_P(OptimizerTest, LabelSmoothing) { Check({.plan = {.peak = 0.02F}, .smoothi
 // The gradients' norms are near 0.6 for each row.
 TEST_P(OptimizerTest, ClippingShortensOnlyWhatIsTooLong) {
   for (const float limit : {0.2F, 5.0F}) Check({{.clip_norm = limit}, {.peak = 0.02F}});
+}
+
+// A GPU stores no large gradient of a short batch, and only some of a longer one. The batches take
+// turns, so that none may count what the last has left.
+TEST_P(OptimizerTest, AClippedStepIsAsLongAsTheLimitWhetherGradientsAreStoredOrNot) {
+  if (!HasMixed()) return;
+  Reopen({.precision = "mixed"});
+  constexpr float kLimit = 0.01F;
+  const std::string prototype = LoadPrototype("net:131,tanh:301,tanh:259,tanh:141,softmax:37");
+  const auto values_of = [](const Nnet& nnet) {
+    std::vector<double> all;
+    for (const Parameter* parameter : nnet.Parameters()) {
+      const Matrix host = parameter->ToHost();
+      all.insert(all.end(), host.values().begin(), host.values().end());
+    }
+    return std::valarray<double>(all.data(), all.size());
+  };
+  const auto length = [](const std::valarray<double>& x) { return std::sqrt((x * x).sum()); };
+  std::array<std::valarray<double>, 2> moves;
+  for (const bool fuse : {false, true}) {
+    Nnet nnet = Nnet::FromPrototype(prototype, 1);
+    for (Parameter* parameter : nnet.Parameters()) parameter->learning().rate_coef = 1;
+    TrainingStep step(device(), nnet, ObjectiveFor("xent", nnet, 0, fuse),
+                      {.learn_rate = 1, .clip_norm = kLimit}, {.fuse = fuse});
+    step.Reserve({200, 1});
+    const std::valarray<double> start = values_of(nnet);
+    for (const int rows : {19, 200, 61, 1}) {
+      const std::valarray<double> before = values_of(nnet);
+      device().TakeProfile();
+      RunStep(step, RandomMatrix(rows, 131, rows), 0);
+      const bool has_fused = std::ranges::count(device().TakeProfile().ops,
+                                                Update::kNameAfterProduct, &OpRecord::name) > 0;
+      EXPECT_EQ(has_fused, fuse && rows < 200 && HasOwnProducts(device().gpu_limits())) << rows;
+      EXPECT_NEAR(length(values_of(nnet) - before) / (kLimit * rows), 1, 1e-4) << rows;
+    }
+    moves[fuse] = values_of(nnet) - start;
+  }
+  // The two round their derivatives to bfloat16 at different points.
+  EXPECT_LT(length(moves[1] - moves[0]) / length(moves[0]), 0.01);
 }
 
 TEST_P(OptimizerTest, AllTogether) {

@@ -108,7 +108,7 @@ struct FourWideUpdate {
 
   __device__ void Start(const Op& op, Columns /*at*/) {
     rate = op.target.rule.rate();
-    scale = kIsPlain || op.scale == nullptr ? 1 : *op.scale;
+    scale = op.scale == nullptr ? 1 : *op.scale;
     if (IsAdam(op)) gains = *op.target.rule.adam_gains;
   }
   __device__ Row Load(const Op& op, int r, Columns at) const {
@@ -131,7 +131,7 @@ struct FourWideUpdate {
     if constexpr (kStates > 1) squares = row.states[1];
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const float gradient = kIsPlain ? sums[i] : scale * sums[i];
+      const float gradient = scale * sums[i];
       IsAdam(op) ? rule.ApplyAdam(rate, gains, gradient, value[i], velocity[i], squares[i])
                  : rule.ApplySgd(rate, gradient, value[i], velocity[i]);
     }

@@ -102,11 +102,8 @@ struct Update {
     target.Check();
   }
   OpCost Cost() const { return target.Cost() + OpCost{.bytes = gradient.bytes()}; }
-  /// Of split weights, unscaled, and without the rare L1 penalty. It takes a fraction of the
-  /// instructions.
-  bool is_plain() const {
-    return target.value.is_split() && scale == nullptr && target.rule.l1 == 0;
-  }
+  /// Of split weights, and without the rare L1 penalty. It takes a fraction of the instructions.
+  bool is_plain() const { return target.value.is_split() && target.rule.l1 == 0; }
   ConstMatrixView input() const { return gradient; }
   DOPPIO_HOST_DEVICE void Take(int r, int c, float value) const {
     target.Step(r, c, scale == nullptr ? value : value * *scale);
