@@ -83,6 +83,15 @@ ProductPlan PlanOnWarpgroups(const GpuLimits& limits, const AddMatMat& product, 
   return plan;
 }
 
+/// Without warpgroups, ours gains only by the kernel that it saves. A large product of the forward
+/// pass loses more than that, since nothing runs beside it.
+bool PaysOnWarps(const AddMatMat& product, bool is_fused) {
+  constexpr double kMostForwardFlops = 1.5e9;
+  const bool is_forward = !product.a.is_transposed() && product.b.is_transposed();
+  return is_fused &&
+         (!is_forward || 2.0 * product.a.rows() * product.b.size() <= kMostForwardFlops);
+}
+
 ProductPlan PlanOnWarps(const GpuLimits& limits, const AddMatMat& product, bool is_adam) {
   const int room = limits.multiprocessors;
   const int steps = CeilDiv(product.a.cols(), kBox);
@@ -123,8 +132,7 @@ std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat&
   }
   if (IsForCublas(product, is_fused)) return std::nullopt;
   if (limits.has_warpgroups) return PlanOnWarpgroups(limits, product, is_fused, is_adam);
-  // Without warpgroups, ours gains only by the kernel that it saves.
-  if (!is_fused) return std::nullopt;
+  if (!PaysOnWarps(product, is_fused)) return std::nullopt;
   return PlanOnWarps(limits, product, is_adam);
 }
 
