@@ -52,6 +52,12 @@ TEST_P(LstmTrainingTest, TwoDirectionsOverWholeUtterances) {
   ExpectFastPathsFollowThePlainOne("blstm:35,tanh:20,splice:1,blstm:135/21");
 }
 
+TEST_P(LstmTrainingTest, ProjectionsTooNarrowToFold) {
+  if (!device().is_gpu()) return;  // the CPU folds none of the tests above either
+  ExpectFastPathsFollowThePlainOne("lstm:2100/21");
+  ExpectFastPathsFollowThePlainOne("blstm:2100/21");
+}
+
 TEST_P(LstmTrainingTest, TheLossDoesNotDependOnTheBatching) {
   const auto loss = [&](const std::string& program) {
     return LastNumberAfter(Succeed(fmt::format("{} {} --precision=fp32 --cross-validate "
@@ -91,10 +97,10 @@ TEST_P(LstmTrainingTest, AnotherProcessOnTheDeviceChangesNothing) {
 }
 
 TEST_P(LstmTrainingTest, TheTableSaysWhenAGpuFallsBack) {
-  Prepare("lstm:1030/8");
+  Prepare("lstm:4400/8");
   const std::string log = Train("--max-iters=1", "out");
   EXPECT_THAT(log, HasSubstr(device().is_gpu() ? "DiffLstmCell" : "DiffLstmSequence"));
-  EXPECT_EQ(log.find("1030 cells ran step by step") != std::string::npos, device().is_gpu());
+  EXPECT_EQ(log.find("4400 cells ran step by step") != std::string::npos, device().is_gpu());
 }
 
 TEST_P(LstmTrainingTest, AFlagOfAnotherBatchingIsRefused) {

@@ -18,11 +18,13 @@ struct Layer {
   int directions;
   int streams;
   int steps;
+  int projected = 0;
 };
 
 /// Runs a layer forwards and backwards on ragged streams, and returns everything that it wrote.
-std::vector<Matrix> RunLayer(Device& device, const Layer& layer) {
-  const auto [cells, directions, streams, steps] = layer;
+std::vector<Matrix> RunLayer(Device& device, const Layer& layer, const LstmPlan& plan = {}) {
+  const auto [cells, directions, streams, steps, projected] = layer;
+  const int fed_back = projected > 0 ? projected : cells;
   const int rows = streams * steps;
   int seed = 0;
   std::deque<MixedMatrix> kept;
@@ -39,9 +41,8 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer) {
   const CuArray<StreamPiece> pieces(device, host_pieces);
   LstmSequenceOp op{.direction_count = directions,
                     .sequences = {pieces},
-                    .clips = {.cell = 1.2F, .gate_diff = 0.5F, .cell_diff = 1}};
-  if (device.is_gpu())
-    op.plan = std::get<LstmPlan>(PlanLstm(device.gpu_limits(), cells, directions, streams));
+                    .clips = {.cell = 1.2F, .gate_diff = 0.5F, .cell_diff = 1},
+                    .plan = plan};
   CuArray<std::byte> exchange(device, directions * op.plan.ExchangeBytes(/*is_backward=*/true));
   op.exchange = exchange;
   for (int d = 0; d < directions; ++d) {
@@ -58,7 +59,11 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer) {
                          .m_diff = random(rows, cells, 1),
                          .c_diff = random(streams, cells, 0),
                          .sums = random(streams, 7 * cells, 0)},
-                        random(4 * cells, cells, 2 / std::sqrt(float(cells)), true)};
+                        random(4 * cells, fed_back, 2 / std::sqrt(float(fed_back)), true)};
+    if (projected == 0) continue;
+    op.projections[d] = {.weights = random(projected, cells, 1 / std::sqrt(float(cells)), true),
+                         .r = random(rows, projected, 1, true),
+                         .r_diff = random(rows, projected, 1, true)};
   }
 
   std::vector<Matrix> results;
@@ -68,6 +73,9 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer) {
     for (const MatrixView matrix : {memory.gates.values(), memory.c, memory.m.values()}) {
       results.push_back(ToHost(device, matrix));
     }
+    if (projected == 0) continue;
+    results.push_back(ToHost(device, op.projections[d].r));
+    results.push_back(RoundedToHost(device, op.projections[d].r));
   }
   device.Run(SetZero{exchange});
   device.Run(DiffLstmSequence{op});
@@ -77,19 +85,62 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer) {
     device.Run(AddRowSumMat{.x = memory.sums, .sum = sums.Row(0)});
     results.push_back(ToHost(device, sums));
     results.push_back(RoundedToHost(device, memory.gates));
+    if (projected > 0) results.push_back(RoundedToHost(device, op.projections[d].r_diff));
   }
   return results;
 }
 
-using LstmSequenceTest = DeviceTest;
+/// The plans of all tilings that are wide enough for the layer, but not twice as wide as that.
+std::vector<LstmPlan> PlansFor(const GpuLimits& limits, const Layer& layer) {
+  const int fed_back = layer.projected > 0 ? layer.projected : layer.cells;
+  std::vector<LstmPlan> plans;
+  for (int i = 0; i < std::ssize(kLstmTilings); ++i) {
+    const LstmTiling& tiling = kLstmTilings[i];
+    if (tiling.projects != (layer.projected > 0) || tiling.width < fed_back ||
+        tiling.width > std::max(2 * fed_back, 256))
+      continue;
+    const LstmPlanOrReason plan =
+        PlanLstm(limits, {layer.cells, layer.projected, layer.directions, layer.streams}, i);
+    if (const auto* fits = std::get_if<LstmPlan>(&plan)) plans.push_back(*fits);
+  }
+  return plans;
+}
+
+class LstmSequenceTest : public DeviceTest {
+ protected:
+  /// With `multiprocessors`, as on a card that has no more.
+  void ExpectToFollowTheCpuAndRepeat(const std::vector<Layer>& layers, int multiprocessors = 1000) {
+    Device cpu({.use_gpu = "no", .num_threads = 2});
+    for (const Layer& layer : layers) {
+      const std::string name =
+          fmt::format("{}/{} cells, {} streams", layer.cells, layer.projected, layer.streams);
+      std::vector<LstmPlan> plans(1);
+      if (device().is_gpu()) {
+        GpuLimits limits = device().gpu_limits();
+        limits.multiprocessors = std::min(limits.multiprocessors, multiprocessors);
+        plans = PlansFor(limits, layer);
+        if (plans.empty()) SkipAPart(fmt::format("this GPU has no plan for {}", name));
+      }
+      const std::vector<Matrix> expected = RunLayer(cpu, layer);
+      for (const LstmPlan& plan : plans) {
+        SCOPED_TRACE(fmt::format("{}, tiling {}", name, plan.tiling));
+        const std::vector<Matrix> actual = RunLayer(device(), layer, plan);
+        // The two round different values to bfloat16, whose last place is up to 0.8%.
+        for (size_t i = 0; i < expected.size(); ++i) {
+          EXPECT_LT(RelativeError(actual[i], expected[i]), 0.006) << "result " << i;
+        }
+        EXPECT_TRUE(RunLayer(device(), layer, plan) == actual);
+      }
+    }
+  }
+};
 
 TEST_P(LstmSequenceTest, EveryTilingFollowsTheCpuAndRepeats) {
   if (!HasMixed()) return;
-  Device cpu({.use_gpu = "no", .num_threads = 2});
-  std::vector<Layer> layers = {{1, 1, 1, 1}, {37, 2, 5, 9}};
-  if (device().is_gpu()) {
-    // Groups of one stream, of part of a tile, and of several tiles; blocks that are not full.
-    layers.insert(layers.end(), {{64, 2, 301, 5},
+  ExpectToFollowTheCpuAndRepeat({{1, 1, 1, 1}, {37, 2, 5, 9}});
+  if (!device().is_gpu()) return;
+  // Groups of one stream, of part of a tile, and of several tiles; blocks that are not full.
+  ExpectToFollowTheCpuAndRepeat({{64, 2, 301, 5},
                                  {101, 1, 3, 33},
                                  {128, 2, 128, 7},
                                  {129, 2, 7, 11},
@@ -102,52 +153,82 @@ TEST_P(LstmSequenceTest, EveryTilingFollowsTheCpuAndRepeats) {
                                  {800, 2, 1, 6},
                                  {1001, 1, 4, 5},
                                  {1024, 1, 37, 5}});
-  }
-  for (const Layer& layer : layers) {
-    SCOPED_TRACE(fmt::format("{} cells, {} streams", layer.cells, layer.streams));
-    if (device().is_gpu() &&
-        PlanLstm(device().gpu_limits(), layer.cells, layer.directions, layer.streams).index() !=
-            0) {
-      SkipAPart(fmt::format("this GPU has no plan for {} cells and {} streams", layer.cells,
-                            layer.streams));
-      continue;
-    }
-    const std::vector<Matrix> expected = RunLayer(cpu, layer);
-    const std::vector<Matrix> actual = RunLayer(device(), layer);
-    // The two round different values to bfloat16, whose last place is up to 0.8%.
-    for (size_t i = 0; i < expected.size(); ++i) {
-      EXPECT_LT(RelativeError(actual[i], expected[i]), 0.006) << "result " << i;
-    }
-    EXPECT_TRUE(RunLayer(device(), layer) == actual);
-  }
+}
+
+TEST_P(LstmSequenceTest, SoDoLayersBeyond1024Cells) {
+  if (!HasMixed() || !device().is_gpu()) return;
+  ExpectToFollowTheCpuAndRepeat({{1031, 2, 11, 5}, {2048, 1, 19, 5}});
+}
+
+TEST_P(LstmSequenceTest, SoDoesAProjectionInTheLoop) {
+  if (!HasMixed()) return;
+  ExpectToFollowTheCpuAndRepeat({{1, 1, 1, 1, 1}, {37, 2, 5, 9, 19}});
+  if (!device().is_gpu()) return;
+  ExpectToFollowTheCpuAndRepeat({{70, 1, 3, 6, 301},
+                                 {1024, 2, 21, 7, 256},
+                                 {801, 1, 67, 5, 499},
+                                 {2048, 1, 32, 6, 640},
+                                 {2101, 2, 35, 5, 250},
+                                 {1500, 1, 2, 9, 768}});
+}
+
+TEST_P(LstmSequenceTest, SoDoDirectionsThatTakeTurnsOnASmallCard) {
+  if (!HasMixed() || !device().is_gpu()) return;
+  ExpectToFollowTheCpuAndRepeat({{500, 2, 21, 6}, {600, 2, 9, 6, 200}}, /*multiprocessors=*/20);
 }
 
 DOPPIO_ON_ALL_DEVICES(LstmSequenceTest);
 
 constexpr GpuLimits kHopper{.multiprocessors = 132, .shared_bytes = 227 << 10, .architecture = 90};
+constexpr GpuLimits kSmallAda{.multiprocessors = 58, .shared_bytes = 99 << 10, .architecture = 80};
 
 TEST(LstmPlanTest, CoversEveryCellAndStreamWithBlocksThatAllFit) {
-  for (int cells = 1; cells <= 1024; cells += 31) {
+  const auto check = [](const GpuLimits& limits, const LstmSize& size) {
+    const LstmPlanOrReason chosen = PlanLstm(limits, size);
+    const auto* plan = std::get_if<LstmPlan>(&chosen);
+    if (plan == nullptr) {
+      ASSERT_TRUE(size.cells > 800 || size.streams > 10) << size.cells;
+      return;
+    }
+    const LstmTiling& tiling = kLstmTilings[plan->tiling];
+    ASSERT_GE(plan->group_blocks * tiling.block_cells, size.cells);
+    ASSERT_LE(tiling.projects ? size.projected : plan->group_blocks * tiling.block_cells,
+              tiling.width);
+    ASSERT_TRUE(size.projected > 0 || !tiling.projects);
+    ASSERT_GE(plan->groups * plan->group_streams, size.streams);
+    ASSERT_LE(plan->tile_streams, tiling.most_tile_streams());
+    ASSERT_LE(tiling.SharedBytes(plan->tile_streams), limits.shared_bytes);
+    ASSERT_LT((plan->groups - 1) * plan->group_streams, size.streams);
+    if (tiling.is_alone()) return;
+    ASSERT_LE(2 / plan->launches * plan->groups * plan->group_blocks, limits.multiprocessors);
+  };
+  for (int cells = 1; cells <= 4300; cells += 31) {
     for (const int streams : {1, 4, 10, 40, 64, 127, 128}) {
-      const auto plan = std::get<LstmPlan>(PlanLstm(kHopper, cells, 2, streams));
-      const LstmTiling& tiling = kLstmTilings[plan.tiling];
-      ASSERT_GE(plan.group_blocks * tiling.block_cells, cells);
-      ASSERT_LE(plan.group_blocks * tiling.block_cells, tiling.width);
-      ASSERT_GE(plan.groups * plan.group_streams, streams);
-      ASSERT_LE(plan.tile_streams, tiling.most_tile_streams());
-      ASSERT_LT((plan.groups - 1) * plan.group_streams, streams);
-      ASSERT_LE(2 * plan.groups * plan.group_blocks, kHopper.multiprocessors);
+      for (const int projected : {0, 200, 640}) {
+        check(kHopper, {cells, projected, 2, streams});
+        check(kSmallAda, {cells, projected, 2, streams});
+      }
     }
   }
 }
 
-TEST(LstmPlanTest, SaysWhyALayerDoesNotFit) {
-  const auto reason = [](const GpuLimits& limits, int cells) {
-    return std::get<std::string>(PlanLstm(limits, cells, 2, 4));
+TEST(LstmPlanTest, FoldsAProjectionUnlessItIsNarrow) {
+  const auto projects = [](const GpuLimits& limits, const LstmSize& size) {
+    return kLstmTilings[std::get<LstmPlan>(PlanLstm(limits, size)).tiling].projects;
   };
-  EXPECT_THAT(reason(kHopper, 1025), HasSubstr("at most 1024"));
-  EXPECT_THAT(reason({40, 227 << 10, 90}, 800),
-              HasSubstr("need 50 multiprocessors, and we have 40"));
+  EXPECT_FALSE(projects(kHopper, {800, 512, 1, 4}));
+  EXPECT_TRUE(projects(kHopper, {2048, 640, 1, 32}));
+  EXPECT_TRUE(projects(kSmallAda, {1024, 256, 1, 16}));
+}
+
+TEST(LstmPlanTest, SaysWhyALayerDoesNotFit) {
+  const auto reason = [](const GpuLimits& limits, int cells, int streams = 4) {
+    return std::get<std::string>(PlanLstm(limits, {cells, 0, 2, streams}));
+  };
+  EXPECT_THAT(reason(kHopper, 2049), HasSubstr("too wide"));
+  EXPECT_THAT(reason(kHopper, 2048, 512), HasSubstr("faster for so many streams"));
+  EXPECT_THAT(reason({40, 227 << 10, 90}, 1536),
+              HasSubstr("need 96 multiprocessors, and we have 40"));
   EXPECT_THAT(reason({128, 16 << 10, 80}, 1024), HasSubstr("shared memory"));
   EXPECT_THAT(reason({40, 64 << 10, 75}, 128), HasSubstr("Ampere"));
 }

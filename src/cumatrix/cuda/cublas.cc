@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <string>
 
 #include "cumatrix/cuda/cuda-library.h"
@@ -44,6 +46,40 @@ cublasOperation_t Transposition(const Factor& factor) {
   return factor.is_transposed() ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
+/// cuBLAS has its fast kernels only for rows of whole 16 bytes, however they are padded. So a large
+/// product becomes two: one of that kind, and one for the last few columns.
+std::optional<std::array<AddMatMat, 2>> SplitOffOddEdge(const AddMatMat& op) {
+  constexpr int64_t kLeastFlops = 2'000'000'000;
+  if (!getenv("ODD_SPLIT")) return std::nullopt;  // TEMP
+  if (!op.a.is_bf16() || op.Cost().flops < kLeastFlops) return std::nullopt;
+  const auto is_odd = [](int size) { return size > 8 && size % 8 != 0; };
+  std::array<AddMatMat, 2> parts = {op, op};
+  if (const int cols = op.c.cols(); is_odd(cols)) {
+    for (int i = 0; i < 2; ++i) {
+      const int first = i * (cols - cols % 8), count = i == 0 ? cols - cols % 8 : cols % 8;
+      parts[i].b = op.b.ColRange(first, count);
+      parts[i].c = op.c.ColRange(first, count);
+    }
+  } else if (const int rows = op.c.rows(); op.a.is_transposed() && is_odd(rows)) {
+    for (int i = 0; i < 2; ++i) {
+      const int first = i * (rows - rows % 8), count = i == 0 ? rows - rows % 8 : rows % 8;
+      parts[i].a = op.a.RowRange(first, count);
+      parts[i].c = op.c.RowRange(first, count);
+    }
+  } else if (const int depth = op.a.cols();
+             (!op.a.is_transposed() || op.b.is_transposed()) && is_odd(depth)) {
+    for (int i = 0; i < 2; ++i) {
+      const int first = i * (depth - depth % 8), count = i == 0 ? depth - depth % 8 : depth % 8;
+      parts[i].a = op.a.ColRange(first, count);
+      parts[i].b = op.b.RowRange(first, count);
+    }
+    parts[1].beta = 1;
+  } else {
+    return std::nullopt;
+  }
+  return parts;
+}
+
 }  // namespace
 
 Cublas::Cublas(cudaStream_t stream, bool allow_tf32, size_t workspace_bytes)
@@ -65,6 +101,10 @@ void Cublas::Destroy(cublasContext* handle) {
 }
 
 void Cublas::Multiply(const AddMatMat& op) const {
+  if (const auto parts = SplitOffOddEdge(op)) {
+    for (const AddMatMat& part : *parts) Multiply(part);
+    return;
+  }
   static GemmEx* const gemm = Load<GemmEx>("cublasGemmEx");
   const cudaDataType type = op.a.is_bf16() ? CUDA_R_16BF : CUDA_R_32F;
   const bool use_tf32 = allow_tf32_ && !op.a.is_bf16();

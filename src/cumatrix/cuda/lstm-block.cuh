@@ -11,6 +11,7 @@ struct StreamTile {
   int index;  // among all tiles of the direction
   int first;
   int count;
+  int place = 0;  // if this is the second half of a tile, the streams in the first; an even number
 };
 
 /// A thread has one cell of the block's, for the streams of one slot.
@@ -23,6 +24,7 @@ struct BlockLayout {
   static constexpr int kSlots = kLstmTilings[kTiling].slots();
   static constexpr int kStreams = kLstmTilings[kTiling].most_tile_streams();
   static constexpr bool kIsAlone = kLstmTilings[kTiling].is_alone();
+  static constexpr bool kProjects = kLstmTilings[kTiling].projects;
 
   __device__ static unsigned warp() { return threadIdx.x / kWarpSize; }
   __device__ static unsigned lane() { return threadIdx.x % kWarpSize; }

@@ -24,6 +24,47 @@ namespace doppio {
 using Packet = uint4;
 inline constexpr int kPacketValues = sizeof(Packet) / sizeof(Bf16);
 
+// Tries take a microsecond or so, and none is made while another process has the card. A block that
+// is still missing after this many will never come.
+inline constexpr int kMostTries = 1 << 25;
+
+__device__ inline unsigned TagOf(int n) { return ~(n >> 1) & 1; }
+
+/// The tag of step n goes into one of the packet's four words.
+__device__ inline void SendPacket(Packet* to, Packet packet, int n, unsigned tag_word) {
+  const auto tagged = [&](unsigned word, unsigned position) {
+    return position == tag_word ? (word & ~1U) | TagOf(n) : word;
+  };
+  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to),
+               "r"(tagged(packet.x, 0)), "r"(tagged(packet.y, 1)), "r"(tagged(packet.z, 2)),
+               "r"(tagged(packet.w, 3))
+               : "memory");
+}
+
+/// Loads step n of up to `count` packets, which lie kStride apart and have their tags in word 0.
+/// The rest of `packets` become 0.
+template <int kStride, int kMost>
+__device__ void AwaitPackets(const Packet* from, int count, int n, Packet (&packets)[kMost]) {
+#pragma unroll
+  for (Packet& packet : packets) packet = {};
+  unsigned missing = (1U << min(count, kMost)) - 1;
+  for (int tries = 0; missing != 0; ++tries) {
+    if (tries == kMostTries) __trap();
+#pragma unroll
+    for (int i = 0; i < kMost; ++i) {
+      if ((missing >> i & 1) == 0) continue;
+      asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(packets[i].x), "=r"(packets[i].y), "=r"(packets[i].z), "=r"(packets[i].w)
+                   : "l"(from + i * kStride)
+                   : "memory");
+    }
+    unsigned tags = 0;
+#pragma unroll
+    for (int i = 0; i < kMost; ++i) tags |= (packets[i].x & 1) << i;
+    missing &= TagOf(n) == 1 ? ~tags : tags;
+  }
+}
+
 /// The slots of one direction, all zero at first. Each has rows of kPackets packets, and a row
 /// serves one or two streams.
 template <int kPackets>
@@ -41,36 +82,39 @@ class Exchange {
   }
 
   __device__ void Send(int n, int row, unsigned index, Packet packet) const {
-    const auto tagged = [&](unsigned word, unsigned position) {
-      return position == TagWord(index) ? (word & ~1U) | Tag(n) : word;
-    };
-    asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(At(n, row, index)),
-                 "r"(tagged(packet.x, 0)), "r"(tagged(packet.y, 1)), "r"(tagged(packet.z, 2)),
-                 "r"(tagged(packet.w, 3))
-                 : "memory");
+    SendPacket(At(n, row, index), packet, n, TagWord(index));
   }
 
   /// The block's warps copy step n of `count` rows to shared memory, where they lie kPitch
-  /// packets apart. A warp takes a row at a time, 32 packets in each round.
+  /// packets apart. A warp takes a row at a time, 32 packets in each round. Other work can come
+  /// between Request() and Await(), which asks again for what had not been sent yet.
   template <int kWarps, int kPitch>
-  __device__ void Receive(int n, int first_row, int count, Packet* to) const {
-    // Tries take a microsecond or so, and none is made while another process has the card. A block
-    // that is still missing after this many will never come.
-    constexpr int kMostTries = 1 << 25;
+  __device__ void Request(int n, int first_row, int count, Packet* to) const {
     const int mine = threadIdx.x / kWarpSize;
     const Packet* original = At(n, first_row + mine, Lane());
     Packet* copy = to + mine * kPitch + Lane();
-
     // A tile has at most two rows for each warp.
+    Fetch(mine < count ? my_rounds_ : 0, copy, original);
+    Fetch(mine + kWarps < count ? my_rounds_ : 0, copy + kWarps * kPitch,
+          original + kWarps * kPackets);
+    __pipeline_commit();
+  }
+
+  template <int kWarps, int kPitch>
+  __device__ void Await(int n, int first_row, int count, Packet* to) const {
+    const int mine = threadIdx.x / kWarpSize;
+    const Packet* original = At(n, first_row + mine, Lane());
+    Packet* copy = to + mine * kPitch + Lane();
     unsigned missing[2] = {mine < count ? my_rounds_ : 0, mine + kWarps < count ? my_rounds_ : 0};
-    for (int tries = 0; (missing[0] | missing[1]) != 0; ++tries) {
+    for (int tries = 0;; ++tries) {
+      __pipeline_wait_prior(0);
+      missing[0] = StillMissing(missing[0], copy, n);
+      missing[1] = StillMissing(missing[1], copy + kWarps * kPitch, n);
+      if ((missing[0] | missing[1]) == 0) return;
       if (tries == kMostTries) __trap();
       Fetch(missing[0], copy, original);
       Fetch(missing[1], copy + kWarps * kPitch, original + kWarps * kPackets);
       __pipeline_commit();
-      __pipeline_wait_prior(0);
-      missing[0] = StillMissing(missing[0], copy, n);
-      missing[1] = StillMissing(missing[1], copy + kWarps * kPitch, n);
     }
   }
 
@@ -78,7 +122,6 @@ class Exchange {
   static constexpr int kRounds = CeilDiv(kPackets, kWarpSize);
 
   __device__ static unsigned Lane() { return threadIdx.x % kWarpSize; }
-  __device__ static unsigned Tag(int n) { return ~(n >> 1) & 1; }
   /// Which of a packet's words has the tag. It varies so that a warp finds its tags in 32 banks.
   __device__ static unsigned TagWord(unsigned index) { return index / 8 % 4; }
 
@@ -106,7 +149,7 @@ class Exchange {
       const bool exists = (round + 1) * kWarpSize <= kPackets || (rounds >> round & 1) != 0;
       if (exists) tags |= (words[round * kWarpSize * 4] & 1) << round;
     }
-    return rounds & (Tag(n) == 1 ? ~tags : tags);
+    return rounds & (TagOf(n) == 1 ? ~tags : tags);
   }
 
   Packet* slots_;

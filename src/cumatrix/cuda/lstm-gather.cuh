@@ -5,8 +5,8 @@
 // their partial products in shared memory. A layer that fits one block sends to that memory too.
 #pragma once
 
-#include "cumatrix/cuda/lstm-block.cuh"
 #include "cumatrix/cuda/lstm-exchange.cuh"
+#include "cumatrix/cuda/lstm-warp-sums.cuh"
 #include "cumatrix/cuda/resident-matrix.cuh"
 
 namespace doppio {
@@ -17,7 +17,6 @@ class Gather {
   static constexpr int kSent = kIsBackward ? 4 : 1;
   using Weights = ResidentMatrix<Layout::kCells, Layout::kWidth / 2, /*kTransposed=*/kIsBackward>;
   static constexpr int kReceivedPitch = Weights::PitchFor(kSent * Layout::kWidth);
-  static constexpr int kProductPitch = Layout::kCells + 4;
   static constexpr int kMostItems = Layout::kStreams / Layout::kSlots;
   static_assert(Layout::kIsAlone || !kIsBackward, "scattering moves fewer bytes");
 
@@ -30,7 +29,7 @@ class Gather {
     }
 
     typename Weights::Overflow weights[Layout::kWarps];
-    alignas(Packet) float products[Layout::kWarps][Layout::kStreams][kProductPitch];
+    WarpSums<Layout> sums;
     Bf16 outgoing[kMostItems][Layout::kThreads + 4 * kPacketValues];
     Bf16 received[Layout::kStreams][kReceivedPitch];  // kWidth values for each that a cell sends
   };
@@ -47,45 +46,31 @@ class Gather {
   }
 
   /// Nothing comes before the first step, nor ever from cells that no block has.
-  __device__ void Clear(StreamTile tile) const {
-    for (int i = threadIdx.x; i < tile.count * kPitch; i += Layout::kThreads) packets()[i] = {};
+  __device__ void Begin(StreamTile tile) const {
+    for (int i = threadIdx.x; i < tile.count * kPitch; i += Layout::kThreads) packets(tile)[i] = {};
   }
+  __device__ void End(StreamTile /*tile*/) const {}
 
-  __device__ void Receive(int n, StreamTile tile) const {
-    if constexpr (!Layout::kIsAlone) {
-      exchange_.template Receive<Layout::kWarps, kPitch>(n, tile.first, tile.count, packets());
-    }
+  __device__ void Request(int n, StreamTile tile) const {
+    if constexpr (!Layout::kIsAlone)
+      exchange_.template Request<Layout::kWarps, kPitch>(n, tile.first, tile.count, packets(tile));
+  }
+  __device__ void Await(int n, StreamTile tile) const {
+    if constexpr (!Layout::kIsAlone)
+      exchange_.template Await<Layout::kWarps, kPitch>(n, tile.first, tile.count, packets(tile));
   }
 
   template <int kOctets>
   __device__ void Prepare(StreamTile tile) const {
     const auto sums = weights_.template Multiply<kOctets, kReceivedPitch>(
         shared_.weights[Layout::warp()],
-        &shared_.received[0][(kIsBackward ? gate() * Layout::kWidth : 0) + first_source()],
+        &shared_.received[tile.place][(kIsBackward ? gate() * Layout::kWidth : 0) + first_source()],
         tile.count);
-#pragma unroll
-    for (int o = 0; o < kOctets; ++o) {
-      const int stream = 8 * o + Layout::lane() % 4 * 2;
-      if (stream >= tile.count) break;  // an odd count writes one more
-#pragma unroll
-      for (int i = 0; i < Layout::kCells / 4; ++i) {
-        shared_.products[Layout::warp()][stream + i % 2][Weights::RowOf(i / 4, i / 2 % 2)] =
-            sums[o][i / 4][i % 4];
-      }
-    }
-    __syncthreads();
+    shared_.sums.template Store<Weights, kOctets>(sums, tile);
   }
 
-  __device__ auto ProductFor(int stream) const {
-    const auto of_gate = [&](int g) {
-      return shared_.products[2 * g][stream][Layout::own_cell()] +
-             shared_.products[2 * g + 1][stream][Layout::own_cell()];
-    };
-    if constexpr (kIsBackward) {
-      return (of_gate(0) + of_gate(1)) + (of_gate(2) + of_gate(3));
-    } else {
-      return Gates{of_gate(0), of_gate(1), of_gate(2), of_gate(3)};
-    }
+  __device__ auto ProductFor(StreamTile /*tile*/, int stream) const {
+    return shared_.sums.template Of<kIsBackward>(stream);
   }
 
   template <int kOctets, int kItems>
@@ -114,7 +99,9 @@ class Gather {
 
   __device__ static int gate() { return Layout::warp() / 2; }
   __device__ static int first_source() { return Layout::warp() % 2 * (Layout::kWidth / 2); }
-  __device__ Packet* packets() const { return reinterpret_cast<Packet*>(shared_.received); }
+  __device__ Packet* packets(StreamTile tile) const {
+    return reinterpret_cast<Packet*>(shared_.received[tile.place]);
+  }
 
   Memory& shared_;
   Exchange<Layout::kWidth / kPacketValues> exchange_;

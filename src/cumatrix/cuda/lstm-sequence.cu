@@ -7,12 +7,14 @@
 //   2. makes the recurrent product for its cells of that;
 //   3. runs the cells;
 //   4. sends the results on.
-// The weights come into step 2 (lstm-gather.cuh) or into step 4 (lstm-scatter.cuh).
+// The weights come into step 2 (lstm-gather.cuh) or into step 4 (lstm-scatter.cuh), or with a
+// projection in the loop into both (lstm-project.cuh).
 #include <algorithm>
 #include <utility>
 
 #include "cumatrix/cuda/cuda-stream.h"
 #include "cumatrix/cuda/lstm-gather.cuh"
+#include "cumatrix/cuda/lstm-project.cuh"
 #include "cumatrix/cuda/lstm-scatter.cuh"
 #include "cumatrix/cuda/lstm-threads.cuh"
 #include "cumatrix/cuda/stamps.cuh"
@@ -28,12 +30,14 @@ namespace {
 
 constexpr int kThreads = LstmTiling::kThreads;
 
-template <int kTiling, typename Thread>
+template <int kTiling, bool kIsBackward>
 class Block {
  public:
   using Layout = BlockLayout<kTiling>;
-  using Recurrence = std::conditional_t<Thread::kIsBackward && !Layout::kIsAlone, Scatter<kTiling>,
-                                        Gather<kTiling, Thread::kIsBackward>>;
+  using Thread = std::conditional_t<kIsBackward, BackwardThread<Layout::kProjects>, ForwardThread>;
+  using Folded = std::conditional_t<kIsBackward && !Layout::kIsAlone, Scatter<kTiling>,
+                                    Gather<kTiling, kIsBackward>>;
+  using Recurrence = std::conditional_t<Layout::kProjects, Project<kTiling, kIsBackward>, Folded>;
   using Memory = typename Recurrence::Memory;
 
   __device__ Block(const LstmSequenceOp& op, Memory& shared)
@@ -48,6 +52,10 @@ class Block {
     int index = blockIdx.y * op_.plan.group_tiles();
     for (int first = begin; first < end; first += op_.plan.tile_streams) {
       const StreamTile tile{index++, first, min(op_.plan.tile_streams, end - first)};
+      if (tile.count > 8 && op_.plan.variant > 0 && !Layout::kIsAlone) {
+        RunHalves(tile);
+        continue;
+      }
       tile.count > 8 ? RunTile<kMostItems, CeilDiv(Layout::kStreams, 8)>(tile)
                      : RunTile<1, 1>(tile);
     }
@@ -76,7 +84,7 @@ class Block {
   template <int kItems, int kOctets>
   __device__ void RunTile(StreamTile tile) {
     const int steps = op_.steps();
-    const int stride = memory_.is_reverse == Thread::kIsBackward ? 1 : -1;
+    const int stride = memory_.is_reverse == kIsBackward ? 1 : -1;
     const int row_stride = stride * op_.sequences.streams();
     int step = stride > 0 ? 0 : steps - 1;
     int row = step * op_.sequences.streams() + tile.first;
@@ -88,7 +96,7 @@ class Block {
       items[i] = thread_.Begin(row + stream, op_.sequences.Length(tile.first + stream, op_.rows()));
     }
     __syncthreads();  // the last tile is done with the shared memory
-    recurrence_.Clear(tile);
+    recurrence_.Begin(tile);
 
     for (int n = 0; n < steps; ++n, step += stride, row += row_stride) {
       // These loads are needed after the product. Loads return in order, so one that missed L2
@@ -96,13 +104,67 @@ class Block {
       const int rows_ahead = min(kStepsAhead, steps - 1 - n) * row_stride;
 #pragma unroll
       for (int i = 0; i < kItems; ++i) thread_.Load(items[i], row + StreamOf(tile, i));
-      if (n > 0) recurrence_.Receive(n - 1, tile);
+      if (n > 0) {
+        recurrence_.Request(n - 1, tile);
+        recurrence_.Await(n - 1, tile);
+      }
       __syncthreads();
 #pragma unroll
       for (int i = 0; i < kItems; ++i) thread_.Prefetch(row + rows_ahead + StreamOf(tile, i));
       recurrence_.template Prepare<kOctets>(tile);
       RunCells<kOctets>(tile, items, n, step, row);
     }
+    recurrence_.End(tile);
+  }
+
+  /// The halves of a tile take turns, so that one computes while the other's results travel.
+  __device__ void RunHalves(StreamTile tile) {
+    const int steps = op_.steps();
+    const int stride = memory_.is_reverse == kIsBackward ? 1 : -1;
+    const int row_stride = stride * op_.sequences.streams();
+    int step = stride > 0 ? 0 : steps - 1;
+    int row = step * op_.sequences.streams();
+
+    const int split = (tile.count + 2) / 4 * 2;
+    const StreamTile halves[2] = {{tile.index, tile.first, split},
+                                  {tile.index, tile.first + split, tile.count - split, split}};
+    const auto stream_of = [&](int h) { return halves[h].first + StreamOf(halves[h], 0); };
+    Item items[2];
+    __syncthreads();  // the last tile is done with the shared memory
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+      items[h] = thread_.Begin(row + stream_of(h), op_.sequences.Length(stream_of(h), op_.rows()));
+      recurrence_.Begin(halves[h]);
+    }
+    thread_.Load(items[0], row + stream_of(0));
+
+    for (int n = 0; n < steps; ++n, step += stride, row += row_stride) {
+      const int rows_ahead = min(kStepsAhead, steps - 1 - n) * row_stride;
+#pragma unroll
+      for (int h = 0; h < 2; ++h) {
+        const StreamTile half = halves[h];
+        const int next = n + h;  // the other half's step
+        const auto request = [&](int variant) {
+          if (variant == op_.plan.variant && next > 0 && next < steps)
+            recurrence_.Request(next - 1, halves[1 - h]);
+        };
+        if (n > 0) recurrence_.Await(n - 1, half);
+        if (next < steps) thread_.Load(items[1 - h], row + h * row_stride + stream_of(1 - h));
+        __syncthreads();
+        thread_.Prefetch(row + rows_ahead + stream_of(h));
+        recurrence_.template Prepare<1>(half);
+        if (!kIsBackward || Layout::kProjects) request(1);
+        Bf16 sent[1][Thread::kSent];
+        thread_.Compute(items[h], HasStream(half, 0), step,
+                        recurrence_.ProductFor(half, StreamOf(half, 0)), op_.clips, sent[0]);
+        if (kIsBackward && !Layout::kProjects) request(1);
+        recurrence_.template Send<1>(n, half, sent);
+        request(2);
+        if (has_cell() && HasStream(half, 0)) thread_.Store(items[h], row + stream_of(h), sent[0]);
+      }
+    }
+    recurrence_.End(halves[0]);
+    recurrence_.End(halves[1]);
   }
 
   template <int kOctets, int kItems>
@@ -110,7 +172,7 @@ class Block {
     Bf16 sent[kItems][Thread::kSent];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const auto product = recurrence_.ProductFor(StreamOf(tile, i));
+      const auto product = recurrence_.ProductFor(tile, StreamOf(tile, i));
       // A thread beyond the layer's last cell sends something too, but all weights from it are 0.
       thread_.Compute(items[i], HasStream(tile, i), step, product, op_.clips, sent[i]);
     }
@@ -130,40 +192,45 @@ class Block {
 };
 
 // The grid is the blocks of a group, by the groups, by the directions.
-template <int kTiling, typename Thread>
+template <int kTiling, bool kIsBackward>
 __global__ void __launch_bounds__(kThreads, 1)
     SequenceKernel(Stamps stamps, const __grid_constant__ LstmSequenceOp op) {
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
   const Stamper stamper(stamps);
   extern __shared__ Packet shared[];
-  Block<kTiling, Thread>(op, reinterpret_cast<typename Block<kTiling, Thread>::Memory&>(*shared))
+  Block<kTiling, kIsBackward>(
+      op, reinterpret_cast<typename Block<kTiling, kIsBackward>::Memory&>(*shared))
       .Run();
 #else
   __trap();  // PlanLstm refuses these cards
 #endif
 }
 
-template <int kTiling, typename Thread>
+template <int kTiling, bool kIsBackward>
 void Launch(CudaStream& stream, LstmSequenceOp op) {
-  using Memory = typename Block<kTiling, Thread>::Memory;
+  using Memory = typename Block<kTiling, kIsBackward>::Memory;
   static_assert(sizeof(Memory) <=
                 kLstmTilings[kTiling].SharedBytes(BlockLayout<kTiling>::kStreams));
   for (float* limit : {&op.clips.cell, &op.clips.gate_diff, &op.clips.cell_diff}) {
     if (*limit <= 0) *limit = INFINITY;
   }
   // Blocks that wait for each other must all be on the card at once, even beside another process.
-  stream.Launch(
-      SequenceKernel<kTiling, Thread>,
-      LaunchShape{.grid = dim3(op.plan.group_blocks, op.plan.groups, op.direction_count),
-                  .block = kThreads,
-                  .shared_bytes = Memory::Bytes(op.plan.tile_streams),
-                  .start = op.plan.group_blocks > 1 ? Start::kAllAtOnce : Start::kAfterLast},
-      op);
+  const LaunchShape shape{
+      .grid = dim3(op.plan.group_blocks, op.plan.groups, op.direction_count / op.plan.launches),
+      .block = kThreads,
+      .shared_bytes = Memory::Bytes(op.plan.tile_streams),
+      .start = op.plan.group_blocks > 1 ? Start::kAllAtOnce : Start::kAfterLast};
+  stream.Launch(SequenceKernel<kTiling, kIsBackward>, shape, op);
+  if (op.plan.launches == 1) return;
+  op.directions[0] = op.directions[1];
+  op.projections[0] = op.projections[1];
+  op.exchange = op.exchange.subspan(op.plan.ExchangeBytes(kIsBackward));
+  stream.Launch(SequenceKernel<kTiling, kIsBackward>, shape, op);
 }
 
-template <typename Thread, size_t... kTilings>
+template <bool kIsBackward, size_t... kTilings>
 void LaunchPlanned(CudaStream& stream, const LstmSequenceOp& op, std::index_sequence<kTilings...>) {
-  constexpr std::array kLaunchers = {Launch<kTilings, Thread>...};
+  constexpr std::array kLaunchers = {Launch<kTilings, kIsBackward>...};
   Require(op.plan.groups > 0, "a GPU needs a plan for the LSTM");
   kLaunchers.at(op.plan.tiling)(stream, op);
 }
@@ -173,11 +240,11 @@ constexpr auto kAllTilings = std::make_index_sequence<kLstmTilings.size()>();
 }  // namespace
 
 void LstmSequence::RunCuda(CudaStream& stream) const {
-  LaunchPlanned<ForwardThread>(stream, *this, kAllTilings);
+  LaunchPlanned</*kIsBackward=*/false>(stream, *this, kAllTilings);
 }
 
 void DiffLstmSequence::RunCuda(CudaStream& stream) const {
-  LaunchPlanned<BackwardThread>(stream, *this, kAllTilings);
+  LaunchPlanned</*kIsBackward=*/true>(stream, *this, kAllTilings);
 }
 
 }  // namespace doppio

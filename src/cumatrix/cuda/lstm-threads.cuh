@@ -65,7 +65,6 @@ class CellColumn {
 /// For each step: Load, then Compute, which gives what is sent to other cells, and then Store.
 class ForwardThread {
  public:
-  static constexpr bool kIsBackward = false;
   static constexpr int kSent = 1;
 
   /// What a thread keeps for each of its streams.
@@ -108,9 +107,10 @@ class ForwardThread {
   Peepholes peepholes_;
 };
 
+/// With kProjects, all of m's derivative comes from the product in the loop.
+template <bool kProjects>
 class BackwardThread {
  public:
-  static constexpr bool kIsBackward = true;
   static constexpr int kSent = 4;
 
   using Item = CellTrace;
@@ -125,14 +125,14 @@ class BackwardThread {
   __device__ void Prefetch(int row) const {
     column_.PrefetchGates(row);
     CellColumn::Prefetch(column_.In(column_.memory.c_before, row));
-    CellColumn::Prefetch(column_.In(column_.memory.m_diff, row));
+    if (!kProjects) CellColumn::Prefetch(column_.In(column_.memory.m_diff, row));
   }
 
   __device__ void Load(Item& item, int row) const {
     item.gates = column_.LoadGates(row);
     item.c = item.c_before;
     item.c_before = column_.In(column_.memory.c_before, row);
-    item.m_diff = column_.In(column_.memory.m_diff, row);
+    item.m_diff = kProjects ? 0 : column_.In(column_.memory.m_diff, row);
   }
 
   __device__ void Compute(Item& item, bool counts, int /*step*/, float recurrent,

@@ -18,13 +18,15 @@
 namespace doppio {
 
 /// Tiles of 16 x 16 take four registers each. With more than 40, too few are left for one mma to
-/// start before the last has ended, so the rest go to shared memory.
-template <int kRows, int kDepth, bool kTransposed, int kMostInRegisters = 40>
+/// start before the last has ended, so the rest go to shared memory. kInterleaved is the order of
+/// rows (see RowOf) that a transposed matrix needs, and that any other may have too.
+template <int kRows, int kDepth, bool kTransposed, int kMostInRegisters = 40,
+          bool kInterleaved = kTransposed>
 class ResidentMatrix {
   static constexpr int kRowTiles = kRows / 16;
   static constexpr int kDepthTiles = kDepth / 16;
   static constexpr int kKept = std::min(kRowTiles * kDepthTiles, kMostInRegisters);
-  static_assert(kRows % (kTransposed ? 32 : 16) == 0 && kDepth % 16 == 0);
+  static_assert(kRows % (kInterleaved ? 32 : 16) == 0 && kDepth % 16 == 0);
 
  public:
   using Overflow = std::array<uint4[kWarpSize], kRowTiles * kDepthTiles - kKept>;
@@ -39,8 +41,8 @@ class ResidentMatrix {
 
   __device__ static int RowOf(int m, int half) {
     const int j = Lane() / 4;
-    return kTransposed ? m / 2 * 32 + j / 2 * 8 + m % 2 * 4 + half * 2 + j % 2
-                       : 16 * m + 8 * half + j;
+    return kInterleaved ? m / 2 * 32 + j / 2 * 8 + m % 2 * 4 + half * 2 + j % 2
+                        : 16 * m + 8 * half + j;
   }
 
   /// Takes kRows x kDepth values from (row, column) of `source`, or of its transpose. Whatever lies
@@ -50,17 +52,14 @@ class ResidentMatrix {
   template <int kParts = 1>
   __device__ void Load(BasicMatrixView<const Bf16> source, int row, int column,
                        Overflow& overflow) {
-    uint32_t tiles[kDepthTiles][kRowTiles][4];
-    if constexpr (kTransposed) {
-      LoadTransposed<kParts>(source, row, column, tiles);
+    // More tiles than this on their way at once would leave no registers for anything else.
+    constexpr int kMostAtOnce = 50;
+    if constexpr (kRowTiles * kDepthTiles > kMostAtOnce) {
+      LoadDepths<kParts, kKept / kRowTiles, kDepthTiles>(source, row, column, overflow);
+      __syncwarp();
+      LoadDepths<kParts, 0, kKept / kRowTiles>(source, row, column, overflow);
     } else {
-      LoadPlain(source, row, column, tiles);
-    }
-#pragma unroll
-    for (int t = 0; t < kRowTiles * kDepthTiles; ++t) {
-      const uint32_t (&blocks)[4] = tiles[t / kRowTiles][t % kRowTiles];
-      (t < kKept ? kept_[t] : overflow[t - kKept][Lane()]) = {blocks[0], blocks[1], blocks[2],
-                                                              blocks[3]};
+      LoadDepths<kParts, 0, kDepthTiles>(source, row, column, overflow);
     }
   }
 
@@ -118,12 +117,32 @@ class ResidentMatrix {
     return {words.x, words.y, 0, 0};
   }
 
+  /// The depth tiles from kFirst, which is even, up to kEnd.
+  template <int kParts, int kFirst, int kEnd>
+  __device__ void LoadDepths(BasicMatrixView<const Bf16> source, int row, int column,
+                             Overflow& overflow) {
+    uint32_t tiles[kDepthTiles][kRowTiles][4];
+    if constexpr (kTransposed) {
+      static_assert(kEnd - kFirst == kDepthTiles);
+      LoadTransposed<kParts>(source, row, column, tiles);
+    } else {
+      LoadPlain<kFirst, kEnd>(source, row, column, tiles);
+    }
+#pragma unroll
+    for (int t = kRowTiles * kFirst; t < kRowTiles * kEnd; ++t) {
+      const uint32_t (&blocks)[4] = tiles[t / kRowTiles][t % kRowTiles];
+      (t < kKept ? kept_[t] : overflow[t - kKept][Lane()]) = {blocks[0], blocks[1], blocks[2],
+                                                              blocks[3]};
+    }
+  }
+
+  template <int kFirst, int kEnd>
   __device__ static void LoadPlain(BasicMatrixView<const Bf16> source, int row, int column,
                                    uint32_t (&tiles)[kDepthTiles][kRowTiles][4]) {
     // All loads are under way before the first is needed, and a branch around each would undo that.
     uint4 loaded[CeilDiv(kDepthTiles, 2)][2 * kRowTiles];
 #pragma unroll
-    for (int k = 0; k < kDepthTiles; k += 2) {
+    for (int k = kFirst; k < kEnd; k += 2) {
 #pragma unroll
       for (int i = 0; i < 2 * kRowTiles; ++i) {
         const int c = column + DepthOf(k, Lane() % 4);
@@ -133,7 +152,7 @@ class ResidentMatrix {
     }
     __syncwarp();
 #pragma unroll
-    for (int k = 0; k < kDepthTiles; k += 2) {
+    for (int k = kFirst; k < kEnd; k += 2) {
 #pragma unroll
       for (int i = 0; i < 2 * kRowTiles; ++i) {
         const bool exists = row + RowOf(i / 2, i % 2) < source.rows() &&

@@ -46,6 +46,8 @@ void LstmDirection::Reserve(Device& device, const Capacity& capacity, bool may_f
   if (projection_ && rounds) rounded_m_ = BasicCuMatrix<Bf16>(device, rows, cells);
   if (projection_ && !rounds) m_ = CuMatrix(device, rows, cells);
   if (projection_ && may_fold) folded_ = MixedMatrix(device, 4 * cells, cells, rounds);
+  if (projection_ && learns && is_reverse_ && shape_.output % 8 != 0 && device.is_gpu())
+    r_diff_ = MixedMatrix(device, rows, shape_.output, rounds);
   if (learns) backward_sums_ = CuMatrix(device, streams, 8 * cells);
   if (saved_state_.rows() < streams)
     saved_state_ = CuMatrix(device, streams, cells + shape_.output);
@@ -58,13 +60,17 @@ LstmDirection::Timeline LstmDirection::Split(MixedMatrix& buffer, const LstmPass
   return {.all = is_reverse_ ? early : late, .before = before, .start = Nth(before, 0, x)};
 }
 
+MixedView LstmDirection::RDiff(const LstmPass& x) {
+  return r_diff_.values().empty() ? x.out_diff : r_diff_.view().RowRange(0, x.rows());
+}
+
 MixedView LstmDirection::Nth(const MixedView& matrix, int n, const LstmPass& x) const {
   return matrix.RowRange((is_reverse_ ? x.steps() - 1 - n : n) * x.streams(), x.streams());
 }
 
 LstmSequenceOp::Projection LstmDirection::ProjectionInLoop(const LstmPass& x) {
   if (!projection_ || x.is_folded) return {};
-  return {.weights = projection_->weights.value(), .r = Split(r_, x).all, .r_diff = x.out_diff};
+  return {.weights = projection_->weights.value(), .r = R(x), .r_diff = RDiff(x)};
 }
 
 LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
@@ -74,7 +80,7 @@ LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
                     .gates = gates_.view().RowRange(0, x.rows()),
                     .c = c.all,
                     .c_before = c.before,
-                    .m = Split(r_, x).all,
+                    .m = R(x),
                     .m_diff = x.out_diff};
   if (projection_) {
     memory.peephole_i = projection_->peephole_i.vector();
@@ -138,12 +144,12 @@ void LstmDirection::RunSteps(const LstmPass& x) {
 
 void LstmDirection::Finish(const LstmPass& x) {
   Device& device = x.pass.device;
-  const MixedView r = Split(r_, x).all;
+  const MixedView r = R(x);
   if (projection_ && x.is_folded) {
     const Factor weights = projection_->weights.value();
     device.Run(AddMatMat{.a = Operands(x).memory.m, .b = Transposed(weights), .c = r});
   }
-  device.Run(AddMat{.x = r, .beta = 0, .y = x.out});
+  if (!x.r_is_out) device.Run(AddMat{.x = r, .beta = 0, .y = x.out});
   if (!x.carries_state) return;
   device.Beside([&] {
     const MatrixView saved = saved_state_.view().RowRange(0, x.streams());
@@ -157,9 +163,10 @@ void LstmDirection::Finish(const LstmPass& x) {
 
 void LstmDirection::StartBackward(const LstmPass& x) {
   Device& device = x.pass.device;
+  if (!r_diff_.values().empty()) device.Run(AddMat{.x = x.out_diff, .beta = 0, .y = RDiff(x)});
   if (projection_ && x.is_folded) {
     device.Run(AddMatMat{
-        .a = x.out_diff, .b = projection_->weights.value(), .c = Operands(x).memory.m_diff});
+        .a = RDiff(x), .b = projection_->weights.value(), .c = Operands(x).memory.m_diff});
   }
 }
 
@@ -200,18 +207,25 @@ void LstmDirection::Gradient(const LstmPass& x, Optimizer& optimizer) {
     optimizer.StepAlongRowSum(projection_->peephole_f, memory.sums.ColRange(5 * cells, cells));
     optimizer.StepAlongRowSum(projection_->peephole_o, memory.sums.ColRange(6 * cells, cells));
   });
+  // All steps but the first, and for each the one before it.
+  const int rows = x.rows() - x.streams();
+  const MixedView later_gates = memory.gates.RowRange(is_reverse_ ? 0 : x.streams(), rows);
+  const int earlier = is_reverse_ ? x.streams() : 0;
   if (projection_ && x.is_folded) {
     // The folded loop never formed r's derivative, whose recurrent part comes from the next step.
-    const int rows = x.rows() - x.streams();
-    device.Run(AddMatMat{.a = memory.gates.RowRange(is_reverse_ ? 0 : x.streams(), rows),
+    device.Run(AddMatMat{.a = later_gates,
                          .b = recurrent_weights_.value(),
                          .beta = 1,
-                         .c = x.out_diff.RowRange(is_reverse_ ? x.streams() : 0, rows)});
+                         .c = RDiff(x).RowRange(earlier, rows)});
   }
   if (projection_) {
-    device.Beside([&] { optimizer.StepAlongProduct(projection_->weights, x.out_diff, memory.m); });
+    device.Beside([&] { optimizer.StepAlongProduct(projection_->weights, RDiff(x), memory.m); });
   }
-  optimizer.StepAlongProduct(recurrent_weights_, memory.gates, Split(r_, x).before);
+  if (x.r_is_out) {  // and so was 0 before the first step
+    optimizer.StepAlongProduct(recurrent_weights_, later_gates, x.out.RowRange(earlier, rows));
+  } else {
+    optimizer.StepAlongProduct(recurrent_weights_, memory.gates, Split(r_, x).before);
+  }
 }
 
 }  // namespace doppio

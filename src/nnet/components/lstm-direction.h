@@ -2,7 +2,8 @@
 //
 // Only the recurrence is inside the loop over time; every other product covers all steps at once.
 // A projection r = W_m m would put a second product in the loop. *Folding* avoids that: with
-// F = W_r W_m the gates follow from m directly, and r is one more product after the loop.
+// F = W_r W_m the gates follow from m directly, and r is one more product after the loop. But
+// F is larger than the two where the projection is narrow, so Lstm chooses between the forms.
 #pragma once
 
 #include <optional>
@@ -27,6 +28,7 @@ struct LstmPass {
   LstmClips clips;
   bool is_folded;
   bool carries_state;
+  bool r_is_out;       // or else r has a buffer of its own, and is copied
   MatrixView scratch;  // rows x cells, with a projection
   MixedView out;       // this direction's columns
   MixedView out_diff;
@@ -81,6 +83,8 @@ class LstmDirection {
   };
 
   Timeline Split(MixedMatrix& buffer, const LstmPass& x) const;
+  MixedView R(const LstmPass& x) { return x.r_is_out ? x.out : Split(r_, x).all; }
+  MixedView RDiff(const LstmPass& x);
   /// The rows of the step that comes n-th in this direction.
   MixedView Nth(const MixedView& matrix, int n, const LstmPass& x) const;
 
@@ -98,6 +102,7 @@ class LstmDirection {
   CuMatrix m_;
   BasicCuMatrix<Bf16> rounded_m_;
   MixedMatrix folded_;
+  MixedMatrix r_diff_;  // a copy of out_diff, if that starts at a column which products are slow on
   CuMatrix backward_sums_;  // streams x 8 cells: LstmMemory's sums, and then its c_diff
   CuMatrix saved_state_;    // streams x (cells + output), for the next batch
 };

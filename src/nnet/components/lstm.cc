@@ -97,29 +97,34 @@ void Lstm::SetLearnRateCoefs(float of_weights, float of_biases) {
   }
 }
 
-bool Lstm::FoldingPays(const Device& device, const Capacity& capacity) const {
-  const int projected = output_dim() / direction_count_;
+Lstm::Form Lstm::FormFor(const Device& device, int streams) const {
+  const int projected = is_projected_ && fuses_ ? output_dim() / direction_count_ : 0;
   // The CPU folds where that takes no more arithmetic, which is seldom.
-  if (!device.is_gpu()) return 2 * cells_ <= projected;
-  // The persistent kernels need the folded form. Step by step, folding saves a launch, which is
-  // worth up to twice the arithmetic.
-  return (capacity.rounds && cells_ <= kLstmTilings.back().width) || cells_ <= 2 * projected;
+  if (!device.is_gpu()) return {.is_folded = 2 * cells_ <= projected};
+  const LstmPlanOrReason plan =
+      rounds_ ? PlanLstm(device.gpu_limits(), {cells_, projected, direction_count_, streams})
+              : "the persistent kernels need --precision=mixed";
+  if (const auto* fits = std::get_if<LstmPlan>(&plan))
+    return {projected > 0 && !kLstmTilings[fits->tiling].projects, plan};
+  // Step by step, folding saves a launch, which is worth up to twice the arithmetic.
+  return {cells_ <= 2 * projected, plan};
 }
 
 void Lstm::Reserve(Device& device, const Capacity& capacity) {
   fuses_ = capacity.fuses;
+  rounds_ = capacity.rounds;
   scratch_stride_ = PaddedStride(device, cells_);
-  is_folded_ = is_projected_ && capacity.fuses && FoldingPays(device, capacity);
-  for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, is_folded_);
-  if (device.is_gpu() && capacity.fuses && capacity.rounds) {
-    size_t bytes = 0;  // fewer streams may be spread less evenly, and need more
-    for (int streams = 1; streams <= capacity.streams; ++streams) {
-      const auto plan = PlanLstm(device.gpu_limits(), cells_, direction_count_, streams);
-      if (const auto* fits = std::get_if<LstmPlan>(&plan))
-        bytes = std::max(bytes, ExchangeBytes(*fits, capacity.learns));
-    }
-    exchange_ = CuArray<std::byte>(device, bytes);
+  // Fewer streams may take the other form, or be spread less evenly and need more memory.
+  bool may_fold = false;
+  size_t bytes = 0;
+  for (int streams = 1; fuses_ && streams <= capacity.streams; ++streams) {
+    const Form form = FormFor(device, streams);
+    may_fold = may_fold || form.is_folded;
+    if (const auto* fits = std::get_if<LstmPlan>(&form.plan))
+      bytes = std::max(bytes, ExchangeBytes(*fits, capacity.learns));
   }
+  for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, may_fold);
+  exchange_ = CuArray<std::byte>(device, bytes);
 }
 
 void Lstm::ExchangeCarried(Device& device, const StateExchange& state) {
@@ -139,10 +144,14 @@ LstmPass Lstm::PassOf(const Pass& pass, int direction) const {
   const int width = output_dim() / direction_count_;
   const int rows = is_projected_ ? pass.in.rows() : 0;
   const MatrixView scratch(pass.scratch.data(), direction_count_ * rows, cells_, scratch_stride_);
+  const bool carries_state = pass.sequences.carries_state && direction_count_ == 1;
+  // Products need their factors rounded, and for their full speed on 16 bytes.
+  const bool is_out_a_factor = pass.out.has_rounded() == rounds_ && direction * width % 8 == 0;
   return {.pass = pass,
           .clips = clips_,
-          .is_folded = is_folded_,
-          .carries_state = pass.sequences.carries_state && direction_count_ == 1,
+          .is_folded = FormFor(pass.device, pass.sequences.streams()).is_folded,
+          .carries_state = carries_state,
+          .r_is_out = pass.device.is_gpu() && fuses_ && !carries_state && is_out_a_factor,
           .scratch = scratch.RowRange(direction * rows, rows),
           .out = pass.out.ColRange(direction * width, width),
           .out_diff = pass.out_diff.empty() ? MixedView()
@@ -163,12 +172,11 @@ void Lstm::ForBothAtOnce(const Pass& pass, const Body& body) {
   pass.device.Join();
 }
 
-std::variant<LstmPlan, std::string> Lstm::PlanKernels(const Pass& pass) const {
-  if (!pass.in.has_rounded()) return "the persistent kernels need --precision=mixed";
+LstmPlanOrReason Lstm::PlanKernels(const Pass& pass) const {
   if (int64_t{pass.in.rows()} * PaddedStride(pass.device, 4 * cells_) >= kLstmMostGates) {
     return "the batch is too long for the persistent kernels";
   }
-  return PlanLstm(pass.device.gpu_limits(), cells_, direction_count_, pass.sequences.streams());
+  return FormFor(pass.device, pass.sequences.streams()).plan;
 }
 
 std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {

@@ -41,9 +41,16 @@ class Lstm : public Component {
   Lstm(std::string_view type, Dims dims, int direction_count, bool is_projected);
 
  private:
+  /// How a batch runs.
+  struct Form {
+    bool is_folded;
+    LstmPlanOrReason plan;  // for a GPU's persistent kernels
+  };
+
   /// Once the options are known.
   void MakeDirections();
-  bool FoldingPays(const Device& device, const Capacity& capacity) const;
+  /// It depends on the batch and not on the capacity, so that a resumed run rounds alike.
+  Form FormFor(const Device& device, int streams) const;
   /// The forward pass's come first.
   size_t ExchangeBytes(const LstmPlan& plan, bool with_backward) const;
   LstmPass PassOf(const Pass& pass, int direction) const;
@@ -54,7 +61,7 @@ class Lstm : public Component {
   template <typename Body>
   void ForBothAtOnce(const Pass& pass, const Body& body);
   /// How the GPU's persistent kernels would run the batch, or why they can't.
-  std::variant<LstmPlan, std::string> PlanKernels(const Pass& pass) const;
+  LstmPlanOrReason PlanKernels(const Pass& pass) const;
   /// The operands for one op that runs all steps, or nothing if they must run one by one.
   std::optional<LstmSequenceOp> PrepareSequenceOp(const Pass& pass);
 
@@ -68,7 +75,7 @@ class Lstm : public Component {
 
   std::deque<LstmDirection> directions_;
   bool fuses_ = false;
-  bool is_folded_ = false;
+  bool rounds_ = false;
   int scratch_stride_ = 0;
   CuArray<std::byte> exchange_;  // for the forward pass, and then for the backward one
 };
