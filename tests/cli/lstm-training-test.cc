@@ -23,7 +23,8 @@ class LstmTrainingTest : public DeviceTest {
         .err;
   }
 
-  void ExpectFastPathsFollowThePlainOne(const std::string& layers) {
+  void ExpectFastPathsFollowThePlainOne(const std::string& layers,
+                                        const std::string& op = "DiffLstmSequence") {
     SCOPED_TRACE(layers);
     Prepare(layers);
     const auto error = [&] { return UpdateError(Path("init"), Path("plain"), Path("fast")); };
@@ -36,7 +37,7 @@ class LstmTrainingTest : public DeviceTest {
     EXPECT_THAT(Train("--precision=mixed --fuse=false", "fast"), Not(HasSubstr("LstmSequence")));
     EXPECT_LT(error(), 0.03);
     EXPECT_THAT(Train("--precision=mixed", "fast"),
-                AllOf(HasSubstr("DiffLstmSequence"), Not(HasSubstr("LstmCell")),
+                AllOf(HasSubstr(op), Not(HasSubstr("LstmCell")),
                       testing::ContainsRegex("[ \n]360 frames in "), HasSubstr("% padding")));
     EXPECT_LT(error(), 0.03);
     Train("--precision=mixed --profile=full", "again");
@@ -56,6 +57,11 @@ TEST_P(LstmTrainingTest, ProjectionsTooNarrowToFold) {
   if (!device().is_gpu()) return;  // the CPU folds none of the tests above either
   ExpectFastPathsFollowThePlainOne("lstm:2100/21");
   ExpectFastPathsFollowThePlainOne("blstm:2100/21");
+}
+
+TEST_P(LstmTrainingTest, AStackAsAWavefront) {
+  ExpectFastPathsFollowThePlainOne("tanh:20,lstm:135/21,lstm:135,lstm:135/40",
+                                   device().is_gpu() ? "DiffLstmWavefront" : "DiffLstmSequence");
 }
 
 TEST_P(LstmTrainingTest, TheLossDoesNotDependOnTheBatching) {

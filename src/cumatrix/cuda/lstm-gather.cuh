@@ -34,14 +34,15 @@ class Gather {
     Bf16 received[Layout::kStreams][kReceivedPitch];  // kWidth values for each that a cell sends
   };
 
-  __device__ Gather(const LstmSequenceOp& op, Memory& shared)
+  template <typename Op>
+  __device__ Gather(const Op& op, Memory& shared)
       : shared_(shared),
         exchange_(op.exchange.data(), blockIdx.z, op.sequences.streams(), [](unsigned index) {
           return index < gridDim.x * Layout::kCells / kPacketValues;
         }) {
     // Forwards the rows of a warp's weights are its block's cells, and backwards the columns are.
-    const auto& [memory, recurrent] = op.directions[blockIdx.z];
-    const auto of_gate = recurrent.stored<Bf16>().RowRange(gate() * memory.cells(), memory.cells());
+    const auto all = op.WeightsOf(blockIdx.z).template stored<Bf16>();
+    const auto of_gate = all.RowRange(gate() * (all.rows() / 4), all.rows() / 4);
     weights_.Load(of_gate, Layout::first_cell(), first_source(), shared.weights[Layout::warp()]);
   }
 

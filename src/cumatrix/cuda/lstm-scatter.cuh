@@ -28,13 +28,14 @@ class Scatter {
     Bf16 received[Layout::kStreams / 2][kBlocks][Layout::kCells][2];
   };
 
-  __device__ Scatter(const LstmSequenceOp& op, Memory& shared)
+  template <typename Op>
+  __device__ Scatter(const Op& op, Memory& shared)
       : shared_(shared),
         pairs_(op.plan.tile_pairs()),
         exchange_(op.exchange.data(), blockIdx.z, op.plan.tiles() * kBlocks * pairs_,
                   [](unsigned index) { return index < gridDim.x * kBlockPackets; }),
-        products_(op.directions[blockIdx.z].recurrent,
-                  (gridDim.x * Layout::kCells + kUnit - 1) / kUnit, shared.products) {}
+        products_(op.WeightsOf(blockIdx.z), (gridDim.x * Layout::kCells + kUnit - 1) / kUnit,
+                  shared.products) {}
 
   /// Nothing comes before the first step, nor ever from blocks that don't exist.
   __device__ void Begin(StreamTile tile) const {

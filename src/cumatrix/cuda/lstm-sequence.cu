@@ -64,7 +64,6 @@ class Block {
 
  private:
   static constexpr int kMostItems = Layout::kStreams / Layout::kSlots;
-  static constexpr int kStepsAhead = 4;
   using Item = typename Thread::Item;
 
   __device__ static int slot() { return Layout::slot(); }
@@ -211,9 +210,7 @@ void Launch(CudaStream& stream, LstmSequenceOp op) {
   using Memory = typename Block<kTiling, kIsBackward>::Memory;
   static_assert(sizeof(Memory) <=
                 kLstmTilings[kTiling].SharedBytes(BlockLayout<kTiling>::kStreams));
-  for (float* limit : {&op.clips.cell, &op.clips.gate_diff, &op.clips.cell_diff}) {
-    if (*limit <= 0) *limit = INFINITY;
-  }
+  op.clips = FastMath::Limits(op.clips);
   // Blocks that wait for each other must all be on the card at once, even beside another process.
   const LaunchShape shape{
       .grid = dim3(op.plan.group_blocks, op.plan.groups, op.direction_count / op.plan.launches),

@@ -10,6 +10,9 @@
 
 namespace doppio {
 
+/// How far ahead a thread prefetches.
+inline constexpr int kStepsAhead = 4;
+
 struct FastMath {
   /// Good to 11 bits, which is more than the operands of mixed precision have.
   __device__ static float Tanh(float x) {
@@ -17,8 +20,14 @@ struct FastMath {
     return x;
   }
   __device__ static float Sigmoid(float x) { return 0.5F + 0.5F * Tanh(0.5F * x); }
-  /// Here "no limit" must be infinity.
+  /// Here "no limit" must be infinity, as Limits() makes it.
   __device__ static float Clip(float x, float limit) { return Within(x, limit); }
+  static LstmClips Limits(LstmClips clips) {
+    for (float* limit : {&clips.cell, &clips.gate_diff, &clips.cell_diff}) {
+      if (*limit <= 0) *limit = INFINITY;
+    }
+    return clips;
+  }
 };
 
 /// One cell's column of every matrix of a direction.

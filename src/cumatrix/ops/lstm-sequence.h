@@ -38,6 +38,7 @@ struct LstmSequenceOp {
   int64_t weight_count() const {
     return directions[0].recurrent.size() + projections[0].weights.size();
   }
+  DOPPIO_HOST_DEVICE const Factor& WeightsOf(int d) const { return directions[d].recurrent; }
   DOPPIO_HOST_DEVICE int rows() const { return directions[0].memory.c.rows(); }
   DOPPIO_HOST_DEVICE int steps() const { return rows() / sequences.streams(); }
 

@@ -98,26 +98,30 @@ LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
   return {memory, x.is_folded ? Factor(folded_.view()) : recurrent_weights_.value()};
 }
 
-void LstmDirection::Start(const LstmPass& x) {
+void LstmDirection::Fold(const LstmPass& x) {
+  if (!projection_ || !x.is_folded) return;
   Device& device = x.pass.device;
-  if (projection_ && x.is_folded) {
-    device.Beside([&] {
-      device.Run(AddMatMat{
-          .a = recurrent_weights_.value(), .b = projection_->weights.value(), .c = folded_.view()});
-    });
-  }
+  device.Beside([&] {
+    device.Run(AddMatMat{
+        .a = recurrent_weights_.value(), .b = projection_->weights.value(), .c = folded_.view()});
+  });
+}
+
+void LstmDirection::Start(const LstmPass& x, bool with_input) {
+  Device& device = x.pass.device;
   const MatrixView gates = Operands(x).memory.gates;  // the rounded copy is for derivatives
   const MixedView r_start = Split(r_, x).start;
   device.Run(LstmStart{.saved = saved_state_.view().RowRange(0, x.carries_state ? x.streams() : 0),
                        .sequences = x.pass.sequences,
                        .c = Split(c_, x).start,
                        .r = r_start});
-  device.Run(AddMatMat{.a = x.pass.in, .b = Transposed(input_weights_.value()), .c = gates});
+  if (with_input)
+    device.Run(AddMatMat{.a = x.pass.in, .b = Transposed(input_weights_.value()), .c = gates});
   // The saved r was projected before the last update, so the first step can't be folded.
   if (x.carries_state) {
     device.Run(AddMatMat{.a = r_start,
                          .b = Transposed(recurrent_weights_.value()),
-                         .beta = 1,
+                         .beta = with_input ? 1.0F : 0.0F,
                          .c = Nth(gates, 0, x)});
   }
 }

@@ -51,8 +51,13 @@ class LstmDirection {
   void Reserve(Device& device, const Capacity& capacity, bool may_fold);
   MatrixView saved_state() { return saved_state_; }
 
-  /// A forward pass is Start, then RunSteps or an LstmSequence on Operands, then Finish.
-  void Start(const LstmPass& x);
+  Factor input_weights() { return input_weights_.value(); }
+  Factor projection_weights() { return projection_.value().weights.value(); }
+
+  /// A forward pass is Fold and Start, then RunSteps or an LstmSequence on Operands, then Finish.
+  /// Fold runs beside what follows. In a wavefront, the input's product is not Start's.
+  void Fold(const LstmPass& x);
+  void Start(const LstmPass& x, bool with_input);
   void RunSteps(const LstmPass& x);
   void Finish(const LstmPass& x);
   LstmSequenceOp::Direction Operands(const LstmPass& x);

@@ -211,7 +211,10 @@ void Lstm::Propagate(const Pass& pass) {
     if (!pass.is_training) return;
     for (LstmDirection& direction : directions_) direction.ClearSums(pass.device);
   });
-  ForBothAtOnce(pass, &LstmDirection::Start);
+  ForBothAtOnce(pass, [](LstmDirection& direction, const LstmPass& x) {
+    direction.Fold(x);
+    direction.Start(x, /*with_input=*/true);
+  });
   pass.device.Join();
   if (op) {
     pass.device.Run(LstmSequence{*op});

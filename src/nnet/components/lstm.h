@@ -41,6 +41,8 @@ class Lstm : public Component {
   Lstm(std::string_view type, Dims dims, int direction_count, bool is_projected);
 
  private:
+  friend class LstmStack;
+
   /// How a batch runs.
   struct Form {
     bool is_folded;

@@ -19,13 +19,16 @@ void FuseTdnnLayers(Plan& plan);
 void PullDerivatives(Plan& plan);
 /// A batch norm with its ReLU, dropout and bypass. It builds on the steps of the last two rules.
 void FuseBatchNorms(Plan& plan);
+/// LSTM layers that feed each other, as a wavefront.
+void FuseLstmStacks(Plan& plan, const Device& device);
 
-inline void Fuse(Plan& plan) {
+inline void Fuse(Plan& plan, const Device& device) {
   FuseAffineLayers(plan);
   FuseLayerNorms(plan);
   FuseTdnnLayers(plan);
   PullDerivatives(plan);
   FuseBatchNorms(plan);
+  FuseLstmStacks(plan, device);
 }
 
 /// The sole reader of node i if it is a T, and else kNone.

@@ -57,8 +57,10 @@ bool PlanRunner::Reserve(int rows, int streams) {
     Component* component = plan_.nodes()[i].component;
     if (component == nullptr) continue;
     const int own = CapacityOf(plan_.signals()[i].span);
-    component->Reserve(device_, {own, streams_, plan_.rounds() && component->multiplies(),
-                                 options.learns, options.fuse});
+    const Capacity capacity{own, streams_, plan_.rounds() && component->multiplies(),
+                            options.learns, options.fuse};
+    component->Reserve(device_, capacity);
+    if (const auto& reserve = plan_.nodes()[i].reserve) reserve(device_, capacity);
     scratch_size = std::max(scratch_size, component->ScratchSize(own));
   }
   std::ranges::generate(memory_, [] { return Memory(); });

@@ -37,7 +37,7 @@ Plan::Plan(Device& device, ComponentList components, const Wiring& wiring,
   if (options.learns) AddDerivatives();
   MoveComponents(device, components);
   AddPlainSteps(*this);
-  if (options.fuse) Fuse(*this);
+  if (options.fuse) Fuse(*this, device);
   OrderSteps();
   ChooseFormats();
 }

@@ -83,6 +83,8 @@ struct PlanNode {
   PlanStep backward;
   PlanStep update;
   int update_after = kNone;  // a node whose `sum` reads this one's old weights
+  /// For fused steps that have memory of their own. It follows the component's Reserve().
+  std::function<void(Device& device, const Capacity& capacity)> reserve;
 
   bool takes_bias = false;  // an output's reader can add a bias itself,
   ConstVectorView bias;     // and must add this one
