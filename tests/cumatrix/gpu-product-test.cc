@@ -158,6 +158,28 @@ TEST_P(ProductTest, OddShapesInEveryForm) {
   }
 }
 
+TEST_P(ProductTest, CublasTakesOddEdgesApart) {
+  if (!device().is_gpu()) return;
+  for (int form = 0; form < 4; ++form) {
+    // Too many frames for our own kernels, and enough arithmetic for several calls.
+    const Shape shape = form % 2 == 0 ? Shape{4099, 333, 397} : Shape{397, 333, 4101};
+    const Matrix before = RandomMatrix(shape.rows, shape.cols, 3);
+    const Operands x(device(), shape, form);
+    const Framed c(device(), before, /*with_rounded=*/false);
+    AddMatMat product = x.Into(c.view());
+    product.alpha = 0.5;
+    product.beta = -2;
+    device().Run(product);
+    const Matrix result = c.Values();
+    for (const int r : {0, 391, 392, shape.rows - 1}) {
+      for (const int j : {0, 327, 328, 332}) {
+        ASSERT_NEAR(result(r, j), 0.5 * x.Sum(r, j) - 2 * before(r, j), 1e-3)
+            << "form " << form << ": " << r << ", " << j;
+      }
+    }
+  }
+}
+
 TEST_P(ProductTest, AnEpilogueDoesWhatItsOpDoesAfterwards) {
   for (const Shape shape : shapes()) {
     SCOPED_TRACE(fmt::format("{} x {} x {}", shape.rows, shape.cols, shape.depth));

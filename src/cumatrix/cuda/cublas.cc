@@ -46,38 +46,39 @@ cublasOperation_t Transposition(const Factor& factor) {
   return factor.is_transposed() ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
-/// cuBLAS has its fast kernels only for rows of whole 16 bytes, however they are padded. So a large
-/// product becomes two: one of that kind, and one for the last few columns.
-std::optional<std::array<AddMatMat, 2>> SplitOffOddEdge(const AddMatMat& op) {
-  constexpr int64_t kLeastFlops = 2'000'000'000;
-  if (!getenv("ODD_SPLIT")) return std::nullopt;  // TEMP
+/// The products for the first `size` columns, rows or depths and for the rest.
+using Parts = std::array<AddMatMat, 2>;
+
+Parts SplitColumns(const AddMatMat& op, int size) {
+  const int rest = op.c.cols() - size;
+  return {{{op.alpha, op.a, op.b.ColRange(0, size), op.beta, op.c.ColRange(0, size)},
+           {op.alpha, op.a, op.b.ColRange(size, rest), op.beta, op.c.ColRange(size, rest)}}};
+}
+
+Parts SplitRows(const AddMatMat& op, int size) {
+  const int rest = op.c.rows() - size;
+  return {{{op.alpha, op.a.RowRange(0, size), op.b, op.beta, op.c.RowRange(0, size)},
+           {op.alpha, op.a.RowRange(size, rest), op.b, op.beta, op.c.RowRange(size, rest)}}};
+}
+
+Parts SplitDepth(const AddMatMat& op, int size) {
+  const int rest = op.a.cols() - size;
+  return {{{op.alpha, op.a.ColRange(0, size), op.b.RowRange(0, size), op.beta, op.c},
+           {op.alpha, op.a.ColRange(size, rest), op.b.RowRange(size, rest), 1, op.c}}};
+}
+
+/// cuBLAS takes its fast kernels only if the rows of all three matrices are whole multiples of 16
+/// bytes, however they are padded, and is otherwise up to six times slower. So a large product
+/// leaves the last few columns of such a matrix to a second call.
+std::optional<Parts> SplitOffOddEdge(const AddMatMat& op) {
+  constexpr int64_t kLeastFlops = 1'000'000'000;
   if (!op.a.is_bf16() || op.Cost().flops < kLeastFlops) return std::nullopt;
   const auto is_odd = [](int size) { return size > 8 && size % 8 != 0; };
-  std::array<AddMatMat, 2> parts = {op, op};
-  if (const int cols = op.c.cols(); is_odd(cols)) {
-    for (int i = 0; i < 2; ++i) {
-      const int first = i * (cols - cols % 8), count = i == 0 ? cols - cols % 8 : cols % 8;
-      parts[i].b = op.b.ColRange(first, count);
-      parts[i].c = op.c.ColRange(first, count);
-    }
-  } else if (const int rows = op.c.rows(); op.a.is_transposed() && is_odd(rows)) {
-    for (int i = 0; i < 2; ++i) {
-      const int first = i * (rows - rows % 8), count = i == 0 ? rows - rows % 8 : rows % 8;
-      parts[i].a = op.a.RowRange(first, count);
-      parts[i].c = op.c.RowRange(first, count);
-    }
-  } else if (const int depth = op.a.cols();
-             (!op.a.is_transposed() || op.b.is_transposed()) && is_odd(depth)) {
-    for (int i = 0; i < 2; ++i) {
-      const int first = i * (depth - depth % 8), count = i == 0 ? depth - depth % 8 : depth % 8;
-      parts[i].a = op.a.ColRange(first, count);
-      parts[i].b = op.b.RowRange(first, count);
-    }
-    parts[1].beta = 1;
-  } else {
-    return std::nullopt;
-  }
-  return parts;
+  if (is_odd(op.c.cols())) return SplitColumns(op, op.c.cols() / 8 * 8);
+  if (op.a.is_transposed() && is_odd(op.c.rows())) return SplitRows(op, op.c.rows() / 8 * 8);
+  if ((!op.a.is_transposed() || op.b.is_transposed()) && is_odd(op.a.cols()))
+    return SplitDepth(op, op.a.cols() / 8 * 8);
+  return std::nullopt;
 }
 
 }  // namespace
