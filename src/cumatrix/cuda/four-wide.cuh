@@ -31,7 +31,7 @@ struct FourWide<StoreProduct> {
   __device__ void Take(const Op& op, int r, Columns at, Row before, FourFloats sums) const {
 #pragma unroll
     for (int i = 0; i < 4; ++i) sums[i] = op.alpha * sums[i] + op.beta * before[i];
-    at.Store(op.c, r, sums);
+    op.c.has_floats() ? at.Store(op.c, r, sums) : at.StoreRounded(op.c, r, sums);
   }
 };
 

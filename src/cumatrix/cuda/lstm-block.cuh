@@ -11,7 +11,6 @@ struct StreamTile {
   int index;  // among all tiles of the direction
   int first;
   int count;
-  int place = 0;  // if this is the second half of a tile, the streams in the first; an even number
 };
 
 /// A thread has one cell of the block's, for the streams of one slot.

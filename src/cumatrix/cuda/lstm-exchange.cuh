@@ -30,15 +30,20 @@ inline constexpr int kMostTries = 1 << 25;
 
 __device__ inline unsigned TagOf(int n) { return ~(n >> 1) & 1; }
 
-/// The tag of step n goes into one of the packet's four words.
-__device__ inline void SendPacket(Packet* to, Packet packet, int n, unsigned tag_word) {
+/// The tag of step n goes into one of the packet's four words. `is_wanted` takes the place of a
+/// branch, in each of which the compiler would compute the address and the tag anew.
+__device__ inline void SendPacket(Packet* to, Packet packet, int n, unsigned tag_word,
+                                  bool is_wanted = true) {
   const auto tagged = [&](unsigned word, unsigned position) {
-    return position == tag_word ? (word & ~1U) | TagOf(n) : word;
+    const unsigned bit = position == tag_word ? 1 : 0;
+    return (word & ~bit) | (TagOf(n) & bit);
   };
-  asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to),
-               "r"(tagged(packet.x, 0)), "r"(tagged(packet.y, 1)), "r"(tagged(packet.z, 2)),
-               "r"(tagged(packet.w, 3))
-               : "memory");
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %5, 0; "
+      "@p st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4}; }" ::"l"(to),
+      "r"(tagged(packet.x, 0)), "r"(tagged(packet.y, 1)), "r"(tagged(packet.z, 2)),
+      "r"(tagged(packet.w, 3)), "r"(unsigned{is_wanted})
+      : "memory");
 }
 
 /// Loads step n of up to `count` packets, which lie kStride apart and have their tags in word 0.
@@ -79,6 +84,13 @@ class Exchange {
       const unsigned index = round * kWarpSize + Lane();
       if (index < kPackets && is_sent(index)) my_rounds_ |= 1U << round;
     }
+  }
+
+  /// Which of a packet's words has the tag. It varies so that a warp finds its tags in 32 banks.
+  __device__ static unsigned TagWord(unsigned index) { return index / 8 % 4; }
+
+  __device__ Packet* At(int n, int row, unsigned index) const {
+    return slots_ + (((n & 1) * rows_ + row) * kPackets + index);
   }
 
   __device__ void Send(int n, int row, unsigned index, Packet packet) const {
@@ -122,12 +134,6 @@ class Exchange {
   static constexpr int kRounds = CeilDiv(kPackets, kWarpSize);
 
   __device__ static unsigned Lane() { return threadIdx.x % kWarpSize; }
-  /// Which of a packet's words has the tag. It varies so that a warp finds its tags in 32 banks.
-  __device__ static unsigned TagWord(unsigned index) { return index / 8 % 4; }
-
-  __device__ Packet* At(int n, int row, unsigned index) const {
-    return slots_ + (((n & 1) * rows_ + row) * kPackets + index);
-  }
 
   /// Copies of 16 bytes pass the L1 cache by, and need no registers while they are under way.
   __device__ static void Fetch(unsigned rounds, Packet* copy, const Packet* original) {

@@ -48,29 +48,29 @@ class Gather {
 
   /// Nothing comes before the first step, nor ever from cells that no block has.
   __device__ void Begin(StreamTile tile) const {
-    for (int i = threadIdx.x; i < tile.count * kPitch; i += Layout::kThreads) packets(tile)[i] = {};
+    for (int i = threadIdx.x; i < tile.count * kPitch; i += Layout::kThreads) packets()[i] = {};
   }
   __device__ void End(StreamTile /*tile*/) const {}
 
   __device__ void Request(int n, StreamTile tile) const {
     if constexpr (!Layout::kIsAlone)
-      exchange_.template Request<Layout::kWarps, kPitch>(n, tile.first, tile.count, packets(tile));
+      exchange_.template Request<Layout::kWarps, kPitch>(n, tile.first, tile.count, packets());
   }
   __device__ void Await(int n, StreamTile tile) const {
     if constexpr (!Layout::kIsAlone)
-      exchange_.template Await<Layout::kWarps, kPitch>(n, tile.first, tile.count, packets(tile));
+      exchange_.template Await<Layout::kWarps, kPitch>(n, tile.first, tile.count, packets());
   }
 
   template <int kOctets>
   __device__ void Prepare(StreamTile tile) const {
     const auto sums = weights_.template Multiply<kOctets, kReceivedPitch>(
         shared_.weights[Layout::warp()],
-        &shared_.received[tile.place][(kIsBackward ? gate() * Layout::kWidth : 0) + first_source()],
+        &shared_.received[0][(kIsBackward ? gate() * Layout::kWidth : 0) + first_source()],
         tile.count);
     shared_.sums.template Store<Weights, kOctets>(sums, tile);
   }
 
-  __device__ auto ProductFor(StreamTile /*tile*/, int stream) const {
+  __device__ auto ProductFor(int stream) const {
     return shared_.sums.template Of<kIsBackward>(stream);
   }
 
@@ -100,9 +100,7 @@ class Gather {
 
   __device__ static int gate() { return Layout::warp() / 2; }
   __device__ static int first_source() { return Layout::warp() % 2 * (Layout::kWidth / 2); }
-  __device__ Packet* packets(StreamTile tile) const {
-    return reinterpret_cast<Packet*>(shared_.received[tile.place]);
-  }
+  __device__ Packet* packets() const { return reinterpret_cast<Packet*>(shared_.received); }
 
   Memory& shared_;
   Exchange<Layout::kWidth / kPacketValues> exchange_;

@@ -59,7 +59,7 @@ class Project {
 
   /// Nothing comes before the first step, but for the derivative from the layer above.
   __device__ void Begin(StreamTile tile) const {
-    for (int i = threadIdx.x; i < tile.count * kPitch; i += Layout::kThreads) packets(tile)[i] = {};
+    for (int i = threadIdx.x; i < tile.count * kPitch; i += Layout::kThreads) packets()[i] = {};
     if constexpr (kIsBackward) {
       __syncthreads();
       Request(-1, tile);
@@ -73,30 +73,31 @@ class Project {
   __device__ void Request(int n, StreamTile tile) const { AddUp(n, tile); }
   __device__ void Await(int n, StreamTile tile) const {
     const int step = StepOfSums(n);
-    sums_.template Request<Layout::kWarps, kPitch>(step, tile.first, tile.count, packets(tile));
-    sums_.template Await<Layout::kWarps, kPitch>(step, tile.first, tile.count, packets(tile));
+    sums_.template Request<Layout::kWarps, kPitch>(step, tile.first, tile.count, packets());
+    sums_.template Await<Layout::kWarps, kPitch>(step, tile.first, tile.count, packets());
   }
 
   template <int kOctets>
   __device__ void Prepare(StreamTile tile) const {
     shared_.sums.template Store<IntoCells, kOctets>(
         into_cells_.template Multiply<kOctets, kReceivedPitch>(
-            shared_.into_cells[Layout::warp()], &shared_.received[tile.place][first_source()],
-            tile.count),
+            shared_.into_cells[Layout::warp()], &shared_.received[0][first_source()], tile.count),
         tile);
   }
 
-  __device__ auto ProductFor(StreamTile /*tile*/, int stream) const {
+  __device__ auto ProductFor(int stream) const {
     return shared_.sums.template Of<kIsBackward>(stream);
   }
 
   template <int kOctets, int kItems>
   __device__ void Send(int n, StreamTile tile, const Bf16 (&values)[kItems][kSent]) const {
-    Packet* const parts = PartsOf(n, tile) + blockIdx.x * kUnitPackets;
     out_of_cells_.template Multiply<kOctets>(
-        tile, values, [&](int unit, int pair, unsigned number, Packet packet) {
-          SendPacket(parts + (RowOffset(unit, pair) + number), packet, n, /*tag_word=*/0);
-        });
+        tile, values,
+        {.first = PartsOf(n, tile) + (blockIdx.x * kUnitPackets + Layout::lane() / 4),
+         .unit_stride = RowOffset(1, 0),
+         .pair_stride = RowOffset(0, 1),
+         .n = n,
+         .tag_word = 0});
   }
 
  private:
@@ -113,9 +114,7 @@ class Project {
   __device__ static int first_source() {
     return Layout::warp() % kSplits * (Layout::kWidth / kSplits);
   }
-  __device__ Packet* packets(StreamTile tile) const {
-    return reinterpret_cast<Packet*>(shared_.received[tile.place]);
-  }
+  __device__ Packet* packets() const { return reinterpret_cast<Packet*>(shared_.received); }
   /// Step n's parts give its own r, or the derivative of the r before it.
   __device__ static int StepOfSums(int n) { return kIsBackward ? n + 1 : n; }
 
@@ -128,7 +127,7 @@ class Project {
     const size_t of_sums = 2 * gridDim.z * op_.sequences.streams() * Layout::kWidth / kPacketValues;
     const size_t slot = (tile.index * gridDim.z + blockIdx.z) * 2 + (n & 1);
     return reinterpret_cast<Packet*>(op_.exchange.data()) + of_sums +
-           slot * RowOffset(Layout::kWidth / kUnit, 0) + RowOffset(0, tile.place / 2);
+           slot * RowOffset(Layout::kWidth / kUnit, 0);
   }
 
   /// Adds up this warp's slices of step n's parts, stores the sums, and sends them to all blocks.

@@ -40,53 +40,54 @@ class Scatter {
   /// Nothing comes before the first step, nor ever from blocks that don't exist.
   __device__ void Begin(StreamTile tile) const {
     for (int i = threadIdx.x; i < CeilDiv(tile.count, 2) * kPitch; i += Layout::kThreads)
-      packets(tile)[i] = {};
+      packets()[i] = {};
   }
   __device__ void End(StreamTile /*tile*/) const {}
 
   __device__ void Request(int n, StreamTile tile) const {
     exchange_.template Request<Layout::kWarps, kPitch>(n, FirstRow(tile, blockIdx.x),
-                                                       (tile.count + 1) / 2, packets(tile));
+                                                       (tile.count + 1) / 2, packets());
   }
   __device__ void Await(int n, StreamTile tile) const {
     exchange_.template Await<Layout::kWarps, kPitch>(n, FirstRow(tile, blockIdx.x),
-                                                     (tile.count + 1) / 2, packets(tile));
+                                                     (tile.count + 1) / 2, packets());
   }
 
   template <int kOctets>
   __device__ void Prepare(StreamTile /*tile*/) const {}
 
-  __device__ float ProductFor(StreamTile tile, int stream) const {
+  __device__ float ProductFor(int stream) const {
     const unsigned cell = Layout::own_cell();
     const unsigned place = cell / 8 * 8 + cell % 2 * 4 + cell % 8 / 2;  // undoes RowOf()
     float sums[4] = {};
 #pragma unroll
     for (int source = 0; source < kBlocks; ++source) {
-      sums[source % 4] +=
-          ToFloat(shared_.received[(tile.place + stream) / 2][source][place][stream % 2]);
+      sums[source % 4] += ToFloat(shared_.received[stream / 2][source][place][stream % 2]);
     }
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
 
   template <int kOctets, int kItems>
   __device__ void Send(int n, StreamTile tile, const Bf16 (&values)[kItems][4]) const {
+    const unsigned number = Layout::lane() / 4;
+    const unsigned own = blockIdx.x * kBlockPackets;  // in a row
     products_.template Multiply<kOctets>(
-        tile, values, [&](int unit, int pair, unsigned number, Packet packet) {
-          const int block = unit * (kUnitPackets / kBlockPackets) + number / kBlockPackets;
-          exchange_.Send(n, FirstRow(tile, block) + pair,
-                         blockIdx.x * kBlockPackets + number % kBlockPackets, packet);
-        });
+        tile, values,
+        {.first =
+             exchange_.At(n, FirstRow(tile, number / kBlockPackets), own + number % kBlockPackets),
+         .unit_stride = unsigned(kUnitPackets / kBlockPackets * pairs_ * kPitch),
+         .pair_stride = kPitch,
+         .n = n,
+         .tag_word = exchange_.TagWord(own)});
   }
 
  private:
   static constexpr int kPitch = kBlocks * kBlockPackets;
 
-  __device__ Packet* packets(StreamTile tile) const {
-    return reinterpret_cast<Packet*>(shared_.received[tile.place / 2]);
-  }
+  __device__ Packet* packets() const { return reinterpret_cast<Packet*>(shared_.received); }
   /// The exchange has a row for each pair of streams of each block.
   __device__ int FirstRow(StreamTile tile, int block) const {
-    return (tile.index * kBlocks + block) * pairs_ + tile.place / 2;
+    return (tile.index * kBlocks + block) * pairs_;
   }
 
   Memory& shared_;

@@ -52,10 +52,6 @@ class Block {
     int index = blockIdx.y * op_.plan.group_tiles();
     for (int first = begin; first < end; first += op_.plan.tile_streams) {
       const StreamTile tile{index++, first, min(op_.plan.tile_streams, end - first)};
-      if (tile.count > 8 && op_.plan.variant > 0 && !Layout::kIsAlone) {
-        RunHalves(tile);
-        continue;
-      }
       tile.count > 8 ? RunTile<kMostItems, CeilDiv(Layout::kStreams, 8)>(tile)
                      : RunTile<1, 1>(tile);
     }
@@ -70,13 +66,25 @@ class Block {
   __device__ static int cell() { return Layout::cell(); }
   __device__ bool has_cell() const { return cell() < memory_.cells(); }
 
-  /// This thread's i-th stream of a tile. A thread that has none repeats the last one's work and
-  /// drops the result: without branches, its loads and its two cells all overlap.
+  /// This thread's i-th stream of a tile. A thread that has none may repeat the last one's work and
+  /// drop the result.
   __device__ static bool HasStream(StreamTile tile, int i) {
     return slot() + i * Layout::kSlots < tile.count;
   }
   __device__ static int StreamOf(StreamTile tile, int i) {
     return min(slot() + i * Layout::kSlots, tile.count - 1);
+  }
+
+  /// Calls body(i) for this thread's streams. A warp that has no second one leaves its scheduler to
+  /// a warp that has.
+  template <int kItems, typename Body>
+  __device__ static void ForEachItem(StreamTile tile, const Body& body) {
+    if (kItems == 2 && HasStream(tile, 1)) {
+      body(0);
+      body(kItems - 1);
+    } else {
+      body(0);
+    }
   }
 
   /// The tensor cores take the streams in octets.
@@ -98,83 +106,30 @@ class Block {
     recurrence_.Begin(tile);
 
     for (int n = 0; n < steps; ++n, step += stride, row += row_stride) {
-      // These loads are needed after the product. Loads return in order, so one that missed L2
-      // would also hold up the exchange.
+      // The loads are needed after the product. Loads return in order, so one that missed L2 would
+      // also hold up the exchange.
       const int rows_ahead = min(kStepsAhead, steps - 1 - n) * row_stride;
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) thread_.Load(items[i], row + StreamOf(tile, i));
-      if (n > 0) {
-        recurrence_.Request(n - 1, tile);
-        recurrence_.Await(n - 1, tile);
-      }
+      const auto load = [&](int i) { thread_.Load(items[i], row + StreamOf(tile, i)); };
+      const auto prefetch = [&](int i) { thread_.Prefetch(row + rows_ahead + StreamOf(tile, i)); };
+      ForEachItem<kItems>(tile, load);
+      if (n > 0) recurrence_.Request(n - 1, tile);
+      ForEachItem<kItems>(tile, prefetch);
+      if (n > 0) recurrence_.Await(n - 1, tile);
       __syncthreads();
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) thread_.Prefetch(row + rows_ahead + StreamOf(tile, i));
       recurrence_.template Prepare<kOctets>(tile);
       RunCells<kOctets>(tile, items, n, step, row);
     }
     recurrence_.End(tile);
   }
 
-  /// The halves of a tile take turns, so that one computes while the other's results travel.
-  __device__ void RunHalves(StreamTile tile) {
-    const int steps = op_.steps();
-    const int stride = memory_.is_reverse == kIsBackward ? 1 : -1;
-    const int row_stride = stride * op_.sequences.streams();
-    int step = stride > 0 ? 0 : steps - 1;
-    int row = step * op_.sequences.streams();
-
-    const int split = (tile.count + 2) / 4 * 2;
-    const StreamTile halves[2] = {{tile.index, tile.first, split},
-                                  {tile.index, tile.first + split, tile.count - split, split}};
-    const auto stream_of = [&](int h) { return halves[h].first + StreamOf(halves[h], 0); };
-    Item items[2];
-    __syncthreads();  // the last tile is done with the shared memory
-#pragma unroll
-    for (int h = 0; h < 2; ++h) {
-      items[h] = thread_.Begin(row + stream_of(h), op_.sequences.Length(stream_of(h), op_.rows()));
-      recurrence_.Begin(halves[h]);
-    }
-    thread_.Load(items[0], row + stream_of(0));
-
-    for (int n = 0; n < steps; ++n, step += stride, row += row_stride) {
-      const int rows_ahead = min(kStepsAhead, steps - 1 - n) * row_stride;
-#pragma unroll
-      for (int h = 0; h < 2; ++h) {
-        const StreamTile half = halves[h];
-        const int next = n + h;  // the other half's step
-        const auto request = [&](int variant) {
-          if (variant == op_.plan.variant && next > 0 && next < steps)
-            recurrence_.Request(next - 1, halves[1 - h]);
-        };
-        if (n > 0) recurrence_.Await(n - 1, half);
-        if (next < steps) thread_.Load(items[1 - h], row + h * row_stride + stream_of(1 - h));
-        __syncthreads();
-        thread_.Prefetch(row + rows_ahead + stream_of(h));
-        recurrence_.template Prepare<1>(half);
-        if (!kIsBackward || Layout::kProjects) request(1);
-        Bf16 sent[1][Thread::kSent];
-        thread_.Compute(items[h], HasStream(half, 0), step,
-                        recurrence_.ProductFor(half, StreamOf(half, 0)), op_.clips, sent[0]);
-        if (kIsBackward && !Layout::kProjects) request(1);
-        recurrence_.template Send<1>(n, half, sent);
-        request(2);
-        if (has_cell() && HasStream(half, 0)) thread_.Store(items[h], row + stream_of(h), sent[0]);
-      }
-    }
-    recurrence_.End(halves[0]);
-    recurrence_.End(halves[1]);
-  }
-
   template <int kOctets, int kItems>
   __device__ void RunCells(StreamTile tile, Item (&items)[kItems], int n, int step, int row) {
-    Bf16 sent[kItems][Thread::kSent];
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const auto product = recurrence_.ProductFor(tile, StreamOf(tile, i));
+    Bf16 sent[kItems][Thread::kSent] = {};
+    ForEachItem<kItems>(tile, [&](int i) {
+      const auto product = recurrence_.ProductFor(StreamOf(tile, i));
       // A thread beyond the layer's last cell sends something too, but all weights from it are 0.
       thread_.Compute(items[i], HasStream(tile, i), step, product, op_.clips, sent[i]);
-    }
+    });
     recurrence_.template Send<kOctets>(n, tile, sent);
     // Last, because the other blocks are waiting for the rest.
 #pragma unroll

@@ -16,6 +16,15 @@ inline constexpr int kUnit = LstmTiling::kUnit;
 /// For one pair of streams. Packets 2 q and 2 q + 1 have the values from 8 q on, in turn.
 inline constexpr int kUnitPackets = 2 * kUnit / kPacketValues;
 
+/// Where a lane's packets go. Lane l has packet l / 4 of each unit and pair of streams.
+struct PartsDestination {
+  Packet* first;  // for the first unit and pair
+  unsigned unit_stride;
+  unsigned pair_stride;
+  int n;  // these two are for SendPacket()
+  unsigned tag_word;
+};
+
 /// A cell gives kParts values, and the weights are as many matrices, one below the other. At most
 /// kRegisterBytes of them stay in registers.
 template <typename Layout, int kParts, bool kTransposed, int kRegisterBytes>
@@ -52,10 +61,11 @@ class UnitProducts {
     }
   }
 
-  /// Multiplies each thread's `values`, and calls send(unit, pair, packet's number, packet).
-  template <int kOctets, int kItems, typename Send>
+  /// Multiplies each thread's `values`, and sends the sums.
+  template <int kOctets, int kItems>
   __device__ void Multiply(StreamTile tile, const Bf16 (&values)[kItems][kParts],
-                           const Send& send) const {
+                           PartsDestination to) const {
+    to.first += Layout::lane() % 4 * to.pair_stride;
 #pragma unroll
     for (int j = 0; j < kParts * kItems; ++j) {
       shared_.values[Layout::slot() + j / kParts * Layout::kSlots]
@@ -67,13 +77,13 @@ class UnitProducts {
       if (first_unit() >= units_) return;
       SendUnits<kOctets, kWarpUnits>(
           tile, first_unit(),
-          kept_.template Multiply<kOctets, kPitch>({}, shared_.values[0], tile.count), send);
+          kept_.template Multiply<kOctets, kPitch>({}, shared_.values[0], tile.count), to);
     }
     ForEachSpilled([&](int i) {
       SendUnits<kOctets, 1>(tile, kFirstSpilled + i,
                             Spilled().template Multiply<kOctets, kPitch>(
                                 shared_.spilled[i], shared_.values[0], tile.count),
-                            send);
+                            to);
     });
   }
 
@@ -89,8 +99,9 @@ class UnitProducts {
     }
   }
 
-  template <int kOctets, int kCount, typename Sums, typename Send>
-  __device__ void SendUnits(StreamTile tile, int first, const Sums& sums, const Send& send) const {
+  template <int kOctets, int kCount, typename Sums>
+  __device__ void SendUnits(StreamTile tile, int first, const Sums& sums,
+                            const PartsDestination& to) const {
     const auto word = [](float low, float high) {
       uint32_t both = 0;
       asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(both) : "f"(high), "f"(low));
@@ -105,8 +116,8 @@ class UnitProducts {
       const Packet packet = {word(upper[0], upper[1]), word(upper[2], upper[3]),
                              word(lower[0], lower[1]), word(lower[2], lower[3])};
       const int pair = 4 * o + Layout::lane() % 4;
-      if (2 * pair < tile.count && first + u < units_)
-        send(first + u, pair, Layout::lane() / 4, packet);
+      SendPacket(to.first + ((first + u) * to.unit_stride + 4 * o * to.pair_stride), packet, to.n,
+                 to.tag_word, /*is_wanted=*/2 * pair < tile.count && first + u < units_);
     }
   }
 

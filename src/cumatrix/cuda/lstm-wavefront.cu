@@ -64,8 +64,7 @@ class Stage {
       thread.Prefetch(RowOf(min(n + kStepsAhead, steps - 1)));
       recurrence_.template Prepare<1>(tile_);
       Bf16 sent[1][Thread::kSent];
-      thread.Compute(item, HasStream(), n, recurrence_.ProductFor(tile_, stream()), layer.clips,
-                     sent[0]);
+      thread.Compute(item, HasStream(), n, recurrence_.ProductFor(stream()), layer.clips, sent[0]);
       recurrence_.template Send<1>(n, tile_, sent);
       if (!IsLast()) PassOn(row, MessageOf(sent[0]));
       if (IsReal()) thread.Store(item, row, sent[0]);
@@ -82,7 +81,7 @@ class Stage {
       if (n > 0) recurrence_.Await(n - 1, tile_);
       __syncthreads();
       recurrence_.template Prepare<1>(tile_);
-      const auto product = recurrence_.ProductFor(tile_, stream());
+      const auto product = recurrence_.ProductFor(stream());
       if (n < steps) {
         Bf16 sent[1][Thread::kSent];
 #pragma unroll

@@ -2,21 +2,33 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 namespace doppio {
 namespace {
 
 constexpr size_t kValueBytes = 2;  // bfloat16
 
-/// The time of a step as cuBLAS's products and an LstmCell, to compare with a plan's.
+// The times in this file are for a step, and fitted to the mean of both passes on an H100.
+
+/// As cuBLAS's products and an LstmCell.
 double MicrosecondsStepByStep(const GpuLimits& limits, const LstmSize& size) {
   constexpr double kForLaunch = 4.5;
   constexpr double kProducts = 1e6;  // of two numbers, by a multiprocessor in a microsecond
+  constexpr double kCells = 750;     // likewise
+  constexpr int kLeastStreams = 64;  // with fewer, fetching the weights takes the time
   const bool projects = size.projected > 0 && size.cells > 2 * size.projected;
-  const double weights = size.cells * (projects ? 5.0 * size.projected : 4.0 * size.cells);
-  return (projects ? 3 : 2) * kForLaunch + weights * size.directions * std::max(size.streams, 64) /
-                                               (kProducts * limits.multiprocessors);
+  const double weights = projects ? 5.0 * size.projected : 4.0 * size.cells;  // for each cell
+  const double for_cell =
+      weights * std::max(size.streams, kLeastStreams) / kProducts + size.streams / kCells;
+  return (projects ? 3 : 2) * kForLaunch +
+         for_cell * size.cells * size.directions / limits.multiprocessors;
+}
+
+/// The products that folding adds outside the loop, shared out over a chunk of 20 steps.
+double MicrosecondsForFolding(const LstmSize& size) {
+  constexpr double kForLaunches = 0.25;
+  constexpr double kProducts = 1e10;  // of two numbers in the fold, that add a microsecond
+  if (size.projected == 0) return 0;
+  return kForLaunches + 4.0 * size.cells * size.cells * size.projected / kProducts;
 }
 
 }  // namespace
@@ -33,16 +45,19 @@ size_t LstmPlan::ExchangeBytes(bool is_backward) const {
 }
 
 double LstmPlan::Microseconds() const {
-  // Fitted to the kernels' times on Hopper.
-  constexpr double kLatency = 1.0;                    // of an exchange
-  constexpr double kReceivedBytes = 25e3;             // by a block in a microsecond
-  constexpr double kForWeights = 0.35 / (256 << 10);  // for each byte
-  constexpr double kForOctet = 0.45 / (256 << 10);    // and again for every eight streams
+  constexpr double kForExchange = 0.75;
+  constexpr double kForBlock = 0.009;                // that takes part in it
+  constexpr double kReceivedBytes = 40e3;            // by a block in a microsecond
+  constexpr double kForWeights = 0.3 / (256 << 10);  // for each byte
+  constexpr double kForOctet = 0.45 / (256 << 10);   // and again for every eight streams
+  constexpr double kForAddingUp = 0.05;              // a stream's parts of a projection
   const LstmTiling& layout = kLstmTilings[tiling];
-  const double exchange = kLatency + tile_streams * layout.width * kValueBytes / kReceivedBytes;
+  const double exchange = kForExchange + kForBlock * group_blocks +
+                          tile_streams * layout.width * double{kValueBytes} / kReceivedBytes;
   const double product = (layout.recurrent_bytes() + layout.projection_bytes()) *
                          (kForWeights + kForOctet * CeilDiv(tile_streams, 8));
-  return launches * group_tiles() * ((layout.projects ? 2 : 1) * exchange + product);
+  const double projecting = layout.projects ? exchange + kForAddingUp * tile_streams : 0;
+  return launches * group_tiles() * (exchange + product + projecting);
 }
 
 LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size, int tiling) {
@@ -53,7 +68,6 @@ LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size, int til
   if (tile_streams == 0) return "the card has too little shared memory";
 
   LstmPlan plan{.tiling = tiling, .group_blocks = CeilDiv(size.cells, layout.block_cells)};
-  plan.variant = getenv("LSTM_VARIANT") ? atoi(getenv("LSTM_VARIANT")) : 1;  // TEMP
   // A block fills a multiprocessor. The more groups there are, the less each has to exchange.
   const int room = limits.multiprocessors / plan.group_blocks;
   if (room == 0) {
@@ -72,10 +86,6 @@ LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size, int til
 }
 
 LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size) {
-  if (const char* forced = getenv("LSTM_TILING")) {  // TEMP
-    if (atoi(forced) < 0) return "forced";           // TEMP
-    return PlanLstm(limits, size, atoi(forced));     // TEMP
-  }  // TEMP
   LstmPlanOrReason best = "it is too wide for the persistent kernels";
   double least = MicrosecondsStepByStep(limits, size);
   const LstmTiling* last = nullptr;
@@ -91,8 +101,9 @@ LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size) {
     const LstmPlanOrReason tried = PlanLstm(limits, size, i);
     if (layout.is_alone()) return tried;
     const auto* plan = std::get_if<LstmPlan>(&tried);
-    if (plan != nullptr && plan->Microseconds() < least) {
-      least = plan->Microseconds();
+    const double folding = layout.projects ? 0 : MicrosecondsForFolding(size);
+    if (plan != nullptr && plan->Microseconds() + folding < least) {
+      least = plan->Microseconds() + folding;
       best = tried;
     } else if (std::holds_alternative<std::string>(best)) {
       best = plan == nullptr ? tried : "that is faster for so many streams on this card";

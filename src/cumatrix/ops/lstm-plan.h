@@ -47,7 +47,7 @@ struct LstmTiling {
   }
 };
 
-inline constexpr std::array<LstmTiling, 17> kLstmTilings = {{{64, 64},
+inline constexpr std::array<LstmTiling, 16> kLstmTilings = {{{64, 64},
                                                              {128, 128},
                                                              {32, 192},
                                                              {32, 256},
@@ -56,7 +56,6 @@ inline constexpr std::array<LstmTiling, 17> kLstmTilings = {{{64, 64},
                                                              {32, 640},
                                                              {32, 800},
                                                              {32, 1024},
-                                                             {16, 800},
                                                              {16, 1024},
                                                              {16, 1536},
                                                              {16, 2048},
@@ -84,7 +83,6 @@ struct LstmPlan {
   int groups = 0;        // for each direction
   int tile_streams = 0;  // a group with more streams runs the sequence several times
   int launches = 1;      // 2 if the directions take turns
-  int variant = 0;       // TEMP
 
   constexpr int group_tiles() const { return CeilDiv(group_streams, tile_streams); }
   constexpr int tiles() const { return groups * group_tiles(); }

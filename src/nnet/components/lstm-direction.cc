@@ -1,5 +1,6 @@
 #include "nnet/components/lstm-direction.h"
 
+#include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/lstm-step.h"
 
@@ -98,13 +99,17 @@ LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
   return {memory, x.is_folded ? Factor(folded_.view()) : recurrent_weights_.value()};
 }
 
+void LstmDirection::FoldInto(Device& device, const Factor& weights, const MixedView& folded) {
+  AddMatMat product{.a = weights, .b = projection_.value().weights.value(), .c = folded};
+  // Nothing reads the floats, and a GPU's own kernel need not write them.
+  if (device.is_gpu() && folded.has_rounded() && FusesProduct(device, product))
+    product.c = MixedView::RoundedOnly(folded.rounded());
+  device.Beside([&] { device.Run(product); });
+}
+
 void LstmDirection::Fold(const LstmPass& x) {
-  if (!projection_ || !x.is_folded) return;
-  Device& device = x.pass.device;
-  device.Beside([&] {
-    device.Run(AddMatMat{
-        .a = recurrent_weights_.value(), .b = projection_->weights.value(), .c = folded_.view()});
-  });
+  if (projection_ && x.is_folded)
+    FoldInto(x.pass.device, recurrent_weights_.value(), folded_.view());
 }
 
 void LstmDirection::Start(const LstmPass& x, bool with_input) {

@@ -52,7 +52,8 @@ class LstmDirection {
   MatrixView saved_state() { return saved_state_; }
 
   Factor input_weights() { return input_weights_.value(); }
-  Factor projection_weights() { return projection_.value().weights.value(); }
+  /// folded = weights * W_m, beside the ops that follow.
+  void FoldInto(Device& device, const Factor& weights, const MixedView& folded);
 
   /// A forward pass is Fold and Start, then RunSteps or an LstmSequence on Operands, then Finish.
   /// Fold runs beside what follows. In a wavefront, the input's product is not Start's.

@@ -14,7 +14,6 @@ bool LstmStack::Suits(const GpuLimits& limits, std::span<Lstm* const> layers) {
 }
 
 std::optional<LstmPlan> LstmStack::PlanFor(const Device& device, int streams) const {
-  if (getenv("NO_WAVE")) return std::nullopt;  // TEMP
   for (const Lstm* layer : layers_) {
     if (layer->is_projected() && !layer->FormFor(device, streams).is_folded) return std::nullopt;
   }
@@ -80,20 +79,16 @@ void LstmStack::Propagate(std::span<const Pass> passes) {
   const LstmWavefrontOp op = Operands(passes);
   const auto pass_of = [&](int i) { return layers_[i]->PassOf(passes[i], 0); };
   const bool is_training = passes.front().is_training;
-  for (int i = 0; i < size(); ++i) {
-    direction(i).Fold(pass_of(i));
-    if (i == 0 || !layers_[i - 1]->is_projected()) continue;
-    device.Beside([&] {
-      device.Run(AddMatMat{.a = direction(i).input_weights(),
-                           .b = direction(i - 1).projection_weights(),
-                           .c = folded_inputs_[i].view()});
-    });
-  }
   device.Beside([&] {
     const size_t used = std::min(exchange_.size(), ExchangeBytes(op.plan, op.rows(), is_training));
     device.Run(SetZero{exchange_.view().first(used)});
     for (int i = 0; is_training && i < size(); ++i) direction(i).ClearSums(device);
   });
+  for (int i = 0; i < size(); ++i) {
+    direction(i).Fold(pass_of(i));
+    if (i > 0 && layers_[i - 1]->is_projected())
+      direction(i - 1).FoldInto(device, direction(i).input_weights(), folded_inputs_[i].view());
+  }
   for (int i = 0; i < size(); ++i) direction(i).Start(pass_of(i), /*with_input=*/i == 0);
   device.Join();
   device.Run(LstmWavefront{op});

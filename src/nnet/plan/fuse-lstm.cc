@@ -20,8 +20,28 @@ std::vector<int> StackFrom(const Plan& plan, int i, const GpuLimits& limits) {
   return nodes;
 }
 
-/// The top node's steps run the recurrence of all. Each node keeps its input's derivative and its
-/// update, and its plain steps for a batch that the stack doesn't take.
+/// No recurrence is left for the upper layers' updates to run beside. So they wait for the lowest,
+/// which at the end of a pass can spread its ops over several streams.
+void GatherUpdates(Plan& plan, std::vector<int> nodes, const std::shared_ptr<LstmStack>& stack) {
+  std::erase_if(nodes, [&](int i) { return !plan.node(i).update.run; });
+  std::vector<PlanStep> updates(nodes.size());
+  std::ranges::transform(nodes, updates.rbegin(), [&](int i) { return plan.node(i).update; });
+  for (const int i : nodes) {
+    PlanStep& step = plan.node(i).update;
+    step.run = [=, plain = step.run, is_lowest = i == nodes.front()](PlanRunner& runner) {
+      if (!stack->Takes(runner.BackwardPass(i))) return plain(runner);
+      if (!is_lowest) return;
+      for (const PlanStep& update : updates) {
+        const InLayer layer(runner.device(), runner.plan().nodes()[update.node].layer,
+                            update.phase);
+        update.run(runner);
+      }
+    };
+  }
+}
+
+/// The top node's steps run the recurrence of all. Each node keeps its input's derivative,
+/// and its plain steps for a batch that the stack doesn't take.
 void FuseStack(Plan& plan, const std::vector<int>& nodes) {
   std::vector<Lstm*> layers(nodes.size());
   std::ranges::transform(nodes, layers.begin(), [&](int i) { return plan.As<Lstm>(i); });
@@ -50,6 +70,7 @@ void FuseStack(Plan& plan, const std::vector<int>& nodes) {
       if (derives) layer->Backpropagate(pass);
     };
   }
+  GatherUpdates(plan, nodes, stack);
 }
 
 }  // namespace
