@@ -22,7 +22,10 @@ struct Layer {
 };
 
 /// Runs a layer forwards and backwards on ragged streams, and returns everything that it wrote.
-std::vector<Matrix> RunLayer(Device& device, const Layer& layer, const LstmPlan& plan = {}) {
+/// The first run of a layer leaves its random values in `drawn`, since drawing takes most of the
+/// time.
+std::vector<Matrix> RunLayer(Device& device, const Layer& layer, std::vector<Matrix>& drawn,
+                             const LstmPlan& plan = {}) {
   const auto [cells, directions, streams, steps, projected] = layer;
   const int fed_back = projected > 0 ? projected : cells;
   const int rows = streams * steps;
@@ -30,7 +33,8 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer, const LstmPlan&
   std::deque<MixedMatrix> kept;
   const auto random = [&](int height, int width, float stddev, bool with_rounded = false) {
     const MixedView matrix = kept.emplace_back(device, height, width, with_rounded).view();
-    const Matrix host = RandomMatrix(height, width, ++seed, 1);
+    if (++seed > std::ssize(drawn)) drawn.push_back(RandomMatrix(height, width, seed, 1));
+    const Matrix& host = drawn[seed - 1];
     device.Run(CopyH2D{.from = host, .to = matrix.values()});
     device.Run(AddMat{.alpha = stddev, .x = matrix, .beta = 0, .y = matrix});
     return matrix;
@@ -121,15 +125,16 @@ class LstmSequenceTest : public DeviceTest {
         plans = PlansFor(limits, layer);
         if (plans.empty()) SkipAPart(fmt::format("this GPU has no plan for {}", name));
       }
-      const std::vector<Matrix> expected = RunLayer(cpu, layer);
+      std::vector<Matrix> drawn;
+      const std::vector<Matrix> expected = RunLayer(cpu, layer, drawn);
       for (const LstmPlan& plan : plans) {
         SCOPED_TRACE(fmt::format("{}, tiling {}", name, plan.tiling));
-        const std::vector<Matrix> actual = RunLayer(device(), layer, plan);
+        const std::vector<Matrix> actual = RunLayer(device(), layer, drawn, plan);
         // The two round different values to bfloat16, whose last place is up to 0.8%.
         for (size_t i = 0; i < expected.size(); ++i) {
           EXPECT_LT(RelativeError(actual[i], expected[i]), 0.006) << "result " << i;
         }
-        EXPECT_TRUE(RunLayer(device(), layer, plan) == actual);
+        EXPECT_TRUE(RunLayer(device(), layer, drawn, plan) == actual);
       }
     }
   }

@@ -66,25 +66,13 @@ class Block {
   __device__ static int cell() { return Layout::cell(); }
   __device__ bool has_cell() const { return cell() < memory_.cells(); }
 
-  /// This thread's i-th stream of a tile. A thread that has none may repeat the last one's work and
-  /// drop the result.
+  /// This thread's i-th stream of a tile. A thread that has none repeats the last one's work and
+  /// drops the result: without branches, its loads and its two cells all overlap.
   __device__ static bool HasStream(StreamTile tile, int i) {
     return slot() + i * Layout::kSlots < tile.count;
   }
   __device__ static int StreamOf(StreamTile tile, int i) {
     return min(slot() + i * Layout::kSlots, tile.count - 1);
-  }
-
-  /// Calls body(i) for this thread's streams. A warp that has no second one leaves its scheduler to
-  /// a warp that has.
-  template <int kItems, typename Body>
-  __device__ static void ForEachItem(StreamTile tile, const Body& body) {
-    if (kItems == 2 && HasStream(tile, 1)) {
-      body(0);
-      body(kItems - 1);
-    } else {
-      body(0);
-    }
   }
 
   /// The tensor cores take the streams in octets.
@@ -106,16 +94,20 @@ class Block {
     recurrence_.Begin(tile);
 
     for (int n = 0; n < steps; ++n, step += stride, row += row_stride) {
-      // The loads are needed after the product. Loads return in order, so one that missed L2 would
-      // also hold up the exchange.
-      const int rows_ahead = min(kStepsAhead, steps - 1 - n) * row_stride;
-      const auto load = [&](int i) { thread_.Load(items[i], row + StreamOf(tile, i)); };
-      const auto prefetch = [&](int i) { thread_.Prefetch(row + rows_ahead + StreamOf(tile, i)); };
-      ForEachItem<kItems>(tile, load);
+      const auto prefetch = [&] {
+        const int rows_ahead = min(kStepsAhead, steps - 1 - n) * row_stride;
+#pragma unroll
+        for (int i = 0; i < kItems; ++i) thread_.Prefetch(row + rows_ahead + StreamOf(tile, i));
+      };
+      // The wait for the exchange has room for the loads, and for the prefetches that keep later
+      // loads from missing L2. A block that is alone has no such wait.
       if (n > 0) recurrence_.Request(n - 1, tile);
-      ForEachItem<kItems>(tile, prefetch);
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) thread_.Load(items[i], row + StreamOf(tile, i));
+      if (!Layout::kIsAlone) prefetch();
       if (n > 0) recurrence_.Await(n - 1, tile);
       __syncthreads();
+      if (Layout::kIsAlone) prefetch();
       recurrence_.template Prepare<kOctets>(tile);
       RunCells<kOctets>(tile, items, n, step, row);
     }
@@ -124,12 +116,13 @@ class Block {
 
   template <int kOctets, int kItems>
   __device__ void RunCells(StreamTile tile, Item (&items)[kItems], int n, int step, int row) {
-    Bf16 sent[kItems][Thread::kSent] = {};
-    ForEachItem<kItems>(tile, [&](int i) {
+    Bf16 sent[kItems][Thread::kSent];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
       const auto product = recurrence_.ProductFor(StreamOf(tile, i));
       // A thread beyond the layer's last cell sends something too, but all weights from it are 0.
       thread_.Compute(items[i], HasStream(tile, i), step, product, op_.clips, sent[i]);
-    });
+    }
     recurrence_.template Send<kOctets>(n, tile, sent);
     // Last, because the other blocks are waiting for the rest.
 #pragma unroll
