@@ -97,7 +97,7 @@ struct AddMatMat {
   Factor a;
   Factor b;
   float beta = 0;
-  MixedView c;
+  MixedView c;  // Internal: with beta 0, our own GPU kernels take one that is RoundedOnly()
   Factor next;  // a hint: the next product's weights, which a GPU can then fetch early
 
   std::string_view name() const { return "AddMatMat"; }
@@ -113,8 +113,10 @@ struct AddMatMat {
     Require(c.empty() || a.is_bf16() == b.is_bf16(), "only one of a and b is bfloat16");
   }
   OpCost Cost() const {
+    const int64_t written =
+        c.has_rounded() && !c.has_floats() ? c.rounded().bytes() : c.stored_bytes();
     return {.flops = 2 * c.size() * a.cols(),
-            .bytes = a.bytes() + b.bytes() + (beta == 0 ? 0 : c.bytes()) + c.stored_bytes()};
+            .bytes = a.bytes() + b.bytes() + (beta == 0 ? 0 : c.bytes()) + written};
   }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
