@@ -26,8 +26,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 from lfmmi_data import LFMMI_HELP, Phone, numerator, phones_of, write_denominator
+from networks import CHUNK, FEATURES, NETWORKS, SPLICED, UTTERANCE, Dnn, Lstm, Network, Tdnnf, find
 
 RAGGED = random.Random(2).sample(range(110, 900, 20), 40)
 ARRAY = re.compile(rb"FM \x04(....)\x04(....)|FV \x04(....)", re.DOTALL)
@@ -42,24 +44,6 @@ def affine(a: int, b: int) -> str:
             f"<ParamStddev> {3.5 * (2 / (a + b)) ** 0.5:.4f}")
 
 
-def dnn(*dims: int) -> list[str]:
-    lines = []
-    for a, b in zip(dims[:-2], dims[1:-1]):
-        lines += [affine(a, b), f"<Sigmoid> <InputDim> {b} <OutputDim> {b}"]
-    return lines + output_layer(*dims[-2:])
-
-
-def lstm(kind: str, dim: int, cell: int, out: int, layers: int, pdfs: int) -> list[str]:
-    return [f"<{kind}> <InputDim> {out if n else dim} <OutputDim> {out} <CellDim> {cell} "
-            "<ParamRange> 0.06" for n in range(layers)] + output_layer(out, pdfs)
-
-
-def tdnnf(dim: int, bottleneck: int, late_layers: int, prefinal: int, pdfs: int) -> str:
-    layer, head = f"tdnnf:{dim}/{bottleneck}", f"prefinal:{dim}/{prefinal},softmax:{pdfs}"
-    return (f"net:40,tdnn:{dim},3*{layer},subsample:3,{layer}/0,{late_layers}*{layer},"
-            f"bottleneck:{prefinal},head:output,{head},head:output-xent,{head}")
-
-
 @dataclass
 class Workload:
     proto: list[str] | str  # a prototype's lines, or a description
@@ -67,8 +51,7 @@ class Workload:
     pdfs: int
     command: str
     splice: bool = False
-    length: int = 500  # of an utterance
-    verified_steps: int = 0  # those of --verify, where its limit is PyTorch's own error
+    length: int = UTTERANCE
     phones: list[Phone] | None = None  # of LF-MMI's numerators
 
 
@@ -79,29 +62,62 @@ class Run:
     log: str
 
 
-FRAMES = "nnet-train-frmshuff --minibatch-size=256 --learn-rate=1e-4"
-CHUNKS = "nnet-train-multistream --batch-size=20 --learn-rate=1e-5 --num-streams="
-WHOLE = "nnet-train-multistream-perutt --num-streams=40 --max-frames=20500 --learn-rate=1e-6"
-ADAMW = "nnet-train --optimizer=adamw --learn-rate=1e-3"
-TWO_HEADS = ADAMW + " --objective-function=output=xent,output-xent=0.1*xent --num-streams="
-WORKLOADS = {
-    "swbd-dnn": Workload(dnn(440, *[2048] * 6, 9000), 40, 9000, FRAMES, splice=True),
-    "small-dnn": Workload(dnn(440, *[512] * 4, 2000), 40, 2000, FRAMES, splice=True),
-    "tiny-dnn": Workload(dnn(40, 50, 25, 10), 40, 10, FRAMES),
-    "lstmp-4": Workload(lstm("LstmProjected", 40, 800, 512, 2, 9000), 40, 9000, CHUNKS + "4"),
-    "lstmp-64": Workload(lstm("LstmProjected", 40, 800, 512, 2, 9000), 40, 9000, CHUNKS + "64"),
-    "blstm-40": Workload(lstm("BlstmProjected", 50, 128, 256, 1, 10), 50, 10, WHOLE),
-    "blstmp-40": Workload(lstm("BlstmProjected", 40, 512, 512, 3, 3400), 40, 3400, WHOLE),
-    "blstmp-10": Workload(lstm("BlstmProjected", 40, 320, 400, 2, 2000), 40, 2000,
-                          WHOLE + " --num-streams=10"),
-    "adamw-dnn": Workload("net:440," + "relu:1024,layernorm,dropout:0.2," * 4 + "softmax:2000", 40,
-                          2000, ADAMW + " --minibatch-size=512", splice=True, verified_steps=79),
-    # An utterance is four whole chunks of 150 frames.
-    "tdnnf-small": Workload(tdnnf(768, 96, 8, 192, 2336), 40, 2336, TWO_HEADS + "128", length=600,
-                            verified_steps=3),
-    "tdnnf-large": Workload(tdnnf(1536, 160, 12, 256, 6024), 40, 6024, TWO_HEADS + "64", length=600,
-                            verified_steps=5),
-}
+def trainer(network: Network, kaldi_name: str) -> str:
+    """Under Kaldi's name where it can be, so that Kaldi's programs take the same command line."""
+    program = "nnet-train --optimizer=adamw" if network.uses_adamw else kaldi_name
+    return f"{program} --learn-rate={network.rate:g}"
+
+
+def dnn(network: Dnn) -> Workload:
+    proto: list[str] | str
+    if network.units == "sigmoid":
+        dims = network.dim, *network.widths
+        proto = [line for a, b in zip(dims, dims[1:])
+                 for line in (affine(a, b), f"<Sigmoid> <InputDim> {b} <OutputDim> {b}")]
+        proto += output_layer(dims[-1], network.pdfs)
+    else:
+        rest = "layernorm,dropout:0.2," if network.units == "normalised" else ""
+        layers = "".join(f"relu:{width},{rest}" for width in network.widths)
+        proto = f"net:{network.dim},{layers}softmax:{network.pdfs}"
+    command = f"{trainer(network, 'nnet-train-frmshuff')} --minibatch-size={network.batch}"
+    return Workload(proto, FEATURES, network.pdfs, command, splice=network.dim == SPLICED)
+
+
+def lstm(network: Lstm) -> Workload:
+    kind = "Blstm" if network.is_bidirectional else "Lstm"
+    options = f"<ParamRange> {min(0.06, (3 / network.cells) ** 0.5):.3g}"
+    if network.projection:
+        kind, options = kind + "Projected", f"<CellDim> {network.cells} {options}"
+    out = network.output_dim
+    proto = [f"<{kind}> <InputDim> {out if n else network.dim} <OutputDim> {out} {options}"
+             for n in range(network.layers)] + output_layer(out, network.pdfs)
+    if network.is_bidirectional:
+        rows = (max(network.streams, 40) + 1) * network.steps
+        command = f"{trainer(network, 'nnet-train-multistream-perutt')} --max-frames={rows}"
+    else:
+        command = f"{trainer(network, 'nnet-train-multistream')} --batch-size={network.steps}"
+    return Workload(proto, network.dim, network.pdfs, f"{command} --num-streams={network.streams}")
+
+
+def tdnnf(network: Tdnnf) -> Workload:
+    layer = f"tdnnf:{network.width}/{network.bottleneck}"
+    head = f"prefinal:{network.width}/{network.prefinal},softmax:{network.pdfs}"
+    proto = (f"net:{FEATURES},tdnn:{network.width},3*{layer},subsample:3,{layer}/0,"
+             f"{network.late_layers}*{layer},bottleneck:{network.prefinal},"
+             f"head:output,{head},head:output-xent,{head}")
+    command = (f"{trainer(network, 'nnet-train --optimizer=sgd')} --num-streams={network.chunks} "
+               "--objective-function=output=xent,output-xent=0.1*xent")
+    return Workload(proto, FEATURES, network.pdfs, command,
+                    length=network.CHUNKS_IN_UTTERANCE * CHUNK)
+
+
+def workload_of(network: Network) -> Workload:
+    if isinstance(network, Dnn):
+        return dnn(network)
+    return lstm(network) if isinstance(network, Lstm) else tdnnf(network)
+
+
+WORKLOADS = {name: workload_of(network) for name, network in NETWORKS.items()}
 
 
 def with_lfmmi(work: Workload, denominator: str, folder: Path) -> Workload:
@@ -203,68 +219,80 @@ def read_arrays(model: Path) -> list[Sequence[float]]:
     return list(arrays)
 
 
-def measure(work: Workload, folder: Path, args: argparse.Namespace) -> dict[str, object]:
-    if args.lfmmi:
-        work = with_lfmmi(work, args.lfmmi, folder)
-    source = work.proto
-    if not isinstance(source, str):
-        (folder / "proto").write_text("\n".join(["<NnetProto>", *source, "</NnetProto>\n"]))
-        source = "proto"
-    run(folder, args.bin_dir, f"nnet-initialize {source} init.nnet")
-    command = f"{work.command} --use-gpu={args.use_gpu} {args.flags}"
-    if work.splice:
-        offsets = " ".join(map(str, range(-5, 6)))
-        (folder / "splice.nnet").write_text(f"<Nnet>\n<Splice> 440 40\n[ {offsets} ]\n</Nnet>\n")
-        command += " --feature-transform=splice.nnet"
-    pool = write_pool(folder, work, RAGGED if args.ragged else [work.length] * 40)
-    (folder / "pool.scp").write_text("".join(f"spk{n:04d} feats.ark:{entry[1]}\n"
-                                             for n, entry in enumerate(pool)))
+class Trial:
+    """A workload whose model and data are written, ready to be trained."""
 
-    def train(count: int, flags: str = "") -> Run:
-        chosen = list(islice(cycle(pool), count))
+    def __init__(self, work: Workload, folder: Path, args: argparse.Namespace) -> None:
+        self.folder, self.args = folder, args
+        if args.lfmmi:
+            work = with_lfmmi(work, args.lfmmi, folder)
+        source = work.proto
+        if not isinstance(source, str):
+            (folder / "proto").write_text("\n".join(["<NnetProto>", *source, "</NnetProto>\n"]))
+            source = "proto"
+        run(folder, args.bin_dir, f"nnet-initialize {source} init.nnet")
+        self.command = f"{work.command} --use-gpu={args.use_gpu} {args.flags}"
+        if work.splice:
+            offsets = " ".join(map(str, range(-5, 6)))
+            (folder / "splice.nnet").write_text(
+                f"<Nnet>\n<Splice> 440 40\n[ {offsets} ]\n</Nnet>\n")
+            self.command += " --feature-transform=splice.nnet"
+        self.pool = write_pool(folder, work, RAGGED if args.ragged else [work.length] * 40)
+        (folder / "pool.scp").write_text("".join(f"spk{n:04d} feats.ark:{entry[1]}\n"
+                                                 for n, entry in enumerate(self.pool)))
+        # The utterances of a short run.
+        self.few = 80 if args.use_gpu == "yes" or work.pdfs < 3000 else 4
+
+    def train(self, count: int, flags: str = "") -> Run:
+        folder, bin_dir = self.folder, self.args.bin_dir
+        chosen = list(islice(cycle(self.pool), count))
         for name, column in ("feats", 1), ("post", 2):
             lines = (f"utt{n:08d} {name}.ark:{entry[column]}\n" for n, entry in enumerate(chosen))
             (folder / f"{name}.scp").write_text("".join(lines))
         tables = "scp:feats.scp scp:post.scp"
-        if args.piped:
-            tables = feed_as_recipes_do(folder, args.bin_dir, [f"utt{n:08d}" for n in range(count)])
+        if self.args.piped:
+            tables = feed_as_recipes_do(folder, bin_dir, [f"utt{n:08d}" for n in range(count)])
         (folder / "out.nnet").unlink(missing_ok=True)
-        seconds, log = run(folder, args.bin_dir, f"{command} {flags} {tables} init.nnet out.nnet")
+        seconds, log = run(folder, bin_dir, f"{self.command} {flags} {tables} init.nnet out.nnet")
         if "AvgLoss:" not in log or not (folder / "out.nnet").exists():
-            raise SystemExit(f"{command} reported no loss or wrote no model")
+            raise SystemExit(f"{self.command} reported no loss or wrote no model")
         return Run(sum(entry[0] for entry in chosen), seconds, log)
 
-    def update_error(count: int) -> float:
+    def update_error(self) -> float:
         """The largest relative gap between an array's change and its change on the plain path."""
-        models = [read_arrays(folder / "init.nnet")]
-        for flags in "", args.plain_flags:
-            train(count, f"--randomize=false {flags}")
-            models.append(read_arrays(folder / "out.nnet"))
+        models = [read_arrays(self.folder / "init.nnet")]
+        for flags in "", self.args.plain_flags:
+            self.train(self.few, f"--randomize=false {flags}")
+            models.append(read_arrays(self.folder / "out.nnet"))
         return max(math.dist(fast, plain) / max(math.dist(first, plain), 1e-30)
                    for first, fast, plain in zip(*models, strict=True))
 
-    few = count = 80 if args.use_gpu == "yes" or work.pdfs < 3000 else 4
-    short = last = min((train(few) for _ in range(2)), key=lambda r: r.seconds)
-    while (extra := last.seconds - short.seconds) < args.seconds:
-        count = math.ceil(count * min(8, 1.3 * args.seconds / max(extra, 0.01)))
-        last = train(count)
-    runs = [last, *(train(count) for _ in range(args.repeats - 1))]
-    speeds = sorted(round((r.frames - short.frames) / (r.seconds - short.seconds)) for r in runs)
-    if args.logs:
-        (args.logs / f"{folder.name}.log").write_text(last.log)
-    row = {"frames_per_s": statistics.median_low(speeds), "range": [speeds[0], speeds[-1]],
-           "frames": last.frames, "short_run_s": round(short.seconds, 2),
-           "avg_loss": re.findall(r"AvgLoss: (\S+)", last.log)[-1]}
-    return row | ({"update_error": round(update_error(few), 4)} if args.verify else {})
+    def measure(self, guess: float = 0) -> dict[str, Any]:
+        """A `guess` at the frames a second saves the runs that would find a long enough one."""
+        args, count = self.args, self.few
+        short = last = min((self.train(count) for _ in range(2)), key=lambda r: r.seconds)
+        if guess:
+            count += math.ceil(guess * args.seconds * count / short.frames)
+            last = self.train(count)
+        while (extra := last.seconds - short.seconds) < args.seconds:
+            count = math.ceil(count * min(8, 1.3 * args.seconds / max(extra, 0.01)))
+            last = self.train(count)
+        runs = [last, *(self.train(count) for _ in range(args.repeats - 1))]
+        speeds = sorted(round((r.frames - short.frames) / (r.seconds - short.seconds))
+                        for r in runs)
+        if args.logs:
+            (args.logs / f"{self.folder.name}.log").write_text(last.log)
+        return {"frames_per_s": statistics.median_low(speeds), "range": [speeds[0], speeds[-1]],
+                "frames": last.frames, "short_run_s": round(short.seconds, 2),
+                "avg_loss": re.findall(r"AvgLoss: (\S+)", last.log)[-1]}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__,
-                                     formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("bin_dir", type=lambda p: Path(p).resolve())
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
-    parser.add_argument("--use-gpu", default="yes")
-    parser.add_argument("--flags", default="", help="more flags for the trainer")
+def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
+    """What a Trial reads, apart from use_gpu."""
+    parser.add_argument("bin_dir", type=lambda p: Path(p).resolve(),
+                        help="the folder of the programs to time")
+    parser.add_argument("--flags", default="",
+                        help="more flags for the trainer, as in --flags=--profile=off")
     parser.add_argument("--seconds", type=float, default=3, help="least extra time to measure")
     parser.add_argument("--repeats", type=int, default=3, help="long runs to take the median of")
     parser.add_argument("--ragged", action="store_true",
@@ -273,17 +301,29 @@ def main() -> None:
     targets.add_argument("--piped", action="store_true",
                          help="compressed features and gzipped alignments, through pipes")
     targets.add_argument("--lfmmi", metavar="DENOMINATOR", help=LFMMI_HELP)
+    parser.add_argument("--plain-flags", default="--fuse=false --precision=fp32",
+                        help="the flags that select the plain path")
+    parser.add_argument("--logs", type=Path, help="folder for each workload's log")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawTextHelpFormatter)
+    add_trial_arguments(parser)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--use-gpu", default="yes")
     parser.add_argument("--verify", action="store_true",
                         help="compare a short training with the plain path's")
-    parser.add_argument("--plain-flags", default="--fuse=false --precision=fp32")
-    parser.add_argument("--logs", type=Path, help="folder for each workload's log")
     args = parser.parse_intermixed_args()
     for name in args.workloads:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, name)
             folder.mkdir()
-            print(json.dumps({"workload": name, **measure(WORKLOADS[name], folder, args)}),
-                  flush=True)
+            trial = Trial(workload_of(find(name)), folder, args)
+            row = {"workload": name, **trial.measure()}
+            if args.verify:
+                row["update_error"] = round(trial.update_error(), 4)
+            print(json.dumps(row), flush=True)
 
 
 if __name__ == "__main__":

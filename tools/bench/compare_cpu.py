@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import cli_bench
+from networks import find, is_sensitive
 from runners import MAX_UPDATE_ERROR, run_cli_bench, run_script
 
 WORKLOADS = ["swbd-dnn", "small-dnn", "tiny-dnn", "lstmp-4", "blstm-40"]
@@ -40,7 +40,7 @@ class Contest:
     def ours(self, precision: str) -> float:
         verifies = precision not in self.update_errors
         with tempfile.NamedTemporaryFile("r") as profile:
-            flags = f"--precision={precision} --profile-json={profile.name} {self.args.flags or ''}"
+            flags = f"--precision={precision} --profile-json={profile.name} {self.args.flags}"
             row = run_cli_bench(self.args.bin_dir, self.workload, self.args, verify=verifies,
                                 use_gpu="no", flags=flags, repeats=1)
             last = json.loads(Path(profile.name).read_text())
@@ -83,7 +83,7 @@ def gemm_rate() -> float:
 def compare_on_cpu(has_pytorch: bool, args: argparse.Namespace) -> bool:
     """Prints the table, and says whether its figures count."""
     for name in args.workloads:
-        if cli_bench.WORKLOADS[name].verified_steps:
+        if is_sensitive(find(name)):
             raise SystemExit(f"{name} has no peer in nnet1; see tools/bench/nnet3_peer.py")
     print(f"Frames a second on the CPU, the best of {args.rounds}")
     print(ROW.format("workload", "fp32", "Kaldi", "PyTorch", "ratio", "of GEMM", "mixed",

@@ -18,12 +18,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from cli_bench import WORKLOADS, run, tdnnf, with_lfmmi
+from cli_bench import run, tdnnf, with_lfmmi
 from lfmmi_data import Phone, numerator
+from networks import CHUNK, Tdnnf, find
 
-CHUNK = 150
 PHONE = 10  # frames
-SIZES = {"tdnnf-small": (768, 96, 8, 192, 128), "tdnnf-large": (1536, 160, 12, 256, 64)}
 
 
 class Config:
@@ -51,12 +50,12 @@ class Config:
         return self.add("BatchNorm", f"dim={dim}")
 
 
-def kaldi_config(dim: int, bottleneck: int, late_layers: int, prefinal: int, pdfs: int,
-                 is_chain: bool) -> str:
+def kaldi_config(network: Tdnnf, is_chain: bool) -> str:
+    dim, bottleneck, prefinal = network.width, network.bottleneck, network.prefinal
     config = Config()
     config.tdnn(40, dim, "-1,0,1")
     config.relu_and_norm(dim)
-    for stride in [1, 1, 1, 0] + [3] * late_layers:
+    for stride in [1, 1, 1, 0] + [3] * network.late_layers:
         bypass = config.last
         config.tdnn(dim, bottleneck, f"{-stride},0" if stride else "0")
         config.tdnn(bottleneck, dim, f"0,{stride}" if stride else "0")
@@ -68,8 +67,9 @@ def kaldi_config(dim: int, bottleneck: int, late_layers: int, prefinal: int, pdf
         config.relu_and_norm(dim)
         config.tdnn(dim, prefinal)
         config.add("BatchNorm", f"dim={prefinal}")
-        config.tdnn(prefinal, pdfs)
-        heads.append(config.add("LogSoftmax", f"dim={pdfs}") if has_softmax else config.last)
+        config.tdnn(prefinal, network.pdfs)
+        heads.append(config.add("LogSoftmax", f"dim={network.pdfs}") if has_softmax
+                     else config.last)
     # nnet3-train's examples have one output, so the heads stand side by side in it.
     outputs = ({"output": heads[0], "output-xent": heads[1]} if is_chain
                else {"output": f"Append({', '.join(heads)})"})
@@ -111,21 +111,21 @@ def kaldi_commands(chain: Path | None, pdfs: int, context: int, chunks: int) -> 
 
 
 def measure(name: str, folder: Path, args: argparse.Namespace) -> dict[str, object]:
-    work = WORKLOADS[name]
-    dim, bottleneck, late_layers, prefinal, chunks = SIZES[name]
+    network = find(name)
+    if not isinstance(network, Tdnnf):
+        raise SystemExit(f"{name} is no TDNN-F")
+    work, chunks = tdnnf(network), network.chunks
     is_chain = args.chain is not None
     if is_chain:
         (folder / "chain").symlink_to(args.chain.resolve())
         run(folder, args.kaldi, "copy-transition-model --binary=false chain/final.mdl hmms")
         tuples = re.findall(r"^\d+ \d+ (\d+) (\d+) *$", (folder / "hmms").read_text(), re.MULTILINE)
-        pdfs = 1 + max(int(pdf) for pair in tuples for pdf in pair)
-        work = replace(work, pdfs=pdfs, proto=tdnnf(dim, bottleneck, late_layers, prefinal, pdfs))
-        work = with_lfmmi(work, str(args.chain / "den.fst"), folder)
-    (folder / "config").write_text(
-        kaldi_config(dim, bottleneck, late_layers, prefinal, work.pdfs, is_chain))
+        network = replace(network, pdfs=1 + max(int(pdf) for pair in tuples for pdf in pair))
+        work = with_lfmmi(tdnnf(network), str(args.chain / "den.fst"), folder)
+    (folder / "config").write_text(kaldi_config(network, is_chain))
     run(folder, args.kaldi, "nnet3-init config init.raw")
     run(folder, args.bin_dir, f"nnet-initialize {work.proto} init.nnet")
-    commands = kaldi_commands(args.chain, work.pdfs, 4 + 3 * late_layers, chunks)
+    commands = kaldi_commands(args.chain, work.pdfs, network.context, chunks)
 
     def ours() -> float:
         return run(folder, args.bin_dir, f"{work.command} --use-gpu=no --precision=fp32 "
@@ -149,7 +149,7 @@ def main() -> None:
                                      formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("bin_dir", type=lambda p: Path(p).resolve())
     parser.add_argument("kaldi", type=lambda p: Path(p).resolve())
-    parser.add_argument("workloads", nargs="*", default=list(SIZES))
+    parser.add_argument("workloads", nargs="*", default=["tdnnf-small", "tdnnf-large"])
     parser.add_argument("--threads", default="2", help="for both")
     parser.add_argument("--chain", type=Path, metavar="DIR",
                         help="has the tree, final.mdl and den.fst of a Kaldi chain model")

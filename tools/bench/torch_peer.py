@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """PyTorch's training speed on the reference workloads, tuned as an expert would tune it.
 
-A step is forward, cross-entropy, backward and a plain SGD update on data that is already
+A step is forward, cross-entropy, backward and an SGD or AdamW update on data that is already
 on the device, so these figures leave out PyTorch's input pipeline and flatter it.
 Prints one JSON line for each workload and mode.
 
@@ -12,87 +12,89 @@ import argparse
 import json
 import math
 import statistics
+import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import nn
 
-from torch_tdnnf import CHUNK, SUBSAMPLING, Tdnnf, context
+from networks import CHUNK, FEATURES, NETWORKS, SUBSAMPLING, Dnn, Lstm, Network, Tdnnf, find
+from torch_tdnnf import Factored
+
+Step = Callable[[], object]
 
 
 class Recurrent(nn.Module):
-    def __init__(self, dim: int, cell: int, proj: int, layers: int, both: bool, pdfs: int):
+    def __init__(self, network: Lstm):
         super().__init__()
-        self.lstm = nn.LSTM(dim, cell, layers, proj_size=proj, bidirectional=both)
-        self.output = nn.Linear((proj or cell) * (2 if both else 1), pdfs)
+        # PyTorch refuses a projection as wide as the cells, and so does less work.
+        projection = network.projection if network.projection < network.cells else 0
+        self.lstm = nn.LSTM(network.dim, network.cells, network.layers, proj_size=projection,
+                            bidirectional=network.is_bidirectional)
+        self.output = nn.Linear(network.output_dim, network.pdfs)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.output(self.lstm(x)[0].flatten(0, 1))
 
 
-def dnn(*dims: int) -> nn.Module:
+def dnn(network: Dnn) -> nn.Module:
+    dims = network.dim, *network.widths
     layers: list[nn.Module] = []
     for a, b in zip(dims, dims[1:]):
-        layers += [nn.Linear(a, b), nn.Sigmoid()]
-    return nn.Sequential(*layers[:-1])
-
-
-def normalised_dnn(*dims: int) -> nn.Module:
-    layers: list[nn.Module] = []
-    for a, b in zip(dims[:-2], dims[1:]):
-        layers += [nn.Linear(a, b), nn.ReLU(), nn.LayerNorm(b), nn.Dropout(0.2)]
-    return nn.Sequential(*layers, nn.Linear(*dims[-2:]))
+        layers += [nn.Linear(a, b), nn.Sigmoid() if network.units == "sigmoid" else nn.ReLU()]
+        if network.units == "normalised":
+            layers += [nn.LayerNorm(b), nn.Dropout(0.2)]
+    return nn.Sequential(*layers, nn.Linear(dims[-1], network.pdfs))
 
 
 @dataclass
 class Workload:
+    network: Network
     build: Callable[[], nn.Module]
     shape: tuple[int, ...]  # frames x dim, or steps x streams x dim
-    pdfs: int
-    uses_adamw: bool = False
-    context: int = 0  # frames on each side of a TDNN's chunk
+    frames: int  # that a step counts for
+    labels: int
 
-    @property
-    def scored(self) -> slice:
-        """The steps that have a label."""
-        if not self.context:
-            return slice(None)
-        return slice(self.context, self.context + CHUNK, SUBSAMPLING)
-
-    @property
-    def frames(self) -> int:
-        return CHUNK * self.shape[1] if self.context else math.prod(self.shape[:-1])
+    def scored(self, steps: torch.Tensor) -> torch.Tensor:
+        """Those that have a label."""
+        if not isinstance(self.network, Tdnnf):
+            return steps
+        return steps[self.network.context:self.network.context + CHUNK:SUBSAMPLING]
 
     def optimizer(self, net: nn.Module, device: str) -> torch.optim.Optimizer:
-        if self.uses_adamw:
-            return torch.optim.AdamW(net.parameters(), fused=True, capturable=device == "cuda")
-        return torch.optim.SGD(net.parameters(), lr=1e-3, fused=True)
+        rate = self.network.rate
+        if self.network.uses_adamw:
+            return torch.optim.AdamW(net.parameters(), rate, fused=True,
+                                     capturable=device == "cuda")
+        # PyTorch's loss is a mean, and ours a sum.
+        return torch.optim.SGD(net.parameters(), rate * self.labels, fused=True)
+
+    def has_mode(self, mode: str) -> bool:
+        """torch.compile leaves nn.LSTM to cuDNN."""
+        return not (mode.startswith("compiled") and isinstance(self.network, Lstm))
 
 
-def tdnnf(dim: int, bottleneck: int, late_layers: int, prefinal: int, pdfs: int,
-          chunks: int) -> Workload:
-    frames = CHUNK - SUBSAMPLING + 1 + 2 * context(late_layers)
-    return Workload(partial(Tdnnf, dim, bottleneck, late_layers, prefinal, pdfs),
-                    (frames, chunks, 40), pdfs, uses_adamw=True, context=context(late_layers))
+def workload_of(network: Network) -> Workload:
+    if isinstance(network, Dnn):
+        return Workload(network, partial(dnn, network), (network.batch, network.dim),
+                        network.batch, network.batch)
+    if isinstance(network, Lstm):
+        frames = network.steps * network.streams
+        return Workload(network, partial(Recurrent, network),
+                        (network.steps, network.streams, network.dim), frames, frames)
+    build = partial(Factored, network.width, network.bottleneck, network.late_layers,
+                    network.prefinal, network.pdfs)
+    steps, frames = CHUNK - SUBSAMPLING + 1 + 2 * network.context, CHUNK * network.chunks
+    return Workload(network, build, (steps, network.chunks, FEATURES), frames,
+                    frames // SUBSAMPLING)
 
 
-WORKLOADS = {
-    "swbd-dnn": Workload(lambda: dnn(440, *[2048] * 6, 9000), (256, 440), 9000),
-    "small-dnn": Workload(lambda: dnn(440, *[512] * 4, 2000), (256, 440), 2000),
-    "tiny-dnn": Workload(lambda: dnn(40, 50, 25, 10), (256, 40), 10),
-    "lstmp-4": Workload(lambda: Recurrent(40, 800, 512, 2, False, 9000), (20, 4, 40), 9000),
-    "lstmp-64": Workload(lambda: Recurrent(40, 800, 512, 2, False, 9000), (20, 64, 40), 9000),
-    "blstm-40": Workload(lambda: Recurrent(50, 128, 0, 1, True, 10), (500, 40, 50), 10),
-    "blstmp-40": Workload(lambda: Recurrent(40, 512, 256, 3, True, 3400), (500, 40, 40), 3400),
-    "blstmp-10": Workload(lambda: Recurrent(40, 320, 200, 2, True, 2000), (500, 10, 40), 2000),
-    "adamw-dnn": Workload(lambda: normalised_dnn(440, *[1024] * 4, 2000), (512, 440), 2000, True),
-    "tdnnf-small": tdnnf(768, 96, 8, 192, 2336, chunks=128),
-    "tdnnf-large": tdnnf(1536, 160, 12, 256, 6024, chunks=64),
-}
-MODES = ["eager-tf32", "graph-tf32", "graph-bf16", "graph-fp16", "compiled-bf16"]
+MODES = ["compiled-bf16", "graph-fp16", "graph-bf16", "graph-tf32", "eager-tf32"]
 AUTOCAST = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -107,33 +109,35 @@ def loss_of(net: nn.Module, x: torch.Tensor, labels: torch.Tensor, precision: st
 
 def update_error(work: Workload, steps: int, device: str) -> float:
     """What cli_bench.py's --verify measures, for bf16 against fp32, on data of the same kind."""
-    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    count = min(work.network.pdfs, 100)
     moves = []
     for precision in "bf16", "fp32":
         torch.manual_seed(1)
         net = work.build().to(device)
         first = [weights.detach().clone() for weights in net.parameters()]
         optimizer = work.optimizer(net, device)
-        means = 0.7 * torch.randn(100, work.shape[-1], device=device)
+        means = 0.7 * torch.randn(count, work.shape[-1], device=device)
         for _ in range(steps):
-            runs = torch.randint(100, (work.shape[0] // 10 + 1, *work.shape[1:-1]), device=device)
+            runs = torch.randint(count, (work.shape[0] // 10 + 1, *work.shape[1:-1]), device=device)
             classes = runs.repeat_interleave(10, 0)[:work.shape[0]]
             x = means[classes] + 0.7 * torch.randn(work.shape, device=device)
             optimizer.zero_grad()
-            loss_of(net, x, classes[work.scored].flatten(), precision).backward()
+            loss_of(net, x, work.scored(classes).flatten(), precision).backward()
             optimizer.step()
         moves.append([now.detach() - then for now, then in zip(net.parameters(), first)])
     return max(float((fast - plain).norm() / plain.norm()) for fast, plain in zip(*moves))
 
 
-def make_step(work: Workload, mode: str, device: str) -> Callable[[], None]:
+def make_step(work: Workload, mode: str, device: str) -> Step:
     launch, precision = mode.split("-")
     if (device, precision) == ("cpu", "bf16") and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         raise RuntimeError("oneDNN has no bfloat16 here, and without it a turn takes many minutes")
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision != "fp32"
-    net = work.build().to(device)
-    x = torch.randn(work.shape, device=device)
-    labels = torch.randint(work.pdfs, (x[work.scored][..., 0].numel(),), device=device)
+    with torch.device(device):
+        net = work.build().to(device)  # which also joins an LSTM's weights, as cuDNN wants them
+        x = torch.randn(work.shape)
+        labels = torch.randint(work.network.pdfs, (work.labels,))
     optimizer = work.optimizer(net, device)
 
     def loss() -> torch.Tensor:
@@ -164,7 +168,8 @@ def make_step(work: Workload, mode: str, device: str) -> Callable[[], None]:
     return replay
 
 
-def seconds_per_step(step: Callable[[], object], device: str) -> float:
+def seconds_per_step(step: Step, device: str, to_beat: float = math.inf) -> float:
+    """The median of five tries; but a step that is far from `to_beat` gets no more than one."""
     def timed(count: int) -> float:
         start = time.perf_counter()
         for _ in range(count):
@@ -175,7 +180,59 @@ def seconds_per_step(step: Callable[[], object], device: str) -> float:
 
     timed(3)
     count = max(2, int(0.25 / timed(3)))
-    return statistics.median(timed(count) for _ in range(5))
+    first = timed(count)
+    if first > 1.2 * to_beat:
+        return first
+    return statistics.median([first, *(timed(count) for _ in range(4))])
+
+
+class Contestant:
+    """One workload in several modes. The slow preparation comes apart from the timing."""
+
+    def __init__(self, name: str, modes: list[str], device: str) -> None:
+        self.name, self.device = name, device
+        self.work = workload_of(find(name))
+        self.modes = list(filter(self.work.has_mode, modes))
+        self.compiled: dict[str, Step] = {}
+
+    def prepare(self) -> None:
+        """Compiles, or for an LSTM loads cuDNN."""
+        if isinstance(self.work.network, Lstm):
+            small = replace(self.work.network, layers=1, streams=1, steps=2)
+            make_step(workload_of(small), "eager-fp32", self.device)()
+        for mode in self.modes:
+            if mode.startswith("compiled"):
+                with suppress(RuntimeError):  # time() will meet it again, and report it
+                    self.compiled[mode] = make_step(self.work, mode, self.device)
+
+    def time(self, mode: str, to_beat: float = math.inf) -> dict[str, Any]:
+        row = {"workload": self.name, "mode": mode}
+        try:
+            step = self.compiled.pop(mode, None) or make_step(self.work, mode, self.device)
+            seconds = seconds_per_step(step, self.device, to_beat)
+        except RuntimeError as failure:
+            return row | {"error": str(failure)[:200]}
+        return row | {"us_per_step": round(seconds * 1e6, 1),
+                      "frames_per_s": round(self.work.frames / seconds)}
+
+    def race(self) -> list[dict[str, Any]]:
+        """Times every mode, but with care only those that may be the fastest."""
+        rows: list[dict[str, Any]] = []
+        for mode in self.modes:
+            best_us = min((row.get("us_per_step", math.inf) for row in rows), default=math.inf)
+            rows.append(self.time(mode, best_us / 1e6))
+        return rows
+
+    def serve(self) -> None:
+        """Answers each request on standard input with a line of JSON; see runners.Peer."""
+        requests: dict[str, Callable[..., object]] = {
+            "prepare": self.prepare, "race": self.race,
+            "update-error": lambda steps: update_error(self.work, steps, self.device)}
+        for line in sys.stdin:
+            name, *arguments = json.loads(line)
+            answer = requests[name](*arguments)
+            torch.cuda.empty_cache()  # other processes wait beside this one
+            print(json.dumps({"answer": answer}), flush=True)
 
 
 def time_products(device: str) -> None:
@@ -189,32 +246,27 @@ def time_products(device: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=list(NETWORKS))
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--modes", nargs="+")
     parser.add_argument("--gemm", action="store_true", help="time large products instead")
     parser.add_argument("--update-error", type=int, metavar="STEPS",
                         help="compare so many steps in bf16 with those in fp32 instead")
+    parser.add_argument("--serve", action="store_true", help="take compare.py's requests instead")
     args = parser.parse_args()
     if args.gemm:
         return time_products(args.device)
+    modes = args.modes or (MODES if args.device == "cuda" else ["eager-fp32"])
     for name in args.workloads:
-        work = WORKLOADS[name]
-        if args.update_error:
-            error = update_error(work, args.update_error, args.device)
+        contestant = Contestant(name, modes, args.device)
+        if args.serve:
+            contestant.serve()
+        elif args.update_error:
+            error = update_error(contestant.work, args.update_error, args.device)
             print(json.dumps({"workload": name, "update_error": round(error, 4)}), flush=True)
-            continue
-        for mode in args.modes or (MODES if args.device == "cuda" else ["eager-fp32"]):
-            if mode.startswith("compiled") and len(work.shape) == 3 and not work.context:
-                continue  # torch.compile leaves nn.LSTM to cuDNN
-            row: dict[str, object] = {"workload": name, "mode": mode}
-            try:
-                seconds = seconds_per_step(make_step(work, mode, args.device), args.device)
-                row |= {"us_per_step": round(seconds * 1e6, 1),
-                        "frames_per_s": round(work.frames / seconds)}
-            except RuntimeError as failure:
-                row["error"] = str(failure)[:200]
-            print(json.dumps(row), flush=True)
+        else:
+            for mode in contestant.modes:
+                print(json.dumps(contestant.time(mode)), flush=True)
 
 
 if __name__ == "__main__":

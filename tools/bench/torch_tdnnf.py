@@ -3,8 +3,7 @@
 import torch
 from torch import nn
 
-CHUNK = 150
-SUBSAMPLING = 3
+from networks import FEATURES, SUBSAMPLING
 
 
 class Norm(nn.BatchNorm1d):
@@ -32,10 +31,10 @@ class Layer(nn.Module):
         return self.up(torch.cat([narrow[:-1], narrow[1:]], -1)) + 0.66 * x[1:-1]
 
 
-class Tdnnf(nn.Module):
+class Factored(nn.Module):
     def __init__(self, dim: int, bottleneck: int, late_layers: int, prefinal: int, pdfs: int):
         super().__init__()
-        self.early = nn.Sequential(nn.Linear(3 * 40, dim), nn.ReLU(), Norm(dim),
+        self.early = nn.Sequential(nn.Linear(3 * FEATURES, dim), nn.ReLU(), Norm(dim),
                                    *(Layer(dim, bottleneck) for _ in range(3)))
         self.late = nn.Sequential(Layer(dim, bottleneck, offsets=1),
                                   *(Layer(dim, bottleneck) for _ in range(late_layers)),
@@ -49,8 +48,3 @@ class Tdnnf(nn.Module):
         early = self.early(torch.cat([x[:-2], x[1:-1], x[2:]], -1))
         trunk = self.late(early[::SUBSAMPLING]).flatten(0, 1)
         return [head(trunk) for head in self.heads]
-
-
-def context(late_layers: int) -> int:
-    """Frames on each side."""
-    return 4 + SUBSAMPLING * late_layers
