@@ -1,6 +1,5 @@
 #include <cstdlib>
 
-#include "base/allocator.h"
 #include "base/command-line.h"
 #include "base/log.h"
 #include "cumatrix/profile-output.h"
@@ -34,7 +33,6 @@ int main(int argc, char** argv) {
     ProfileOutput profiles(device, profile_options,
                            {.batch_flag = "--num-streams", .is_fused = options.fuse});
     Inference inference(device, Nnet::Read(model), options);
-    if (device.is_gpu()) KeepFreedMemory();
     device.TakeProfile();  // loading the model is no part of it
     const auto [utterances, frames] = inference.RunTable(features, outputs);
 

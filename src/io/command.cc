@@ -26,10 +26,6 @@ constexpr std::string_view kPrelude =
     "set -o pipefail -o errtrace; "
     "trap 'check_stages \"${PIPESTATUS[@]}\"' ERR\n";
 
-// The most that Linux grants by default. The usual 64 KiB are less than one utterance, which makes
-// the two sides take turns.
-constexpr int kPipeBytes = 1 << 20;
-
 // Starts bash with `descriptor` as its stdin or stdout, as `role` says.
 pid_t StartShell(const std::string& line, int descriptor, int role, bool lends_stdin) {
   posix_spawn_file_actions_t actions;
@@ -98,7 +94,7 @@ Command::Command(std::string line, Direction direction, bool lends_stdin) : line
   const bool we_read = direction == Direction::kFromCommand;
   pipe_ = Descriptor(ends[we_read ? 0 : 1]);
   const Descriptor their_end(ends[we_read ? 1 : 0]);
-  fcntl(pipe_.number(), F_SETPIPE_SZ, kPipeBytes);  // a refusal costs only speed
+  WidenPipe(pipe_.number());
   shell_ =
       StartShell(line_, their_end.number(), we_read ? STDOUT_FILENO : STDIN_FILENO, lends_stdin);
 }

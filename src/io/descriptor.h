@@ -1,6 +1,7 @@
 // Ownership of POSIX file descriptors.
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -34,6 +35,13 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+/// The most that Linux grants by default. The usual 64 KiB are less than one utterance, which makes
+/// the two sides take turns.
+inline constexpr int kWidePipeBytes = 1 << 20;
+
+/// A refusal, as for a descriptor that is no pipe, costs only speed.
+inline void WidenPipe(int descriptor) { fcntl(descriptor, F_SETPIPE_SZ, kWidePipeBytes); }
 
 /// The system's words for errno.
 inline std::string LastSystemError() { return std::generic_category().message(errno); }

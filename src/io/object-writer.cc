@@ -48,6 +48,9 @@ void ObjectWriter::WriteAnyMatrix(std::string_view token, BasicMatrixView<const 
     WriteToken(token);
     WriteInt(matrix.rows());
     WriteInt(matrix.cols());
+    // In one piece, a large matrix bypasses the output's buffer.
+    if (matrix.stride() == matrix.cols())
+      return WriteBare(std::span(matrix.data(), static_cast<size_t>(matrix.size())));
   } else {
     output_.Write(matrix.empty() ? " [ " : " [");
   }

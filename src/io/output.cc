@@ -81,6 +81,7 @@ class Output::Sink {
   void Write(std::string_view bytes) {
     Require(!finished_, "it is closed");
     if (memory_ != nullptr) *memory_ += std::exchange(bytes, {});
+    if (bytes.size() >= kWidePipeBytes && !std::exchange(is_widened_, true)) WidenPipe(descriptor_);
     while (!bytes.empty() && !command_had_enough_) {
       const ssize_t count = write(descriptor_, bytes.data(), bytes.size());
       if (count >= 0) {
@@ -137,6 +138,7 @@ class Output::Sink {
   std::optional<Command> command_;
   Descriptor special_;
   int descriptor_ = STDOUT_FILENO;
+  bool is_widened_ = false;
   bool command_had_enough_ = false;
   bool finished_ = false;
   bool committed_ = false;

@@ -1,6 +1,7 @@
 #include "nnet/inference.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <future>
 #include <utility>
@@ -8,15 +9,23 @@
 
 #include "cumatrix/ops/arithmetic.h"
 #include "io/codec.h"
+#include "io/object-writer.h"
 #include "io/table-writer.h"
 #include "nnet/inference/batch-plan.h"
 #include "nnet/inference/batch-runner.h"
 #include "nnet/inference/feature-queue.h"
+#include "nnet/inference/host-outputs.h"
 #include "nnet/inference/ivector-table.h"
 #include "nnet/inference/loaded-model.h"
 #include "nnet/model/subsampling.h"
 
 namespace doppio {
+
+template <>
+void Codec<ConstMatrixView>::Write(Output& output, const ConstMatrixView& value, bool binary) {
+  ObjectWriter(output, binary).WriteMatrix(value);
+}
+
 namespace {
 
 constexpr int kGpuStreams = 64;
@@ -25,7 +34,9 @@ constexpr int kMostPaddedRows = 32768;
 constexpr int kMostUnpaddedRows = 8192;
 // Sorting by length looks this many batches ahead, unless their floats would be more than this.
 constexpr int64_t kBatchesInGroup = 4;
-constexpr int64_t kMostValuesInGroup = int64_t{1} << 27;
+constexpr int64_t kMostValuesInPaddedGroup = int64_t{1} << 27;
+// Without padding there is nothing to gain from sorting, and less memory is sooner pinned.
+constexpr int64_t kMostValuesInUnpaddedGroup = int64_t{1} << 24;
 
 // A chunk has one i-vector, so online ones need Kaldi's chunks to give Kaldi's result.
 constexpr int kOnlineIvectorChunk = 50;
@@ -97,19 +108,37 @@ class Inference::Pipeline {
         options_(CheckBatching(options)),
         loaded_(std::move(nnet), options),
         ivectors_(options, IvectorDim(loaded_.model)),
+        log_priors_(loaded_.log_priors.empty() ? CuVector() : CuVector(device, loaded_.log_priors)),
         runner_(MakeRunner(
-            (loaded_.transform.empty() ? loaded_.model : loaded_.transform).input_dim())) {
-    if (!loaded_.log_priors.empty()) log_priors_ = CuVector(device, loaded_.log_priors);
+            (loaded_.transform.empty() ? loaded_.model : loaded_.transform).input_dim())),
+        outputs_{HostOutputs(device), HostOutputs(device)} {}
+
+  Matrix Run(ConstMatrixView features) {
+    CheckInput(features);
+    if (features.rows() == 0) return {};
+    FitRunnerTo(features);
+    Matrix output(runner_->CountRows(features.rows()), runner_->output_dim());
+    Vector checks(output.rows());
+    const OutputRows rows{output, checks};
+    runner_->Run(std::array{BatchRunner::Utterance{features}}, rows);
+    device_.Synchronize();
+    if (!rows.AreFinite()) CheckOutput(output);
+    return output;
   }
 
-  std::vector<Matrix> Run(std::span<const BatchRunner::Utterance> utterances) {
-    Require(!options_.has_ivectors(), "tables of i-vectors need RunTable()");
-    for (const BatchRunner::Utterance& utterance : utterances) {
-      if (utterance.features.rows() > 0) loaded_.check(utterance.features);
+  std::span<const ConstMatrixView> RunAll(std::span<const Matrix> features) {
+    std::vector<BatchRunner::Utterance> utterances;
+    for (const Matrix& frames : features) {
+      CheckInput(frames);
+      utterances.push_back({frames});
     }
-    std::vector<Matrix> outputs = RunInBatches(utterances);
-    for (const Matrix& output : outputs) CheckOutput(output);
-    return outputs;
+    HostOutputs& outputs = outputs_.front();
+    StartBatches(utterances, outputs);
+    const std::span<const ConstMatrixView> views = outputs.Wait();
+    if (!outputs.AreFinite()) {
+      for (const ConstMatrixView output : views) CheckOutput(output);
+    }
+    return views;
   }
 
   int frames_per_output() const { return options_.repeat_frames ? 1 : loaded_.subsampling; }
@@ -129,34 +158,42 @@ class Inference::Pipeline {
 
   Totals RunTable(std::string_view rspecifier, std::string_view wspecifier) {
     FeatureQueue queue(rspecifier, loaded_.check, LimitsOfGroup(), device_.timeline());
-    TableWriter<Matrix> writer(wspecifier);
+    TableWriter<ConstMatrixView> writer(wspecifier);
     Totals totals;
-    const auto write = [&](const FeatureQueue::Group& group, const std::vector<Matrix>& outputs) {
-      for (size_t i = 0; i < group.size(); ++i) {
-        InContext(queue.Place(group[i].key), [&] { CheckOutput(outputs[i]); });
-        writer.Write(group[i].key, outputs[i]);
-        totals.frames += outputs[i].rows();
+    const auto write = [&](const FeatureQueue::Group& group, const HostOutputs* outputs) {
+      try {
+        const std::span<const ConstMatrixView> views = outputs->Wait();
+        const bool are_finite = outputs->AreFinite();
+        for (size_t i = 0; i < group.size(); ++i) {
+          if (!are_finite) InContext(queue.Place(group[i].key), [&] { CheckOutput(views[i]); });
+          writer.Write(group[i].key, views[i]);
+          totals.frames += views[i].rows();
+        }
+        totals.utterances += std::ssize(group);
+      } catch (...) {
+        queue.Stop();  // an error must not wait for input that has yet to come
+        throw;
       }
-      totals.utterances += std::ssize(group);
     };
-    // A GPU runs the next group while a thread writes this one.
+    // A GPU runs the next group while a thread waits for this one and writes it.
+    const bool overlaps = device_.is_gpu();
     std::future<void> writing;
     const auto finish_writing = [&] {
       if (writing.valid()) device_.WaitForHost(kOutputWaitRow, [&] { writing.get(); });
     };
-    while (true) {
+    for (size_t count = 0;; ++count) {
       FeatureQueue::Group group;
       device_.WaitForData([&] { group = queue.Take(); });
       if (group.empty()) break;
-      std::vector<Matrix> outputs = RunGroup(group, queue);
+      HostOutputs& outputs = outputs_[overlaps ? count % outputs_.size() : 0];
+      StartGroup(group, queue, outputs);
       finish_writing();
-      // Neither a result nor an error may wait for input that has yet to come.
-      const bool overlaps = device_.is_gpu() && queue.IsReady();
       writing = std::async(overlaps ? std::launch::async : std::launch::deferred, write,
-                           std::move(group), std::move(outputs));
+                           std::move(group), &outputs);
       if (!overlaps) finish_writing();
     }
     finish_writing();
+    queue.Close();
     Require(totals.utterances > 0, "{}: there are no utterances", queue.name());
     ivectors_.Close();
     writer.Close();
@@ -175,11 +212,10 @@ class Inference::Pipeline {
                              .finish = [this](MatrixView output) { ApplyLogAndPriors(output); }});
   }
 
-  std::vector<Matrix> RunBatch(const std::vector<BatchRunner::Utterance>& utterances) {
-    // Without any component, the features say how wide the input is.
-    const int dim = utterances.front().features.cols();
-    if (loaded_.check.dim() == 0 && dim != runner_->input_dim()) runner_ = MakeRunner(dim);
-    return runner_->Run(utterances);
+  /// Without any component, the features say how wide the input is.
+  void FitRunnerTo(ConstMatrixView features) {
+    if (loaded_.check.dim() == 0 && features.cols() != runner_->input_dim())
+      runner_ = MakeRunner(features.cols());
   }
 
   BatchLimits LimitsOfBatch() const {
@@ -195,29 +231,42 @@ class Inference::Pipeline {
   GroupLimits LimitsOfGroup() const {
     const BatchLimits batch = LimitsOfBatch();
     if (batch.utterances == 1) return {.utterances = 1, .frames = batch.rows};
+    const int64_t values = batch.is_padded ? kMostValuesInPaddedGroup : kMostValuesInUnpaddedGroup;
     const int64_t fitting =
-        std::max<int64_t>(kMostValuesInGroup / (loaded_.check.dim() + loaded_.output_dim()), 1);
+        std::max<int64_t>(values / (loaded_.check.dim() + loaded_.output_dim()), 1);
     // In chunks, a batch holds more frames than it has rows.
     const int64_t wanted = options_.chunk_size > 0 ? fitting : kBatchesInGroup * batch.rows;
     return {.utterances = kBatchesInGroup * batch.utterances, .frames = std::min(wanted, fitting)};
   }
 
-  /// The outputs are in the utterances' order, whatever the order in which they ran.
-  std::vector<Matrix> RunInBatches(std::span<const BatchRunner::Utterance> all) {
+  /// The outputs lie in the order in which they run, and their views are in the utterances'.
+  void StartBatches(std::span<const BatchRunner::Utterance> all, HostOutputs& outputs) {
     std::vector<int> lengths;
-    for (const BatchRunner::Utterance& utterance : all)
+    int total_rows = 0;
+    for (const BatchRunner::Utterance& utterance : all) {
       lengths.push_back(utterance.features.rows());
-    std::vector<Matrix> outputs(all.size());
-    for (const std::vector<int>& batch : PlanBatches(lengths, LimitsOfBatch())) {
-      std::vector<BatchRunner::Utterance> utterances(batch.size());
-      for (size_t s = 0; s < batch.size(); ++s) utterances[s] = all[batch[s]];
-      std::vector<Matrix> results = RunBatch(utterances);
-      for (size_t s = 0; s < batch.size(); ++s) outputs[batch[s]] = std::move(results[s]);
+      total_rows += runner_->CountRows(lengths.back());
     }
-    return outputs;
+    const std::vector<std::vector<int>> batches = PlanBatches(lengths, LimitsOfBatch());
+    if (!batches.empty()) FitRunnerTo(all[batches.front().front()].features);
+    const OutputRows rows = outputs.Begin(total_rows, runner_->output_dim());
+    std::vector<ConstMatrixView> views(all.size());
+    int end = 0;
+    for (const std::vector<int>& batch : batches) {
+      const int begin = end;
+      std::vector<BatchRunner::Utterance> utterances;
+      for (const int i : batch) {
+        utterances.push_back(all[i]);
+        views[i] = rows.values.RowRange(end, runner_->CountRows(lengths[i]));
+        end += views[i].rows();
+      }
+      runner_->Run(utterances, rows.RowRange(begin, end - begin));
+    }
+    outputs.End(std::move(views));
   }
 
-  std::vector<Matrix> RunGroup(const FeatureQueue::Group& group, const FeatureQueue& queue) {
+  void StartGroup(const FeatureQueue::Group& group, const FeatureQueue& queue,
+                  HostOutputs& outputs) {
     std::vector<Matrix> ivectors(group.size());
     std::vector<BatchRunner::Utterance> utterances;
     for (size_t i = 0; const auto& entry : group) {
@@ -225,7 +274,7 @@ class Inference::Pipeline {
                               [&] { return ivectors_.Read(entry.key, entry.value.rows()); });
       utterances.push_back({entry.value, ivectors[i++]});
     }
-    return RunInBatches(utterances);
+    StartBatches(utterances, outputs);
   }
 
   void ApplyLogAndPriors(MatrixView output) {
@@ -235,7 +284,12 @@ class Inference::Pipeline {
     }
   }
 
-  void CheckOutput(const Matrix& output) const {
+  void CheckInput(ConstMatrixView features) const {
+    Require(!options_.has_ivectors(), "tables of i-vectors need RunTable()");
+    if (features.rows() > 0) loaded_.check(features);
+  }
+
+  void CheckOutput(ConstMatrixView output) const {
     const auto bad = FindNonFinite(output);
     if (!bad) return;
     const float value = output(bad->row, bad->col);
@@ -250,8 +304,9 @@ class Inference::Pipeline {
   InferenceOptions options_;
   LoadedModel loaded_;
   IvectorTable ivectors_;
-  std::unique_ptr<BatchRunner> runner_;
   CuVector log_priors_;
+  std::unique_ptr<BatchRunner> runner_;  // comes after that, to wait for its upload
+  std::array<HostOutputs, 2> outputs_;   // one is written while the other is filled
 };
 
 Inference::Inference(Device& device, Nnet nnet, const InferenceOptions& options)
@@ -259,14 +314,10 @@ Inference::Inference(Device& device, Nnet nnet, const InferenceOptions& options)
 
 Inference::~Inference() = default;
 
-Matrix Inference::Run(ConstMatrixView features) {
-  return std::move(pipeline_->Run(std::array{BatchRunner::Utterance{features}}).front());
-}
+Matrix Inference::Run(ConstMatrixView features) { return pipeline_->Run(features); }
 
-std::vector<Matrix> Inference::RunAll(std::span<const Matrix> utterances) {
-  std::vector<BatchRunner::Utterance> views;
-  for (const Matrix& features : utterances) views.push_back({features});
-  return pipeline_->Run(views);
+std::span<const ConstMatrixView> Inference::RunAll(std::span<const Matrix> utterances) {
+  return pipeline_->RunAll(utterances);
 }
 
 int Inference::frames_per_output() const { return pipeline_->frames_per_output(); }

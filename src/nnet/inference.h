@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/command-line.h"
 #include "cumatrix/device.h"
@@ -71,8 +70,8 @@ class Inference {
 
   // Internal from here on.
 
-  /// Run() for each utterance, in batches.
-  std::vector<Matrix> RunAll(std::span<const Matrix> utterances);
+  /// Run() for each utterance, in batches. The outputs last until the next call.
+  std::span<const ConstMatrixView> RunAll(std::span<const Matrix> utterances);
 
   /// The frames of features for each row of output.
   int frames_per_output() const;

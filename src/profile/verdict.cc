@@ -42,7 +42,7 @@ std::vector<Waste> FindWastes(const Report& report) {
   consider(ShareOf(profile, kOutputWaitRow), "output", "Held up by output: writing took",
            "of the time; speed up the program or the disk that takes it.");
   consider(ShareOf(profile, kPackingRow), "packing", "Copying frames on the host took",
-           "of the time; only narrower outputs, or several jobs at once, will help.");
+           "of the time; only narrower features, or several jobs at once, will help.");
   consider(ShareOf(profile, kSearchRow), "search", "The search took",
            "of the time; a lower --beam or --max-active is faster, but makes more errors.");
   consider(ShareOf(profile, kRecordingRow), "recording", "Recording steps took",

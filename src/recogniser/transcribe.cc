@@ -72,7 +72,7 @@ class BatchTranscriber {
       device.WaitForHost(kFindSpeechRow, [&] { FindSpeech(); });
       std::vector<Matrix> features;
       device.WaitForHost(kFeaturesRow, [&] { features = ComputeFeatures(); });
-      const std::vector<Matrix> scores = loaded_.network.RunAll(features);
+      const std::span<const ConstMatrixView> scores = loaded_.network.RunAll(features);
       device.WaitForHost(kSearchRow, [&] { Search(scores); });
       device.WaitForHost(kOutputWaitRow, [&] { Write(writer); });
     }
@@ -168,7 +168,7 @@ class BatchTranscriber {
     return features;
   }
 
-  void Search(std::span<const Matrix> scores) {
+  void Search(std::span<const ConstMatrixView> scores) {
     // The longest go first, so that the threads end together.
     std::vector<size_t> order(pieces_.size());
     std::iota(order.begin(), order.end(), 0);

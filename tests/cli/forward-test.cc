@@ -1,5 +1,8 @@
 // nnet-forward's batches, chunks and pipes, on each device.
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
+
+#include <ranges>
 
 #include "io/table-reader.h"
 #include "io/table-writer.h"
@@ -133,7 +136,7 @@ TEST_P(ForwardTest, TheLibraryRunsOneUtteranceAsTheProgramDoes) {
   ExpectNear(outputs, Forward("--use-gpu=no --fuse=false"), kFp32Tolerance);
 }
 
-TEST_P(ForwardTest, AFeedForwardBatchHasNoPaddingAndOneCopyEachWay) {
+TEST_P(ForwardTest, AFeedForwardBatchHasNoPaddingAndNoCopyForEachUtterance) {
   MakeModel("sigmoid:19");
   const std::string log =
       Succeed(Program("--num-streams=64 --fuse=false --profile-json=json") + " ark:feats ark:out")
@@ -141,8 +144,66 @@ TEST_P(ForwardTest, AFeedForwardBatchHasNoPaddingAndOneCopyEachWay) {
   EXPECT_THAT(log, AllOf(HasSubstr("Done 15 files, 214 frames"), HasSubstr("waiting for data"),
                          HasSubstr("(writing output)")));
   EXPECT_EQ(ProfileOf("AddMatMat")["flops"], 2 * 214 * (25 * 6 + 6 * 15 + 15 * 19 + 19 * 11));
-  EXPECT_EQ(ProfileOf("CopyFromMatH2D")["calls"], 2) << "the features, and which rows to gather";
-  EXPECT_EQ(ProfileOf("CopyFromMatD2H")["calls"], 1);
+  EXPECT_EQ(ProfileOf("CopyFromMatH2D")["calls"], 3) << "features, and rows to gather and pack";
+  EXPECT_EQ(ProfileOf("CopyFromMatD2H")["calls"], 2) << "the outputs, and their checks";
+}
+
+TEST_P(ForwardTest, RepeatedFramesGetTheNearestOutputAcrossChunks) {
+  for (const char* layers : {"sigmoid:19", "lstm:24/9"}) {
+    MakeModel(layers);
+    for (const int factor : {2, 3, 4}) {
+      const std::string flags = fmt::format(
+          "--frame-subsampling-factor={} --chunk-size={} --num-streams=4", factor, 2 * factor);
+      Table expected = Forward(flags);
+      const Table repeated = Forward(flags + " --repeat-frames");
+      ASSERT_EQ(repeated.size(), expected.size());
+      for (size_t i = 0; i < expected.size(); ++i) {
+        const Matrix steps = expected[i].value;
+        Matrix& frames = expected[i].value = Matrix(repeated[i].value.rows(), steps.cols());
+        for (int t = 0; t < frames.rows(); ++t) {
+          const int nearest =
+              std::ranges::min(std::views::iota(0, steps.rows()), {},
+                               [&](int step) { return std::abs(step * factor - t); });
+          std::ranges::copy(steps.Row(nearest), frames.Row(t).begin());
+        }
+      }
+      ExpectNear(repeated, expected, kFp32Tolerance);
+    }
+  }
+}
+
+// Several groups of wide outputs. A GPU runs the larger chunks beside the copies of earlier ones.
+TEST_P(ForwardTest, ASlowReaderGetsTheSameOutputsAsTheLibraryGivesOneByOne) {
+  std::vector<int> lengths(24);
+  for (int i = 0; int& length : lengths) length = ++i * 37 % 101;
+  WriteFeatures(lengths);
+  Succeed("nnet-initialize net:15,lstm:16,linear:4099 model");
+  Succeed(Program("--num-streams=2 --chunk-size=40") + " ark:feats ark:- | (sleep 0.2; cat >out)");
+  Inference inference(device(), Nnet::Read(Path("model")),
+                      {.feature_transform = Path("transform"), .num_streams = 7});
+  Table expected = ReadTable("feats");
+  std::vector<Matrix> features;
+  for (auto& [key, matrix] : expected)
+    features.push_back(std::exchange(matrix, inference.Run(matrix)));
+  ExpectNear(ReadTable("out"), expected, kFp32Tolerance);
+
+  Table in_place = expected;
+  for (size_t i = 0; const ConstMatrixView output : inference.RunAll(features))
+    in_place[i++].value = Matrix(output);
+  ExpectNear(in_place, expected, kFp32Tolerance);
+}
+
+TEST_P(ForwardTest, FindsOneInfiniteOutputAmongMany) {
+  WriteFile("model", fmt::format("<Nnet> <Rescale> 1031 1031 [ {} ] </Nnet>",
+                                 fmt::join(std::vector(1031, 1e30), " ")));
+  Inference inference(device(), Nnet::Read(Path("model")), {.num_streams = 2, .chunk_size = 4});
+  for (const auto& [row, col] : {std::pair(0, 0), {5, 700}, {8, 1030}}) {
+    std::vector features(3, Matrix(9, 1031));
+    features[1](row, col) = -1e30F;
+    const auto fails = FailsWith(fmt::format("output {} of frame {} is -inf", col, row));
+    EXPECT_THAT([&] { inference.Run(features[1]); }, fails);
+    EXPECT_THAT([&] { inference.RunAll(features); }, fails);
+  }
 }
 
 TEST_P(ForwardTest, InChunksALongerRecordingTakesNoMoreMemory) {

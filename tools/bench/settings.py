@@ -132,14 +132,16 @@ def memory_table(bench: Bench) -> Rows:
 
 
 def forward_table(bench: Bench) -> Rows:
-    yield ["Network", "Into a pipe", "Into `/dev/null`", "An utterance of 3 s"]
+    yield ["Network", "Into a pipe", "Into `/dev/null`", "Of the bus", "An utterance of 3 s"]
     for workload in "swbd-dnn", "blstmp-40":
         count = max(round(600 * bench.scale), 1)
         piped, dropped = (bench.forward(workload, count, out) for out in ("ark:-", "ark:/dev/null"))
         single = bench.forward(workload, count, "ark:/dev/null", "--num-streams=1", frames=300)
         writing = seconds_of(piped, "(writing output)") / piped["wall_s"]
+        speed = dropped["frames"] / dropped["wall_s"]
+        bus = dropped["peaks"]["bus_bytes_per_s"]
         yield [f"`{workload}`", f"{piped['frames'] / piped['wall_s']:,.0f} ({writing:.0%})",
-               f"{dropped['frames'] / dropped['wall_s']:,.0f}",
+               f"{speed:,.0f}", f"{speed * 4 * WORKLOADS[workload].pdfs / bus:.0%}" if bus else "-",
                f"{single['wall_s'] / count * 1e3:.1f} ms"]
 
 

@@ -12,6 +12,7 @@
 #include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/newton-schulz.h"
 #include "cumatrix/ops/over-time.h"
+#include "cumatrix/ops/pack-rows.h"
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
@@ -111,6 +112,9 @@ void RepeatOverTime::RunCpu() const { ForEachElement(y, *this); }
 void DropWeakColumns::RunCpu() const { ForEachElement(y, *this); }
 void RecurrentCell::RunCpu() const { ForEachElement(shape(), *this); }
 void DiffRecurrentCell::RunCpu() const { ForEachElement(shape(), *this); }
+
+// pack-rows.h
+void PackRows::RunCpu() const { ForEachRow(y, *this); }
 
 // rbm.h
 void ScoreReconstruction::RunCpu() const { ForEachRow(data, *this); }

@@ -5,7 +5,9 @@ namespace {
 
 class CudaEvent final : public Event {
  public:
-  explicit CudaEvent(std::vector<CudaStream>& streams) : streams_(streams) {}
+  explicit CudaEvent(std::vector<CudaStream>& streams) : streams_(streams) {
+    CheckCuda(cudaGetDevice(&card_), "making an event");
+  }
 
   void Record(int stream) override {
     CheckCuda(cudaEventRecord(event_.get(), streams_[stream].handle()), "recording an event");
@@ -17,7 +19,10 @@ class CudaEvent final : public Event {
     return status == cudaSuccess;
   }
 
-  void Wait() const override { CheckCuda(cudaEventSynchronize(event_.get()), "running ops"); }
+  void Wait() const override {
+    CheckCuda(cudaSetDevice(card_), "being selected");  // or a new thread might open the first card
+    CheckCuda(cudaEventSynchronize(event_.get()), "running ops");
+  }
 
   double SecondsSince(const Event& earlier) const override {
     float milliseconds = 0;
@@ -28,6 +33,7 @@ class CudaEvent final : public Event {
 
  private:
   std::vector<CudaStream>& streams_;
+  int card_ = 0;
   EventHandle event_ = MakeEventHandle(cudaEventDefault);
 };
 

@@ -12,6 +12,7 @@
 #include "cumatrix/ops/lstm-step.h"
 #include "cumatrix/ops/newton-schulz.h"
 #include "cumatrix/ops/over-time.h"
+#include "cumatrix/ops/pack-rows.h"
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
@@ -96,6 +97,9 @@ void RecurrentCell::RunCuda(CudaStream& stream) const { ForEachElement(stream, s
 void DiffRecurrentCell::RunCuda(CudaStream& stream) const {
   ForEachElement(stream, shape(), *this);
 }
+
+// pack-rows.h
+void PackRows::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 
 // rbm.h
 void ScoreReconstruction::RunCuda(CudaStream& stream) const { ForEachRow(stream, data, *this); }

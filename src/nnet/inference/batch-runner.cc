@@ -36,27 +36,7 @@ ChainPart PartOf(const Nnet& chain, int begin, int end, bool is_transform, bool 
            .first_number = begin + 1}};
 }
 
-void AppendRows(ConstMatrixView rows, Vector& values) {
-  for (int r = 0; r < rows.rows(); ++r)
-    values.insert(values.end(), rows.Row(r).begin(), rows.Row(r).end());
-}
-
-/// For each of `frames`, the nearest of the steps, which stand for one frame in `factor`.
-Matrix Repeated(ConstMatrixView steps, int factor, int frames) {
-  Vector values;
-  values.reserve(static_cast<size_t>(frames) * steps.cols());
-  for (int t = 0; t < frames; ++t)
-    AppendRows(steps.RowRange(std::min((t + (factor - 1) / 2) / factor, steps.rows() - 1), 1),
-               values);
-  return {frames, steps.cols(), std::move(values)};
-}
-
 }  // namespace
-
-MatrixView BatchRunner::Chunk::RowsOf(const Window& window, MatrixView batch) const {
-  return {batch.Row(window.first_row).data(), window.length, batch.cols(),
-          row_step * batch.stride()};
-}
 
 BatchRunner::BatchRunner(Device& device, const Nnet& transform, const Nnet& model, int input_dim,
                          Options options)
@@ -73,10 +53,7 @@ BatchRunner::BatchRunner(Device& device, const Nnet& transform, const Nnet& mode
               PartOf(model, 0, split_.front_size - transform.size(), /*is_transform=*/false,
                      options_.fuse)},
              input_dim),
-      host_features_(device),
-      host_examples_(device),
-      host_pieces_(device),
-      host_output_(device),
+      uploads_{Uploads(device), Uploads(device)},
       zero_(device, 1) {
   const ChainPart rest =
       PartOf(transform, split_.front_size, transform.size(), /*is_transform=*/true, options_.fuse);
@@ -90,41 +67,47 @@ BatchRunner::BatchRunner(Device& device, const Nnet& transform, const Nnet& mode
   back_.emplace_back(
       device, components,
       model.network().is_chain() ? Wiring::Chain(size, dim) : model.network().wiring(), plan);
+  device.Synchronize();  // the side stream would not wait for the weights
 }
 
 int BatchRunner::chunk_size() const {
   return options_.chunk_size > 0 ? options_.chunk_size : std::numeric_limits<int>::max();
 }
 
-std::vector<Matrix> BatchRunner::Run(std::span<const Utterance> utterances) {
-  // The rows are appended, since filling a matrix with zeros first would take as long again.
-  const int cols = output_dim_;
-  const auto steps_of = [&](size_t s) {
-    return CeilDiv(utterances[s].features.rows(), options_.subsampling);
-  };
-  std::vector<Vector> values(utterances.size());
-  for (size_t s = 0; s < values.size(); ++s) values[s].reserve(size_t(steps_of(s)) * cols);
+int BatchRunner::CountRows(int frames) const {
+  return options_.repeats ? frames : CeilDiv(frames, options_.subsampling);
+}
+
+// With repeats, each frame gets the nearest step, and the earlier of two.
+int BatchRunner::FirstOutputOf(int step, int frames) const {
+  const int factor = options_.subsampling;
+  if (!options_.repeats) return step;
+  return step < CeilDiv(frames, factor) ? std::max(step * factor - (factor - 1) / 2, 0) : frames;
+}
+
+void BatchRunner::Run(std::span<const Utterance> utterances, const OutputRows& to) {
+  size_t checked = 0;
   for (int begin = 0; begin < utterances.front().features.rows();) {
     const Chunk chunk = Cut(utterances, begin);
-    const MatrixView output = RunChunk(chunk);
-    options_.finish(output);
-    const MatrixView on_host = Download(output);
-    device_.WaitForHost(kPackingRow, [&] {
-      for (size_t s = 0; s < chunk.windows.size(); ++s)
-        AppendRows(chunk.RowsOf(chunk.windows[s], on_host), values[s]);
-    });
+    const PackRows packed = RunChunk(chunk);
+    if (chunk.is_one_of_many) {
+      int first_packed = 0;
+      int first_of_utterance = 0;
+      for (size_t s = 0; const Window& window : chunk.windows) {
+        device_.Run(CopyD2H{
+            .from = packed.y.RowRange(first_packed, window.outputs),
+            .to = to.values.RowRange(first_of_utterance + window.first_output, window.outputs)});
+        first_packed += window.outputs;
+        first_of_utterance += CountRows(utterances[s++].features.rows());
+      }
+    } else {
+      device_.Run(CopyD2H{.from = packed.y, .to = to.values});
+    }
+    device_.Run(
+        CopyD2H{.from = packed.checks, .to = to.checks.subspan(checked, packed.checks.size())});
+    checked += packed.checks.size();
     begin += chunk.windows.front().frames;
   }
-  std::vector<Matrix> outputs;
-  outputs.reserve(values.size());
-  for (size_t s = 0; s < values.size(); ++s) {
-    Matrix& output = outputs.emplace_back(steps_of(s), cols, std::move(values[s]));
-    if (!options_.repeats || options_.subsampling == 1) continue;
-    device_.WaitForHost(kPackingRow, [&] {
-      output = Repeated(output, options_.subsampling, utterances[s].features.rows());
-    });
-  }
-  return outputs;
 }
 
 std::pair<int64_t, int64_t> BatchRunner::ChunkContext() const {
@@ -145,6 +128,9 @@ BatchRunner::Chunk BatchRunner::Cut(std::span<const Utterance> utterances, int b
     const int before = static_cast<int>(std::min<int64_t>(left, begin));
     const int after = static_cast<int>(std::min<int64_t>(right, remaining - length));
     const int steps = CeilDiv(length, options_.subsampling);
+    const int first_step = begin / options_.subsampling;
+    const int first_output = FirstOutputOf(first_step, features.rows());
+    const int end_output = FirstOutputOf(first_step + steps, features.rows());
     const int middle = begin + (steps - 1) * options_.subsampling / 2;
     windows.push_back({.features = features.RowRange(begin - before, before + length + after),
                        .ivector = ivectors.empty()
@@ -154,7 +140,9 @@ BatchRunner::Chunk BatchRunner::Cut(std::span<const Utterance> utterances, int b
                        .context = before,
                        .frames = length,
                        .length = steps,
-                       .first_row = pads() ? static_cast<int>(windows.size()) : frames});
+                       .first_row = pads() ? static_cast<int>(windows.size()) : frames,
+                       .first_output = first_output,
+                       .outputs = end_output - first_output});
     frames += windows.back().length;
   }
   const int streams = static_cast<int>(windows.size());
@@ -166,7 +154,7 @@ BatchRunner::Chunk BatchRunner::Cut(std::span<const Utterance> utterances, int b
           .row_step = pads() ? streams : 1};
 }
 
-ConstMatrixView BatchRunner::UploadFeatures(const Chunk& chunk) {
+ConstMatrixView BatchRunner::UploadFeatures(const Chunk& chunk, Uploads& host) {
   int rows = 0;
   for (const Window& window : chunk.windows) rows += window.features.rows();
   const auto for_each_window = [&](const auto& body) {
@@ -177,8 +165,8 @@ ConstMatrixView BatchRunner::UploadFeatures(const Chunk& chunk) {
     }
   };
   device_.WaitForHost(kPackingRow, [&] {
-    host_features_.Resize(static_cast<size_t>(rows) * input_dim_);
-    const MatrixView packed(host_features_.view().data(), rows, input_dim_, input_dim_);
+    host.features.Resize(static_cast<size_t>(rows) * input_dim_);
+    const MatrixView packed(host.features.view().data(), rows, input_dim_, input_dim_);
     for_each_window([&](const Window& window, int first, int count) {
       for (int r = 0; r < count; ++r) {
         const auto end =
@@ -187,8 +175,8 @@ ConstMatrixView BatchRunner::UploadFeatures(const Chunk& chunk) {
       }
     });
   });
-  const ConstMatrixView features(Upload(device_, host_features_, features_).data(), rows,
-                                 input_dim_, input_dim_);
+  const ConstMatrixView features(Upload(device_, host.features, features_).data(), rows, input_dim_,
+                                 input_dim_);
   if (!front_.transforms_utterances()) return features;
 
   const int dim = front_.dim();
@@ -201,29 +189,42 @@ ConstMatrixView BatchRunner::UploadFeatures(const Chunk& chunk) {
 }
 
 // A piece needs only its first example.
-void BatchRunner::UploadExamples(const Chunk& chunk, Randomize& op) {
-  host_examples_.Resize(0);
-  host_pieces_.Resize(0);
+void BatchRunner::UploadExamples(const Chunk& chunk, Uploads& host, Randomize& op) {
+  host.examples.Resize(0);
+  host.pieces.Resize(0);
   int first = 0;
   for (const Window& window : chunk.windows) {
     const int last = first + window.features.rows() - 1;
-    host_pieces_.Append(
-        {static_cast<int>(host_examples_.size()), window.length, chunk.begin > 0 ? 1 : 0});
+    host.pieces.Append(
+        {static_cast<int>(host.examples.size()), window.length, chunk.begin > 0 ? 1 : 0});
     for (int step = 0; step < (pads() ? 1 : window.length); ++step)
-      host_examples_.Append({first + window.context + step * options_.subsampling, first, last});
+      host.examples.Append({first + window.context + step * options_.subsampling, first, last});
     first = last + 1;
   }
   op.cursor = zero_.data();
-  op.examples = Upload(device_, host_examples_, examples_);
+  op.examples = Upload(device_, host.examples, examples_);
   if (!pads()) return;
-  op.all_pieces = Upload(device_, host_pieces_, all_pieces_);
-  op.pieces = Reserve(device_, pieces_, host_pieces_.size());
+  op.all_pieces = Upload(device_, host.pieces, all_pieces_);
+  op.pieces = Reserve(device_, pieces_, host.pieces.size());
 }
 
-MatrixView BatchRunner::RunChunk(const Chunk& chunk) {
+std::span<const int> BatchRunner::UploadRows(const Chunk& chunk, Uploads& host) {
+  const int factor = options_.repeats ? options_.subsampling : 1;
+  const int first_step = chunk.begin / options_.subsampling;
+  host.rows.Resize(0);
+  for (const Window& window : chunk.windows) {
+    for (int t = window.first_output; t < window.first_output + window.outputs; ++t) {
+      const int step = std::min((t + (factor - 1) / 2) / factor - first_step, window.length - 1);
+      host.rows.Append(window.first_row + step * chunk.row_step);
+    }
+  }
+  return Upload(device_, host.rows, rows_);
+}
+
+MatrixView BatchRunner::Forward(const Chunk& chunk, Uploads& host) {
   PlanRunner& first = back_.front();
-  Randomize gather{.frames = UploadFeatures(chunk), .window = first.input_window()};
-  UploadExamples(chunk, gather);
+  Randomize gather{.frames = UploadFeatures(chunk, host), .window = first.input_window()};
+  UploadExamples(chunk, host, gather);
   const BatchContext batch{
       {.pieces = gather.pieces, .carries_state = pads() && chunk.is_one_of_many}};
   first.Reserve(chunk.rows, batch.sequences.streams());
@@ -234,13 +235,34 @@ MatrixView BatchRunner::RunChunk(const Chunk& chunk) {
   return back_.size() == 1 ? first.Output() : back_.back().Run(first.Output(), batch);
 }
 
-MatrixView BatchRunner::Download(ConstMatrixView output) {
-  // The gaps between the rows come along, since one long copy is much faster than many short ones.
-  const ConstVectorView values(output.data(), static_cast<size_t>(output.rows()) * output.stride());
-  host_output_.Resize(values.size());
-  device_.Run(CopyD2H{.from = values, .to = host_output_});
-  device_.Synchronize();
-  return {host_output_.view().data(), output.rows(), output.cols(), output.stride()};
+// Only the main stream touches the packed output, so the next chunk need not wait for its copy.
+PackRows BatchRunner::RunChunk(const Chunk& chunk) {
+  Uploads& host = uploads_[chunks_++ % uploads_.size()];
+  host.copied.Wait();
+  PackRows pack;
+  const auto compute = [&] {
+    pack.rows = UploadRows(chunk, host);
+    const MatrixView output = Forward(chunk, host);
+    options_.finish(output);
+    pack.x = output;
+  };
+  // Ops cost more to time on a side stream, which a short copy does not repay.
+  constexpr int64_t kLeastOverlapped = 1 << 18;  // floats
+  const bool overlaps = int64_t{chunk.rows} * output_dim_ >= kLeastOverlapped;
+  device_.Ahead(
+      [&] {
+        if (overlaps) compute();
+      },
+      [&] {
+        if (!overlaps) compute();
+        host.copied.Set();
+        const size_t rows = pack.rows.size();
+        pack.y = {Reserve(device_, packed_, rows * output_dim_).data(), static_cast<int>(rows),
+                  output_dim_, output_dim_};
+        pack.checks = Reserve(device_, checks_, rows);
+        device_.Run(pack);
+      });
+  return pack;
 }
 
 }  // namespace doppio

@@ -3,15 +3,20 @@
 //   windows of features, end to end   one copy to the device
 //   the front (see ModelSplit)        an InputStage, which gathers the batch as it does in training
 //   the back, on the batch            interleaved (see Sequences) if it has context
-//   the batch's output                one copy to the host, which takes it apart
+//   the batch's output                packed utterance by utterance, and copied to the host
+//
+// A GPU computes a large chunk on a side stream, while the main stream copies the one before.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <span>
 #include <vector>
 
+#include "cumatrix/ops/pack-rows.h"
 #include "cumatrix/pinned-vector.h"
+#include "nnet/inference/host-outputs.h"
 #include "nnet/inference/model-split.h"
 #include "nnet/input/input-stage.h"
 
@@ -39,6 +44,9 @@ class BatchRunner {
               Options options);
 
   int input_dim() const { return input_dim_; }
+  int output_dim() const { return output_dim_; }
+  /// The rows of output for an utterance.
+  int CountRows(int frames) const;
 
   /// Whether every utterance of a batch takes as many rows as the longest.
   bool pads() const { return split_.back_has_context; }
@@ -47,18 +55,21 @@ class BatchRunner {
   /// The frames that a chunk needs before it, and after it.
   std::pair<int64_t, int64_t> ChunkContext() const;
 
-  /// The utterances have frames, and come in order of falling length.
-  std::vector<Matrix> Run(std::span<const Utterance> utterances);
+  /// The utterances have frames, and come in order of falling length. `to` gets their outputs end
+  /// to end, which may be read after a Fence. The features may go as soon as this returns.
+  void Run(std::span<const Utterance> utterances, const OutputRows& to);
 
  private:
   /// One utterance's part in a chunk.
   struct Window {
     ConstMatrixView features;  // on the host, with context on both sides
     ConstVectorView ivector;
-    int context;    // rows in front of the chunk's own
-    int frames;     // the chunk's own rows
-    int length;     // what subsampling leaves of those
-    int first_row;  // in the batch
+    int context;       // rows in front of the chunk's own
+    int frames;        // the chunk's own rows
+    int length;        // what subsampling leaves of those
+    int first_row;     // in the batch
+    int first_output;  // among the rows of its utterance's output
+    int outputs;       // `length`, unless rows are repeated
   };
 
   /// The same stretch of time in all utterances that last so long.
@@ -68,18 +79,31 @@ class BatchRunner {
     std::vector<Window> windows;
     int rows;      // of the batch's output, with padding
     int row_step;  // from one frame of an utterance to its next
-
-    /// A window's rows in a matrix that holds the batch.
-    MatrixView RowsOf(const Window& window, MatrixView batch) const;
   };
 
+  /// What a chunk copies to the device. The host fills one of these while the other is in use.
+  struct Uploads {
+    explicit Uploads(Device& device)
+        : features(device), examples(device), pieces(device), rows(device), copied(device) {}
+
+    PinnedVector<float> features;
+    PinnedVector<Example> examples;
+    PinnedVector<StreamPiece> pieces;
+    PinnedVector<int> rows;  // of the batch, for each row of output
+    Fence copied;
+  };
+
+  /// The first row of output that an utterance's `step` gives, or its end.
+  int FirstOutputOf(int step, int frames) const;
   Chunk Cut(std::span<const Utterance> utterances, int begin) const;
   /// Returns the windows end to end, after the front's work on each.
-  ConstMatrixView UploadFeatures(const Chunk& chunk);
+  ConstMatrixView UploadFeatures(const Chunk& chunk, Uploads& host);
   /// Fills in which frames are to be gathered.
-  void UploadExamples(const Chunk& chunk, Randomize& op);
-  MatrixView RunChunk(const Chunk& chunk);
-  MatrixView Download(ConstMatrixView output);
+  void UploadExamples(const Chunk& chunk, Uploads& host, Randomize& op);
+  std::span<const int> UploadRows(const Chunk& chunk, Uploads& host);
+  MatrixView Forward(const Chunk& chunk, Uploads& host);
+  /// Returns the op that has packed the chunk's output.
+  PackRows RunChunk(const Chunk& chunk);
 
   Device& device_;
   Options options_;
@@ -89,16 +113,16 @@ class BatchRunner {
   InputStage front_;
   std::deque<PlanRunner> back_;  // one or two
 
-  // Download() waits for the device, so each chunk finds all of these free.
-  PinnedVector<float> host_features_;
-  PinnedVector<Example> host_examples_;
-  PinnedVector<StreamPiece> host_pieces_;
-  PinnedVector<float> host_output_;
+  std::array<Uploads, 2> uploads_;
+  size_t chunks_ = 0;  // that have run
   CuVector features_;
   CuVector transformed_;
   CuArray<Example> examples_;
   CuArray<StreamPiece> all_pieces_;
   CuArray<StreamPiece> pieces_;
+  CuArray<int> rows_;
+  CuVector packed_;
+  CuVector checks_;
   CuArray<int> zero_;
 };
 

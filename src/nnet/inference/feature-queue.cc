@@ -20,16 +20,25 @@ std::string FeatureQueue::Place(std::string_view key) const { return UtterancePl
 
 FeatureQueue::Group FeatureQueue::Take() {
   std::unique_lock lock(producer_.mutex);
-  producer_.changed.wait(lock, [&] { return CanTakeLocked(); });
-  if (group_.empty() && producer_.error) std::rethrow_exception(producer_.error);
+  producer_.changed.wait(lock, [&] {
+    return producer_.must_stop || producer_.has_ended ||
+           (is_pipe_ ? !group_.empty() : IsFullLocked());
+  });
+  if (producer_.must_stop) return {};
   frames_ = 0;
   producer_.changed.notify_all();
   return std::exchange(group_, {});
 }
 
-bool FeatureQueue::IsReady() {
+void FeatureQueue::Stop() {
   const std::scoped_lock lock(producer_.mutex);
-  return CanTakeLocked() && !group_.empty();
+  producer_.must_stop = true;
+  producer_.changed.notify_all();
+}
+
+void FeatureQueue::Close() {
+  const std::scoped_lock lock(producer_.mutex);
+  if (producer_.error) std::rethrow_exception(producer_.error);
 }
 
 std::optional<TableEntry<Matrix>> FeatureQueue::ReadOne() {

@@ -36,18 +36,17 @@ class FeatureQueue {
 
   /// The next utterances in order, or none at the end. From a file that is a full group, so that
   /// the groups depend on the lengths alone. From a pipe it is whatever has come, since the rest
-  /// may take long. An error is thrown after the utterances before it have been taken.
+  /// may take long. An error ends the table, after the utterances before it.
   Group Take();
-  /// Whether Take() would give utterances at once.
-  bool IsReady();
+  /// Makes Take() give no more, even while it waits. Any thread may call this.
+  void Stop();
+  /// Throws the error that ended the table, if one did.
+  void Close();
 
  private:
   void Read();
   std::optional<TableEntry<Matrix>> ReadOne();
   bool IsFullLocked() const;
-  bool CanTakeLocked() const {
-    return producer_.has_ended || (is_pipe_ ? !group_.empty() : IsFullLocked());
-  }
 
   SequentialReader<Matrix> reader_;
   const FeatureCheck& check_;
