@@ -43,9 +43,12 @@ def build_recorder(roots: list[Path], folder: Path) -> Path:
 
 def prepare(work: Workload, folder: Path, bin_dir: Path, utterances: int) -> list[str]:
     """Writes the model and the data, and returns the command that trains on them."""
-    (folder / "proto").write_text("\n".join(["<NnetProto>", *work.proto, "</NnetProto>\n"]))
-    run(folder, bin_dir, "nnet-initialize proto init.nnet")
-    chosen = list(islice(cycle(write_pool(folder, work, [500] * 8)), utterances))
+    source = work.proto
+    if not isinstance(source, str):
+        (folder / "proto").write_text("\n".join(["<NnetProto>", *source, "</NnetProto>\n"]))
+        source = "proto"
+    run(folder, bin_dir, f"nnet-initialize {source} init.nnet")
+    chosen = list(islice(cycle(write_pool(folder, work, [work.length] * 8)), utterances))
     for name, column in ("feats", 1), ("post", 2):
         lines = (f"utt{n:08d} {name}.ark:{entry[column]}\n" for n, entry in enumerate(chosen))
         (folder / f"{name}.scp").write_text("".join(lines))
@@ -112,10 +115,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("bin_dir", type=lambda p: Path(p).resolve())
-    parser.add_argument("workloads", nargs="*", default=["swbd-dnn", "blstmp-40"])
+    parser.add_argument("workloads", nargs="*", default=["swbd-dnn", "blstmp-40", "tdnnf-small"])
     parser.add_argument("--cuda", type=Path, action="append", default=[],
                         help="a folder with CUPTI's include/ and lib/, besides /usr/local/cuda")
-    parser.add_argument("--utterances", type=int, default=640, help="of 500 frames each")
+    # The first 64 steps are all timed. With so many utterances, the second iteration is sampled.
+    parser.add_argument("--utterances", type=int, default=2560, help="of 500 or 600 frames each")
     parser.add_argument("--keep", type=lambda p: Path(p).resolve(),
                         help="folder for each workload's records and profile")
     args = parser.parse_intermixed_args()
