@@ -9,7 +9,7 @@ source "$here/local/common.sh"
 arguments=()
 parse_options "" "$@"
 questions=(batch-or-steps few-cells small-network share-of-peak two-streams gpu-util verdicts
-  another-process)
+  critical-path another-process)
 for question in "${arguments[@]}"; do
   [[ " ${questions[*]} " == *" $question "* ]] || die "'$question' is none of: ${questions[*]}"
 done

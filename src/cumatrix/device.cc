@@ -1,6 +1,7 @@
 #include "cumatrix/device.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "base/process-stats.h"
@@ -29,6 +30,12 @@ Device::Device(const DeviceOptions& options) {
   backend_ = OpenBackend(options);
   timer_ = std::make_unique<OpTimer>(*backend_, mode);
   SwitchTo(kMainStream);
+  const char* doubled = std::getenv("DOPPIO_DOUBLE_OP");
+  if (doubled == nullptr || *doubled == '\0' || options.is_worker) return;
+  Require(mode != ProfileMode::kOff, "DOPPIO_DOUBLE_OP needs the profile, to know the op's time");
+  timer_->DoubleTimeOf(doubled);
+  Note(fmt::format("DOPPIO_DOUBLE_OP doubles the time of any op called {} after its first profile.",
+                   doubled));
 }
 
 Device::~Device() = default;

@@ -22,6 +22,7 @@ Json RowsToJson(const std::vector<OpRecord>& rows, const Report& report) {
                   {"seconds", row.seconds},
                   {"flops", row.flops},
                   {"bytes", row.bytes}});
+    if (report.profile.has_critical_path) entry["critical_s"] = row.critical_s();
     if (const Standing standing = report.StandingOf(row); standing.bound != Bound::kNone) {
       entry.update({{"of_peak", standing.share}, {"bound_by", ToString(standing.bound)}});
     }
@@ -81,12 +82,19 @@ Phase PhaseOf(const Json& row) {
   return static_cast<Phase>(found - kPhaseWords.begin());
 }
 
+double HiddenOf(const Json& row) {
+  if (!Has(row, "critical_s")) return 0;
+  const double hidden_s = Amount(row, "seconds") - Amount(row, "critical_s");
+  Require(hidden_s >= 0, "'critical_s' can't be more than 'seconds'");
+  return hidden_s;
+}
+
 std::vector<OpRecord> RowsFromJson(const Json& line, const char* name) {
   std::vector<OpRecord> rows;
   for (const Json& row : List(line, name)) {
     InContext(fmt::format("entry {} of '{}'", rows.size() + 1, name), [&] {
       rows.push_back({Text(row, "name"), Count(row, "calls"), Amount(row, "seconds"),
-                      Amount(row, "flops"), Amount(row, "bytes"), PhaseOf(row)});
+                      Amount(row, "flops"), Amount(row, "bytes"), PhaseOf(row), HiddenOf(row)});
     });
   }
   return rows;
@@ -174,6 +182,8 @@ std::string FormatJson(const Report& report) {
     verdict.push_back({{"cause", finding.cause}, {"sentence", finding.sentence}});
   }
   const RunFacts& facts = report.facts;
+  const Json critical_between_ops_s =
+      profile.has_critical_path ? Json(profile.ClosingRows().back().critical_s()) : Json();
   return OneLine({{"format_version", kFormatVersion},
                   {"title", report.title},
                   {"kind", report.kind},
@@ -191,6 +201,7 @@ std::string FormatJson(const Report& report) {
                   {"data_wait_s", profile.data_wait_s},
                   {"overlap_s", profile.overlap_s},
                   {"between_ops_s", profile.between_ops_s},
+                  {"critical_between_ops_s", critical_between_ops_s},
                   {"preempted_s", profile.preempted_s},
                   {"excess_s", profile.excess_s},
                   {"replays", profile.replays},
@@ -240,6 +251,7 @@ Report ParseReport(std::string_view text) {
                   .excess_s = Amount(line, "excess_s"),
                   .replays = Count(line, "replays"),
                   .timed_replays = Count(line, "timed_replays")}};
+  report.profile.has_critical_path = Has(line, "critical_between_ops_s");
   Require(report.padding.value_or(0) >= 0 && report.padding.value_or(0) < 1,
           "'padding' must be in [0, 1)");
   Require(report.profile.wall_s > 0, "'wall_s' must be positive");

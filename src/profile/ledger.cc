@@ -18,8 +18,12 @@ void Balance(Profile& profile) {
   profile.between_ops_s = std::max(0.0, available_s - busy_s);
   profile.excess_s = std::max(0.0, busy_s - available_s);
   if (profile.excess_s == 0) return;
-  for (OpRecord& op : profile.ops) op.seconds *= available_s / busy_s;
-  for (OpRecord& layer : profile.layers) layer.seconds *= available_s / busy_s;
+  for (std::vector<OpRecord>* rows : {&profile.ops, &profile.layers}) {
+    for (OpRecord& row : *rows) {
+      row.seconds *= available_s / busy_s;
+      row.hidden_s *= available_s / busy_s;
+    }
+  }
   profile.overlap_s *= available_s / busy_s;
 }
 
@@ -59,7 +63,9 @@ void Ledger::AddCalls(int row, OpCost cost, int64_t calls) {
                         .bytes = static_cast<double>(cost.bytes) * calls};
 }
 
-void Ledger::AddSeconds(int row, double seconds) { rows_[row].record.seconds += seconds; }
+void Ledger::AddSeconds(int row, double seconds, double hidden_s) {
+  rows_[row].record += {.seconds = seconds, .hidden_s = hidden_s};
+}
 
 void Ledger::AddReplays(int64_t all, int64_t timed) {
   totals_.replays += all;

@@ -21,7 +21,10 @@ class Ledger {
   std::string LayerOf(int row) const { return places_[rows_[row].place].layer.label(); }
 
   void AddCalls(int row, OpCost cost, int64_t calls);
-  void AddSeconds(int row, double seconds);
+  /// `hidden_s` is the part of them that is off the critical path.
+  void AddSeconds(int row, double seconds, double hidden_s = 0);
+  /// Since the last Close().
+  const OpRecord& RecordOf(int row) const { return rows_[row].record; }
 
   void AddOverlap(double seconds) { totals_.overlap_s += seconds; }
   void AddReplays(int64_t all, int64_t timed);

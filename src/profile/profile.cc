@@ -13,6 +13,7 @@ OpRecord& OpRecord::operator+=(const OpRecord& other) {
   seconds += other.seconds;
   flops += other.flops;
   bytes += other.bytes;
+  hidden_s += other.hidden_s;
   return *this;
 }
 
@@ -23,9 +24,17 @@ OpRecord Profile::Row(std::string_view name) const {
 
 std::vector<OpRecord> Profile::ClosingRows() const {
   std::vector<OpRecord> rows;
-  if (overlap_s > 0) rows.push_back({.name = "(overlap between streams)", .seconds = -overlap_s});
+  if (overlap_s > 0) {
+    rows.push_back(
+        {.name = "(overlap between streams)", .seconds = -overlap_s, .hidden_s = -overlap_s});
+  }
   rows.push_back({.name = std::string(kDataWaitRow), .seconds = data_wait_s});
-  rows.push_back({.name = "(between ops)", .seconds = between_ops_s});
+  // The path also has gaps while an op that is off it keeps the device busy.
+  double hidden_s = 0;
+  for (const OpRecord& op : ops) hidden_s += op.hidden_s;
+  rows.push_back({.name = "(between ops)",
+                  .seconds = between_ops_s,
+                  .hidden_s = std::min(overlap_s - hidden_s, 0.0)});
   return rows;
 }
 

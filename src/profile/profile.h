@@ -32,7 +32,10 @@ struct OpRecord {
   double flops = 0;  // a day's training overflows an int64_t
   double bytes = 0;
   Phase phase = Phase::kNone;
+  double hidden_s = 0;  // the part of `seconds` in which the step was waiting for other ops
 
+  /// Its time on the critical path, which is the most that speeding it up can gain.
+  double critical_s() const { return seconds - hidden_s; }
   /// A name in parentheses stands for time in which the device waited for the host.
   bool is_wait() const { return name.starts_with('('); }
   /// The name, and the phase if there is one.
@@ -53,7 +56,8 @@ inline constexpr std::string_view kSearchRow = "BeamSearch";
 inline constexpr std::string_view kUploadRow = "CopyFromMatH2D";
 inline constexpr std::string_view kDownloadRow = "CopyFromMatD2H";
 
-/// The parts add up: the ops' seconds - overlap_s + data_wait_s + between_ops_s = wall_s.
+/// The parts add up: the ops' seconds - overlap_s + data_wait_s + between_ops_s = wall_s. So do
+/// the critical_s() of the ops and of ClosingRows().
 struct Profile {
   std::vector<OpRecord> ops;  // the slowest first
   /// The same calls by layer and phase, in the model's order. Ops of no layer follow by name.
@@ -66,6 +70,8 @@ struct Profile {
   double excess_s = 0;        // by which the sample overran the clock; taken off already
   int64_t replays = 0;        // steps that were replayed from a recording
   int64_t timed_replays = 0;  // the sample of those that gave the ops' times
+  /// False if it was read from the JSON of a release that did not say which ops were hidden.
+  bool has_critical_path = true;
 
   /// Of `ops`; without calls if there is no such row.
   OpRecord Row(std::string_view name) const;

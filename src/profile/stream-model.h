@@ -1,38 +1,51 @@
-// Works out what each op of a step took, from when its kernels ran on several streams.
+// Works out what each op of a step took, and which ops the step waited for, from when their kernels
+// ran on several streams.
 #pragma once
 
-#include <limits>
 #include <vector>
+
+#include "profile/room-model.h"
+#include "profile/stamped-op.h"
 
 namespace doppio {
 
-/// In seconds, on a device's clock.
-struct Interval {
-  double begin = 0;
-  double end = 0;
-
-  double seconds() const { return end - begin; }
+struct OpTimes {
+  /// A kernel may be queued, or even start, before it can work. That is not its own time.
+  Interval own;
+  double critical_seconds = 0;  // the part of `own` that is on the critical path
 };
 
-/// Give it a step's ops, and the waits between its streams, in program order.
+struct StepTimes {
+  std::vector<OpTimes> ops;    // in the order of Run()
+  double busy_seconds = 0;     // in which any op ran
+  double overlap_seconds = 0;  // by which the ops' times add up to more than that
+};
+
+/// Give it a step's ops, and the waits between its streams, in program order. Stream 0 has priority
+/// on the card.
 class StreamModel {
  public:
-  explicit StreamModel(int streams) : ready_(streams, std::numeric_limits<double>::lowest()) {}
+  StreamModel(int streams, int multiprocessors)
+      : multiprocessors_(multiprocessors), last_(streams, kNone), ops_of_stream_(streams) {}
 
-  /// Returns the part of `ran` that is the op's own. A kernel may start before the ops that it
-  /// follows have ended, but until then it only waits.
-  Interval Run(int stream, Interval ran);
+  void Run(int stream, const StampedOp& op);
   void Order(int signaller, int waiter);
 
-  /// The time in which any op ran.
-  double busy_seconds() const;
-  /// By how much the ops' times add up to more than that.
-  double overlap_seconds() const { return total_seconds_ - busy_seconds(); }
+  /// The critical path leads back from the op that ended last. From each op it goes to the one that
+  /// held it up: the last to end of those that it follows, or one that was in its way on the card.
+  StepTimes Times() const;
 
  private:
-  std::vector<double> ready_;  // for each stream: when all that its next op follows had ended
-  std::vector<Interval> ops_;
-  double total_seconds_ = 0;
+  static constexpr int kNone = -1;
+
+  void MarkCriticalPath(std::vector<OpTimes>& times) const;
+  int HeldUpBy(int op, const std::vector<OpTimes>& times, double step_begin) const;
+
+  int multiprocessors_;
+  std::vector<QueuedOp> ops_;
+  std::vector<int> follows_;  // for each op: of those that it has to follow, the last to end
+  std::vector<int> last_;     // the same for each stream's next op
+  std::vector<std::vector<int>> ops_of_stream_;
 };
 
 }  // namespace doppio

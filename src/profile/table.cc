@@ -91,8 +91,10 @@ std::vector<std::string> Summary(const Report& report) {
 }
 
 std::vector<std::string> TableHeading(const Report& report, RowsBy by) {
-  std::vector<std::string> heading = {
-      by == RowsBy::kOp ? "op" : "layer", "calls", "time,s", "share", "us/call", "TFLOP/s", "GB/s"};
+  std::vector<std::string> heading = {by == RowsBy::kOp ? "op" : "layer", "calls", "time,s",
+                                      "share"};
+  if (report.profile.has_critical_path) heading.emplace_back("critical");
+  heading.insert(heading.end(), {"us/call", "TFLOP/s", "GB/s"});
   if (report.peaks) heading.insert(heading.end(), {"of peak", "bound by"});
   return heading;
 }
@@ -100,14 +102,18 @@ std::vector<std::string> TableHeading(const Report& report, RowsBy by) {
 std::vector<std::string> TableCells(const OpRecord& row, const Report& report) {
   const double wall_s = report.profile.wall_s;
   const bool is_called = row.calls > 0;
-  std::vector<std::string> cells = {
-      row.label(),
-      is_called ? std::to_string(row.calls) : "",
-      fmt::format("{:.{}f}", row.seconds, wall_s < 100 ? 3 : 1),
-      fmt::format("{:.1f}%", wall_s > 0 ? 100 * row.seconds / wall_s : 0),
-      is_called ? Rounded(1e6 * row.seconds / row.calls) : "",
-      Rate(row.flops, row.seconds, 1e12),
-      Rate(row.bytes, row.seconds, 1e9)};
+  const auto share = [&](double seconds) {
+    return fmt::format("{:.1f}%", wall_s > 0 ? 100 * seconds / wall_s : 0);
+  };
+  std::vector<std::string> cells = {row.label(), is_called ? std::to_string(row.calls) : "",
+                                    fmt::format("{:.{}f}", row.seconds, wall_s < 100 ? 3 : 1),
+                                    share(row.seconds)};
+  // The overlap is the one negative row, and no part of any path.
+  if (report.profile.has_critical_path)
+    cells.push_back(row.seconds < 0 ? "" : share(row.critical_s()));
+  cells.insert(cells.end(),
+               {is_called ? Rounded(1e6 * row.seconds / row.calls) : "",
+                Rate(row.flops, row.seconds, 1e12), Rate(row.bytes, row.seconds, 1e9)});
   if (const Standing standing = report.StandingOf(row); standing.bound != Bound::kNone) {
     cells.push_back(ShareOfPeak(standing));
     cells.emplace_back(ToString(standing.bound));

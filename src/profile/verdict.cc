@@ -26,7 +26,7 @@ struct Waste {
 };
 
 double ShareOf(const Profile& profile, std::string_view row) {
-  return profile.Row(row).seconds / profile.wall_s;
+  return profile.Row(row).critical_s() / profile.wall_s;
 }
 
 std::vector<Waste> FindWastes(const Report& report) {
@@ -52,10 +52,10 @@ std::vector<Waste> FindWastes(const Report& report) {
   consider(profile.preempted_s / profile.wall_s, "shared",
            "The processor is shared: we waited for a core for",
            "of the time; move the other work away.");
-  // On a GPU, some of the reduction is hidden behind the backward pass.
-  const double reducing =
-      std::max(0.0, ShareOf(profile, kAllReduceRow) -
-                        (report.facts.block_steps > 0 ? 0 : profile.overlap_s / profile.wall_s));
+  double reducing = ShareOf(profile, kAllReduceRow);
+  // Without a critical path, any of the overlap may be the reduction beside the backward pass.
+  if (!profile.has_critical_path && report.facts.block_steps == 0)
+    reducing = std::max(0.0, reducing - profile.overlap_s / profile.wall_s);
   if (report.facts.block_steps == 0) {
     consider(reducing + ShareOf(profile, kRankWaitRow), "ranks", "Keeping the ranks in step took",
              "of the time; --parallel=bmuf would be faster, since its ranks synchronise seldom.");
@@ -99,31 +99,34 @@ std::string LargerOps(const Report& report) {
   return report.facts.is_fused ? batch : fmt::format("--fuse=true, or {}", batch);
 }
 
+/// Ops count by their time on the critical path, since speeding up the rest gains nothing.
 Finding JudgeOps(const Report& report, const Peaks& peaks) {
   const Profile& profile = report.profile;
   struct Part {
     double seconds = 0;
     double seconds_at_peak = 0;
   };
-  std::map<std::string_view, Part> parts = {{"launches", {profile.between_ops_s}}};
-  double all_seconds = profile.between_ops_s;
+  double all_seconds = profile.ClosingRows().back().critical_s();
+  std::map<std::string_view, Part> parts = {{"launches", {all_seconds}}};
   for (const OpRecord& op : profile.ops) {
     const Standing standing = StandingOf(op, peaks);
     if (standing.bound == Bound::kNone) continue;
     const bool is_small = op.seconds < kSmallOp * peaks.op_seconds * op.calls;
     Part& part = parts[standing.bound == Bound::kLatency && is_small ? "launches"
                                                                      : ToString(standing.bound)];
-    part.seconds += op.seconds;
-    part.seconds_at_peak += op.seconds * standing.share;
-    all_seconds += op.seconds;
+    part.seconds += op.critical_s();
+    part.seconds_at_peak += op.critical_s() * standing.share;
+    all_seconds += op.critical_s();
   }
   const auto& [cause, part] =
       *std::ranges::max_element(parts, {}, [](const auto& entry) { return entry.second.seconds; });
   const std::string share = Percent(part.seconds / all_seconds);
   const std::string of_peak = Percent(part.seconds_at_peak / part.seconds);
+  const std::string_view work =
+      profile.has_critical_path && profile.overlap_s > 0 ? "work on the critical path" : "work";
   const auto say = [&, cause = cause](std::string_view what, std::string_view facts) {
-    return Finding{cause,
-                   fmt::format("Bound by {}: {} of the work {}; {}.", cause, share, what, facts)};
+    return Finding{
+        cause, fmt::format("Bound by {}: {} of the {} {}; {}.", cause, share, work, what, facts)};
   };
 
   if (cause == "launches") {

@@ -18,6 +18,7 @@ namespace {
 
 using Style = Series::Style;
 
+constexpr std::string_view kHiddenColour = "#0072b250";
 constexpr std::string_view kHead = R"(<meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -106,21 +107,30 @@ Markup ByIteration(std::span<const Run> runs) {
 Markup TimeByOp(const Report& report) {
   std::vector<OpRecord> rows = report.profile.ClosingRows();
   rows.insert(rows.begin(), report.profile.ops.begin(), report.profile.ops.end());
-  const double longest = std::ranges::max(rows, {}, &OpRecord::seconds).seconds;
+  const double longest = std::max(std::ranges::max(rows, {}, &OpRecord::seconds).seconds, 1e-12);
   Markup table = Row("th", TableHeading(report, RowsBy::kOp), Element("th", ""));
   for (const OpRecord& row : rows) {
     std::vector<std::string> cells = TableCells(row, report);
     cells.resize(TableHeading(report, RowsBy::kOp).size());
-    const double share = longest > 0 ? row.seconds / longest : 0;
-    table += Row("td", cells, BarCell(Segment(share, ColourOf(row.is_wait() ? 7 : 0), row.name)));
+    const double hidden_s = std::max(row.hidden_s, 0.0);
+    Markup bar =
+        Segment((row.seconds - hidden_s) / longest, ColourOf(row.is_wait() ? 7 : 0), row.name);
+    if (hidden_s > 0) bar += Segment(hidden_s / longest, kHiddenColour, row.name);
+    table += Row("td", cells, BarCell(bar));
   }
-  return Table("Time by op", table);
+  if (!report.profile.has_critical_path || report.profile.overlap_s == 0)
+    return Table("Time by op", table);
+  return Table("Time by op", table,
+               Element("ul", {{"class", "legend"}},
+                       LegendEntry(ColourOf(0), "on the critical path") +
+                           LegendEntry(kHiddenColour, "hidden behind other ops")));
 }
 
 Markup TimeByLayer(const Report& report) {
   struct Layer {
     std::string name;
     double seconds = 0;
+    double critical_s = 0;
     std::vector<OpRecord> phases;
   };
   std::vector<Layer> layers;
@@ -129,13 +139,18 @@ Markup TimeByLayer(const Report& report) {
     const auto found = std::ranges::find(layers, row.name, &Layer::name);
     Layer& layer = found == layers.end() ? layers.emplace_back(Layer{row.name}) : *found;
     layer.seconds += row.seconds;
+    layer.critical_s += row.critical_s();
     layer.phases.push_back(row);
   }
   if (layers.empty()) return {};
 
   const auto colour = [](Phase phase) { return ColourOf(static_cast<int>(phase) - 1); };
   const double longest = std::max(std::ranges::max(layers, {}, &Layer::seconds).seconds, 1e-12);
-  Markup table = Row("th", {"layer", "time,s", "share", ""});
+  const auto known = [&](std::vector<std::string> cells) {
+    if (!report.profile.has_critical_path) cells.pop_back();
+    return cells;
+  };
+  Markup table = Row("th", known({"layer", "time,s", "share", "critical"}), Element("th", ""));
   for (const Layer& layer : layers) {
     Markup segments;
     for (const OpRecord& row : layer.phases) {
@@ -143,8 +158,9 @@ Markup TimeByLayer(const Report& report) {
                           fmt::format("{}: {:.3f} s", row.label(), row.seconds));
     }
     table += Row("td",
-                 {layer.name, fmt::format("{:.3f}", layer.seconds),
-                  Percent(layer.seconds / report.profile.wall_s)},
+                 known({layer.name, fmt::format("{:.3f}", layer.seconds),
+                        Percent(layer.seconds / report.profile.wall_s),
+                        Percent(layer.critical_s / report.profile.wall_s)}),
                  BarCell(segments));
   }
   Markup legend;

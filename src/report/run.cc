@@ -38,6 +38,7 @@ Report Total(const std::vector<Report>& reports) {
     }
     total.frames += report.frames;
     rows += report.frames / (1 - report.padding.value_or(0));
+    sum.has_critical_path = sum.has_critical_path && profile.has_critical_path;
     sum.replays += profile.replays;
     sum.timed_replays += profile.timed_replays;
     total.peak_device_bytes = std::max(total.peak_device_bytes, report.peak_device_bytes);
@@ -49,6 +50,10 @@ Report Total(const std::vector<Report>& reports) {
           &Profile::preempted_s, &Profile::excess_s}) {
       sum.*seconds += profile.*seconds;
     }
+  }
+  if (!sum.has_critical_path) {  // that of some passes would mislead
+    for (OpRecord& op : sum.ops) op.hidden_s = 0;
+    for (OpRecord& layer : sum.layers) layer.hidden_s = 0;
   }
   if (total.padding) total.padding = 1 - total.frames / rows;
   std::ranges::stable_sort(sum.ops, std::greater(), &OpRecord::seconds);

@@ -61,7 +61,7 @@ TEST_P(ProfileTest, LayersHoldTheSameWorkAsOps) {
   EXPECT_THAT(log, ContainsRegex("\n1 AffineTransform, forward .*\n1 AffineTransform, update .*"
                                  "\n3 LstmProjected, backward .*\nloss, forward "));
   const json profile = json::parse(ReadFile("json"));
-  for (const char* field : {"calls", "seconds", "flops", "bytes"}) {
+  for (const char* field : {"calls", "seconds", "flops", "bytes", "critical_s"}) {
     EXPECT_NEAR(Sum(profile["layers"], field) / Sum(profile["ops"], field), 1, 1e-9) << field;
   }
   // The last layer's input derivative is one product, with a row for every step of every stream.
@@ -72,6 +72,24 @@ TEST_P(ProfileTest, LayersHoldTheSameWorkAsOps) {
     return;
   }
   FAIL() << "the last layer has no row";
+}
+
+TEST_P(ProfileTest, TheCriticalPathIsAllOfTheTime) {
+  EXPECT_THAT(Train("--profile-json=json"), ContainsRegex("\ntotal +[0-9.]+ +100.0% +100.0% "));
+  const json profile = json::parse(ReadFile("json"));
+  EXPECT_NEAR(Sum(profile["ops"], "critical_s") + double{profile["data_wait_s"]} +
+                  double{profile["critical_between_ops_s"]},
+              profile["wall_s"], 1e-9);
+  for (const json& op : profile["ops"]) EXPECT_LE(op["critical_s"], op["seconds"]) << op;
+}
+
+TEST_P(ProfileTest, DoublingAnOpIsNotedAndChangesNoResult) {
+  Train("--max-iters=2");
+  const std::string model = ReadFile("out");
+  const std::string doubling = "DOPPIO_DOUBLE_OP=LstmSequence ";
+  EXPECT_THAT(Succeed(doubling + Command("--max-iters=2")).err, HasSubstr("DOPPIO_DOUBLE_OP"));
+  EXPECT_TRUE(ReadFile("out") == model);
+  EXPECT_THAT(Failure(doubling + Command("--profile=off")), HasSubstr("needs the profile"));
 }
 
 TEST_P(ProfileTest, AFullTraceAgreesWithTheTable) {

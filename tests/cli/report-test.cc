@@ -53,6 +53,16 @@ TEST_F(ReportProgramTest, AddsARunUp) {
               ContainsRegex("1 Affine, update +30 +1.500 "));
 }
 
+TEST_F(ReportProgramTest, ShowsTheCriticalPathOnlyIfEveryPassHasOne) {
+  WriteRun("serial", 0.5);
+  Succeed(R"(sed 's/"critical_s":0.5/"critical_s":0.0/g; s/"overlap_s":0.0/"overlap_s":0.5/;)"
+          R"(s/"wall_s":1.5/"wall_s":1.0/' serial >run)");
+  EXPECT_THAT(Succeed("nnet-report run").out, ContainsRegex("Update +30 +1.500 +50.0% +0.0% "));
+  EXPECT_THAT(Succeed("nnet-report --page=- run").out, HasSubstr("hidden behind other ops"));
+  EXPECT_THAT(Succeed(R"(sed '2s/"critical_[a-z_]*"/"other"/g' run | nnet-report -)").out,
+              testing::Not(HasSubstr("critical")));
+}
+
 TEST_F(ReportProgramTest, ValidationBesideTrainingGivesItsLossAlone) {
   WriteRun("run", 0.5);
   Succeed("sed '2s/training/validation/; 2s/\"loss\":1.5/\"loss\":7.25/' run >joined");

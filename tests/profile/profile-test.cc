@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "profile/ledger.h"
 #include "profile/report.h"
-#include "profile/stream-model.h"
 #include "profile/timeline.h"
 
 namespace doppio {
@@ -21,21 +21,16 @@ double Accounted(const Profile& profile) {
   return seconds;
 }
 
-void Book(Ledger& ledger, std::string_view name, double seconds) {
-  ledger.AddCalls(ledger.Row(name), {.flops = 1'000'000'000, .bytes = 2'000'000}, 1000);
-  ledger.AddSeconds(ledger.Row(name), seconds);
+double CriticalPath(const Profile& profile) {
+  double seconds = 0;
+  for (const OpRecord& op : profile.ops) seconds += op.critical_s();
+  for (const OpRecord& row : profile.ClosingRows()) seconds += row.critical_s();
+  return seconds;
 }
 
-TEST(StreamModelTest, AnOpCountsFromWhenItCouldWork) {
-  StreamModel model(2);
-  model.Run(0, {0, 2});
-  model.Order(0, 1);
-  EXPECT_EQ(model.Run(1, {4, 9}).seconds(), 5);  // it found no room at first
-  EXPECT_EQ(model.Run(0, {1, 6}).seconds(), 4);  // it started early, and waited
-  model.Order(1, 0);
-  EXPECT_EQ(model.Run(0, {10, 11}).seconds(), 1);
-  EXPECT_EQ(model.busy_seconds(), 10);
-  EXPECT_EQ(model.overlap_seconds(), 2);
+void Book(Ledger& ledger, std::string_view name, double seconds, double hidden_s = 0) {
+  ledger.AddCalls(ledger.Row(name), {.flops = 1'000'000'000, .bytes = 2'000'000}, 1000);
+  ledger.AddSeconds(ledger.Row(name), seconds, hidden_s);
 }
 
 TEST(LedgerTest, LeavesTheRestBetweenOpsAndStartsAfresh) {
@@ -89,18 +84,20 @@ TEST(LedgerTest, PartsAddUpAndNoneIsNegative) {
     Ledger ledger;
     const double side = unit(random);
     Book(ledger, "Main", unit(random));
-    Book(ledger, "Side", side);
-    ledger.AddOverlap(side * unit(random));
+    const double hidden = side * unit(random);
+    Book(ledger, "Side", side, hidden);
+    ledger.AddOverlap(hidden * unit(random));
     ledger.AddSeconds(ledger.Row(kDataWaitRow), unit(random));
     const Profile profile = ledger.Close(0.01 + 2 * unit(random));
     ASSERT_NEAR(Accounted(profile), profile.wall_s, 1e-12);
+    ASSERT_NEAR(CriticalPath(profile), profile.wall_s, 1e-12);
     ASSERT_GE(profile.between_ops_s, 0);
   }
 }
 
 Report SampleReport() {
   Ledger ledger;
-  Book(ledger, "AddMatMat", 0.5);
+  Book(ledger, "AddMatMat", 0.5, /*hidden_s=*/0.25);
   ledger.AddOverlap(0.1);
   ledger.AddSeconds(ledger.Row(kDataWaitRow), 1);
   ledger.AddReplays(1000, 10);
@@ -117,11 +114,11 @@ TEST(ReportTest, TableHasRatesAndTheRowsThatCloseIt) {
   const std::string table = FormatTable(SampleReport());
   EXPECT_THAT(table, HasSubstr("iteration 3: A \"card\", mixed, 256,000 frames in 2.000 s "
                                "(128,000 frames/s)"));
-  EXPECT_THAT(table, ContainsRegex("AddMatMat +1000 +0.500 +25.0% +500 +2.00 +4.00\n"));
+  EXPECT_THAT(table, ContainsRegex("AddMatMat +1000 +0.500 +25.0% +12.5% +500 +2.00 +4.00\n"));
   EXPECT_THAT(table, ContainsRegex("overlap between streams. +-0.100 +-5.0%\n"));
-  EXPECT_THAT(table, ContainsRegex("waiting for data. +1.000 +50.0%\n"));
-  EXPECT_THAT(table, ContainsRegex("between ops. +0.600 +30.0%\n"));
-  EXPECT_THAT(table, ContainsRegex("total +2.000 +100.0%"));
+  EXPECT_THAT(table, ContainsRegex("waiting for data. +1.000 +50.0% +50.0%\n"));
+  EXPECT_THAT(table, ContainsRegex("between ops. +0.600 +30.0% +37.5%\n"));
+  EXPECT_THAT(table, ContainsRegex("total +2.000 +100.0% +100.0%"));
   EXPECT_THAT(table, HasSubstr("10 of 1,000 steps"));
 }
 
@@ -132,8 +129,9 @@ TEST(ReportTest, JsonIsOneLineWithThePromisedFields) {
       "format_version": 1, "iteration": 3, "device": "A \"card\"", "precision": "mixed",
       "frames": 256000, "padding": null, "notes": [],
       "wall_s": 2, "loss": 1.5, "cv_loss": null, "data_wait_s": 1,
-      "overlap_s": 0.1, "between_ops_s": 0.6,
-      "ops": [{"name": "AddMatMat", "calls": 1000, "seconds": 0.5, "flops": 1e12, "bytes": 2e9}]})");
+      "overlap_s": 0.1, "between_ops_s": 0.6, "critical_between_ops_s": 0.75,
+      "ops": [{"name": "AddMatMat", "calls": 1000, "seconds": 0.5, "flops": 1e12, "bytes": 2e9,
+               "critical_s": 0.25}]})");
   const auto written = nlohmann::json::parse(line);
   for (const auto& field : promised.items()) EXPECT_EQ(written.at(field.key()), field.value());
 }
@@ -147,6 +145,22 @@ TEST(ReportTest, JsonIsReadBackWhole) {
   report.profile.layers[0].phase = Phase::kUpdate;
   const std::string line = FormatJson(report);
   EXPECT_EQ(FormatJson(ParseReport(line)), line);
+}
+
+TEST(ReportTest, AProfileWithoutACriticalPathIsGivenNone) {
+  auto json = nlohmann::json::parse(FormatJson(SampleReport()));
+  json.erase("critical_between_ops_s");
+  for (const char* rows : {"ops", "layers"}) json[rows][0].erase("critical_s");
+  const Report report = ParseReport(json.dump());
+  EXPECT_THAT(FormatTable(report), ContainsRegex("share +us/call.*AddMatMat .* 25.0% +500 "));
+  EXPECT_FALSE(ParseReport(FormatJson(report)).profile.has_critical_path);
+}
+
+TEST(ReportTest, RefusesMoreCriticalTimeThanTime) {
+  auto json = nlohmann::json::parse(FormatJson(SampleReport()));
+  json["ops"][0]["critical_s"] = 0.51;
+  EXPECT_THAT([&] { ParseReport(json.dump()); },
+              testing::ThrowsMessage<Error>(HasSubstr("'critical_s' can't be more")));
 }
 
 TEST(ReportTest, TheTableOfAnyRunFitsAHundredColumns) {

@@ -103,6 +103,25 @@ TEST(VerdictTest, TheBoundWithMostTimeWins) {
   EXPECT_THAT(FirstSentence(report), HasSubstr("60% of the work moves data, at 80% of the peak"));
 }
 
+TEST(VerdictTest, OpsCountByTheirTimeOnTheCriticalPath) {
+  Report report = ReportOf({Op("Update", 9, 0.1, 0.8), Op("Product", 8, 0.7, 0.3)});
+  report.profile.between_ops_s = 0;
+  report.profile.ops[0].hidden_s = report.profile.overlap_s = 7;
+  EXPECT_THAT(Causes(report), ElementsAre("compute"));
+  EXPECT_THAT(FirstSentence(report), HasSubstr("80% of the work on the critical path"));
+}
+
+TEST(VerdictTest, AReductionIsAWasteOnlyWhereTheStepWaitsForIt) {
+  Report report = ReportOf({Op("Product", 7, 0.7, 0.3), Op("Update", 5, 0.1, 0.8),
+                            Op(std::string(kAllReduceRow), 3, 0, 0)});
+  report.profile.between_ops_s = 0;
+  report.profile.ops[1].hidden_s = report.profile.overlap_s = 5;
+  EXPECT_THAT(Causes(report), ElementsAre("ranks", "compute"));
+  report.profile.ops[1].hidden_s = 2;
+  report.profile.ops[2].hidden_s = 3;
+  EXPECT_THAT(Causes(report), ElementsAre("compute"));
+}
+
 TEST(VerdictTest, MixedIsSuggestedOnlyWhereItWouldGain) {
   Report report = ReportOf({Op("Product", 10, 0.7, 0.3)});
   EXPECT_THAT(FirstSentence(report), Not(HasSubstr("--precision")));

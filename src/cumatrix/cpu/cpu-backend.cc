@@ -50,6 +50,12 @@ class CpuBackend final : public Backend {
   TimerCost timer_cost() const override { return {}; }  // some 20 ns, which no row shows
   void Order(int /*signaller*/, int /*waiter*/) override {}
   void Synchronize() override {}
+  void Delay(int /*stream*/, double seconds) override {
+    // A sleep would be too coarse.
+    const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+    while (std::chrono::steady_clock::now() < end) {
+    }
+  }
 
   bool is_asynchronous() const override { return false; }
   std::unique_ptr<CapturedGraph> Capture(const std::function<void()>& /*body*/) override {

@@ -1,5 +1,10 @@
 #include "cumatrix/cuda/clock.h"
 
+#include <algorithm>
+#include <deque>
+
+#include "cumatrix/cuda/captured-nodes.h"
+
 namespace doppio {
 namespace {
 
@@ -44,42 +49,92 @@ class Clock::CudaStopwatch final : public Stopwatch {
   CudaStopwatch(Clock& clock, double stamp_seconds)
       : clock_(clock), stamp_seconds_(stamp_seconds) {}
   ~CudaStopwatch() override {
-    for (const Page& page : pages_) clock_.spare_pages_.push_back(page);
+    for (uint64_t* page : pages_) clock_.on_card_.Give(page);
+    for (uint64_t* page : fetched_) clock_.on_host_.Give(page);
   }
 
   void Start(int stream) override {
-    const int op = static_cast<int>(uses_.size());
-    if (op == std::ssize(pages_) * Page::kOps) pages_.push_back(clock_.TakePage());
-    uint64_t* stamps = StampsOf(op, pages_.back().on_card);
-    clock_.streams_[stream].StartStamping({.begin = stamps, .end = stamps + 1});
+    ops_.push_back({.first_stamp = stamp_count_});
+    uint64_t* begin = NewStamp();
+    clock_.streams_[stream].StartStamping({.begin = begin, .end = NewStamp()});
+    nodes_before_ = CapturedLast(clock_.streams_[stream].handle());
   }
 
-  void Stop(int stream) override { uses_.push_back(clock_.streams_[stream].StopStamping()); }
+  void Stop(int stream) override {
+    CudaStream& queue = clock_.streams_[stream];
+    Op& op = ops_.back();
+    op.use = queue.StopStamping();
+    const std::vector<CapturedNode> nodes = CapturedSince(queue.handle(), nodes_before_);
+    op.parts = {nodes.empty() ? Footprint() : nodes.front().footprint};
+    if (op.use.foreign_runs == 0) return;
+    // One product of cuBLAS's may be several kernels, each of which waits for room.
+    for (size_t i = 1; i < nodes.size(); ++i) {
+      StampBetween(queue.handle(), nodes[i - 1].handle, nodes[i].handle, NewStamp());
+      op.parts.push_back(nodes[i].footprint);
+    }
+  }
 
   void Fetch() override {
-    for (const Page& page : pages_) {
-      CheckCuda(cudaMemcpyAsync(page.on_host, page.on_card, Page::kBytes, cudaMemcpyDeviceToHost,
+    for (size_t page = 0; page < pages_.size(); ++page) {
+      const size_t stamps = std::min(stamp_count_ - page * kStampsInPage, kStampsInPage);
+      CheckCuda(cudaMemcpyAsync(fetched_.emplace_back(clock_.on_host_.Take()), pages_[page],
+                                stamps * sizeof(uint64_t), cudaMemcpyDeviceToHost,
                                 clock_.streams_[kMainStream].handle()),
                 "reading its clock");
     }
   }
 
-  std::optional<Interval> Read(int op) const override {
-    if (!uses_[op].has_work) return std::nullopt;
-    const uint64_t* stamps = StampsOf(op, pages_[op / Page::kOps].on_host);
-    return Interval{clock_.ToSeconds(stamps[0]) + uses_[op].foreign_runs * stamp_seconds_,
-                    clock_.ToSeconds(stamps[1])};
+  std::vector<StampedParts> Take() override {
+    std::vector<StampedParts> stamped;
+    stamped.reserve(ops_.size());
+    for (const Op& op : ops_) stamped.push_back(op.use.has_work ? Read(op) : StampedParts());
+    for (size_t page = 0; page < pages_.size(); ++page) {
+      clock_.on_host_.Give(fetched_.front());
+      fetched_.pop_front();
+    }
+    return stamped;
   }
 
  private:
-  static uint64_t* StampsOf(int op, uint64_t* page) {
-    return page + ptrdiff_t{2} * (op % Page::kOps);
+  struct Op {
+    size_t first_stamp;  // of its beginning; then come its end, and those between its parts
+    StampUse use;
+    std::vector<Footprint> parts;
+  };
+
+  uint64_t* NewStamp() {
+    if (stamp_count_ % kStampsInPage == 0) pages_.push_back(clock_.on_card_.Take());
+    return pages_.back() + stamp_count_++ % kStampsInPage;
+  }
+
+  /// From the oldest copy. A kernel's time includes its start, which takes as long as a stamp's
+  /// kernel does: stamps from inside miss that, and two from outside hold it twice.
+  StampedParts Read(const Op& op) const {
+    const auto at = [&](size_t offset) {
+      const size_t stamp = op.first_stamp + offset;
+      return clock_.ToSeconds(fetched_[stamp / kStampsInPage][stamp % kStampsInPage]);
+    };
+    if (op.use.foreign_runs == 0) return {{{at(0) - stamp_seconds_, at(1)}, op.parts.front()}};
+    // A fill before a kernel is over at once, and the rest is the delay of going from one to the
+    // other.
+    const bool has_kernel = std::ranges::max(op.parts, {}, &Footprint::blocks).blocks > 0;
+    StampedParts parts;
+    for (size_t i = 0; i < op.parts.size(); ++i) {
+      if (has_kernel && op.parts[i].blocks == 0) continue;
+      const Interval ran{at(i == 0 ? 0 : i + 1) + stamp_seconds_,
+                         at(i + 1 == op.parts.size() ? 1 : i + 2)};
+      parts.push_back({ran, op.parts[i], /*is_foreign=*/true});
+    }
+    return parts;
   }
 
   Clock& clock_;
   double stamp_seconds_;
-  std::vector<Page> pages_;
-  std::vector<StampUse> uses_;  // for each op
+  std::vector<Op> ops_;
+  size_t stamp_count_ = 0;
+  std::vector<uint64_t*> pages_;               // on the card
+  std::deque<uint64_t*> fetched_;              // their copies on the host, the oldest first
+  std::vector<cudaGraphNode_t> nodes_before_;  // the op that is being captured
 };
 
 EventHandle MakeEventHandle(unsigned flags) {
@@ -102,34 +157,34 @@ double Clock::Now() {
   stopwatch.Stop(kMainStream);
   stopwatch.Fetch();
   CheckCuda(cudaStreamSynchronize(stream.handle()), "running ops");
-  return stopwatch.Read(0).value_or(Interval()).end;
+  return stopwatch.Take().front().front().ran.end;
 }
 
-Clock::Page Clock::TakePage() {
-  if (spare_pages_.empty()) AllocatePages();
-  const Page page = spare_pages_.back();
-  spare_pages_.pop_back();
+uint64_t* Clock::PagePool::Take() {
+  if (spare_.empty()) Grow();
+  uint64_t* page = spare_.back();
+  spare_.pop_back();
   return page;
 }
 
-// Many at once, since allocating is slow and whole utterances need a graph for each length.
-void Clock::AllocatePages() {
-  constexpr int kPages = 64;
-  constexpr size_t kBytes = kPages * Page::kBytes;
+// By many pages, since allocating is slow and whole utterances need a graph for each length.
+void Clock::PagePool::Grow() {
+  constexpr size_t kPages = 64;
+  constexpr size_t kBytes = kPages * kStampsInPage * sizeof(uint64_t);
   constexpr std::string_view kDoing = "allocating time stamps";
-  void* on_card = nullptr;
-  CheckCuda(cudaMalloc(&on_card, kBytes), kDoing);
-  card_memory_.emplace_back(on_card);
-  void* on_host = nullptr;
-  CheckCuda(cudaMallocHost(&on_host, kBytes), kDoing);
-  host_memory_.emplace_back(on_host);
-  // Not on a stream of ours, which may be capturing.
-  CheckCuda(cudaMemsetAsync(on_card, 0, kBytes, cudaStreamPerThread), kDoing);
-  CheckCuda(cudaStreamSynchronize(cudaStreamPerThread), kDoing);
-  for (int i = 0; i < kPages; ++i) {
-    spare_pages_.push_back({static_cast<uint64_t*>(on_card) + i * Page::kStamps,
-                            static_cast<uint64_t*>(on_host) + i * Page::kStamps});
+  void* block = nullptr;
+  if (memory_ == Memory::kHost) {
+    CheckCuda(cudaMallocHost(&block, kBytes), kDoing);
+    blocks_.emplace_back(block, cudaFreeHost);
+  } else {
+    CheckCuda(cudaMalloc(&block, kBytes), kDoing);
+    blocks_.emplace_back(block, cudaFree);
+    // Not on a stream of ours, which may be capturing.
+    CheckCuda(cudaMemsetAsync(block, 0, kBytes, cudaStreamPerThread), kDoing);
+    CheckCuda(cudaStreamSynchronize(cudaStreamPerThread), kDoing);
   }
+  for (size_t page = 0; page < kPages; ++page)
+    Give(static_cast<uint64_t*>(block) + page * kStampsInPage);
 }
 
 double Clock::ToSeconds(uint64_t stamp) {

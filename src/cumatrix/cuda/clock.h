@@ -31,24 +31,28 @@ class Clock {
  private:
   class CudaStopwatch;
 
-  /// Two stamps for each of kOps ops, on the card and in a copy for the host.
-  struct Page {
-    static constexpr int kOps = 512;
-    static constexpr size_t kStamps = size_t{2} * kOps;
-    static constexpr size_t kBytes = kStamps * sizeof(uint64_t);
+  static constexpr size_t kStampsInPage = 1024;
 
-    uint64_t* on_card;
-    uint64_t* on_host;
+  class PagePool {
+   public:
+    explicit PagePool(Memory memory) : memory_(memory) {}
+
+    uint64_t* Take();
+    void Give(uint64_t* page) { spare_.push_back(page); }
+
+   private:
+    void Grow();
+
+    Memory memory_;
+    std::vector<std::unique_ptr<void, cudaError_t (*)(void*)>> blocks_;
+    std::vector<uint64_t*> spare_;
   };
 
-  Page TakePage();
-  void AllocatePages();
   double ToSeconds(uint64_t stamp);
 
   std::vector<CudaStream>& streams_;
-  std::vector<CudaHandle<void*, cudaFree>> card_memory_;
-  std::vector<CudaHandle<void*, cudaFreeHost>> host_memory_;
-  std::vector<Page> spare_pages_;
+  PagePool on_card_{Memory::kDevice};
+  PagePool on_host_{Memory::kHost};
   uint64_t epoch_ = 0;  // the first stamp read; a double is too coarse for whole ones
 };
 

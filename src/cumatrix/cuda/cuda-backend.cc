@@ -10,6 +10,7 @@
 #include "cumatrix/cuda/away-share.h"
 #include "cumatrix/cuda/clock.h"
 #include "cumatrix/cuda/cuda-stream.h"
+#include "cumatrix/cuda/delay.h"
 #include "cumatrix/cuda/limits.h"
 #include "cumatrix/gpu-limits.h"
 #include "cumatrix/nvtx-range.h"
@@ -117,6 +118,7 @@ class CudaBackend final : public Backend {
   }
 
   void Synchronize() override { CheckCuda(cudaStreamSynchronize(main_stream()), "running ops"); }
+  void Delay(int stream, double seconds) override { QueueDelay(streams_[stream], seconds); }
 
   bool is_asynchronous() const override { return true; }
 
@@ -160,11 +162,14 @@ class CudaBackend final : public Backend {
     for (const auto& event : events) event->Record(kMainStream);
     stopwatch->Fetch();
     Synchronize();
-    constexpr double kTurnSeconds = 3e-4;  // as measured on an H200
+    const std::vector<StampedParts> stamps = stopwatch->Take();
+    // The last two are as measured on Hopper cards.
     return {
-        Median(kReadings, [&](int i) { return events[i + 1]->SecondsSince(*events[i]); }),
-        Median(kReadings, [&](int i) { return stopwatch->Read(i).value_or(Interval()).seconds(); }),
-        kTurnSeconds};
+        .event_seconds =
+            Median(kReadings, [&](int i) { return events[i + 1]->SecondsSince(*events[i]); }),
+        .stamp_seconds = Median(kReadings, [&](int i) { return stamps[i].front().ran.seconds(); }),
+        .graph_switch_seconds = 3e-4,
+        .fetch_seconds = 15e-6};
   }
 
   int card_;

@@ -1,4 +1,5 @@
 #include "base/scope-exit.h"
+#include "cumatrix/cuda/captured-nodes.h"
 #include "cumatrix/cuda/stamps.cuh"
 #include "cumatrix/nvtx-range.h"
 
@@ -8,6 +9,8 @@ namespace {
 __global__ void StampKernel(Stamps stamps) { const Stamper stamper(stamps); }
 
 }  // namespace
+
+void* StampKernelHandle() { return reinterpret_cast<void*>(StampKernel); }
 
 void CudaStream::RunForeign(const std::function<void()>& queue_work) {
   // Neither our own log of kernels nor a profiler should take a stamp for the op's work.

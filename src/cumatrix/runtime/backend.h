@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cumatrix/buffer.h"
 #include "cumatrix/cpu/instruction-set.h"
@@ -13,7 +14,7 @@
 #include "cumatrix/gpu-limits.h"
 #include "cumatrix/runtime/memory-limit.h"
 #include "profile/kernel-facts.h"
-#include "profile/stream-model.h"
+#include "profile/stamped-op.h"
 
 namespace doppio {
 
@@ -34,6 +35,10 @@ class Event {
   virtual double SecondsSince(const Event& earlier) const = 0;
 };
 
+/// An op is timed as a whole, except that each kernel of a foreign op is a part. One that had
+/// nothing to do has none.
+using StampedParts = std::vector<StampedOp>;
+
 /// Times the ops of one graph, which stamp themselves as they run.
 class Stopwatch {
  public:
@@ -42,10 +47,10 @@ class Stopwatch {
   virtual void Start(int stream) = 0;
   virtual void Stop(int stream) = 0;
 
-  /// After a launch: queues the copy of its stamps to the host.
+  /// After a launch: queues the copy of its stamps to the host. Several may be under way.
   virtual void Fetch() = 0;
-  /// Once that is done. Ops are counted from 0; one that had nothing to do has no time.
-  virtual std::optional<Interval> Read(int op) const = 0;
+  /// The ops of the oldest of those copies, which must be done.
+  virtual std::vector<StampedParts> Take() = 0;
 };
 
 /// Captured ops, which one call queues on the main stream.
@@ -59,6 +64,7 @@ struct TimerCost {
   double event_seconds = 0;         // between two events with nothing between them
   double stamp_seconds = 0;         // of a kernel that only stamps
   double graph_switch_seconds = 0;  // of going from one graph to another and back
+  double fetch_seconds = 0;         // of a Stopwatch::Fetch() between two graphs
 };
 
 class Backend {
@@ -88,6 +94,8 @@ class Backend {
   /// What `waiter` gets from now on starts after all that `signaller` has got so far.
   virtual void Order(int signaller, int waiter) = 0;
   virtual void Synchronize() = 0;
+  /// Keeps `stream` busy with nothing for so long.
+  virtual void Delay(int stream, double seconds) = 0;
 
   /// Whether ops run later, from a queue. Only then can they be captured.
   virtual bool is_asynchronous() const = 0;

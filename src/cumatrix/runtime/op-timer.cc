@@ -15,6 +15,11 @@ constexpr size_t kUnreadCalls = 64;
 }  // namespace
 
 void OpTimer::Begin(std::string_view name, OpCost cost, int stream) {
+  due_delay_seconds_ = 0;
+  if (name == doubled_op_ && mode_ != ProfileMode::kOff) {
+    const int row = *doubled_rows_.insert(ledger_.Row(name)).first;
+    if (delay_seconds_.contains(row)) due_delay_seconds_ = delay_seconds_.at(row);
+  }
   if (trace_ != nullptr) {
     trace_->items.emplace_back(TimedOp{ledger_.Row(name), cost, stream});
     trace_->stopwatch->Start(stream);
@@ -28,6 +33,7 @@ void OpTimer::Begin(std::string_view name, OpCost cost, int stream) {
 void OpTimer::End(int stream) {
   std::vector<KernelFacts> kernels;
   if (watches_kernels_) kernels = EndLaunchLog();
+  if (due_delay_seconds_ > 0) backend_.Delay(stream, std::exchange(due_delay_seconds_, 0));
   if (trace_ != nullptr) {
     trace_->stopwatch->Stop(stream);
     std::get<TimedOp>(trace_->items.back()).kernels = std::move(kernels);
@@ -75,6 +81,7 @@ std::unique_ptr<CapturedGraph> OpTimer::Capture(const std::function<void()>& bod
 
 Profile OpTimer::Close() {
   BookFinishedCalls();
+  SetDelays();
   const auto now = std::chrono::steady_clock::now();
   Profile profile =
       ledger_.Close(std::chrono::duration<double>(now - std::exchange(start_, now)).count());
@@ -85,6 +92,13 @@ Profile OpTimer::Close() {
   }
   if (timeline_) SetOrigin();  // a GPU gives an event's age as a float, which grows coarse
   return profile;
+}
+
+void OpTimer::SetDelays() {
+  for (const int row : doubled_rows_) {
+    const OpRecord& record = ledger_.RecordOf(row);
+    if (record.calls > 0) delay_seconds_.try_emplace(row, record.seconds / record.calls);
+  }
 }
 
 void OpTimer::StartTimeline() {
@@ -140,12 +154,14 @@ void OpTimer::BookFinishedCalls() {
     const double seconds =
         std::max(call.end->SecondsSince(*call.begin) - backend_.timer_cost().event_seconds, 0.0);
     ledger_.AddCalls(call.op.row, call.op.cost, 1);
-    ledger_.AddSeconds(call.op.row, seconds);
     if (timeline_) AddSpan(call.op, call.begin->SecondsSince(*origin_.event), seconds);
+    double hidden_s = 0;  // behind the main stream's earlier ops
     if (call.main_free) {
-      ledger_.AddOverlap(std::clamp(call.main_free->SecondsSince(*call.begin), 0.0, seconds));
+      hidden_s = std::clamp(call.main_free->SecondsSince(*call.begin), 0.0, seconds);
       spare_events_.push_back(std::move(call.main_free));
     }
+    ledger_.AddSeconds(call.op.row, seconds, hidden_s);
+    ledger_.AddOverlap(hidden_s);
     spare_events_.push_back(std::move(call.begin));
     spare_events_.push_back(std::move(call.end));
   }

@@ -3,7 +3,10 @@
 
 #include <chrono>
 #include <deque>
+#include <map>
 #include <memory>
+#include <set>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -61,6 +64,12 @@ class OpTimer {
   void AddToTimeline(const TimedOp& op, Interval ran);
   void NameLastProfile(std::string_view title, double wall_s);
 
+  /// Puts the critical path to the test. Once a profile has measured the op of this name, each of
+  /// its calls is followed by a delay of the same length.
+  void DoubleTimeOf(std::string op) { doubled_op_ = std::move(op); }
+  /// How many of the ledger's rows have a delay by now. Graphs from before lack some.
+  int delays() const { return static_cast<int>(delay_seconds_.size()); }
+
   void WatchKernels() { watches_kernels_ = true; }
   std::vector<KernelOfOp> TakeKernels() { return std::exchange(kernels_, {}); }
 
@@ -81,6 +90,7 @@ class OpTimer {
   };
 
   void SetOrigin();
+  void SetDelays();
   void AddSpan(const TimedOp& op, double seconds_since_origin, double seconds);
   bool is_timing_calls() const { return mode_ != ProfileMode::kOff && !is_capturing_; }
   std::unique_ptr<Event> RecordEvent(int stream);
@@ -101,6 +111,11 @@ class OpTimer {
   std::string launching_op_;
   std::vector<KernelFacts> launches_;  // of that op
   std::vector<KernelOfOp> kernels_;
+
+  std::string doubled_op_;
+  std::set<int> doubled_rows_;
+  std::map<int, double> delay_seconds_;  // for those that have been measured
+  double due_delay_seconds_ = 0;         // at the end of the present op
 
   Call call_{};
   std::deque<Call> unread_;

@@ -1,8 +1,10 @@
 // A list of ops that is replayed as a graph, and timed now and then.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "cumatrix/runtime/backend.h"
@@ -10,11 +12,12 @@
 
 namespace doppio {
 
-/// Holds the ops twice: as a plain graph, and as one in which they stamp their times. Going from
-/// one to the other and fetching the stamps cost time, so the second runs for a sample of the
-/// replays.
+/// Holds the ops twice: as a plain graph, and as one in which they stamp their times. Stamps cost
+/// time, so the second runs for a sample of the replays. Going from one graph to the other costs
+/// more, so the sample comes in bursts.
 class RecordedStep {
  public:
+  /// `backend` and `timer` must outlive this object.
   RecordedStep(Backend& backend, OpTimer& timer, bool in_lockstep, std::function<void()> body);
 
   void Replay(int times);
@@ -23,35 +26,51 @@ class RecordedStep {
   void Settle();
 
  private:
-  /// Sums over the timed replays.
+  /// A timed replay whose stamps have not been read.
+  struct Unread {
+    std::unique_ptr<Event> done;
+    double weight;  // the replays that it stands for
+    bool is_cold;   // the first of a profile, which meets empty caches
+  };
+
+  /// Weighted sums over the timed replays.
   struct Sample {
     int64_t count = 0;
+    double weight = 0;
     std::vector<double> seconds;  // for each item of the trace
+    std::vector<double> hidden_seconds;
     double overlap_seconds = 0;
+    bool is_cold = false;  // it holds only a cold replay
   };
 
   /// Launches one graph, and returns how many replays it holds.
   int Launch(int most);
   bool ShouldTimeThisReplay();
-  void ReadTimedReplay();
+  void LaunchTimed();
+  void ReadOldest();
+  void PlanBursts(std::span<const StampedParts> stamps, double step_seconds);
+  void ForgetGraphs();
 
+  Backend& backend_;
   OpTimer& timer_;
-  TimerCost cost_;
   bool in_lockstep_;
   std::function<void()> body_;
   std::unique_ptr<CapturedGraph> plain_graph_;
   std::unique_ptr<CapturedGraph> bunch_graph_;  // several plain replays, for one launch
   std::unique_ptr<CapturedGraph> timed_graph_;
   GraphTrace trace_;
+  int delays_ = 0;  // the timer's count of them, when the graphs were captured
 
-  std::unique_ptr<Event> timed_replay_done_;
-  bool has_unread_replay_ = false;
-  bool sample_is_cold_ = false;  // it holds only the first replay, which met empty caches
+  std::deque<Unread> unread_;
   Sample sample_;
   int64_t age_ = 0;
   int64_t replays_ = 0;  // since Settle()
-  int64_t last_timed_replay_ = 0;
-  int64_t period_ = 1;
+
+  // In replays. A lockstep keeps these two; otherwise they follow from the step's times.
+  int burst_ = 8;
+  int64_t pause_ = 512;  // between two bursts
+  int left_in_burst_ = 0;
+  int64_t untimed_ = 0;  // since the last burst
 };
 
 }  // namespace doppio
