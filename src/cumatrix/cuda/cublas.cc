@@ -73,7 +73,9 @@ Parts SplitDepth(const AddMatMat& op, int size) {
 std::optional<Parts> SplitOffOddEdge(const AddMatMat& op) {
   constexpr int64_t kLeastFlops = 1'000'000'000;
   if (!op.a.is_bf16() || op.Cost().flops < kLeastFlops) return std::nullopt;
-  const auto is_odd = [](int size) { return size > 8 && size % 8 != 0; };
+  // Beside a narrow matrix, the second call would be a whole further pass over the large one.
+  constexpr int kNarrow = 128;
+  const auto is_odd = [](int size) { return size > kNarrow && size % 8 != 0; };
   if (is_odd(op.c.cols())) return SplitColumns(op, op.c.cols() / 8 * 8);
   if (op.a.is_transposed() && is_odd(op.c.rows())) return SplitRows(op, op.c.rows() / 8 * 8);
   if ((!op.a.is_transposed() || op.b.is_transposed()) && is_odd(op.a.cols()))
