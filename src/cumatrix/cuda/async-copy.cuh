@@ -117,7 +117,7 @@ __device__ inline void EndGroupOfCopies() { asm volatile("cp.async.commit_group;
 /// Until no more than the last `running` of this thread's groups are under way. The instruction
 /// takes a constant, so beyond 2 this may wait for more.
 __device__ inline void WaitForCopies(int running) {
-  if (running >= 4) {
+  if (running >= 4) {  // NOLINT(bugprone-branch-clone): the instructions differ
     asm volatile("cp.async.wait_group 4;" ::: "memory");
   } else if (running >= 2) {
     asm volatile("cp.async.wait_group 2;" ::: "memory");

@@ -16,6 +16,11 @@ constexpr int kWarps = kSliceRuns;
 constexpr int kThreads = kWarps * kWarpSize;
 static_assert(kSliceLanes == kWarpSize);
 
+/// The caches drop it first.
+__device__ void StoreForLater(float* place, float value) {
+  asm("st.global.cs.f32 [%0], %1;" ::"l"(place), "f"(value) : "memory");
+}
+
 /// A float for each of a block's streams.
 template <int kStreams>
 struct alignas(kStreams * sizeof(float)) Floats {
@@ -102,7 +107,8 @@ class LaneOfRun {
  private:
   /// Entries go past L1, which then keeps the states.
   __device__ static EntryGroup Load(const EntryGroup* groups, int k) {
-    return std::bit_cast<EntryGroup>(__ldcg(reinterpret_cast<const uint4*>(groups + k * kSliceLanes)));
+    return std::bit_cast<EntryGroup>(
+        __ldcg(reinterpret_cast<const uint4*>(groups + k * kSliceLanes)));
   }
 
   EntryFormat format_;
@@ -112,8 +118,8 @@ class LaneOfRun {
 };
 
 /// One direction of a block's streams. Shared memory holds zeros, the states' values, their sums,
-/// and after `room` elements a frame's likelihoods. If it `kSpills`, the sums are in global memory, and
-/// so are the values beyond `room`.
+/// and after `room` elements a frame's likelihoods. If it `kSpills`, the sums are in global memory,
+/// and so are the values beyond `room`.
 template <int kStreams, bool kSpills, bool kIsBackward>
 class Sweep {
  public:
@@ -185,7 +191,9 @@ class Sweep {
     const int place = kLeadingZeros + state;
     return !kSpills || place < room_ ? in_shared_[place] : spilt_[place];
   }
-  __device__ T& Sum(int state) const { return (kSpills ? spilt_ : in_shared_)[kLeadingZeros + states_ + state]; }
+  __device__ T& Sum(int state) const {
+    return (kSpills ? spilt_ : in_shared_)[kLeadingZeros + states_ + state];
+  }
   __device__ void AddToSum(int state, T term) const {
     if constexpr (kSpills) {
       atomicAdd(Sum(state).of, term.of[0]);  // no other thread adds here, but this needs no wait
@@ -285,8 +293,9 @@ class Sweep {
       Sum(first + k * kThreads) = sums[k];
 #pragma unroll
       for (int i = 0; i < kStreams; ++i) {
-        __stcs(results.entering_or_beta[i] + first + k * kThreads, kept[k].of[i]);
-        if constexpr (!kIsBackward) __stcs(results.looping[i] + first + k * kThreads, loopings[k].of[i]);
+        StoreForLater(results.entering_or_beta[i] + first + k * kThreads, kept[k].of[i]);
+        if constexpr (!kIsBackward)
+          StoreForLater(results.looping[i] + first + k * kThreads, loopings[k].of[i]);
       }
     }
   }
@@ -322,17 +331,20 @@ void DenominatorPaths::RunCuda(CudaStream& stream) const {
   const int streams = sequences.streams();
   const int states = static_cast<int>(graph.states.size());
   Require(scratch.beta.rows() >= y.rows() && scratch.beta.cols() == states &&
-              scratch.spill.rows() >= 2 * streams && scratch.spill.cols() == kLeadingZeros + 2 * states,
+              scratch.spill.rows() >= 2 * streams &&
+              scratch.spill.cols() == kLeadingZeros + 2 * states,
           "the scratch memory doesn't fit the graph and the batch");
   const int floats = (stream.limits().shared_bytes - kForReductions) / kFloat;
-  Require(y.cols() + kLeadingZeros <= floats, "this GPU takes up to {} pdfs, but there are {}", floats - kLeadingZeros, y.cols());
+  Require(y.cols() + kLeadingZeros <= floats, "this GPU takes up to {} pdfs, but there are {}",
+          floats - kLeadingZeros, y.cols());
 
   const int needed = y.cols() + kLeadingZeros + 2 * states;
   // Two streams share a block if they fit, and if single ones would have to wait for a second turn.
   const int together =
       2 * needed <= floats && 2 * streams > stream.limits().multiprocessors ? 2 : 1;
   // Sums that are only partly in shared memory would gain less than L1 loses.
-  const int room = needed <= floats ? needed - y.cols() : std::min(kLeadingZeros + states, floats - y.cols());
+  const int room =
+      needed <= floats ? needed - y.cols() : std::min(kLeadingZeros + states, floats - y.cols());
   const auto sweep = together == 2      ? DenominatorSweepKernel<2, false>
                      : needed <= floats ? DenominatorSweepKernel<1, false>
                                         : DenominatorSweepKernel<1, true>;

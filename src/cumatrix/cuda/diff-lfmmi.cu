@@ -95,8 +95,8 @@ __global__ void __launch_bounds__(kThreads)
 
 void DiffLfMmi::RunCuda(CudaStream& stream) const {
   const LfMmiOutputs& y = denominator.y;
-  const bool is_aligned = HasAlignedFours(y.products) && HasAlignedFours(diff) &&
-                          HasAlignedFours(AsRow(y.bias));
+  const bool is_aligned =
+      HasAlignedFours(y.products) && HasAlignedFours(diff) && HasAlignedFours(AsRow(y.bias));
   stream.Launch(is_aligned ? DiffLfMmiKernel<true> : DiffLfMmiKernel<false>,
                 LaunchShape{.grid = y.rows(),
                             .block = kThreads,

@@ -43,7 +43,7 @@ __device__ inline unsigned Splits() { return kHasWarpgroups ? gridDim.z : 1; }
 
 /// What lies at `own`'s place in the shared memory of one of the other blocks, counted from 1.
 template <typename T>
-__device__ T* InOtherSplit(T* own, unsigned other) {
+__device__ T* InOtherSplit([[maybe_unused]] T* own, [[maybe_unused]] unsigned other) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   return static_cast<T*>(__cluster_map_shared_rank(own, blockIdx.z ^ other));
 #else

@@ -15,8 +15,8 @@ constexpr int kWideCols = 128;
 
 struct Taps : Depth {
   // NOLINTBEGIN(readability-identifier-naming): they hide Depth's
-  static constexpr DepthRuns a_runs = kAcrossRows;
-  static constexpr DepthRuns b_runs = kAcrossRows;
+  [[maybe_unused]] static constexpr DepthRuns a_runs = kAcrossRows;
+  [[maybe_unused]] static constexpr DepthRuns b_runs = kAcrossRows;
   // NOLINTEND(readability-identifier-naming)
 
   Source a;
@@ -100,7 +100,8 @@ void RunInParts(CudaStream& stream, const TapProducts& op) {
   const int down = add.part_rows / tile.rows;
   const int cols = count * add.tap_cols;
   const std::span<float> workspace = stream.cublas().workspace();
-  const int64_t most_parts = std::ssize(workspace) / (int64_t{add.part_rows} * cols);
+  const int64_t part_size = std::max(int64_t{add.part_rows} * cols, int64_t{1});
+  const int64_t most_parts = std::ssize(workspace) / part_size;
   Require(most_parts > 0, "the workspace is too small for {} columns", op.a.cols());
   constexpr int kLeastSteps = 24;  // for each block
   int splits = 1;

@@ -30,7 +30,8 @@ class StepFetcher {
     EndGroupOfCopies();
     a_.Advance();
     b_.Advance();
-    if (++step_ == next_seek_ && step_ < product_.steps) Seek();
+    ++step_;
+    if (step_ == next_seek_ && step_ < product_.steps) Seek();
   }
 
  private:

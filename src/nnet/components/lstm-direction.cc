@@ -100,7 +100,8 @@ LstmSequenceOp::Direction LstmDirection::Operands(const LstmPass& x) {
 }
 
 void LstmDirection::FoldInto(Device& device, const Factor& weights, const MixedView& folded) {
-  AddMatMat product{.a = weights, .b = projection_.value().weights.value(), .c = folded};
+  if (!projection_) Fail("only a projection can be folded");
+  AddMatMat product{.a = weights, .b = projection_->weights.value(), .c = folded};
   // Nothing reads the floats, and a GPU's own kernel need not write them.
   if (device.is_gpu() && folded.has_rounded() && FusesProduct(device, product))
     product.c = MixedView::RoundedOnly(folded.rounded());
@@ -174,8 +175,8 @@ void LstmDirection::StartBackward(const LstmPass& x) {
   Device& device = x.pass.device;
   if (!r_diff_.values().empty()) device.Run(AddMat{.x = x.out_diff, .beta = 0, .y = RDiff(x)});
   if (projection_ && x.is_folded) {
-    device.Run(AddMatMat{
-        .a = RDiff(x), .b = projection_->weights.value(), .c = Operands(x).memory.m_diff});
+    const Factor weights = projection_->weights.value();
+    device.Run(AddMatMat{.a = RDiff(x), .b = weights, .c = Operands(x).memory.m_diff});
   }
 }
 

@@ -58,9 +58,9 @@ bool LstmStack::Takes(const Pass& pass) const {
 
 LstmWavefrontOp LstmStack::Operands(std::span<const Pass> passes) {
   const Pass& first = passes.front();
-  LstmWavefrontOp op{.layer_count = size(),
-                     .sequences = first.sequences,
-                     .plan = PlanFor(first.device, first.sequences.streams()).value()};
+  const auto plan = PlanFor(first.device, first.sequences.streams());
+  if (!plan) Fail("this batch is too wide for a wavefront");
+  LstmWavefrontOp op{.layer_count = size(), .sequences = first.sequences, .plan = *plan};
   op.exchange = exchange_.view().subspan(
       first.out_diff.empty() ? 0 : ExchangeBytes(op.plan, first.in.rows(), false));
   for (int i = 0; i < size(); ++i) {
