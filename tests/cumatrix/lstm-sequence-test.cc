@@ -1,12 +1,11 @@
 // The persistent kernels against the CPU, which tests/nnet checks against the plain path.
 #include "cumatrix/ops/lstm-sequence.h"
 
-#include <deque>
-
 #include "cumatrix/gpu-limits.h"
 #include "cumatrix/ops/sums.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
+#include "support/random-lstm.h"
 
 namespace doppio {
 namespace {
@@ -22,27 +21,13 @@ struct Layer {
 };
 
 /// Runs a layer forwards and backwards on ragged streams, and returns everything that it wrote.
-/// The first run of a layer leaves its random values in `drawn`, since drawing takes most of the
-/// time.
 std::vector<Matrix> RunLayer(Device& device, const Layer& layer, std::vector<Matrix>& drawn,
                              const LstmPlan& plan = {}) {
   const auto [cells, directions, streams, steps, projected] = layer;
   const int fed_back = projected > 0 ? projected : cells;
   const int rows = streams * steps;
-  int seed = 0;
-  std::deque<MixedMatrix> kept;
-  const auto random = [&](int height, int width, float stddev, bool with_rounded = false) {
-    const MixedView matrix = kept.emplace_back(device, height, width, with_rounded).view();
-    if (++seed > std::ssize(drawn)) drawn.push_back(RandomMatrix(height, width, seed, 1));
-    const Matrix& host = drawn[seed - 1];
-    device.Run(CopyH2D{.from = host, .to = matrix.values()});
-    device.Run(AddMat{.alpha = stddev, .x = matrix, .beta = 0, .y = matrix});
-    return matrix;
-  };
-
-  std::vector<StreamPiece> host_pieces(streams);
-  for (int s = 0; s < streams; ++s) host_pieces[s].length = steps - s * 3 % (steps + 1);
-  const CuArray<StreamPiece> pieces(device, host_pieces);
+  RandomLstm random(device, streams, steps, drawn);
+  const CuArray<StreamPiece> pieces(device, random.RaggedPieces());
   LstmSequenceOp op{.direction_count = directions,
                     .sequences = {pieces},
                     .clips = {.cell = 1.2F, .gate_diff = 0.5F, .cell_diff = 1},
@@ -50,24 +35,13 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer, std::vector<Mat
   CuArray<std::byte> exchange(device, directions * op.plan.ExchangeBytes(/*is_backward=*/true));
   op.exchange = exchange;
   for (int d = 0; d < directions; ++d) {
-    const MixedView c = random(rows + streams, cells, 1);
-    op.directions[d] = {{.is_reverse = d == 1,
-                         .bias = random(1, 4 * cells, 0.5F).Row(0),
-                         .peephole_i = random(1, cells, 0.5F).Row(0),
-                         .peephole_f = random(1, cells, 0.5F).Row(0),
-                         .peephole_o = random(1, cells, 0.5F).Row(0),
-                         .gates = random(rows, 4 * cells, 1, true),
-                         .c = c.RowRange(d == 1 ? 0 : streams, rows),
-                         .c_before = c.RowRange(d == 1 ? streams : 0, rows),
-                         .m = random(rows, cells, 1, true),
-                         .m_diff = random(rows, cells, 1),
-                         .c_diff = random(streams, cells, 0),
-                         .sums = random(streams, 7 * cells, 0)},
-                        random(4 * cells, fed_back, 2 / std::sqrt(float(fed_back)), true)};
+    op.directions[d] = {random.DrawMemory(cells, /*is_reverse=*/d == 1),
+                        random.Draw(4 * cells, fed_back, 2 / std::sqrt(float(fed_back)), true)};
     if (projected == 0) continue;
-    op.projections[d] = {.weights = random(projected, cells, 1 / std::sqrt(float(cells)), true),
-                         .r = random(rows, projected, 1, true),
-                         .r_diff = random(rows, projected, 1, true)};
+    op.projections[d] = {
+        .weights = random.Draw(projected, cells, 1 / std::sqrt(float(cells)), true),
+        .r = random.Draw(rows, projected, 1, true),
+        .r_diff = random.Draw(rows, projected, 1, true)};
   }
 
   std::vector<Matrix> results;
@@ -85,7 +59,7 @@ std::vector<Matrix> RunLayer(Device& device, const Layer& layer, std::vector<Mat
   device.Run(DiffLstmSequence{op});
   for (int d = 0; d < directions; ++d) {
     const LstmMemory& memory = op.directions[d].memory;
-    const MixedView sums = random(1, 7 * cells, 0);
+    const MixedView sums = random.Draw(1, 7 * cells, 0);
     device.Run(AddRowSumMat{.x = memory.sums, .sum = sums.Row(0)});
     results.push_back(ToHost(device, sums));
     results.push_back(RoundedToHost(device, memory.gates));

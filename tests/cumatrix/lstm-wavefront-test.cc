@@ -1,11 +1,10 @@
 // The wavefront's kernels against the CPU, which runs the layers one after the other.
 #include "cumatrix/ops/lstm-wavefront.h"
 
-#include <deque>
-
 #include "cumatrix/ops/sums.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
+#include "support/random-lstm.h"
 
 namespace doppio {
 namespace {
@@ -19,22 +18,12 @@ struct Stack {
 };
 
 /// Runs a stack forwards and backwards on ragged streams, and returns everything that it wrote.
-std::vector<Matrix> RunStack(Device& device, const Stack& stack, const LstmPlan& plan = {}) {
+std::vector<Matrix> RunStack(Device& device, const Stack& stack, std::vector<Matrix>& drawn,
+                             const LstmPlan& plan = {}) {
   const auto [cells, layers, streams, steps, carries_state] = stack;
   const int rows = streams * steps;
-  int seed = 0;
-  std::deque<MixedMatrix> kept;
-  const auto random = [&](int height, int width, float stddev, bool with_rounded = false) {
-    const MixedView matrix = kept.emplace_back(device, height, width, with_rounded).view();
-    const Matrix host = RandomMatrix(height, width, ++seed, 1);
-    device.Run(CopyH2D{.from = host, .to = matrix.values()});
-    device.Run(AddMat{.alpha = stddev, .x = matrix, .beta = 0, .y = matrix});
-    return matrix;
-  };
-
-  std::vector<StreamPiece> host_pieces(streams);
-  for (int s = 0; s < streams; ++s) host_pieces[s].length = steps - s * 3 % (steps + 1);
-  const CuArray<StreamPiece> pieces(device, host_pieces);
+  RandomLstm random(device, streams, steps, drawn);
+  const CuArray<StreamPiece> pieces(device, random.RaggedPieces());
   CuArray<std::byte> exchange(
       device, WavefrontExchangeBytes(plan, cells, layers, rows, /*is_backward=*/true));
   LstmWavefrontOp op{.layer_count = layers,
@@ -43,20 +32,9 @@ std::vector<Matrix> RunStack(Device& device, const Stack& stack, const LstmPlan&
                      .exchange = exchange};
   const float scale = 1 / std::sqrt(float(cells));
   for (int i = 0; i < layers; ++i) {
-    const MixedView c = random(rows + streams, cells, 1);
-    op.layers[i] = {.memory = {.bias = random(1, 4 * cells, 0.5F).Row(0),
-                               .peephole_i = random(1, cells, 0.5F).Row(0),
-                               .peephole_f = random(1, cells, 0.5F).Row(0),
-                               .peephole_o = random(1, cells, 0.5F).Row(0),
-                               .gates = random(rows, 4 * cells, 1, true),
-                               .c = c.RowRange(streams, rows),
-                               .c_before = c.RowRange(0, rows),
-                               .m = random(rows, cells, 1, true),
-                               .m_diff = random(rows, cells, 1),
-                               .c_diff = random(streams, cells, 0),
-                               .sums = random(streams, 7 * cells, 0)},
-                    .recurrent = random(4 * cells, cells, scale, true),
-                    .from_below = random(4 * cells, cells, 2 * scale, true),
+    op.layers[i] = {.memory = random.DrawMemory(cells),
+                    .recurrent = random.Draw(4 * cells, cells, scale, true),
+                    .from_below = random.Draw(4 * cells, cells, 2 * scale, true),
                     .clips = {.cell = 1.2F * i, .gate_diff = 0.5F, .cell_diff = 1}};
   }
 
@@ -70,7 +48,7 @@ std::vector<Matrix> RunStack(Device& device, const Stack& stack, const LstmPlan&
   device.Run(SetZero{exchange});
   device.Run(DiffLstmWavefront{op});
   for (int i = 0; i < layers; ++i) {
-    const MixedView sums = random(1, 7 * cells, 0);
+    const MixedView sums = random.Draw(1, 7 * cells, 0);
     device.Run(AddRowSumMat{.x = op.layers[i].memory.sums, .sum = sums.Row(0)});
     results.push_back(ToHost(device, sums));
     results.push_back(RoundedToHost(device, op.layers[i].memory.gates));
@@ -102,12 +80,13 @@ TEST_P(LstmWavefrontTest, EveryTilingFollowsTheCpuAndRepeats) {
       SkipAPart(fmt::format("this GPU has no room for {} x {} cells", stack.layers, stack.cells));
       continue;
     }
-    const std::vector<Matrix> expected = RunStack(cpu, stack);
-    const std::vector<Matrix> actual = RunStack(device(), stack, *plan);
+    std::vector<Matrix> drawn;
+    const std::vector<Matrix> expected = RunStack(cpu, stack, drawn);
+    const std::vector<Matrix> actual = RunStack(device(), stack, drawn, *plan);
     // The two round different values to bfloat16, in every stage.
     for (size_t i = 0; i < expected.size(); ++i)
       EXPECT_LT(RelativeError(actual[i], expected[i]), 0.005 * stack.layers) << "result " << i;
-    EXPECT_TRUE(RunStack(device(), stack, *plan) == actual);
+    EXPECT_TRUE(RunStack(device(), stack, drawn, *plan) == actual);
   }
 }
 
