@@ -40,21 +40,6 @@ void CheckProbabilities(const Graph& graph) {
   }
 }
 
-/// Nothing would keep the backward sums of the others in range.
-std::vector<int> ReachableStates(const Graph& graph) {
-  std::vector<int> states = {graph.start};
-  std::vector<bool> is_known(graph.size());
-  is_known[graph.start] = true;
-  for (size_t i = 0; i < states.size(); ++i) {
-    for (const Arc& arc : graph.states[states[i]].arcs) {
-      if (is_known[arc.next] || std::isinf(arc.cost)) continue;
-      is_known[arc.next] = true;
-      states.push_back(arc.next);
-    }
-  }
-  return states;
-}
-
 /// Or null. Any further self-loop counts as an ordinary arc.
 const Arc* SelfLoop(const Graph& graph, int state) {
   const std::vector<Arc>& arcs = graph.states[state].arcs;
@@ -70,6 +55,21 @@ std::vector<Arc> ArcsOnward(const Graph& graph, int state) {
     if (&arc != loop && !std::isinf(arc.cost)) arcs.push_back(arc);
   }
   return arcs;
+}
+
+/// Nothing would keep the backward sums of the others in range.
+std::vector<int> ReachableStates(const Graph& graph) {
+  std::vector<int> states = {graph.start};
+  std::vector<bool> is_known(graph.size());
+  is_known[graph.start] = true;
+  for (size_t i = 0; i < states.size(); ++i) {
+    for (const Arc& arc : ArcsOnward(graph, states[i])) {
+      if (is_known[arc.next]) continue;
+      is_known[arc.next] = true;
+      states.push_back(arc.next);
+    }
+  }
+  return states;
 }
 
 /// `copies` are pairs of a state and a label.
