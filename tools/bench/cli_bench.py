@@ -219,6 +219,20 @@ def read_arrays(model: Path) -> list[Sequence[float]]:
     return list(arrays)
 
 
+def write_model(work: Workload, folder: Path, bin_dir: Path) -> list[str]:
+    """Writes init.nnet and any feature transform, and returns the trainer's flags for that."""
+    source = work.proto
+    if not isinstance(source, str):
+        (folder / "proto").write_text("\n".join(["<NnetProto>", *source, "</NnetProto>\n"]))
+        source = "proto"
+    run(folder, bin_dir, f"nnet-initialize {source} init.nnet")
+    if not work.splice:
+        return []
+    offsets = " ".join(map(str, range(-5, 6)))
+    (folder / "splice.nnet").write_text(f"<Nnet>\n<Splice> 440 40\n[ {offsets} ]\n</Nnet>\n")
+    return ["--feature-transform=splice.nnet"]
+
+
 class Trial:
     """A workload whose model and data are written, ready to be trained."""
 
@@ -226,17 +240,8 @@ class Trial:
         self.folder, self.args = folder, args
         if args.lfmmi:
             work = with_lfmmi(work, args.lfmmi, folder)
-        source = work.proto
-        if not isinstance(source, str):
-            (folder / "proto").write_text("\n".join(["<NnetProto>", *source, "</NnetProto>\n"]))
-            source = "proto"
-        run(folder, args.bin_dir, f"nnet-initialize {source} init.nnet")
-        self.command = f"{work.command} --use-gpu={args.use_gpu} {args.flags}"
-        if work.splice:
-            offsets = " ".join(map(str, range(-5, 6)))
-            (folder / "splice.nnet").write_text(
-                f"<Nnet>\n<Splice> 440 40\n[ {offsets} ]\n</Nnet>\n")
-            self.command += " --feature-transform=splice.nnet"
+        self.command = " ".join([work.command, f"--use-gpu={args.use_gpu}", args.flags,
+                                 *write_model(work, folder, args.bin_dir)])
         self.pool = write_pool(folder, work, RAGGED if args.ragged else [work.length] * 40)
         (folder / "pool.scp").write_text("".join(f"spk{n:04d} feats.ark:{entry[1]}\n"
                                                  for n, entry in enumerate(self.pool)))

@@ -19,7 +19,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from cli_bench import WORKLOADS, Workload, run, write_pool
+from cli_bench import WORKLOADS, Workload, write_model, write_pool
 from cupti_records import read_records, seconds_by_op
 
 LEAST_SHARE = 0.05
@@ -43,20 +43,11 @@ def build_recorder(roots: list[Path], folder: Path) -> Path:
 
 def prepare(work: Workload, folder: Path, bin_dir: Path, utterances: int) -> list[str]:
     """Writes the model and the data, and returns the command that trains on them."""
-    source = work.proto
-    if not isinstance(source, str):
-        (folder / "proto").write_text("\n".join(["<NnetProto>", *source, "</NnetProto>\n"]))
-        source = "proto"
-    run(folder, bin_dir, f"nnet-initialize {source} init.nnet")
+    flags = shlex.split(work.command)[1:] + write_model(work, folder, bin_dir)
     chosen = list(islice(cycle(write_pool(folder, work, [work.length] * 8)), utterances))
     for name, column in ("feats", 1), ("post", 2):
         lines = (f"utt{n:08d} {name}.ark:{entry[column]}\n" for n, entry in enumerate(chosen))
         (folder / f"{name}.scp").write_text("".join(lines))
-    flags = shlex.split(work.command)[1:]
-    if work.splice:
-        offsets = " ".join(map(str, range(-5, 6)))
-        (folder / "splice.nnet").write_text(f"<Nnet>\n<Splice> 440 40\n[ {offsets} ]\n</Nnet>\n")
-        flags.append("--feature-transform=splice.nnet")
     return [str(bin_dir / "nnet-train"), *flags, "--use-gpu=yes", "--max-iters=2",
             "--profile-json=profile.jsonl", "scp:feats.scp", "scp:post.scp", "init.nnet",
             "/dev/null"]
