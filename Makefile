@@ -1,4 +1,4 @@
-# Builds everything into $(BUILD). docs/building.md describes the targets and variables.
+# Builds everything into $(BUILD). docs/internals/building.md describes the targets and variables.
 
 BUILD ?= build
 CUDA_ARCH ?= 75 80 90a

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the missing packages on Debian and Ubuntu, and lists them on other systems.
 #
-# Usage: tools/install-packages.sh GROUP...     (docs/building.md lists the groups)
+# Usage: tools/install-packages.sh GROUP...     (docs/internals/building.md lists the groups)
 set -euo pipefail
 
 die() {

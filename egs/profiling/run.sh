@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Reproduces each answer in docs/profiling.md. Every script beside this one also runs alone.
+# Reproduces each answer in docs/how-to/read-a-profile.md. Every script beside this one also runs alone.
 #
 # Usage: egs/profiling/run.sh [QUESTION...]
 # A question is a script's name, as in `run.sh gpu-util verdicts`; the default is all of them.

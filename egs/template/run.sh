@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Trains a recogniser on your own recordings and transcripts, and prints its word error rate.
-# docs/own-data.md describes the files. To change the settings, copy this folder within egs/.
+# docs/how-to/train.md describes the files. To change the settings, copy this folder within egs/.
 #
 # Usage: egs/template/run.sh --corpus DIR [options]
 #   --corpus DIR   has wav.scp and text, or folders train, dev and test with those; and perhaps

@@ -18,7 +18,7 @@ struct Thresholds {
 Thresholds ThresholdsAfter(const Load& load);
 
 std::string FormatLoad(const Load& load);
-/// One line, with its newline. docs/benchmarking.md describes the format.
+/// One line, with its newline. docs/reference/benchmarks.md describes the format.
 std::string FormatLoadJson(const Load& load);
 
 }  // namespace doppio

@@ -30,7 +30,7 @@ OverlapPoint MeasureOverlap(Device& device, const Subject& subject, const StepSi
                             double seconds);
 OverlapSweep RunOverlapSweep(const std::string& source, const BenchOptions& options);
 
-/// Why the two don't overlap more: one of the words that docs/benchmarking.md lists.
+/// Why the two don't overlap more: one of the words that docs/reference/benchmarks.md lists.
 std::string_view WhatStops(const OverlapPoint& point, const Peaks& peaks);
 
 std::string FormatOverlap(const OverlapSweep& sweep);

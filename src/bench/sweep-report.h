@@ -22,7 +22,7 @@ SpeedUp SpeedUpOf(const Sweep& sweep, const SweepPoint& point);
 std::optional<SweepPoint> FindCrossover(const Sweep& sweep);
 
 std::string FormatSweep(const Sweep& sweep);
-/// One line, with its newline. docs/benchmarking.md describes the format.
+/// One line, with its newline. docs/reference/benchmarks.md describes the format.
 std::string FormatSweepJson(const Sweep& sweep);
 
 }  // namespace doppio

@@ -1,4 +1,4 @@
-// What a checkpoint holds, and its file. docs/reliability.md describes the format.
+// What a checkpoint holds, and its file. docs/reference/reliability.md describes the format.
 #pragma once
 
 #include <map>

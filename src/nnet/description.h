@@ -7,7 +7,7 @@
 namespace doppio {
 
 /// The prototype that `source` stands for: a description, such as
-/// "net:440,6*sigmoid:2048,softmax:9000" (see docs/models.md), or else an rxfilename.
+/// "net:440,6*sigmoid:2048,softmax:9000" (see docs/reference/models.md), or else an rxfilename.
 std::string LoadPrototype(std::string_view source);
 
 }  // namespace doppio

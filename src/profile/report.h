@@ -60,7 +60,7 @@ enum class RowsBy { kOp, kLayer };
 /// With its heading and verdict, in lines of at most 100 characters.
 std::string FormatTable(const Report& report, RowsBy by = RowsBy::kOp);
 
-/// One line, with its newline. docs/profiling.md describes the format.
+/// One line, with its newline. docs/reference/profile.md describes the format.
 std::string FormatJson(const Report& report);
 /// Throws an Error that names the field.
 Report ParseReport(std::string_view text);

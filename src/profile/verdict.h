@@ -10,7 +10,7 @@
 namespace doppio {
 
 struct Finding {
-  std::string_view cause;  // one of the words that docs/profiling.md lists
+  std::string_view cause;  // one of the words that docs/reference/profile.md lists
   std::string sentence;
 };
 

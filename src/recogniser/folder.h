@@ -1,4 +1,4 @@
-// The folder that a recipe ends with. docs/transcribing.md lists its files.
+// The folder that a recipe ends with. docs/reference/recogniser.md lists its files.
 #pragma once
 
 #include <array>

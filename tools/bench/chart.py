@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Draws the README's chart from the first table of the page of figures.
 
-    tools/bench/chart.py <docs/performance.md >docs/speed.svg
+    tools/bench/chart.py <docs/reference/performance.md >docs/speed.svg
 """
 
 import sys

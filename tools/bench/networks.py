@@ -129,7 +129,7 @@ def is_sensitive(network: Network) -> bool:
 
 
 def draw(seed: int, index: int, shrinkage: int) -> Network:
-    """A network of a sweep. The four kinds take turns, and docs/benchmarking.md has the ranges."""
+    """A network of a sweep. The four kinds take turns; see docs/reference/benchmarks.md."""
     rng = random.Random(f"{seed} {index}")
 
     def size(least: float, most: float, unit: int = 1) -> int:

@@ -2,7 +2,7 @@
 """Measures what flags, fusing and the profile cost, the memory, and nnet-forward's speed.
 
 The workloads are those of cli_bench.py. Training runs for four iterations, and the first, which
-records the step, is left out. Prints the rows of the tables in docs/performance.md.
+records the step, is left out. Prints the rows of the tables in docs/reference/performance.md.
 
     settings.py BIN_DIR [TABLE...]
 """

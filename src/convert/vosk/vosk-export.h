@@ -1,4 +1,4 @@
-// A recogniser as the folder that Vosk loads. docs/vosk.md lists its files.
+// A recogniser as the folder that Vosk loads. docs/reference/recogniser.md lists its files.
 #pragma once
 
 #include <string>

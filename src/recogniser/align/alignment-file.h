@@ -1,4 +1,4 @@
-// Alignments as Praat's TextGrid, CTM and JSON. docs/aligning.md describes them.
+// Alignments as Praat's TextGrid, CTM and JSON. docs/reference/recogniser.md describes them.
 #pragma once
 
 #include <array>
