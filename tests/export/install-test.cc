@@ -30,6 +30,17 @@ TEST_F(InstallTest, ProgramsTrainWithTheirOwnLibraries) {
               HasSubstr("output-dim 3"));
 }
 
+TEST_F(InstallTest, NoProgramHeaderRecipeOrPageIsLeftOut) {
+  // nnet-to-onnx is built only where ONNX is installed.
+  const std::string list_gaps = R"sh(cd "$SOURCE"
+    { ls bin | sed '/nnet-to-onnx/d; s,^,bin/,; s/\.cc$//'
+      grep -rl '^// Public header' src | sed s,^src,include/doppio,
+      find egs -name work -prune -o \( -name '*.sh' -o -name '*.awk' \) -printf 'share/doppio/%p\n'
+      find docs -type f ! -name '.*' -printf 'share/doc/doppio/%p\n'
+    } | while read -r file; do [[ -e $P/$file ]] || echo "$file"; done)sh";
+  EXPECT_EQ(Outside(list_gaps), "");
+}
+
 TEST_F(InstallTest, RunPathsNameNoFolderOfTheBuildMachine) {
   EXPECT_EQ(
       Outside(

@@ -39,9 +39,10 @@ Installed-Size: $(du -sk usr | cut -f 1)
 Depends: ${depends#shlibs:Depends=}, libopenblas0-openmp
 Recommends: curl
 Suggests: openmpi-bin, libfmt-dev, pkg-config, bash-completion
-Description: fast trainer of acoustic DNNs and LSTMs, a drop-in for Kaldi's nnet1
- Small programs that join by pipes and read and write Kaldi's files, with
- recipes from audio to words, and the libraries and headers behind them.
+Description: speech recognition toolkit, with a drop-in for Kaldi's nnet1
+ Trains acoustic models (DNN, LSTM, TDNN-F) on CPUs and GPUs, and transcribes
+ and aligns audio with them. Its small programs join by pipes, and read and
+ write Kaldi's files. Recipes, libraries and headers are included.
 END
 find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums
 chmod 755 . DEBIAN
