@@ -30,6 +30,7 @@ demo:
 	@tools/install-packages.sh build demo
 	@$(MAKE) all
 	DOPPIO_BIN=$(BUILD)/bin egs/festvox-ru/run.sh --quick --fresh --work $(BUILD)/demo
+	@tools/transcribe-example.sh $(BUILD)/bin $(BUILD)/demo/recogniser/dnn $(BUILD)/demo/data/test
 
 test:
 	@tools/install-packages.sh build mpi onnx test

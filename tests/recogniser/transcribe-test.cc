@@ -117,6 +117,17 @@ TEST_F(TranscribeTest, ManyFilesKeepTheirOrderOnAnyThreadsAndABadOneStopsNoOther
       "cad\n\ncad\n1 cad\n3 cad\n");
 }
 
+TEST_F(TranscribeTest, TheDemoShowsARecordingsWordsBesideItsTranscript) {
+  Add("ab cad");
+  AddPause(3);
+  Add("bc db");
+  Save("a talk.wav");
+  WriteFile("data/wav.scp", "first a talk.wav\nsecond speech.wav\n");
+  WriteFile("data/text", "first ab cad bc bc\nsecond db\n");
+  EXPECT_THAT(Succeed(R"("$SOURCE/tools/transcribe-example.sh" "$DOPPIO_BIN" tdnnf data)").out,
+              testing::EndsWith("\nRecognised: ab cad bc db\nReference:  ab cad bc bc\n"));
+}
+
 TEST_F(TranscribeTest, JsonHasTimesConfidencesAndAlternatives) {
   AddTalk();
   Save("a \"talk\".wav");
