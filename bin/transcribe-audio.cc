@@ -58,7 +58,7 @@ int main(int argc, char** argv) {
                                                          : UsableCores();
     device.TakeProfile();  // loading is no part of it
     const auto start = std::chrono::steady_clock::now();
-    const double seconds = Transcribe(recogniser, sources, threads, writer);
+    const double seconds = Transcribe(recogniser, writer.pending(), threads, writer);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
 
     Log("Transcribed {:.1f} s of audio in {:.2f} s", seconds, taken.count());
@@ -69,6 +69,6 @@ int main(int argc, char** argv) {
     profiles.WriteJson(report);
     profiles.Close();
     Require(writer.failures() == 0, "{} of the {} recording(s) could not be transcribed",
-            writer.failures(), sources.size());
+            writer.failures(), writer.pending().size());
   });
 }

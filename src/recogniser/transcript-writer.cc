@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/run-main.h"
 #include "base/text.h"
 #include "profile/json.h"
@@ -44,24 +45,30 @@ void TranscriptOptions::Register(CommandLine& command_line) {
                    "ctm; json: an object on a line for each segment; srt or vtt: subtitles");
   command_line.Add("output-dir", &output_dir,
                    "Write a file for each recording into this folder, and not to standard output");
+  existing.Register(command_line);
 }
 
 TranscriptWriter::TranscriptWriter(const TranscriptOptions& options,
                                    std::span<const AudioSource> sources)
     : format_(Choose<Format>("--format", options.format, kFormats)), folder_(options.output_dir) {
+  options.existing.Check();
   if (folder_.empty()) {
+    Require(!options.existing.overwrite && !options.existing.skip,
+            "--overwrite and --skip-existing need --output-dir");
     Require(sources.size() == 1 || (format_ != Format::kSrt && format_ != Format::kVtt),
             "subtitles are for one recording; give --output-dir for several");
+    pending_.assign(sources.begin(), sources.end());
     return;
   }
   std::set<std::string> files;
   for (const AudioSource& source : sources) {
     const std::string file = FileFor(source);
     Require(files.insert(file).second, "two recordings would both be written to {}", file);
-    // It may be a transcript that somebody typed.
-    Require(!std::filesystem::exists(file), "{} exists; remove it, or choose another --output-dir",
-            file);
+    // An empty file counts: it is the transcript of a recording without speech.
+    if (!std::filesystem::exists(file) || !options.existing.Keeps(file)) pending_.push_back(source);
   }
+  if (const size_t kept = sources.size() - pending_.size(); kept > 0)
+    Log("Kept {} transcript(s) that exist", kept);
   std::filesystem::create_directories(folder_);
 }
 

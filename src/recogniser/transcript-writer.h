@@ -4,9 +4,11 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "io/output.h"
 #include "recogniser/audio-sources.h"
+#include "recogniser/existing-outputs.h"
 #include "recogniser/recogniser.h"
 
 namespace doppio {
@@ -14,6 +16,7 @@ namespace doppio {
 struct TranscriptOptions {
   std::string format = "text";
   std::string output_dir;
+  ExistingOutputs existing;
 
   void Register(CommandLine& command_line);
 };
@@ -22,6 +25,9 @@ class TranscriptWriter {
  public:
   /// Throws if the format can't hold these recordings.
   TranscriptWriter(const TranscriptOptions& options, std::span<const AudioSource> sources);
+
+  /// The recordings to transcribe: all but those that --skip-existing passes over.
+  std::span<const AudioSource> pending() const { return pending_; }
 
   bool shows_confidences() const { return format_ == Format::kCtm || shows_alternatives(); }
   bool shows_alternatives() const { return format_ == Format::kJson; }
@@ -44,6 +50,7 @@ class TranscriptWriter {
 
   Format format_;
   std::string folder_;
+  std::vector<AudioSource> pending_;
   const AudioSource* source_ = nullptr;
   std::unique_ptr<Output> output_;
   std::string table_line_;

@@ -147,6 +147,27 @@ TEST_F(AlignTest, AFolderListsItsWrongTranscripts) {
               HasSubstr("have one name"));
 }
 
+TEST_F(AlignTest, AResumedFolderKeepsItsAlignmentsAndGetsAllItsScores) {
+  for (const char* name : {"1", "2", "3"}) {
+    Add("ab cad ab cad");
+    Save(fmt::format("corpus/{}.wav", name));
+    WriteFile(fmt::format("corpus/{}.lab", name), "ab cad ab cad");
+  }
+  WriteFile("corpus/1.lab", "db db bc db bc");
+  const std::string doubtful = Succeed("align-audio tdnnf corpus whole").out;
+  EXPECT_THAT(doubtful, HasSubstr("corpus/1.lab"));
+
+  // As if it was cut off between the second alignment and its score. The first audio is not read.
+  WriteFile("out/1.TextGrid", "corrected\n");
+  WriteFile("out/2.TextGrid", "corrected\n");
+  WriteFile("corpus/1.wav", "no audio");
+  Succeed("{ head -1 whole/scores.tsv; printf 0.; } >out/scores.tsv");
+  EXPECT_EQ(Succeed("align-audio --skip-existing tdnnf corpus out").out, doubtful);
+  EXPECT_EQ(Succeed("cat out/[12].TextGrid").out, "corrected\ncorrected\n");
+  EXPECT_EQ(ReadFile("out/3.TextGrid"), ReadFile("whole/3.TextGrid"));
+  EXPECT_EQ(ReadFile("out/scores.tsv"), ReadFile("whole/scores.tsv"));
+}
+
 TEST_F(AlignTest, PraatReadsTheTextGridOfAnOldRecogniser) {
   WriteFile("text", "\"Two\" <b>café</b> four.");
   EXPECT_THAT(Failure("align-audio old speech.wav text out.TextGrid"), HasSubstr("--lexicon"));

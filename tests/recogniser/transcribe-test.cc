@@ -128,6 +128,25 @@ TEST_F(TranscribeTest, TheDemoShowsARecordingsWordsBesideItsTranscript) {
               testing::EndsWith("\nRecognised: ab cad bc db\nReference:  ab cad bc bc\n"));
 }
 
+TEST_F(TranscribeTest, ABatchResumesOrOverwritesOnlyIfAskedTo) {
+  for (const char* name : {"1.wav", "2.wav"}) {
+    Add("ab cad");
+    Save(name);
+  }
+  WriteFile("out/1.txt", "typed\n");
+  const auto batch = [](std::string_view flags) {
+    return fmt::format("transcribe-audio {} --output-dir=out tdnnf ?.wav && cat out/*", flags);
+  };
+  EXPECT_THAT(Failure(batch("")), HasSubstr("out/1.txt exists; give --overwrite, --skip-existing"));
+  EXPECT_EQ(Succeed(batch("--skip-existing")).out, "typed\nab cad\n");
+  EXPECT_THAT(Succeed(batch("--skip-existing --profile --profile-json=profile")).err,
+              HasSubstr("Kept 2 transcript(s)"));
+  EXPECT_THAT(Failure(batch("--skip-existing --overwrite")), HasSubstr("not both"));
+  EXPECT_EQ(Succeed(batch("--overwrite")).out, "ab cad\nab cad\n");
+  EXPECT_THAT(Failure("transcribe-audio --skip-existing tdnnf 1.wav"),
+              HasSubstr("need --output-dir"));
+}
+
 TEST_F(TranscribeTest, JsonHasTimesConfidencesAndAlternatives) {
   AddTalk();
   Save("a \"talk\".wav");

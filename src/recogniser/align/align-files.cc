@@ -14,6 +14,7 @@
 #include "recogniser/align/alignment-file.h"
 #include "recogniser/align/corpus-folder.h"
 #include "recogniser/align/file-aligner.h"
+#include "recogniser/align/score-file.h"
 #include "recogniser/audio-sources.h"
 #include "recogniser/speech-finder.h"
 
@@ -44,34 +45,37 @@ struct Outcome {
   AlignmentJob job;
   std::optional<Alignment> alignment;  // none if the speech is too short for the words
   std::optional<std::string> error;    // of a file, so that nothing is known of the transcript
+  std::optional<float> earlier_score;  // of an output that is kept, which then is not aligned again
 };
 
 class Results {
  public:
-  Results(const AlignOptions& options, AlignmentFormat format, bool is_folder)
-      : options_(options), format_(format), is_folder_(is_folder) {}
+  /// Only a folder has a `score_file`; otherwise that is empty.
+  Results(const AlignOptions& options, AlignmentFormat format, const fs::path& score_file)
+      : options_(options), format_(format), is_folder_(!score_file.empty()) {
+    if (is_folder_) scores_.emplace(score_file);
+  }
 
   void Write(const Outcome& outcome) {
-    const auto& [job, alignment, error] = outcome;
+    const auto& [job, alignment, error, earlier_score] = outcome;
     ++recordings_;
+    if (job.keeps_output) ++kept_;
     if (alignment) {
-      WriteFile(job, *alignment);
+      if (!job.keeps_output) WriteFile(job, *alignment);
       Remark(job, *alignment);
-    } else {
+    } else if (!earlier_score) {
       ReportError(error.value_or(fmt::format("{} has too little speech for the words of {}",
                                              job.audio.string(), job.transcript.string())));
       ++failures_;
     }
     if (error) return;
-    const float score = alignment ? alignment->score : 0;
-    const std::string line = fmt::format("{:.3f}\t{}\n", score, job.transcript.string());
-    scores_ += line;
+    const float score = alignment ? alignment->score : earlier_score.value_or(0);
+    const std::string line = ScoreLine(score, job.transcript);
+    if (scores_) scores_->Write(line);
     if (score >= options_.min_score) return;
     ++doubtful_;
     if (job.output != "-") WriteBytes("-", line);
   }
-
-  const std::string& scores() const { return scores_; }
 
   void Close() const {
     constexpr size_t kMostShown = 10;
@@ -87,7 +91,8 @@ class Results {
            options_.min_score);
     Require(failures_ == 0, "{} of the {} recording(s) could not be aligned", failures_,
             recordings_);
-    Log("Aligned {} recording(s)", recordings_);
+    if (kept_ > 0) Log("Kept {} alignment(s) that exist", kept_);
+    Log("Aligned {} recording(s)", recordings_ - kept_);
   }
 
  private:
@@ -122,9 +127,10 @@ class Results {
   const AlignOptions& options_;
   AlignmentFormat format_;
   bool is_folder_;
-  std::string scores_;
+  std::optional<ScoreWriter> scores_;
   std::set<std::string> unknown_words_;
   int recordings_ = 0;
+  int kept_ = 0;
   int failures_ = 0;
   int doubtful_ = 0;
 };
@@ -137,7 +143,7 @@ void AlignOptions::Register(CommandLine& command_line) {
       "format", &format,
       "textgrid, ctm or json; auto: by the output's extension, and textgrid for folders");
   command_line.Add("ctm-phones", &ctm_phones, "Give a CTM file the phones, and not the words");
-  command_line.Add("overwrite", &overwrite, "Replace alignments that exist");
+  existing.Register(command_line);
   command_line.Add("min-score", &min_score, "List the transcripts that score less, from 0 to 1");
   RegisterChannel(command_line, channel);
   command_line.Add("allow-narrowband", &allow_narrowband, kNarrowbandHelp);
@@ -155,23 +161,29 @@ void AlignFiles(const std::string& recogniser, const std::string& audio,
   Require(options.min_score >= 0 && options.min_score <= 1, "--min-score must be from 0 to 1");
   Require(options.threads >= 0, "--num-threads must be positive");
   Require(options.channel >= AudioInput::kMixChannels, "--channel counts from 0");
+  options.existing.Check();
   std::vector<AlignmentJob> jobs = {{audio, transcript, out}};
   if (is_folder) {
     jobs = PairFiles(audio, transcript, out, kAlignmentExtensions[static_cast<int>(format)]);
   } else {
     DeclareOutputs({.main = out});
   }
-  // People correct alignments by hand.
-  for (const AlignmentJob& job : jobs) {
-    Require(options.overwrite || !fs::is_regular_file(job.output) || fs::is_empty(job.output),
-            "{} exists; give --overwrite, or another output", job.output.string());
+  for (AlignmentJob& job : jobs) {
+    job.keeps_output = fs::is_regular_file(job.output) && !fs::is_empty(job.output) &&
+                       options.existing.Keeps(job.output.string());
   }
   if (is_folder) fs::create_directories(out);
+  const fs::path score_file = is_folder ? fs::path(out) / "scores.tsv" : fs::path();
+  const std::map<std::string, float> earlier_scores = ReadScores(score_file);
 
   const int threads =
       std::min<int64_t>(options.threads > 0 ? options.threads : UsableCores(), std::ssize(jobs));
   FileAligner aligner(folder, LexiconFor(folder, options), threads, options.allow_narrowband);
   const auto align = [&](int thread, const AlignmentJob& job) {
+    // A kept output whose score is lost is aligned again, for the score alone.
+    if (const auto earlier = earlier_scores.find(job.transcript.string());
+        job.keeps_output && earlier != earlier_scores.end())
+      return Outcome{.job = job, .earlier_score = earlier->second};
     try {
       const AudioInput input{job.audio, /*is_path=*/job.audio != "-", options.channel};
       return Outcome{job, aligner.Run(thread, input, job.transcript.string())};
@@ -179,18 +191,13 @@ void AlignFiles(const std::string& recogniser, const std::string& audio,
       return Outcome{.job = job, .error = error.what()};
     }
   };
-  Results results(options, format, is_folder);
+  Results results(options, format, score_file);
   auto next = jobs.begin();
   InOrder<AlignmentJob, Outcome>::Run(
       threads, {.read = [&] { return next == jobs.end() ? std::nullopt : std::optional(*next++); },
                 .work = align,
                 .write = [&](const Outcome& outcome) { results.Write(outcome); },
                 .cancel_read = [] {}});
-  if (is_folder) {
-    Output scores(out + "/scores.tsv", /*is_path=*/true);
-    scores.Write(results.scores());
-    scores.Close();
-  }
   results.Close();
 }
 

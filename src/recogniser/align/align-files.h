@@ -5,6 +5,7 @@
 
 #include "base/command-line.h"
 #include "feat/audio-stream.h"
+#include "recogniser/existing-outputs.h"
 
 namespace doppio {
 
@@ -12,7 +13,7 @@ struct AlignOptions {
   std::string lexicon;  // empty: the recogniser's
   std::string format = "auto";
   bool ctm_phones = false;
-  bool overwrite = false;
+  ExistingOutputs existing;
   float min_score = 0.65F;
   int channel = AudioInput::kMixChannels;
   bool allow_narrowband = false;
@@ -21,8 +22,8 @@ struct AlignOptions {
   void Register(CommandLine& command_line);
 };
 
-/// The last three are all files, or all folders. Prints a line for each transcript that is probably
-/// wrong. If any recording can't be aligned, it throws after the others are done.
+/// `audio`, `transcript` and `out` are all files, or all folders. Prints a line for each transcript
+/// that is probably wrong. If any recording can't be aligned, it throws after the others are done.
 void AlignFiles(const std::string& recogniser, const std::string& audio,
                 const std::string& transcript, const std::string& out, const AlignOptions& options);
 

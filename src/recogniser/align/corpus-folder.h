@@ -10,6 +10,7 @@ struct AlignmentJob {
   std::filesystem::path audio;
   std::filesystem::path transcript;
   std::filesystem::path output;
+  bool keeps_output = false;  // it exists, and stays as it is
 };
 
 /// Pairs each NAME.wav, or other audio, at any depth of `audio` with NAME.lab or NAME.txt at that
