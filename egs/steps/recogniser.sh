@@ -4,17 +4,18 @@
 # The first line of its file `version`. Raise the number when its files change in meaning.
 recogniser_format='doppio-recogniser 2'
 
-# Its entries, as patterns.
+# What a step may copy or replace, as patterns. They cover all that src/recogniser/folder.cc requires.
 # shellcheck disable=SC2034 # for the steps
 recogniser_entries=('final.*' {fbank,mfcc,forward,decode,confidence,graph}.conf train.cmvn graph.fst
   lexicon.txt lm.arpa.gz add-words.txt aligner.{hmm,gmm} ivector version)
 
 # recogniser_fact FOLDER NAME
 # Prints a value from recogniser-info.
-recogniser_fact() { recogniser-info --quiet "$1" | sed -n "s/^$2 //p"; }
+recogniser_fact() { recogniser-info --quiet --quick "$1" | sed -n "s/^$2 //p"; }
 
 # require_recogniser FOLDER
-require_recogniser() { recogniser-info --quiet "$1" >/dev/null || exit 1; }
+# A large graph takes long to read, so that is left to the programs that use it.
+require_recogniser() { recogniser-info --quiet --quick "$1" >/dev/null || exit 1; }
 
 # check_phones RECOGNISER LEXICON
 # Names the first line that has a phone without an HMM.

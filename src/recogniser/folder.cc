@@ -9,6 +9,7 @@
 
 namespace doppio {
 
+// A new file also needs a pattern in egs/steps/recogniser.sh, or the steps will not copy it.
 RecogniserFolder::RecogniserFolder(std::string path) : path_(std::move(path)) {
   std::string name;
   std::ifstream(File("version")) >> name >> version_;

@@ -246,5 +246,16 @@ TEST_F(TranscribeTest, ARecogniserThatLacksAnyFileIsRefused) {
   }
 }
 
+TEST_F(TranscribeTest, RecogniserInfoFindsDamagedAndMismatchedFiles) {
+  Succeed("recogniser-info tdnnf && recogniser-info old");
+  for (const char* name : {"graph.fst", "final.nnet", "final.feature_transform", "aligner.gmm"}) {
+    Succeed(fmt::format("rm -rf copy && cp -r tdnnf copy && truncate -s -40 copy/{}", name));
+    EXPECT_THAT(Failure("recogniser-info copy"), HasSubstr(fmt::format("copy/{}", name)));
+    Succeed("recogniser-info --quick copy");
+  }
+  EXPECT_THAT(Failure("cp tdnnf/graph.fst old && recogniser-info old"),
+              HasSubstr("don't fit together"));
+}
+
 }  // namespace
 }  // namespace doppio
