@@ -85,6 +85,23 @@ TEST_F(Nnet3ExportTest, ATdnnfGoesThereAndBack) {
   EXPECT_LT(TableError(Path("second"), Path("first")), 1e-5);
 }
 
+TEST_F(Nnet3ExportTest, AFeatureTransformComesBackFrozen) {
+  Succeed(
+      "compute-cmvn-stats ark:data.feats - | cmvn-to-nnet - cmvn && "
+      "nnet-initialize net:12,splice:1 - | nnet-concat cmvn - transform");
+  Train("36,relu:9,softmax:6", "--feature-transform=transform");
+  Succeed("nnet-forward --apply-log model ark:data.feats ark:first");
+  for (const char* copy : {"cat", "$KALDI/nnet3-copy --binary=false - -"}) {
+    Succeed(
+        fmt::format("nnet-to-nnet3 --log-softmax model - | {} | nnet3-to-nnet - back && "
+                    "nnet-forward back ark:data.feats ark:second",
+                    copy));
+    EXPECT_LT(TableError(Path("second"), Path("first")), 1e-5);
+  }
+  EXPECT_EQ(Succeed("nnet-copy --binary=false back - | grep -c '^<LearnRateCoef> 0 *\\['").out,
+            "2\n");
+}
+
 TEST_F(Nnet3ExportTest, ASumMayReadOneNodeAtSeveralScales) {
   WriteFile("config", R"(input-node name=input dim=12
 dim-range-node name=copy input-node=input dim-offset=0 dim=12

@@ -15,12 +15,14 @@ namespace {
 
 using Kind = Nnet3Component::Kind;
 
-constexpr std::array<std::pair<std::string_view, Kind>, 11> kTypes = {{
+constexpr std::array<std::pair<std::string_view, Kind>, 13> kTypes = {{
     {"<TdnnComponent>", Kind::kAffine},
     {"<NaturalGradientAffineComponent>", Kind::kAffine},
     {"<AffineComponent>", Kind::kAffine},
     {"<LinearComponent>", Kind::kAffine},
     {"<FixedAffineComponent>", Kind::kFixedAffine},
+    {"<FixedBiasComponent>", Kind::kFixedBias},
+    {"<FixedScaleComponent>", Kind::kFixedScale},
     {"<BatchNormComponent>", Kind::kBatchNorm},
     {"<RectifiedLinearComponent>", Kind::kRelu},
     {"<LogSoftmaxComponent>", Kind::kLogSoftmax},
@@ -72,6 +74,8 @@ void ReadField(ObjectReader& reader, std::string_view token, Nnet3Component& com
       {"<LinearParams>", &component.weights},
       {"<Params>", &component.weights},
       {"<BiasParams>", &component.bias},
+      {"<Bias>", &component.bias},
+      {"<Scales>", &component.scales},
       {"<LearningRateFactor>", &component.learning_rate_factor},
       {"<OrthonormalConstraint>", &component.orthonormal_constraint},
       {"<StatsMean>", &component.mean},

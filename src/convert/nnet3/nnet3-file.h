@@ -12,7 +12,17 @@ namespace doppio {
 
 struct Nnet3Component {
   /// What doppio makes of its type.
-  enum class Kind { kAffine, kFixedAffine, kBatchNorm, kRelu, kLogSoftmax, kIdentity, kMask };
+  enum class Kind {
+    kAffine,
+    kFixedAffine,
+    kFixedBias,
+    kFixedScale,
+    kBatchNorm,
+    kRelu,
+    kLogSoftmax,
+    kIdentity,
+    kMask
+  };
 
   Kind kind;
   // The fields that matter to doppio. A type has only some of them.
@@ -21,6 +31,7 @@ struct Nnet3Component {
   std::vector<int> time_offsets;
   Matrix weights;
   Vector bias;
+  Vector scales;
   float learning_rate_factor = 1;
   float orthonormal_constraint = 0;
   Vector mean;

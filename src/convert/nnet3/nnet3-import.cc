@@ -10,6 +10,7 @@
 #include "convert/nnet3/descriptor.h"
 #include "nnet/components/batch-norm.h"
 #include "nnet/components/routing.h"
+#include "nnet/components/shift-and-scale.h"
 #include "nnet/components/softmax.h"
 #include "nnet/components/tdnn.h"
 #include "nnet/model/timing.h"
@@ -145,6 +146,9 @@ class Importer {
                     const std::string& name) {
     if (component.kind == Kind::kAffine || component.kind == Kind::kFixedAffine)
       return AddAffine(component, input, name);
+    if (component.kind == Kind::kFixedBias) return AddFixed<AddShift>(component.bias, input, name);
+    if (component.kind == Kind::kFixedScale)
+      return AddFixed<Rescale>(component.scales, input, name);
     const bool is_left_out = component.kind == Kind::kIdentity || component.kind == Kind::kMask;
     const Edge source = Join(input, is_left_out ? name : "");
     const Dims dims{component.dim, component.dim};
@@ -160,6 +164,14 @@ class Importer {
     InitialValues unused(0);
     relu->Initialize(defaults, unused);
     return Add(std::move(relu), name, {source});
+  }
+
+  template <typename Column>
+  Edge AddFixed(const Vector& values, const Descriptor& input, const std::string& name) {
+    const Edge source = Join(input, "");
+    Require(std::ssize(values) == DimOf(source), "it takes {} values but gets {}", values.size(),
+            DimOf(source));
+    return Add(MakeColumnComponent<Column>(values, /*learn_rate_coef=*/0), name, {source});
   }
 
   Edge AddAffine(const Nnet3Component& component, const Descriptor& input,

@@ -75,4 +75,14 @@ class Rescale final : public ColumnComponent {
   }
 };
 
+/// An AddShift or a Rescale with these values.
+template <typename Column>
+std::unique_ptr<Component> MakeColumnComponent(ConstVectorView values, float learn_rate_coef) {
+  const int dim = static_cast<int>(values.size());
+  auto component = std::make_unique<Column>(Dims{dim, dim});
+  component->values().Assign(Matrix(AsRow(values)));
+  component->values().learning().rate_coef = learn_rate_coef;
+  return component;
+}
+
 }  // namespace doppio

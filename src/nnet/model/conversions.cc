@@ -8,18 +8,6 @@
 #include "nnet/components/shift-and-scale.h"
 
 namespace doppio {
-namespace {
-
-template <typename Column>
-std::unique_ptr<Component> MakeColumnComponent(ConstVectorView values, float learn_rate_coef) {
-  const int dim = static_cast<int>(values.size());
-  auto component = std::make_unique<Column>(Dims{dim, dim});
-  component->values().Assign(Matrix(AsRow(values)));
-  component->values().learning().rate_coef = learn_rate_coef;
-  return component;
-}
-
-}  // namespace
 
 Nnet NnetFromShiftAndScale(ConstVectorView shift, ConstVectorView scale, float learn_rate_coef) {
   Components components;
