@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/load-function.h"
 #include "base/log-control.h"
 #include "base/log.h"
 #include "base/run-main.h"
@@ -32,9 +33,7 @@ std::unique_ptr<Ranks> Ranks::Start(const Launch& launch) {
           "a launcher started this run, but doppio was built without MPI. Install Open MPI and "
           "build again, or give --parallel=no if each process has a job of its own");
   void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* start = library == nullptr ? nullptr : dlsym(library, "DoppioStartMpi");
-  if (start == nullptr) Fail("MPI can't be loaded ({})", dlerror());
-  std::unique_ptr<Ranks> ranks(reinterpret_cast<Ranks* (*)()>(start)());
+  std::unique_ptr<Ranks> ranks(LoadFunction<Ranks*()>(library, "MPI", "DoppioStartMpi")());
   Require(ranks->size() == launch.size,
           "the launcher started {} ranks, but MPI found {}. Try srun --mpi=pmix, or the mpirun of "
           "the MPI that doppio was built with",

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/error.h"
+#include "base/load-function.h"
 #include "cumatrix/cpu/blocked-product.h"
 #include "cumatrix/cpu/loops.h"
 #include "cumatrix/library-paths.h"
@@ -18,10 +18,7 @@ namespace {
 // addresses for each core, and tries for ever if `ulimit -v` refuses them.
 template <typename Function>
 Function* Load(const char* name) {
-  void* library = dlopen(kBlasLibrary, RTLD_LAZY);
-  void* function = library == nullptr ? nullptr : dlsym(library, name);
-  if (function == nullptr) Fail("OpenBLAS can't be loaded ({})", dlerror());
-  return reinterpret_cast<Function*>(function);
+  return LoadFunction<Function>(dlopen(kBlasLibrary, RTLD_LAZY), "OpenBLAS", name);
 }
 
 /// OpenBLAS's own threads spin while they wait, which is ruinous on a busy machine. Its OpenMP

@@ -2,9 +2,9 @@
 #include "cumatrix/runtime/gpu-link.h"
 
 #if __has_include(<nccl.h>)
-#include <dlfcn.h>
 #include <nccl.h>
 
+#include "base/load-function.h"
 #include "cumatrix/cuda/cuda-library.h"
 #include "cumatrix/cuda/cuda-stream.h"
 
@@ -18,9 +18,7 @@ void* Library() {
 
 template <typename Function>
 Function* Load(const char* name) {
-  void* function = dlsym(Library(), name);
-  Require(function != nullptr, "NCCL has no {}", name);
-  return reinterpret_cast<Function*>(function);
+  return LoadFunction<Function>(Library(), "NCCL", name);
 }
 
 void Check(ncclResult_t result, std::string_view doing) {
