@@ -21,10 +21,10 @@ int main(int argc, char** argv) {
     names.Register(command_line);
     command_line.Add("n", &count, "The most sentences for each lattice");
     command_line.Add(
-        "costs", &costs_table,
-        "Table for each one's graph cost and acoustic cost, without scale and penalty");
+        "write-costs", &costs_table,
+        "Table for each sentence's graph cost and acoustic cost, without scale and penalty");
     const auto [lattices, output] = command_line.Parse<2>(argc, argv);
-    DeclareOutputs({.main = output, .sides = {{"--costs", costs_table}}});
+    DeclareOutputs({.main = output, .sides = {{"--write-costs", costs_table}}});
     CheckScales(scales);
     Require(count > 0, "--n must be positive");
     names.Read();

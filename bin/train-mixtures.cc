@@ -23,15 +23,15 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     graph_options.Register(command_line);
     command_line.Add("num-components", &components,
-                     "The most for a pdf; they double after every second pass");
-    command_line.Add("num-passes", &passes, "Each but the first aligns the utterances anew");
-    command_line.Add("num-threads", OrAuto{&threads}, "auto: one for each core");
+                     "The most Gaussians for a pdf; they double after every second pass");
+    command_line.Add("num-iters", &passes, "Passes over the data; each but the first realigns it");
+    command_line.Add("num-threads", &threads, "Threads to train with; 0 means one for each core");
     const auto [hmms, lexicon, text, features_table, alignments_table, output] =
         command_line.Parse<6>(argc, argv);
     DeclareOutputs({.main = output});
     Require(components >= 1 && components <= 256, "--num-components must be from 1 to 256");
-    Require(passes >= 1, "--num-passes must be positive");
-    Require(threads >= 0 && threads <= 9999, "--num-threads must be from 1 to 9999");
+    Require(passes >= 1, "--num-iters must be positive");
+    Require(threads >= 0 && threads <= 9999, "--num-threads must be from 0 to 9999");
 
     const GraphBuilder builder(hmms, lexicon, graph_options);
     RandomAccessReader<Transcript> transcripts(text);

@@ -15,6 +15,6 @@ take_arguments model lexicon data out
 claim_output "$out" aligner.{hmm,gmm} -- "$model"/{final.hmm,ali} "$lexicon"
 begin_log "$out/train-mixtures.log"
 cp "$model/final.hmm" "$out/aligner.hmm"
-train-mixtures --num-threads="${DOPPIO_JOBS:-auto}" "${arguments[@]}" "$out/aligner.hmm" "$lexicon" "ark:$data/text" \
+train-mixtures --num-threads="${DOPPIO_JOBS:-0}" "${arguments[@]}" "$out/aligner.hmm" "$lexicon" "ark:$data/text" \
   "$(normalised_feats "$data" "$model/train.scp")" "ark:$model/ali" "$out/aligner.gmm"
 commit_output

@@ -84,7 +84,7 @@ TEST_F(LatticeProgramsTest, TheScaleAndThePenaltyChooseThePath) {
   EXPECT_EQ(Succeed("lattice-to-words --acoustic-scale=1 --word-ins-penalty=5" + files).out,
             "u yes\n");
   EXPECT_THAT(Failure("lattice-to-words" + files), HasSubstr("give a positive --acoustic-scale"));
-  EXPECT_EQ(Succeed("lattice-nbest --acoustic-scale=1 --costs=ark,t:costs" + files).out,
+  EXPECT_EQ(Succeed("lattice-nbest --acoustic-scale=1 --write-costs=ark,t:costs" + files).out,
             "u-1 no no u-2 yes\n");
   EXPECT_EQ(Succeed("xargs <costs").out, "u-1 [ 3 4 ] u-2 [ 1 10 ]\n");
   // The two cost 2 and 3.4, and 1 / (1 + exp(-1.4)) is 0.802.

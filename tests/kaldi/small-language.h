@@ -68,7 +68,7 @@ class SmallLanguageTest : public KaldiTest {
   /// cost.
   std::string OurBest(std::string_view lattices, std::string_view words, int count) const {
     return Succeed(fmt::format(R"(lattice-nbest --n={} --acoustic-scale=0.1 --word-symbol-table={} \
-          --costs=ark,t:costs ark:{} ark,t:best &&
+          --write-costs=ark,t:costs ark:{} ark,t:best &&
         awk 'FNR == NR {{ cost[$1] = $3 + 0.1 * $4; next }} {{ $1 = $1; print $0 ":" cost[$1] }}' costs best)",
                                count, words, lattices))
         .out;

@@ -162,7 +162,7 @@ TEST_F(AlignTest, AResumedFolderKeepsItsAlignmentsAndGetsAllItsScores) {
   WriteFile("out/2.TextGrid", "corrected\n");
   WriteFile("corpus/1.wav", "no audio");
   Succeed("{ head -1 whole/scores.tsv; printf 0.; } >out/scores.tsv");
-  EXPECT_EQ(Succeed("align-audio --skip-existing tdnnf corpus out").out, doubtful);
+  EXPECT_EQ(Succeed("align-audio --skip-existing --num-threads=0 tdnnf corpus out").out, doubtful);
   EXPECT_EQ(Succeed("cat out/[12].TextGrid").out, "corrected\ncorrected\n");
   EXPECT_EQ(ReadFile("out/3.TextGrid"), ReadFile("whole/3.TextGrid"));
   EXPECT_EQ(ReadFile("out/scores.tsv"), ReadFile("whole/scores.tsv"));

@@ -147,8 +147,8 @@ void AlignOptions::Register(CommandLine& command_line) {
   command_line.Add("min-score", &min_score, "List the transcripts that score less, from 0 to 1");
   RegisterChannel(command_line, channel);
   command_line.Add("allow-narrowband", &allow_narrowband, kNarrowbandHelp);
-  command_line.Add("num-threads", OrAuto{&threads},
-                   "Recordings to align at once; auto: one for each core");
+  command_line.Add("num-threads", &threads,
+                   "Recordings to align at once; 0 means one for each core");
 }
 
 void AlignFiles(const std::string& recogniser, const std::string& audio,
@@ -159,7 +159,7 @@ void AlignFiles(const std::string& recogniser, const std::string& audio,
   const AlignmentFormat format = ChooseFormat(options, out, is_folder);
   Require(!options.ctm_phones || format == AlignmentFormat::kCtm, "--ctm-phones is for CTM files");
   Require(options.min_score >= 0 && options.min_score <= 1, "--min-score must be from 0 to 1");
-  Require(options.threads >= 0, "--num-threads must be positive");
+  Require(options.threads >= 0, "--num-threads can't be negative");
   Require(options.channel >= AudioInput::kMixChannels, "--channel counts from 0");
   options.existing.Check();
   std::vector<AlignmentJob> jobs = {{audio, transcript, out}};
