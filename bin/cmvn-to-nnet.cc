@@ -24,7 +24,8 @@ int main(int argc, char** argv) {
     command_line.Add("binary", &binary, "Write the model in binary");
     command_line.Add("std-dev", &std_dev, "Standard deviation of the output");
     command_line.Add("var-floor", &var_floor, "Smaller variances are raised to this");
-    command_line.Add("learn-rate-coef", &learn_rate_coef, "For both components");
+    command_line.Add("learn-rate-coef", &learn_rate_coef,
+                     "The learning-rate coefficient of the shift and the scale");
     const auto [input, output] = command_line.Parse<2>(argc, argv);
     DeclareOutputs({.main = output});
 

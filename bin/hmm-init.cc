@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     command_line.Add("silence-phone", &silence, "The phone of pauses; the lexicon need not use it");
     command_line.Add("num-states", &states,
-                     "Of each phone, which then lasts as many frames or more");
+                     "States in each phone's HMM, which then lasts as many frames or more");
     command_line.Add("ctc", &ctc, "For CTC: a pdf for each phone, and the pdf 0 for the blank");
     command_line.Add("lfmmi", &lfmmi,
                      "For LF-MMI: two pdfs for each phone at each place in a word");

@@ -24,8 +24,9 @@ int main(int argc, char** argv) {
     CommandLine command_line(kUsage);
     mfcc.Register(command_line);
     command_line.Add("allow-downsample", &allows_downsampling,
-                     "Goes into the options that are written");
-    command_line.Add("allow-upsample", &allows_upsampling, "The same");
+                     "Write --allow-downsample into <fbank-conf-out>");
+    command_line.Add("allow-upsample", &allows_upsampling,
+                     "Write --allow-upsample into <fbank-conf-out>");
     command_line.Add("ivector-dim", &passed,
                      "So many columns follow the features, and pass through");
     const auto [transform, config] = command_line.Parse<2>(argc, argv);

@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
     command_line.Add("binary", &binary, "Write the model in binary");
     command_line.Add("components", &components,
                      "As nnet-info numbers them, such as 1:3:5; empty for all");
-    command_line.Add("coef", &coef, "For weights and biases");
+    command_line.Add("coef", &coef, "The learning-rate coefficient of weights and biases");
     command_line.Add("weight-coef", &weight_coef, "Times --coef, for weights");
     command_line.Add("bias-coef", &bias_coef, "Times --coef, for biases");
     const auto [input, output] = command_line.Parse<2>(argc, argv);

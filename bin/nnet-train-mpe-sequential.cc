@@ -19,9 +19,10 @@ int main(int argc, char** argv) {
     command_line.Add("do-smbr", &options.compares_pdfs,
                      "A frame is right if it has the aligned pdf, and not just the phone");
     command_line.Add("silence-phones", &silence,
-                     "Their numbers, as in 1:2:3. A frame in one is never right");
-    command_line.Add("one-silence-class", &options.has_one_silence_class,
-                     "But it is right wherever the alignment has any of them");
+                     "The silence phones, as in 1:2:3. A frame of silence never counts as right");
+    command_line.Add(
+        "one-silence-class", &options.has_one_silence_class,
+        "Count a frame of silence as right wherever the alignment has any silence phone");
     const std::vector<std::string> arguments = command_line.Parse(argc, argv, 5, 6);
     if (!silence.empty())
       options.silence_phones =

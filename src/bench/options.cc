@@ -37,9 +37,9 @@ void BenchOptions::Register(CommandLine& command_line) {
   command_line.Add("batch", &batch, "Frames in a step (256), or streams of a recurrent model (16)");
   command_line.Add("steps", &steps, "Time steps of a recurrent model (20)");
   command_line.Add("hidden", &hidden, "Values for H in a description, or an op's columns (512)");
-  command_line.Add("num-threads", &threads, "Of the CPU (1, and all cores)");
-  command_line.Add("precision", &precision, "Of fp32, tf32 and mixed (each device's default)");
-  command_line.Add("device", &device, "Of cpu and gpu (both, if there is a GPU)");
+  command_line.Add("num-threads", &threads, "Numbers of CPU threads (1, and all cores)");
+  command_line.Add("precision", &precision, "Any of fp32, tf32 and mixed (each device's default)");
+  command_line.Add("device", &device, "Any of cpu and gpu (both, if there is a GPU)");
   command_line.Add("gpu-id", &gpu_id, "The card to use; -1 means the freest");
   command_line.Add("pass", &pass, "train|forward: what a model's step is");
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");

@@ -120,7 +120,7 @@ void DecodeOptions::Register(CommandLine& command_line) {
   command_line.Add("word-symbol-table", &word_symbol_table, "Lines of a word and its number");
   command_line.Add("lattices", &lattices, "Also write Kaldi's compact lattices to this table");
   command_line.Add("lattice-beam", &search.lattice_beam,
-                   "They keep the sentences that cost at most this much more than the best");
+                   "Lattices keep the sentences that cost at most this much more than the best");
   command_line.Add("align-lattices", &aligns_lattices,
                    "Give each word's arc just its own frames, so that the lattices have times");
   command_line.Add("write-words", &write_words,

@@ -89,7 +89,8 @@ void InferenceOptions::Register(CommandLine& command_line) {
   command_line.Add("utt2spk", &utt2spk, "A table of the utterances' speakers, for --ivectors");
   command_line.Add("online-ivectors", &online_ivectors,
                    "A table with a matrix of i-vectors for each utterance");
-  command_line.Add("online-ivector-period", &online_ivector_period, "Frames for each of its rows");
+  command_line.Add("online-ivector-period", &online_ivector_period,
+                   "Frames for each row of --online-ivectors");
   command_line.Add("fuse", &fuse, "Run neighbouring components as one op where possible");
   command_line.Add("num-streams", OrAuto{&num_streams},
                    fmt::format("The most utterances in a batch; auto: {} on a GPU and 1 on the CPU",

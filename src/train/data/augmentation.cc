@@ -19,7 +19,7 @@ void AugmentationOptions::Register(CommandLine& command_line) {
                    "For log mel features: give each utterance a random gain of up to so many dB, "
                    "and a random frequency response");
   command_line.Add("drift-db", &distortions.drift_db,
-                   "For log mel features: the same, but changing every 30 frames");
+                   "For log mel features: as --channel-db, but changing every 30 frames");
   command_line.Add(
       kSubsamplingFlag, OrAuto{&frame_subsampling_factor},
       "The model has an output for one in so many frames, after the feature transform; auto: as "

@@ -16,10 +16,12 @@ constexpr std::string_view kLayer = "1 Rbm";
 
 void RbmOptions::Register(CommandLine& command_line) {
   command_line.Add("learn-rate", &learn_rate, "Step size for a batch's mean, times 1 - momentum");
-  command_line.Add("momentum", &momentum, "At the start");
-  command_line.Add("momentum-max", &momentum_max, "At the end of the schedule");
-  command_line.Add("momentum-steps", &momentum_steps, "In which the momentum rises");
-  command_line.Add("momentum-step-period", &momentum_step_period, "Frames between two of those");
+  command_line.Add("momentum", &momentum, "The momentum at the start");
+  command_line.Add("momentum-max", &momentum_max, "The momentum at the end of its schedule");
+  command_line.Add("momentum-steps", &momentum_steps,
+                   "The number of steps in which the momentum rises");
+  command_line.Add("momentum-step-period", &momentum_step_period,
+                   "Frames between two rises of the momentum");
   command_line.Add("l2-penalty", &l2_penalty, "L2 penalty on the weights");
   command_line.Add("with-bug", &with_bug,
                    "Use --momentum-max from the second batch on, as Kaldi's recipes always have");
