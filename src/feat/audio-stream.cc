@@ -51,7 +51,7 @@ void AudioStream::ReadPiece() {
 std::optional<Vector> AudioStream::Read() {
   if (!has_piece_) ReadPiece();
   if (!std::exchange(has_piece_, false)) {
-    if (input_.is_command()) ReadRest(input_);  // meeting the end checks the command
+    if (input_.is_command()) ReadRest(input_);  // reaching the end checks the command's status
     return std::nullopt;
   }
   if (channel_ == AudioInput::kMixChannels && piece_.samples.rows() > 1)

@@ -52,9 +52,9 @@ Node ReadNode(ObjectReader& reader, int depth) {
 
 /// Follows Kaldi's tree for one pdf class of one phone, so that only questions about neighbours
 /// are left.
-class Copier {
+class TreeImporter {
  public:
-  Copier(HmmSet& hmms, int width, int centre) : hmms_(hmms), width_(width), centre_(centre) {}
+  TreeImporter(HmmSet& hmms, int width, int centre) : hmms_(hmms), width_(width), centre_(centre) {}
 
   void Run(const Node& root) {
     for (int phone = 0; phone < hmms_.phones().size(); ++phone) {
@@ -128,7 +128,7 @@ HmmSet WithKaldiTree(std::string_view rxfilename, HmmSet hmms) {
     reader.ExpectToken("ToPdf");
     const Node root = ReadNode(reader, 0);
     reader.ExpectToken("EndContextDependency");
-    Copier(hmms, width, centre).Run(root);
+    TreeImporter(hmms, width, centre).Run(root);
     return std::move(hmms);
   });
 }

@@ -278,7 +278,7 @@ std::string Input::Diagnose(std::string_view place, const std::exception& error)
 }
 
 void Input::Close() {
-  if (is_command()) SkipWhiteSpace();  // meeting the end checks the command
+  if (is_command()) SkipWhiteSpace();  // reaching the end checks the command's status
   Release();
 }
 

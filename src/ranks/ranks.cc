@@ -70,7 +70,7 @@ void Ranks::Guard(const std::function<void()>& body) {
   } catch (const Stopped&) {
     throw;
   } catch (const std::exception& error) {
-    // Most errors meet every rank, and the first one's message is then enough.
+    // Most errors occur on every rank, and the first one's message is then enough.
     if (!is_first()) std::this_thread::sleep_for(std::chrono::seconds(2));
     ReportRankError(rank(), error.what());
     Abort();

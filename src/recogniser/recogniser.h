@@ -27,7 +27,7 @@ struct RecogniserOptions {
   bool confidences = true;  // these two need a lattice, which takes longer
   int alternatives = 0;     // the most
 
-  /// All but the last two.
+  /// All but `confidences` and `alternatives`.
   void Register(CommandLine& command_line);
   /// Those that decide what counts as speech.
   void RegisterSegments(CommandLine& command_line);

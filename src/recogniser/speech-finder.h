@@ -20,7 +20,7 @@ class SpeechFinder {
   /// This and Accept() throw if the audio lacks frequencies that the model needs.
   SpeechFinder(const ModelFeatures& model, int sample_rate, const RecogniserOptions& options);
 
-  /// These two are as in Segmenter.
+  /// As in Segmenter.
   std::vector<AudioSegment> Accept(ConstVectorView samples, bool are_last);
   ConstVectorView settled() const { return segmenter_.settled(); }
 

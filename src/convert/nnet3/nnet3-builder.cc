@@ -75,7 +75,7 @@ Nnet3Value Nnet3Builder::Copy(const Value& x, const std::string& reserved) {
   return Node("NoOp", {{"<Dim>", x.dim}, {"<BackpropScale>", 1.0F}}, x, x.dim, reserved);
 }
 
-// These two make a node, since Kaldi can't nest descriptors in every order.
+// Append() and Sum() make a node, since Kaldi can't nest descriptors in every order.
 Nnet3Value Nnet3Builder::Append(const Values& parts) {
   if (parts.size() == 1) return parts[0];
   std::string list;

@@ -53,7 +53,7 @@ class Nnet3Builder {
   /// Of Kaldi's nonlinear components, such as "RectifiedLinear".
   Value Nonlinear(std::string_view type, const Value& x);
   Value Product(const Value& a, const Value& b);
-  /// These three learn nothing.
+  /// Affine(), Scale() and Shift() are fixed: they learn nothing.
   Value Affine(const Value& x, Matrix weights, Vector bias);
   Value Scale(const Value& x, Vector scales);
   Value Shift(const Value& x, Vector shifts);

@@ -10,8 +10,8 @@
 namespace doppio {
 namespace {
 
-/// Directions and groups of streams never meet. The members of a group share its cells, and meet
-/// after every product.
+/// Directions and groups of streams are independent. The threads of a group divide its cells, and
+/// wait at a barrier after every product.
 struct Teams {
   int groups;  // for each direction
   int members;

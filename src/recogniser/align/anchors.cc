@@ -64,9 +64,9 @@ std::vector<Anchor> FindAnchors(const AlignmentUnits& units, std::span<const Typ
   return anchors;
 }
 
-class Cutter {
+class AnchorCutter {
  public:
-  Cutter(const AlignmentUnits& units, std::span<const TypedWord> words, double frame_seconds)
+  AnchorCutter(const AlignmentUnits& units, std::span<const TypedWord> words, double frame_seconds)
       : units_(units), words_(words), slack_(static_cast<int>(0.3 / frame_seconds)) {}
 
   /// Takes the words before this one that no anchor has, if they could have been said by its start.
@@ -130,7 +130,7 @@ class Cutter {
 std::vector<AlignmentPiece> CutAtAnchors(const AlignmentUnits& units,
                                          std::span<const TypedWord> words, SpeechFrames& scores) {
   constexpr double kLongestWithoutAnchors = 20;  // seconds
-  Cutter cutter(units, words, scores.frame_seconds());
+  AnchorCutter cutter(units, words, scores.frame_seconds());
   if (scores.frames() * scores.frame_seconds() > kLongestWithoutAnchors) {
     for (const Anchor& anchor :
          FindAnchors(units, words, Recognise(units.BigramGraphFor(words), scores)))

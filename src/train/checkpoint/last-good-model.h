@@ -19,7 +19,7 @@ class LastGoodModel {
     int64_t steps;
   };
 
-  /// Both must outlive this.
+  /// `device` and `nnet` must outlive this object.
   LastGoodModel(Device& device, const Nnet& nnet);
 
   /// Copies are seldom enough to cost well under 1% of the time.

@@ -14,7 +14,7 @@ namespace doppio {
 
 class StepRunner {
  public:
-  /// All must outlive this. `reducer` is the step's, if it has one.
+  /// The arguments must outlive this object. `reducer` is the step's, if it has one.
   StepRunner(Device& device, Step& step, FramePool& pool, const Reducer* reducer)
       : device_(device), step_(step), pool_(pool), reducer_(reducer) {}
 

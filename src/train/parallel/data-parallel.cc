@@ -21,7 +21,7 @@ void RequireAgreement(Ranks& ranks, std::string_view what, const std::string& ow
   }
 }
 
-struct Effort {
+struct RankSpeed {
   std::string host;
   double seconds = 0;  // without the time that went to the others
   int64_t frames = 0;
@@ -34,9 +34,9 @@ struct Effort {
 };
 
 /// What the two modes of several ranks share.
-class AmongRanks : public DataParallel {
+class MultiRank : public DataParallel {
  public:
-  AmongRanks(Ranks& ranks, Device& device)
+  MultiRank(Ranks& ranks, Device& device)
       : DataParallel(ranks), device_(device), reducer_(device, ranks) {}
 
   bool can_pause_anywhere() const final { return false; }
@@ -54,9 +54,9 @@ class AmongRanks : public DataParallel {
 };
 
 /// All ranks read all data, each takes a part of every batch, and they add their gradients up.
-class Synchronous final : public AmongRanks {
+class Synchronous final : public MultiRank {
  public:
-  Synchronous(Ranks& ranks, Device& device) : AmongRanks(ranks, device) {
+  Synchronous(Ranks& ranks, Device& device) : MultiRank(ranks, device) {
     Log("Training on {} rank(s), synchronously, by {}", ranks.size(), reducer().way());
   }
 
@@ -81,10 +81,10 @@ class Synchronous final : public AmongRanks {
 };
 
 /// Each rank trains on its share of the data, and they join their models after each block of steps.
-class Blockwise final : public AmongRanks {
+class Blockwise final : public MultiRank {
  public:
   Blockwise(Ranks& ranks, Device& device, const Nnet& nnet, ParallelOptions options)
-      : AmongRanks(ranks, device), nnet_(nnet), options_(std::move(options)) {
+      : MultiRank(ranks, device), nnet_(nnet), options_(std::move(options)) {
     Log("Training on {} rank(s), in blocks of {}{} steps with a momentum of {:g}, by {}",
         ranks.size(), options_.sync_steps > 0 ? "" : "up to ", options_.LongestBlock(),
         options_.MomentumFor(ranks.size()), reducer().way());
@@ -169,13 +169,13 @@ void DataParallel::Complete(Report& report) {
   if (ranks_.size() == 1) return;
   const Profile& profile = report.profile;
   const double lost = profile.Row(kRankWaitRow).seconds + profile.Row(kAllReduceRow).seconds;
-  const std::vector<Effort> all = AllGatherValues(
-      ranks_, Effort{HostName(), std::max(0.0, profile.wall_s - lost), report.frames});
+  const std::vector<RankSpeed> all = AllGatherValues(
+      ranks_, RankSpeed{HostName(), std::max(0.0, profile.wall_s - lost), report.frames});
   if (has_own_data()) {
     report.frames = 0;
-    for (const Effort& effort : all) report.frames += effort.frames;
+    for (const RankSpeed& effort : all) report.frames += effort.frames;
   }
-  const auto [fastest, slowest] = std::ranges::minmax_element(all, {}, &Effort::seconds);
+  const auto [fastest, slowest] = std::ranges::minmax_element(all, {}, &RankSpeed::seconds);
   report.notes.push_back(fmt::format(
       "The rows are rank 0's, and the frames those of all {}. The slowest is rank {} on {}, with "
       "{:.3f} s of its own work; the fastest has {:.3f} s.",

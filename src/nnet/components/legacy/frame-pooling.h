@@ -31,7 +31,7 @@ class FramePooling final : public Component {
   void CheckPools() const;
 
   int frame_dim_ = 0;
-  float learn_rate_coef_ = 0.01F;  // these two are only kept
+  float learn_rate_coef_ = 0.01F;  // this and normalize_ are only read and written
   bool normalize_ = false;
   std::vector<int> first_frames_;  // one for each pool
   std::vector<Vector> weights_;
