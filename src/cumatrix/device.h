@@ -1,4 +1,4 @@
-// Public header. The one door through which all work reaches the CPU or the GPU.
+// Public header. Checks, times and dispatches every op, on the CPU or the GPU.
 #pragma once
 
 #include <concepts>

@@ -130,7 +130,8 @@ class Component {
   virtual bool passes_derivative() const { return true; }
   /// Whether training uses Pass::step.
   virtual bool is_random() const { return false; }
-  /// These two must come before any pass. Reserve() keeps a carried state unless streams are added.
+  /// MoveTo() and Reserve() must come before any pass. Reserve() keeps a carried state unless
+  /// streams are added.
   virtual void MoveTo(Device& device, const Setting& setting);
   virtual void Reserve(Device& /*device*/, const Capacity& /*capacity*/) {}
 
@@ -142,7 +143,7 @@ class Component {
 
   /// Writes `out`.
   virtual void Propagate(const Pass& pass) = 0;
-  /// Work that both of the next two need. It may use `out_diff` up.
+  /// Work that both Backpropagate() and Gradient() need. It may overwrite `out_diff`.
   virtual void BeginBackward(const Pass& /*pass*/) {}
   /// Writes `in_diff`. The lowest trainable component is spared this.
   virtual void Backpropagate(const Pass& pass) = 0;

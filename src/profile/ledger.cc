@@ -40,7 +40,7 @@ bool IsShown(const OpRecord& record) { return record.calls > 0 && record.name !=
 
 int Ledger::GoTo(std::string_view layer, Phase phase) {
   if (layer.empty()) return std::exchange(place_, 0);
-  const auto found = std::ranges::find_if(places_, [&](const Place& place) {
+  const auto found = std::ranges::find_if(places_, [&](const LayerRows& place) {
     return place.layer.phase == phase && place.layer.name == layer;
   });
   const int place = static_cast<int>(found - places_.begin());
@@ -75,7 +75,7 @@ void Ledger::AddReplays(int64_t all, int64_t timed) {
 std::vector<OpRecord> Ledger::ByLayer() const {
   std::vector<OpRecord> layers;
   std::vector<OpRecord> others;
-  for (const Place& place : places_) {
+  for (const LayerRows& place : places_) {
     OpRecord layer = place.layer;
     for (const int row : place.rows) {
       const OpRecord& record = rows_[row].record;
@@ -90,7 +90,7 @@ std::vector<OpRecord> Ledger::ByLayer() const {
   }
   // The forward pass meets the layers first, and in their order.
   std::ranges::sort(layers, {}, [&](const OpRecord& layer) {
-    const auto has_name = [&](const Place& place) { return place.layer.name == layer.name; };
+    const auto has_name = [&](const LayerRows& place) { return place.layer.name == layer.name; };
     return std::pair(std::ranges::find_if(places_, has_name), layer.phase);
   });
   std::ranges::stable_sort(others, std::greater(), &OpRecord::seconds);

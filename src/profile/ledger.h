@@ -37,7 +37,7 @@ class Ledger {
     OpRecord record;
     int place;
   };
-  struct Place {
+  struct LayerRows {
     OpRecord layer;  // its name and phase alone
     std::vector<int> rows;
   };
@@ -45,7 +45,7 @@ class Ledger {
   std::vector<OpRecord> ByLayer() const;
 
   std::vector<Entry> rows_;
-  std::vector<Place> places_ = {{}};  // the first is for ops of no layer
+  std::vector<LayerRows> places_ = {{}};  // the first is for ops of no layer
   int place_ = 0;
   Profile totals_;
 };

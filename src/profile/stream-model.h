@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "profile/room-model.h"
+#include "profile/occupancy-model.h"
 #include "profile/stamped-op.h"
 
 namespace doppio {

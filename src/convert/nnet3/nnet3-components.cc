@@ -195,7 +195,15 @@ Value Add(Nnet3Builder& b, const Lstm& lstm, const Nnet3Inputs& in) {
   Require(lstm.direction_count() == 1,
           "a {} reads to the utterance's end, but Kaldi's decoders need a finite right context",
           lstm.type());
-  enum Place { kInput, kRecurrent, kBias, kPeepholeI, kPeepholeF, kPeepholeO, kProjection };
+  enum ParameterIndex {
+    kInput,
+    kRecurrent,
+    kBias,
+    kPeepholeI,
+    kPeepholeF,
+    kPeepholeO,
+    kProjection
+  };
   enum Gate { kG, kI, kF, kO };
   const Parameters p = lstm.ParametersOf(0);
   const int cells = lstm.cells();
@@ -212,7 +220,7 @@ Value Add(Nnet3Builder& b, const Lstm& lstm, const Nnet3Inputs& in) {
   const Value c_before = anchored(before(cell_name, cells));
   const Value sums = b.Sum(
       {x, Layer(b, anchored(before(output_name, lstm.output_dim())), {0}, p[kRecurrent], nullptr)});
-  const auto gate = [&](Gate block, Place peephole, const Value& c) {
+  const auto gate = [&](Gate block, ParameterIndex peephole, const Value& c) {
     const Value a = b.Columns(sums, block * cells, cells);
     return b.Nonlinear("Sigmoid",
                        lstm.is_projected() ? b.Sum({a, b.Scale(c, VectorOf(p[peephole]))}) : a);

@@ -15,7 +15,7 @@ namespace doppio {
 /// the same kind of device, and make the same calls.
 class Reducer {
  public:
-  /// Both must outlive this.
+  /// `device` and `ranks` must outlive this object.
   Reducer(Device& device, Ranks& ranks);
 
   /// For the log, such as "NCCL".

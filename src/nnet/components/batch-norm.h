@@ -24,8 +24,8 @@ class BatchNormComponent final : public Component {
     is_frozen_ = of_weights + of_biases == 0;
   }
 
-  /// Between these two, passes outside training measure the statistics anew, from this rank's
-  /// frames alone.
+  /// From StartMeasuring() to StopMeasuring(), passes outside training measure the statistics anew,
+  /// from this rank's frames alone.
   void StartMeasuring();
   void StopMeasuring() { is_measuring_ = false; }
   bool is_frozen() const { return is_frozen_; }

@@ -13,7 +13,7 @@ FrameShuffler::FrameShuffler(UtteranceSource& reader, const ShuffleOptions& opti
 void FrameShuffler::Fill(BatchGroup& group) {
   const size_t batch = options_.minibatch_size;
   PinnedVector<Example>& examples = group.examples;
-  for (Recent& recent : std::exchange(recent_, {})) Add(group, std::move(recent));
+  for (RecentUtterance& recent : std::exchange(recent_, {})) Add(group, std::move(recent));
 
   bool has_more = true;
   while (has_more && examples.size() <= std::max<size_t>(options_.randomizer_size, batch)) {
@@ -30,7 +30,7 @@ void FrameShuffler::Fill(BatchGroup& group) {
   }
 }
 
-void FrameShuffler::Add(BatchGroup& group, Recent recent) {
+void FrameShuffler::Add(BatchGroup& group, RecentUtterance recent) {
   const std::span weights = std::span(recent.utterance.weights).first(recent.utterance.rows);
   if (std::ranges::all_of(weights, [](float weight) { return weight == 0; })) return;
 

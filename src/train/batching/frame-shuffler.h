@@ -26,19 +26,19 @@ class FrameShuffler final : public BatchSource {
 
  private:
   /// An utterance that may have frames for the next group too.
-  struct Recent {
+  struct RecentUtterance {
     Utterance utterance;
     size_t first_example;  // in the group
     size_t used = 0;       // its examples that earlier groups took
   };
 
-  void Add(BatchGroup& group, Recent recent);
+  void Add(BatchGroup& group, RecentUtterance recent);
   void HoldBack(PinnedVector<Example>& examples, size_t kept);
 
   UtteranceSource& reader_;
   ShuffleOptions options_;
   std::mt19937_64 random_;
-  std::deque<Recent> recent_;
+  std::deque<RecentUtterance> recent_;
 };
 
 }  // namespace doppio

@@ -10,7 +10,7 @@
 
 namespace doppio {
 
-/// Five rspecifiers, of which all but the first may be empty.
+/// Five rspecifiers, of which only `features` is required.
 struct DataSet {
   std::string features;
   std::string targets;
@@ -52,7 +52,7 @@ struct Candidate {
   int rows;                  // of the features
   const Posterior* targets;  // null if there are none
   bool is_from_posteriors;
-  const Vector* weights;  // the same
+  const Vector* weights;  // null if there are none
   bool has_frame_weights;
 };
 

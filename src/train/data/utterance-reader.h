@@ -70,7 +70,7 @@ class UtteranceReader final : public UtteranceSource {
   DataDigest digest() const override { return digest_; }
   void Cancel() override;
 
-  /// These two only once Next() has given nothing.
+  /// tally() and order() are valid only once Next() has given nothing.
   const UtteranceTally& tally() const { return tally_; }
   uint64_t order() const { return features_.order(); }
 
@@ -111,7 +111,7 @@ class UtteranceReader final : public UtteranceSource {
   UtteranceTally tally_;
   DataDigest digest_ahead_;
 
-  std::optional<double> progress_;  // these three are the taker's
+  std::optional<double> progress_;  // these three belong to the thread that calls Next()
   std::function<void(const Utterance&)> watcher_;
   DataDigest digest_;
 

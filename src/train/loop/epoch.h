@@ -39,7 +39,7 @@ class InputFailure : public Error {
 
 class Epoch {
  public:
-  /// All must outlive the epoch.
+  /// What these refer to must outlive the epoch.
   struct Parts {
     Device& device;
     StepRunner& runner;

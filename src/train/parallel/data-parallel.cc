@@ -173,7 +173,7 @@ void DataParallel::Complete(Report& report) {
       ranks_, RankSpeed{HostName(), std::max(0.0, profile.wall_s - lost), report.frames});
   if (has_own_data()) {
     report.frames = 0;
-    for (const RankSpeed& effort : all) report.frames += effort.frames;
+    for (const RankSpeed& speed : all) report.frames += speed.frames;
   }
   const auto [fastest, slowest] = std::ranges::minmax_element(all, {}, &RankSpeed::seconds);
   report.notes.push_back(fmt::format(

@@ -1,4 +1,4 @@
-#include "profile/room-model.h"
+#include "profile/occupancy-model.h"
 
 #include <algorithm>
 #include <utility>

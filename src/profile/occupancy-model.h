@@ -1,4 +1,4 @@
-// Works out when the kernels that can't stamp themselves found room on the card.
+// Estimates from the card's occupancy when kernels without timestamps, such as cuBLAS's, started.
 #pragma once
 
 #include <span>
