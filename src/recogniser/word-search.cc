@@ -1,8 +1,7 @@
 #include "recogniser/word-search.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
+#include <utility>
 
 #include "decoder/bayes-risk.h"
 #include "decoder/determinize.h"
@@ -47,10 +46,11 @@ std::vector<TimedWord> WordSearch::ReadLattice(BeamSearch& search, Segment& segm
   const std::vector<LatticePath> paths = BestPaths(lattice, scales, 1 + alternatives_);
   if (paths.empty()) return {};
   for (const LatticePath& path : std::span(paths).subspan(1)) {
-    std::vector<std::string_view> names;
-    for (const int word : WordsOf(path)) names.emplace_back(loaded_.words[word]);
+    std::string text;
+    for (const int word : WordsOf(path))
+      text.append(text.empty() ? "" : " ").append(loaded_.words[word]);
     segment.alternatives.push_back(
-        {fmt::format("{}", fmt::join(names, " ")),
+        {std::move(text),
          static_cast<float>(CostOf(path, scales) - CostOf(paths.front(), scales))});
   }
   // The times stay those of the best path, so that they don't depend on the options.
