@@ -164,6 +164,10 @@ TEST_F(KaldiImportTest, AModelWithIvectorsIsFineTunedAndGoesBackToVosk) {
   Compute("same/am/final.mdl", "after");
   EXPECT_LT(TableError(Path("after"), Path("before")), 1e-5);
   EXPECT_THAT(Failure("transcribe-audio imported tape.wav"), HasSubstr("Run it in Vosk"));
+  EXPECT_THAT(Succeed("recogniser-info imported").out, HasSubstr("ivectors yes"));
+  EXPECT_THAT(
+      Failure("cp -r imported cut && truncate -s 100 cut/final.nnet && recogniser-info cut"),
+      HasSubstr("cut/final.nnet"));
 
   const std::string tune =
       R"("$SOURCE/egs/template/run.sh" --corpus my* --work work --init imported)";
@@ -187,7 +191,7 @@ TEST_F(KaldiImportTest, OurFilterbanksGiveTheModelKaldisMfccs) {
   EXPECT_THAT(Failure(Import("--ivector-extractor extractor")), HasSubstr("takes no i-vector"));
   Add("ab");
   Save("word.wav");
-  Succeed(Import("") + R"( && transcribe-audio imported word.wav &&
+  Succeed(Import("") + R"( && recogniser-info imported && transcribe-audio imported word.wav &&
       $KALDI/nnet3-compute --use-gpu=no --frame-subsampling-factor=3 chain/final.mdl ark:mfcc ark:theirs &&
       compute-fbank-feats --config=imported/fbank.conf ark:audio ark:- |
         nnet-forward --feature-transform=imported/final.feature_transform imported/final.nnet ark:- ark:ours)");

@@ -247,7 +247,8 @@ TEST_F(TranscribeTest, ARecogniserThatLacksAnyFileIsRefused) {
 }
 
 TEST_F(TranscribeTest, RecogniserInfoFindsDamagedAndMismatchedFiles) {
-  Succeed("recogniser-info tdnnf && recogniser-info old");
+  Succeed(
+      R"(for one in tdnnf old "$SOURCE/tests/released/0.1.0/ctc"; do recogniser-info "$one" || exit; done)");
   for (const char* name : {"graph.fst", "final.nnet", "final.feature_transform", "aligner.gmm"}) {
     Succeed(fmt::format("rm -rf copy && cp -r tdnnf copy && truncate -s -40 copy/{}", name));
     EXPECT_THAT(Failure("recogniser-info copy"), HasSubstr(fmt::format("copy/{}", name)));
