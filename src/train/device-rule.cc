@@ -9,7 +9,7 @@ namespace doppio {
 namespace {
 
 // A GPU takes a fixed time for a small step, and a CPU one that grows with its work. They cross
-// near these numbers of multiplications; docs/reference/training.md has the measurements.
+// near these numbers of multiplications; docs/reference/devices.md gives the rule.
 constexpr int64_t kLeastForFrames = 50'000;
 constexpr int64_t kLeastForSequences = 3'000;
 constexpr int64_t kFramesOfShortUtterance = 100;
