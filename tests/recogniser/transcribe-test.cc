@@ -117,6 +117,36 @@ TEST_F(TranscribeTest, ManyFilesKeepTheirOrderOnAnyThreadsAndABadOneStopsNoOther
       "cad\n\ncad\n1 cad\n3 cad\n");
 }
 
+TEST_F(TranscribeTest, TheDemoShowsARecordingsWordsBesideItsTranscript) {
+  Add("ab cad");
+  AddPause(3);
+  Add("bc db");
+  Save("a talk.wav");
+  WriteFile("data/wav.scp", "first a talk.wav\nsecond speech.wav\n");
+  WriteFile("data/text", "first ab cad bc bc\nsecond db\n");
+  EXPECT_THAT(Succeed(R"("$SOURCE/tools/transcribe-example.sh" "$DOPPIO_BIN" tdnnf data)").out,
+              testing::EndsWith("\nRecognised: ab cad bc db\nReference:  ab cad bc bc\n"));
+}
+
+TEST_F(TranscribeTest, ABatchResumesOrOverwritesOnlyIfAskedTo) {
+  for (const char* name : {"1.wav", "2.wav"}) {
+    Add("ab cad");
+    Save(name);
+  }
+  WriteFile("out/1.txt", "typed\n");
+  const auto batch = [](std::string_view flags) {
+    return fmt::format("transcribe-audio {} --output-dir=out tdnnf ?.wav && cat out/*", flags);
+  };
+  EXPECT_THAT(Failure(batch("")), HasSubstr("out/1.txt exists; give --overwrite, --skip-existing"));
+  EXPECT_EQ(Succeed(batch("--skip-existing")).out, "typed\nab cad\n");
+  EXPECT_THAT(Succeed(batch("--skip-existing --profile --profile-json=profile")).err,
+              HasSubstr("Kept 2 transcript(s)"));
+  EXPECT_THAT(Failure(batch("--skip-existing --overwrite")), HasSubstr("not both"));
+  EXPECT_EQ(Succeed(batch("--overwrite")).out, "ab cad\nab cad\n");
+  EXPECT_THAT(Failure("transcribe-audio --skip-existing tdnnf 1.wav"),
+              HasSubstr("need --output-dir"));
+}
+
 TEST_F(TranscribeTest, JsonHasTimesConfidencesAndAlternatives) {
   AddTalk();
   Save("a \"talk\".wav");
@@ -214,6 +244,18 @@ TEST_F(TranscribeTest, ARecogniserThatLacksAnyFileIsRefused) {
             name)),
         HasSubstr(fmt::format("copy has no {}", name)));
   }
+}
+
+TEST_F(TranscribeTest, RecogniserInfoFindsDamagedAndMismatchedFiles) {
+  Succeed(
+      R"(for one in tdnnf old "$SOURCE/tests/released/0.1.0/ctc"; do recogniser-info "$one" || exit; done)");
+  for (const char* name : {"graph.fst", "final.nnet", "final.feature_transform", "aligner.gmm"}) {
+    Succeed(fmt::format("rm -rf copy && cp -r tdnnf copy && truncate -s -40 copy/{}", name));
+    EXPECT_THAT(Failure("recogniser-info copy"), HasSubstr(fmt::format("copy/{}", name)));
+    Succeed("recogniser-info --quick copy");
+  }
+  EXPECT_THAT(Failure("cp tdnnf/graph.fst old && recogniser-info old"),
+              HasSubstr("don't fit together"));
 }
 
 }  // namespace
