@@ -3,6 +3,7 @@
 // swizzled, and what lies beyond the matrix arrives as zeros.
 #pragma once
 
+#include "cumatrix/cuda/hints.cuh"
 #include "cumatrix/cuda/product-tile.cuh"
 
 namespace doppio {
@@ -16,12 +17,6 @@ inline constexpr int kBoxRowBytes = kBox * sizeof(Bf16);
 /// banks.
 __device__ inline uint32_t PlaceInBox(unsigned row, unsigned col) {
   return row * kBoxRowBytes + (col ^ row % 8 * kChunk) * sizeof(Bf16);
-}
-
-/// Has a value stay in a register, where the compiler would work it out again at every use.
-__device__ inline uint32_t Kept(uint32_t value) {
-  asm volatile("" : "+r"(value));
-  return value;
 }
 
 /// One worker's part in copying a factor's slabs, kOuter by kBox deep, one after the other.
@@ -126,11 +121,6 @@ __device__ inline void WaitForCopies(int running) {
   } else {
     asm volatile("cp.async.wait_group 0;" ::: "memory");
   }
-}
-
-/// From memory to L2: the 128 bytes around `address`.
-__device__ inline void PrefetchLine(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 }  // namespace doppio

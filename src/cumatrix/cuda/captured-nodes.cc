@@ -124,9 +124,8 @@ void StampBetween(cudaStream_t stream, cudaGraphNode_t earlier, cudaGraphNode_t 
   CheckCuda(cudaGraphAddKernelNode(&node, graph, &earlier, 1, &launch), kStamping);
 
   // It goes before the blocks that other streams have waiting.
-  int least = 0;
   cudaKernelNodeAttrValue top{};
-  CheckCuda(cudaDeviceGetStreamPriorityRange(&least, &top.priority), kStamping);
+  top.priority = TopPriority();
   CheckCuda(cudaGraphKernelNodeSetAttribute(node, cudaKernelNodeAttributePriority, &top),
             kStamping);
 #if CUDART_VERSION >= 13000

@@ -1,13 +1,13 @@
 #include "cumatrix/cuda/cublas.h"
 
 #include <cublas_v2.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
 
+#include "base/load-function.h"
 #include "cumatrix/cuda/cuda-library.h"
 
 namespace doppio {
@@ -31,9 +31,7 @@ Function* Load(const char* name) {
   Require(library != nullptr,
           "{} can't be loaded. Install the cuBLAS of CUDA {}, or add its folder to LD_LIBRARY_PATH",
           file, CUBLAS_VER_MAJOR);
-  void* function = dlsym(library, name);
-  Require(function != nullptr, "{} has no {}", file, name);
-  return reinterpret_cast<Function*>(function);
+  return LoadFunction<Function>(library, file, name);
 }
 
 void Check(cublasStatus_t status, std::string_view doing) {

@@ -35,14 +35,14 @@ bool CanStartEarly(const GpuLimits& limits) {
   return limits.architecture >= 90 && std::min(driver, CUDART_VERSION) >= 12030;
 }
 
+}  // namespace
+
 int TopPriority() {
   int least = 0;
   int greatest = 0;
   CheckCuda(cudaDeviceGetStreamPriorityRange(&least, &greatest), "describing itself");
   return greatest;
 }
-
-}  // namespace
 
 CudaStream::CudaStream(const GpuLimits& limits, int priority, bool is_main, bool allow_tf32)
     : limits_(limits),

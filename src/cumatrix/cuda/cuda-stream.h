@@ -50,6 +50,9 @@ struct StampUse {
   int foreign_runs = 0;   // each of which they read a little too long
 };
 
+/// Blocks with this priority go before all others that are waiting.
+int TopPriority();
+
 class CudaStream {
  public:
   /// The blocks of the main stream are scheduled before those of the others of its `priority`.

@@ -6,6 +6,7 @@
 #include <bit>
 #include <type_traits>
 
+#include "cumatrix/cuda/hints.cuh"
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/ops/denominator.h"
 
@@ -88,7 +89,7 @@ class LaneOfRun {
     for (int k = 0; k < kResident; ++k) {
       if (k == depth_) return;
       // The compiler would otherwise unpack the entries once, into twice the registers.
-      for (uint32_t& entry : resident_[k].entries) asm volatile("" : "+r"(entry));
+      for (uint32_t& entry : resident_[k].entries) entry = Kept(entry);
       take(resident_[k]);
     }
     const EntryGroup* next = others_;
@@ -245,7 +246,7 @@ class Sweep {
     // The next frame's outputs can come from memory while this one runs.
     if (thread_ * kFloatsInLine >= op_.y.cols()) return;
     for (const float* row : RowsOf(op_.y.products, n + 1))
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(row + thread_ * kFloatsInLine));
+      PrefetchLine(row + thread_ * kFloatsInLine);
   }
 
   struct Results {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <type_traits>
+#include "cumatrix/cuda/fours.cuh"
 
 #include "cumatrix/cuda/lstm-unit-products.cuh"
 #include "cumatrix/cuda/lstm-warp-sums.cuh"
@@ -179,10 +180,9 @@ class Project {
                                            (gridDim.x - block + kStride - 1) / kStride, n, parts);
 #pragma unroll
       for (const Packet& part : parts) {
-        const unsigned words[] = {part.x, part.y, part.z, part.w};
+        const FourFloats fours[] = {Unpack({part.x, part.y}), Unpack({part.z, part.w})};
 #pragma unroll
-        for (int i = 0; i < kPacketValues; ++i)
-          sums[i] += __uint_as_float(i % 2 == 0 ? words[i / 2] << 16 : words[i / 2] & 0xffff0000);
+        for (int i = 0; i < kPacketValues; ++i) sums[i] += fours[i / 4][i % 4];
       }
     }
     // Two lanes trade halves of their sums, until each has only one.
