@@ -64,6 +64,16 @@ TEST_P(LstmTrainingTest, AStackAsAWavefront) {
                                    device().is_gpu() ? "DiffLstmWavefront" : "DiffLstmSequence");
 }
 
+// A GPU's backward pass then spreads the streams over its blocks otherwise than the forward pass.
+TEST_P(LstmTrainingTest, ManyStreamsAtOnce) {
+  if (!HasMixed()) return;
+  Prepare("blstm:135/21");
+  WriteCorpus(Path("train"), std::vector(75, 9), 13, 11);
+  Train("--num-streams=37 --use-gpu=no --precision=fp32 --fuse=false", "plain");
+  EXPECT_THAT(Train("--num-streams=37 --precision=mixed", "fast"), HasSubstr("DiffLstmSequence"));
+  EXPECT_LT(UpdateError(Path("init"), Path("plain"), Path("fast")), 0.03);
+}
+
 TEST_P(LstmTrainingTest, TheLossDoesNotDependOnTheBatching) {
   const auto loss = [&](const std::string& program) {
     return LastNumberAfter(Succeed(fmt::format("{} {} --precision=fp32 --cross-validate "

@@ -178,6 +178,11 @@ TEST(LstmPlanTest, CoversEveryCellAndStreamWithBlocksThatAllFit) {
     ASSERT_LE(plan->tile_streams, tiling.most_tile_streams());
     ASSERT_LE(tiling.SharedBytes(plan->tile_streams), limits.shared_bytes);
     ASSERT_LT((plan->groups - 1) * plan->group_streams, size.streams);
+    const LstmPlan backward = PlanBackward(limits, *plan, size.streams);
+    ASSERT_LE(backward.groups, plan->groups);
+    ASSERT_EQ(CeilDiv(size.streams, backward.group_streams), backward.groups);
+    ASSERT_LE(backward.tile_streams, tiling.most_tile_streams());
+    ASSERT_LE(tiling.SharedBytes(backward.tile_streams), limits.shared_bytes);
     if (tiling.is_alone()) return;
     ASSERT_LE(2 / plan->launches * plan->groups * plan->group_blocks, limits.multiprocessors);
   };
@@ -189,6 +194,15 @@ TEST(LstmPlanTest, CoversEveryCellAndStreamWithBlocksThatAllFit) {
       }
     }
   }
+}
+
+TEST(LstmPlanTest, TheBackwardPassOfALargeBatchLeavesRoomForTheGradients) {
+  const auto groups = [](int streams) {
+    const auto plan = std::get<LstmPlan>(PlanLstm(kHopper, {512, 256, 2, streams}));
+    return std::pair(plan.groups, PlanBackward(kHopper, plan, streams).groups);
+  };
+  EXPECT_EQ(groups(40), std::pair(4, 3));
+  EXPECT_EQ(groups(12), std::pair(4, 4));
 }
 
 TEST(LstmPlanTest, FoldsAProjectionUnlessItIsNarrow) {

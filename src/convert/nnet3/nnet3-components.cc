@@ -195,16 +195,8 @@ Value Add(Nnet3Builder& b, const Lstm& lstm, const Nnet3Inputs& in) {
   Require(lstm.direction_count() == 1,
           "a {} reads to the utterance's end, but Kaldi's decoders need a finite right context",
           lstm.type());
-  enum ParameterIndex {
-    kInput,
-    kRecurrent,
-    kBias,
-    kPeepholeI,
-    kPeepholeF,
-    kPeepholeO,
-    kProjection
-  };
-  enum Gate { kG, kI, kF, kO };
+  using enum Lstm::ParameterIndex;
+  using enum Lstm::Gate;
   const Parameters p = lstm.ParametersOf(0);
   const int cells = lstm.cells();
   const std::string cell_name = b.ReserveName();
@@ -220,7 +212,7 @@ Value Add(Nnet3Builder& b, const Lstm& lstm, const Nnet3Inputs& in) {
   const Value c_before = anchored(before(cell_name, cells));
   const Value sums = b.Sum(
       {x, Layer(b, anchored(before(output_name, lstm.output_dim())), {0}, p[kRecurrent], nullptr)});
-  const auto gate = [&](Gate block, ParameterIndex peephole, const Value& c) {
+  const auto gate = [&](Lstm::Gate block, Lstm::ParameterIndex peephole, const Value& c) {
     const Value a = b.Columns(sums, block * cells, cells);
     return b.Nonlinear("Sigmoid",
                        lstm.is_projected() ? b.Sum({a, b.Scale(c, VectorOf(p[peephole]))}) : a);

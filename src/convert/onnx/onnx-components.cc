@@ -259,22 +259,14 @@ Value Add(OnnxGraph& g, const Recurrent& recurrent, const Value& x) {
 // ONNX's own LSTM has no projection, and clips the gates' inputs where Kaldi clips the cell. So
 // this is a loop around the formulas of cumatrix/ops/lstm-cell.h.
 Value AddDirection(OnnxGraph& g, const Lstm& lstm, int direction, const Value& x) {
-  enum ParameterIndex {
-    kInput,
-    kRecurrent,
-    kBias,
-    kPeepholeI,
-    kPeepholeF,
-    kPeepholeO,
-    kProjection
-  };
-  enum Gate { kG, kI, kF, kO };
+  using enum Lstm::ParameterIndex;
+  using enum Lstm::Gate;
   const Values p = Constants(g, lstm.ParametersOf(direction));
   const int cells = lstm.cells();
   const auto step = [&](const Value& row, const Values& states) {
     const Value& c_before = states[0];
     const Value sums = Product(g, states[1], p[kRecurrent], row);
-    const auto gate = [&](Gate block, ParameterIndex peephole, const Value& c) {
+    const auto gate = [&](Lstm::Gate block, Lstm::ParameterIndex peephole, const Value& c) {
       Value a = g.Columns(sums, block * cells, cells);
       if (lstm.is_projected()) a = g.Op("Add", {a, g.Op("Mul", {p[peephole], c})});
       return g.Op("Sigmoid", {a});

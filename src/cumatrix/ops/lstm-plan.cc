@@ -112,4 +112,20 @@ LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size) {
   return best;
 }
 
+LstmPlan PlanBackward(const GpuLimits& limits, LstmPlan forward, int streams) {
+  const LstmTiling& layout = kLstmTilings[forward.tiling];
+  constexpr int kLeastStreams =
+      32;  // with fewer, the gradients are too little work to make way for
+  // The tensor cores take eight streams at a time.
+  const int most_streams = RoundUp(forward.tile_streams, 8);
+  if (streams < kLeastStreams || layout.is_alone() || forward.group_tiles() > 1 ||
+      layout.SharedBytes(most_streams) > limits.shared_bytes) {
+    return forward;
+  }
+  LstmPlan plan = forward;
+  plan.groups = CeilDiv(streams, most_streams);
+  plan.group_streams = plan.tile_streams = CeilDiv(streams, plan.groups);
+  return plan;
+}
+
 }  // namespace doppio

@@ -102,4 +102,8 @@ LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size);
 /// The same with this one of kLstmTilings, which must be wide enough.
 LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size, int tiling);
 
+/// The plan for the backward pass. It has fewer groups where that makes a step hardly longer, and
+/// so leaves multiprocessors to the gradients of the layer above.
+LstmPlan PlanBackward(const GpuLimits& limits, LstmPlan forward, int streams);
+
 }  // namespace doppio

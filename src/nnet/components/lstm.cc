@@ -121,7 +121,7 @@ void Lstm::Reserve(Device& device, const Capacity& capacity) {
     const Form form = FormFor(device, streams);
     may_fold = may_fold || form.is_folded;
     if (const auto* fits = std::get_if<LstmPlan>(&form.plan))
-      bytes = std::max(bytes, ExchangeBytes(*fits, capacity.learns));
+      bytes = std::max(bytes, ExchangeBytes(device, *fits, streams, capacity.learns));
   }
   for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, may_fold);
   exchange_ = CuArray<std::byte>(device, bytes);
@@ -131,9 +131,11 @@ void Lstm::ExchangeCarried(Device& device, const StateExchange& state) {
   if (direction_count_ == 1) ExchangeMatrix(state, "state", device, directions_[0].saved_state());
 }
 
-size_t Lstm::ExchangeBytes(const LstmPlan& plan, bool with_backward) const {
+size_t Lstm::ExchangeBytes(const Device& device, const LstmPlan& plan, int streams,
+                           bool with_backward) const {
+  const LstmPlan backward = PlanBackward(device.gpu_limits(), plan, streams);
   return direction_count_ *
-         (plan.ExchangeBytes(false) + (with_backward ? plan.ExchangeBytes(true) : 0));
+         (plan.ExchangeBytes(false) + (with_backward ? backward.ExchangeBytes(true) : 0));
 }
 
 size_t Lstm::ScratchSize(int rows) const {
@@ -190,8 +192,12 @@ std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
       return std::nullopt;
     }
     op.plan = std::get<LstmPlan>(plan);
-    op.exchange =
-        exchange_.view().subspan(pass.out_diff.empty() ? 0 : ExchangeBytes(op.plan, false));
+    op.exchange = exchange_;
+    if (!pass.out_diff.empty()) {
+      const int streams = pass.sequences.streams();
+      op.exchange = op.exchange.subspan(ExchangeBytes(pass.device, op.plan, streams, false));
+      op.plan = PlanBackward(pass.device.gpu_limits(), op.plan, streams);
+    }
   }
   for (int d = 0; d < direction_count_; ++d) {
     op.directions[d] = directions_[d].Operands(PassOf(pass, d));
@@ -205,7 +211,9 @@ void Lstm::Propagate(const Pass& pass) {
   // What the backward pass needs cleared is cleared now too, off the chain of dependent ops.
   pass.device.Beside([&] {
     if (op && exchange_.size() > 0) {
-      const size_t used = std::min(exchange_.size(), ExchangeBytes(op->plan, pass.is_training));
+      const size_t used = std::min(
+          exchange_.size(),
+          ExchangeBytes(pass.device, op->plan, pass.sequences.streams(), pass.is_training));
       pass.device.Run(SetZero{exchange_.view().first(used)});
     }
     if (!pass.is_training) return;

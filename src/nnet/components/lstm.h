@@ -21,7 +21,18 @@ class Lstm : public Component {
   bool is_projected() const { return is_projected_; }
   int cells() const { return cells_; }
   float cell_clip() const { return clips_.cell; }
-  /// In the order of LstmDirection::Parameters().
+  /// The order of a direction's parameters. A plain layer has only the first three.
+  enum ParameterIndex : int {
+    kInput,
+    kRecurrent,
+    kBias,
+    kPeepholeI,
+    kPeepholeF,
+    kPeepholeO,
+    kProjection
+  };
+  /// The order of the blocks of cells() rows in each of the first three.
+  enum Gate : int { kG, kI, kF, kO };
   std::span<Parameter* const> ParametersOf(int direction) const;
 
   Context context() const final {
@@ -54,7 +65,8 @@ class Lstm : public Component {
   /// It depends on the batch and not on the capacity, so that a resumed run rounds alike.
   Form FormFor(const Device& device, int streams) const;
   /// The forward pass's come first.
-  size_t ExchangeBytes(const LstmPlan& plan, bool with_backward) const;
+  size_t ExchangeBytes(const Device& device, const LstmPlan& plan, int streams,
+                       bool with_backward) const;
   LstmPass PassOf(const Pass& pass, int direction) const;
   /// Calls body(direction, its pass) for each.
   template <typename Body>
