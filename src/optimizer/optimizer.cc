@@ -278,8 +278,8 @@ void Optimizer::StepAffine(Parameter& weights, Parameter& bias, const MixedView&
 }
 
 void Optimizer::StepAlongRowSum(Parameter& parameter, const MixedView& diff) {
-  if (const std::optional<UpdateTarget> target = FusedTarget(parameter, diff.rows()))
-    return device_.Run(RowSumUpdate{.x = diff, .target = *target});
+  if (fuse_ && !defers() && parameter.is_trainable())
+    return device_.Run(RowSumUpdate{.x = diff, .target = Target(parameter, diff.rows())});
   Step(parameter, diff.rows(), [&](MatrixView gradient) {
     if (fuse_ && diff.has_rounded())
       return device_.Run(SumRoundedRows{.x = diff.rounded(), .sum = gradient.Row(0)});
@@ -310,11 +310,6 @@ void Optimizer::Step(Parameter& parameter, int rows,
   deferred_.push_back({&parameter, share_.WholeCount(rows)});
   if (reducer_ != nullptr && !IsSmall(&parameter))
     reducer_->Start({gradient.data(), size_t(gradient.rows()) * gradient.stride()});
-}
-
-std::optional<UpdateTarget> Optimizer::FusedTarget(Parameter& parameter, int rows) {
-  if (!fuse_ || defers() || !parameter.is_trainable()) return std::nullopt;
-  return Target(parameter, rows);
 }
 
 void Optimizer::UpdateFromStored(Parameter& parameter, int rows) {

@@ -58,9 +58,6 @@ class Optimizer {
                      const RowSums& scratch);
   /// `store` writes the gradient, which is a sum over `rows` frames.
   void Step(Parameter& parameter, int rows, const std::function<void(MatrixView gradient)>& store);
-  /// In place of that, for an op that updates a vector as it sums its gradient. Nothing if none
-  /// may.
-  std::optional<UpdateTarget> FusedTarget(Parameter& parameter, int rows);
 
  private:
   struct State {

@@ -5,6 +5,7 @@
 #include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/layer-norm-block.h"
+#include "cumatrix/ops/space-blocks.h"
 #include "cumatrix/ops/tap-products.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
@@ -19,16 +20,17 @@ struct Shape {
   int terms;
 };
 
-// On a GPU they take both kernels, every tile, one or two splits, and in the last two cases cuBLAS.
-constexpr std::array<Shape, 9> kShapes = {{{7, 4, 8, 1},
-                                           {133, 100, 40, 3},
-                                           {259, 160, 520, 2},
-                                           {301, 96, 1032, 2},
-                                           {1022, 388, 96, 2},
-                                           {9100, 260, 24, 1},
-                                           {8710, 92, 11, 2},
-                                           {140, 67, 13, 2},
-                                           {70, 16, 8, 9}}};
+// On a GPU they take both kernels, every tile, one or two splits, and in the last case cuBLAS.
+constexpr std::array<Shape, 10> kShapes = {{{7, 4, 8, 1},
+                                            {133, 100, 40, 3},
+                                            {259, 160, 520, 2},
+                                            {301, 96, 1032, 2},
+                                            {1022, 388, 96, 2},
+                                            {9100, 260, 24, 1},
+                                            {8710, 92, 11, 2},
+                                            {140, 67, 13, 2},
+                                            {270, 130, 410, 2},
+                                            {70, 16, 8, 9}}};
 constexpr int kStreams = 7;
 
 class RowBlocksTest : public DeviceTest {
@@ -184,6 +186,34 @@ TEST_P(RowBlocksTest, TheBackwardEpilogueAndItsOwnOpTakeTheSameSums) {
   }
 }
 
+TEST_P(RowBlocksTest, ColumnsBesideAnOddWidthAreLeftAlone) {
+  if (!HasMixed()) return;
+  for (const Shape& shape : {Shape{140, 67, 13, 2}, {270, 129, 410, 2}}) {
+    Matrix expected;
+    const ProductSum sum = MakeSum(shape, /*transposes=*/true, expected);
+    const MatrixView wider = Zeros(shape.rows, shape.cols + 3);
+    device().Run(Set{.value = 7, .y = wider});
+    const MatrixView y = wider.ColRange(0, shape.cols);
+    SumProductsThen(device(), sum, AddPlaced{.y = y}, {});
+    EXPECT_THAT(Get(y), MatrixNear(expected, 1e-4));
+    device().Run(AddPlaced{.x = {PutRounded(expected)}, .y = y});
+    EXPECT_THAT(Get(y), MatrixNear(expected, 0));
+    EXPECT_THAT(Get(wider.ColRange(shape.cols, 3)).values(), testing::Each(7));
+  }
+}
+
+TEST_P(RowBlocksTest, BlocksOfColumnsAreSpacedOut) {
+  Matrix x(2, 6, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12});
+  Matrix before(2, 9);
+  const MixedView y = PutRounded(before);
+  device().Run(SpaceBlocks{PutRounded(x).rounded(), 3, y.rounded()});
+  const MatrixView floats = Zeros(2, 9);
+  device().Run(AddPlaced{.x = {y}, .y = floats});
+  EXPECT_THAT(
+      Get(floats),
+      MatrixNear(Matrix(2, 9, {1, 2, 0, 3, 4, 0, 5, 6, 0, 7, 8, 0, 9, 10, 0, 11, 12, 0}), 0));
+}
+
 TEST_P(RowBlocksTest, StepsAreTakenAndSpread) {
   if (!HasMixed()) return;
   constexpr int kSteps = 9;
@@ -271,17 +301,20 @@ TEST_P(RowBlocksTest, ALayerNormBlockIsItsParts) {
     run_parts(LayerNormBlock{norm, dropout});
     EXPECT_THAT(y, MatrixNear(Get(norm.y), 1e-4));
 
+    // With fewer rows of terms than rows, a GPU's blocks take one or several each.
     const auto backward = [&] {
       const MatrixView y_diff = aligned(kRows, 4);
       return DiffLayerNormBlock{
-          y_diff, dropout, {norm.x, norm.gain, moments, y_diff, Zeros(kRows, cols)}, true};
+          y_diff, dropout,       {norm.x, norm.gain, moments, y_diff, Zeros(kRows, cols)},
+          true,   aligned(5, 5), aligned(5, 6)};
     };
     const DiffLayerNormBlock fused = backward();
     const DiffLayerNormBlock plain = backward();
     device().Run(fused);
     run_parts(plain);
     EXPECT_THAT(Get(fused.norm.x_diff), MatrixNear(Get(plain.norm.x_diff), 1e-4));
-    EXPECT_THAT(Get(fused.y_diff), MatrixNear(Get(plain.y_diff), 1e-6));
+    EXPECT_THAT(Totals(fused.gain_terms), MatrixNear(Totals(plain.gain_terms), 1e-4));
+    EXPECT_THAT(Totals(fused.bias_terms), MatrixNear(Totals(plain.bias_terms), 1e-4));
   }
 }
 

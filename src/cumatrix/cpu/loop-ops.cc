@@ -6,7 +6,6 @@
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/distort-spectrum.h"
-#include "cumatrix/ops/layer-norm-block.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
@@ -18,6 +17,7 @@
 #include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/semi-orthogonal.h"
 #include "cumatrix/ops/softmax.h"
+#include "cumatrix/ops/space-blocks.h"
 #include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/splice.h"
 #include "cumatrix/ops/step-scalars.h"
@@ -67,6 +67,11 @@ void Reshape::RunCpu() const { ForEachRow(y, *this); }
 void Pool::RunCpu() const { ForEachElement(y, *this); }
 void DiffPool::RunCpu() const { ForEachElement(x, *this); }
 
+// space-blocks.h
+void SpaceBlocks::RunCpu() const {
+  ForEachElement(ConstMatrixView(nullptr, x.rows(), x.cols(), 0), *this);
+}
+
 // splice.h, randomize.h
 void Splice::RunCpu() const { ForEachRow(y, *this); }
 void DiffSplice::RunCpu() const { ForEachElement(x_diff, *this); }
@@ -89,7 +94,6 @@ void DistortSpectrum::RunCpu() const { ForEachRow(shape(), *this); }
 void LayerNorm::RunCpu() const { ForEachRow(x, *this); }
 void DiffLayerNorm::RunCpu() const { ForEachRow(x, *this); }
 void LayerNormGradient::RunCpu() const { SumEachColumn(x, *this); }
-void LayerNormUpdate::RunCpu() const { SumEachColumn(x, *this); }
 
 // losses.h
 void SelectTargets::RunCpu() const { ForEachElement(shape(), *this); }

@@ -41,59 +41,77 @@ __global__ void __launch_bounds__(kMostThreads) ForwardKernel(Stamps stamps, Lay
   if (threadIdx.x == 0) norm.moments[r] = row;
 }
 
+// A block takes several rows in turn, and adds up their terms of the gradients.
 __global__ void __launch_bounds__(kMostThreads)
     BackwardKernel(Stamps stamps, DiffLayerNormBlock op) {
   const Stamper stamper(stamps);
   const DiffLayerNorm& norm = op.norm;
-  const int r = blockIdx.x;
   const int cols = norm.x.cols();
   const Columns at(4 * threadIdx.x, cols, /*are_aligned=*/true);
+  struct Loaded {
+    FourFloats x;
+    FourFloats y_diff;
+    RowMoments moments;
+  };
+  const auto load = [&](int r) {
+    if (r >= norm.x.rows()) return Loaded{};
+    return Loaded{at.Load(norm.x, r), at.Load(op.y_diff, r), norm.moments[r]};
+  };
   TakeTurn();
-  FourFloats d = at.Load(op.y_diff, r);
-  const FourFloats x = at.Load(norm.x, r);
+  Loaded next = load(blockIdx.x);
   const FourFloats gain = at.Load(norm.gain.data());
-  const RowMoments row = norm.moments[r];
-  const FourFloats keep = DrawFactors(op.dropout, r, at);
+  FourFloats of_gain = {};
+  FourFloats of_bias = {};
+#pragma unroll 1
+  for (int r = blockIdx.x; r < norm.x.rows(); r += gridDim.x) {
+    const FourFloats keep = DrawFactors(op.dropout, r, at);
+    auto [x, d, row] = next;
+    next = load(r + gridDim.x);
+    FourFloats products;
 #pragma unroll
-  for (int i = 0; i < 4; ++i) d[i] *= keep[i];
-  if (op.dropout.drops()) at.Store(&op.y_diff(r, 0), d);
-  FourFloats products;
+    for (int i = 0; i < 4; ++i) {
+      d[i] *= keep[i];
+      of_gain[i] += d[i] * row.Normalise(x[i]);
+      of_bias[i] += d[i];
+      d[i] *= gain[i];
+      products[i] = d[i] * row.Normalise(x[i]);
+    }
+    const float mean = RowMean(d, cols);
+    const float along = RowMean(products, cols);
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    d[i] *= gain[i];
-    products[i] = d[i] * row.Normalise(x[i]);
+    for (int i = 0; i < 4; ++i) {
+      const float diff = row.scale * (d[i] - mean - row.Normalise(x[i]) * along);
+      d[i] = op.follows_relu && x[i] <= 0 ? 0 : diff;
+    }
+    StoreRow(norm.x_diff, op.needs_floats, r, at, d);
   }
-  const float mean = RowMean(d, cols);
-  const float along = RowMean(products, cols);
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const float diff = row.scale * (d[i] - mean - row.Normalise(x[i]) * along);
-    d[i] = op.follows_relu && x[i] <= 0 ? 0 : diff;
-  }
-  StoreRow(norm.x_diff, op.needs_floats, r, at, d);
+  at.Store(&op.gain_terms(blockIdx.x, 0), of_gain);
+  at.Store(&op.bias_terms(blockIdx.x, 0), of_bias);
 }
 
 template <typename Op>
-void Launch(CudaStream& stream, void (*kernel)(Stamps, Op), const Op& op, bool is_aligned) {
+void Launch(CudaStream& stream, void (*kernel)(Stamps, Op), const Op& op, int blocks,
+            bool is_aligned) {
   const ConstMatrixView x = op.norm.x;
   const int threads = RoundUp(CeilDiv(x.cols(), 4), kWarpSize);
   if (!is_aligned || !HasAlignedFours(x) || !HasAlignedFours(AsRow(op.norm.gain)) ||
       threads > kMostThreads) {
     return op.ForEachPart([&](const auto& part) { part.RunCuda(stream); });
   }
-  stream.Launch(kernel, LaunchShape{.grid = x.rows(), .block = threads, .start = Start::kEarly},
-                op);
+  stream.Launch(kernel, LaunchShape{.grid = blocks, .block = threads, .start = Start::kEarly}, op);
 }
 
 }  // namespace
 
 void LayerNormBlock::RunCuda(CudaStream& stream) const {
-  Launch(stream, ForwardKernel, *this,
+  Launch(stream, ForwardKernel, *this, norm.x.rows(),
          HasAlignedFours(norm.y) && HasAlignedFours(AsRow(norm.bias)));
 }
 
 void DiffLayerNormBlock::RunCuda(CudaStream& stream) const {
-  Launch(stream, BackwardKernel, *this, HasAlignedFours(y_diff) && HasAlignedFours(norm.x_diff));
+  Launch(stream, BackwardKernel, *this, gain_terms.rows(),
+         HasAlignedFours(gain_terms) && HasAlignedFours(bias_terms) && HasAlignedFours(y_diff) &&
+             HasAlignedFours(norm.x_diff));
 }
 
 }  // namespace doppio

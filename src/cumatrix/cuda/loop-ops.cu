@@ -6,7 +6,6 @@
 #include "cumatrix/ops/blocks.h"
 #include "cumatrix/ops/convolution.h"
 #include "cumatrix/ops/distort-spectrum.h"
-#include "cumatrix/ops/layer-norm-block.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/losses.h"
 #include "cumatrix/ops/lstm-step.h"
@@ -18,6 +17,7 @@
 #include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/semi-orthogonal.h"
 #include "cumatrix/ops/softmax.h"
+#include "cumatrix/ops/space-blocks.h"
 #include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/splice.h"
 #include "cumatrix/ops/step-scalars.h"
@@ -58,6 +58,11 @@ void Reshape::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); 
 void Pool::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 void DiffPool::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *this); }
 
+// space-blocks.h
+void SpaceBlocks::RunCuda(CudaStream& stream) const {
+  ForEachElement(stream, x.rows(), x.cols(), *this);
+}
+
 // splice.h, randomize.h
 void Splice::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); }
 void DiffSplice::RunCuda(CudaStream& stream) const { ForEachElement(stream, x_diff, *this); }
@@ -73,7 +78,6 @@ void DistortSpectrum::RunCuda(CudaStream& stream) const { ForEachRow(stream, sha
 void LayerNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void DiffLayerNorm::RunCuda(CudaStream& stream) const { ForEachRow(stream, x, *this); }
 void LayerNormGradient::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
-void LayerNormUpdate::RunCuda(CudaStream& stream) const { SumEachColumn<16>(stream, x, *this); }
 
 // losses.h
 void SelectTargets::RunCuda(CudaStream& stream) const { ForEachElement(stream, shape(), *this); }

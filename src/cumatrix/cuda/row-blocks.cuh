@@ -180,14 +180,15 @@ class PatchWorker {
 
   template <typename T>
   __device__ void Store(BasicMatrixView<T> matrix, const FourFloats (&y)[kRows]) const {
-    const PatchRows rows(matrix, row_, at_.first() < m_.cols ? m_.rows : 0, at_.first());
+    const bool are_whole = at_.are_whole() && at_.first() + 4 <= m_.cols;
+    const PatchRows rows(matrix, row_, are_whole ? m_.rows : 0, at_.first());
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) rows.Store(i, y[i]);
+    if (are_whole || at_.first() >= m_.cols) return;
+    const Columns one_by_one(at_.first(), m_.cols, /*are_aligned=*/false);
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
-      if (kIsPacked || at_.are_whole()) {
-        rows.Store(i, y[i]);
-      } else if (rows.Has(i)) {
-        at_.StoreAs(&matrix(row_ + 2 * i, 0), y[i]);
-      }
+      if (row_ + 2 * i < m_.rows) one_by_one.StoreAs(&matrix(row_ + 2 * i, 0), y[i]);
     }
   }
 

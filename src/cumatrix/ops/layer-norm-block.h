@@ -2,9 +2,10 @@
 #pragma once
 
 #include "cumatrix/ops/activations.h"
+#include "cumatrix/ops/arithmetic.h"
 #include "cumatrix/ops/layer-norm.h"
 #include "cumatrix/ops/row-blocks.h"
-#include "cumatrix/ops/update.h"
+#include "cumatrix/ops/sums.h"
 
 namespace doppio {
 
@@ -29,14 +30,22 @@ struct LayerNormBlock {
   void RunCuda(CudaStream& stream) const;
 };
 
-/// The dropout of y_diff, in place, since the gradients need it too; then `norm`, which reads that.
-/// With `follows_relu`, norm.x is a ReLU's output, and norm.x_diff the derivative at its input.
+/// The dropout of y_diff, which it may overwrite; then `norm`, which reads that. With
+/// `follows_relu`, norm.x is a ReLU's output, and norm.x_diff the derivative at its input.
 struct DiffLayerNormBlock {
   MatrixView y_diff;
   DropoutMask dropout;
   DiffLayerNorm norm;
   bool follows_relu;
+  /// The rows of each add up to a gradient, which so needs no second pass over x and y_diff.
+  MatrixView gain_terms;
+  MatrixView bias_terms;
   bool needs_floats = true;
+
+  /// How many rows of terms suit a batch. A GPU runs a block for each.
+  static int CountTerms(bool is_gpu, int rows) {
+    return std::min(rows, is_gpu ? std::max(256, CeilDiv(rows, 4)) : 1);
+  }
 
   std::string_view name() const {
     if (!dropout.drops()) return follows_relu ? "DiffLayerNorm+DiffRelu" : "DiffLayerNorm";
@@ -45,58 +54,25 @@ struct DiffLayerNormBlock {
   void Check() const {
     norm.Check();
     Require(norm.y_diff.data() == y_diff.data(), "the norm must read y_diff");
+    RequireSameShape("gain_terms", gain_terms, "bias_terms", bias_terms);
+    Require(gain_terms.rows() > 0 && gain_terms.cols() == y_diff.cols(),
+            "the terms are {} x {}, but x has {} columns", gain_terms.rows(), gain_terms.cols(),
+            y_diff.cols());
   }
-  OpCost Cost() const {
-    return norm.Cost() + OpCost{.bytes = dropout.drops() ? y_diff.bytes() : 0};
-  }
+  OpCost Cost() const { return norm.Cost() + OpCost{4 * y_diff.size(), 2 * gain_terms.bytes()}; }
   template <typename Run>
   void ForEachPart(const Run& run) const {
     if (dropout.drops()) run(dropout.AsOp(y_diff, y_diff));
+    for (const MatrixView terms : {gain_terms, bias_terms})
+      run(Set{.value = 0, .y = terms.RowRange(1, terms.rows() - 1)});
+    run(LayerNormGradient{norm.x, norm.moments, y_diff, gain_terms.Row(0)});
+    run(AddRowSumMat{.x = y_diff, .sum = bias_terms.Row(0)});
     run(norm);
     if (follows_relu) run(DiffRelu{.y = norm.x, .y_diff = norm.x_diff, .x_diff = norm.x_diff});
   }
   void RunCpu() const {
     ForEachPart([](const auto& op) { op.RunCpu(); });
   }
-  void RunCuda(CudaStream& stream) const;
-};
-
-/// The gradients of a LayerNorm's gain and bias, and a step along each.
-struct LayerNormUpdate {
-  struct Gradients {
-    float of_gain;
-    float of_bias;
-
-    DOPPIO_HOST_DEVICE void operator+=(const Gradients& other) {
-      of_gain += other.of_gain;
-      of_bias += other.of_bias;
-    }
-  };
-
-  ConstMatrixView x;
-  std::span<const RowMoments> moments;
-  ConstMatrixView y_diff;
-  UpdateTarget gain;
-  UpdateTarget bias;
-
-  std::string_view name() const { return "LayerNormGradient+AddRowSumMat+Update"; }
-  void Check() const {
-    RequireSameShape("x", x, "y_diff", y_diff);
-    RequireOnePerRow("moments", moments.size(), "x", x);
-    for (const UpdateTarget& target : {gain, bias}) {
-      RequireSameShape("a row of x", x.RowRange(0, 1), "value", target.value);
-      target.Check();
-    }
-  }
-  OpCost Cost() const { return gain.Cost() + bias.Cost() + OpCost{5 * x.size(), 2 * x.bytes()}; }
-  DOPPIO_HOST_DEVICE Gradients Term(int r, int c) const {
-    return {y_diff(r, c) * moments[r].Normalise(x(r, c)), y_diff(r, c)};
-  }
-  DOPPIO_HOST_DEVICE void Finish(int c, const Gradients& sums) const {
-    gain.Step(0, c, sums.of_gain);
-    bias.Step(0, c, sums.of_bias);
-  }
-  void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };
 

@@ -156,15 +156,14 @@ struct BlockOperands {
            std::all_of(inputs.begin() + first, inputs.end(),
                        [&](const PlacedRows& input) { return both_are(input.matrix); });
   }
-  /// Whether they are also whole and of bfloat16, and none has short steps. A GPU then runs its
-  /// packed kernel.
+  /// Whether they are also of bfloat16, and none has short steps. A GPU then runs its packed
+  /// kernel, which reads a row's last four even if they reach into its padding.
   bool ReadsPacked(int first) const {
     const auto is_packed = [](const PlacedRows& input) {
       return input.matrix.rows() == 0 ||
              (input.matrix.has_rounded() && !input.resampling.has_short_steps());
     };
-    return cols % 4 == 0 && IsAligned(first) &&
-           std::all_of(inputs.begin() + first, inputs.end(), is_packed);
+    return IsAligned(first) && std::all_of(inputs.begin() + first, inputs.end(), is_packed);
   }
 };
 

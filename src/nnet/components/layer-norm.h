@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cumatrix/ops/layer-norm-block.h"
+#include "cumatrix/ops/layer-norm.h"
 #include "nnet/component.h"
 
 namespace doppio {
@@ -55,15 +55,15 @@ class LayerNormComponent final : public Component {
   void Backpropagate(const Pass& pass) override { pass.device.Run(BackwardOp(pass)); }
 
   void Gradient(const Pass& pass, Optimizer& optimizer) override {
-    const auto gain = optimizer.FusedTarget(gain_, pass.in.rows());
-    const auto bias = optimizer.FusedTarget(bias_, pass.in.rows());
-    if (gain && bias)
-      return pass.device.Run(
-          LayerNormUpdate{pass.in, MomentsOf(pass), pass.out_diff, *gain, *bias});
     optimizer.Step(gain_, pass.in.rows(), [&](MatrixView gradient) {
       pass.device.Run(LayerNormGradient{pass.in, MomentsOf(pass), pass.out_diff, gradient.Row(0)});
     });
     optimizer.StepAlongRowSum(bias_, pass.out_diff);
+  }
+  /// The same, from matrices whose rows add up to the two gradients.
+  void StepAlongTerms(Optimizer& optimizer, MatrixView of_gain, MatrixView of_bias) {
+    optimizer.StepAlongRowSum(gain_, of_gain);
+    optimizer.StepAlongRowSum(bias_, of_bias);
   }
 
  private:

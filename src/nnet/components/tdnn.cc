@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cumatrix/multiply-then.h"
+#include "cumatrix/ops/space-blocks.h"
 
 namespace doppio {
 namespace {
@@ -89,7 +90,26 @@ void Tdnn::SetLearnRateCoefs(float of_weights, float of_biases) {
     parameter.learning().rate_coef = parameter.is_vector() ? of_biases : of_weights;
 }
 
-ProductSum Tdnn::Products(const Pass& pass) {
+void Tdnn::Reserve(Device& device, const Capacity& capacity) {
+  fuses_ = capacity.fuses;
+  // The tensor cores' copies need each tap's weights to start on 16 bytes.
+  const int taps = static_cast<int>(offsets_.size());
+  const bool aligns =
+      device.is_gpu() && fuses_ && capacity.rounds && taps > 1 && input_dim() % 8 != 0;
+  aligned_ = BasicCuMatrix<Bf16>(device, aligns ? output_dim() : 0,
+                                 taps * PaddedStride(device, input_dim()));
+}
+
+Factor Tdnn::WeightsOf(int tap) {
+  const Factor all = aligned_.rows() > 0 ? Factor(aligned_.view()) : Factor(weights().value());
+  return all.ColRange(tap * (all.cols() / static_cast<int>(offsets_.size())), input_dim());
+}
+
+ProductSum Tdnn::PrepareProducts(const Pass& pass) {
+  if (aligned_.rows() > 0) {
+    pass.device.Run(
+        SpaceBlocks{weights().value().upper(), static_cast<int>(offsets_.size()), aligned_});
+  }
   ProductSum sum{pass.out.rows(), output_dim()};
   for (int k = 0; k < std::ssize(offsets_); ++k)
     sum.terms.push_back({pass.taps[k], Transposed(WeightsOf(k))});
@@ -97,7 +117,7 @@ ProductSum Tdnn::Products(const Pass& pass) {
 }
 
 void Tdnn::Propagate(const Pass& pass) {
-  SumProducts(pass.device, Products(pass), pass.out);
+  SumProducts(pass.device, PrepareProducts(pass), pass.out);
   if (has_bias_) return pass.device.Run(AddVecToRows{.row = bias(), .y = pass.out});
   UpdateRounded(pass.device, pass.out);
 }

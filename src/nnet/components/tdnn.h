@@ -29,14 +29,13 @@ class Tdnn final : public Component {
   std::span<const int> time_offsets() const override { return offsets_; }
   bool multiplies() const override { return true; }
   bool reads_rounded() const override { return true; }
-  void Reserve(Device& /*device*/, const Capacity& capacity) override { fuses_ = capacity.fuses; }
+  void Reserve(Device& device, const Capacity& capacity) override;
 
-  /// The parts of the two passes, for an op that takes the products over.
-  ProductSum Products(const Pass& pass);
+  /// The parts of the two passes, for an op that takes the products over. Each step begins with
+  /// PrepareProducts().
+  ProductSum PrepareProducts(const Pass& pass);
   /// output_dim x input_dim.
-  Factor WeightsOf(int tap) {
-    return Factor(weights().value()).ColRange(tap * input_dim(), input_dim());
-  }
+  Factor WeightsOf(int tap);
   /// Empty if it has none.
   ConstVectorView bias() const { return has_bias_ ? values_.back().vector() : ConstVectorView(); }
   /// Gradient(), where the rows of `bias_terms` add up to the same as those of pass.out_diff.
@@ -62,6 +61,7 @@ class Tdnn final : public Component {
   bool fuses_ = false;
   std::vector<int> offsets_;
   std::deque<Parameter> values_;  // the weights, and any bias
+  BasicCuMatrix<Bf16> aligned_;   // a copy of the weights with padded taps, if a GPU needs one
 };
 
 }  // namespace doppio

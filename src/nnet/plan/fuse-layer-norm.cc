@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "cumatrix/ops/layer-norm-block.h"
 #include "nnet/components/dropout.h"
 #include "nnet/components/layer-norm.h"
@@ -6,6 +8,17 @@
 
 namespace doppio {
 namespace {
+
+/// What the backward step leaves for the update.
+struct GradientTerms {
+  CuMatrix of_gain;
+  CuMatrix of_bias;
+};
+
+MatrixView UsedRows(CuMatrix& terms, const Pass& pass) {
+  return terms.view().RowRange(
+      0, DiffLayerNormBlock::CountTerms(pass.device.is_gpu(), pass.in.rows()));
+}
 
 void FuseLayerNorm(Plan& plan, LayerNormComponent* norm, int i) {
   PlanNode& node = plan.node(i);
@@ -29,17 +42,33 @@ void FuseLayerNorm(Plan& plan, LayerNormComponent* norm, int i) {
   if (dropout != nullptr) {
     plan.node(after).backward = {};
     node.diff = plan.node(after).diff;
-    for (PlanStep* step : {&node.backward, &node.update})
-      step->reads.push_back({node.diff, Format::kFloats});
+    node.backward.reads.push_back({node.diff, Format::kFloats});
   }
   const int relu = ReluBefore(plan, i);
   if (relu != kNone) node.backward.writes = std::exchange(plan.node(relu).backward, {}).writes;
+  const auto terms = std::make_shared<GradientTerms>();
+  node.reserve = [=](Device& device, const Capacity& capacity) {
+    const int count = DiffLayerNormBlock::CountTerms(device.is_gpu(), capacity.rows);
+    *terms = {CuMatrix(device, count, norm->input_dim()),
+              CuMatrix(device, count, norm->input_dim())};
+  };
   node.backward.run = [=, in_diff = node.backward.writes.front().signal](PlanRunner& runner) {
     const Pass pass = runner.BackwardPass(i);
-    DiffLayerNormBlock op{pass.out_diff, mask_of(runner), norm->BackwardOp(pass), relu != kNone,
+    DiffLayerNormBlock op{pass.out_diff,
+                          mask_of(runner),
+                          norm->BackwardOp(pass),
+                          relu != kNone,
+                          UsedRows(terms->of_gain, pass),
+                          UsedRows(terms->of_bias, pass),
                           runner.plan().signals()[in_diff].floats_are_read};
     op.norm.x_diff = runner.View(in_diff);
     runner.device().Run(op);
+  };
+  if (!node.update.run) return;
+  node.update.run = [=](PlanRunner& runner) {
+    const Pass pass = runner.ForwardPass(i);
+    norm->StepAlongTerms(runner.optimizer(), UsedRows(terms->of_gain, pass),
+                         UsedRows(terms->of_bias, pass));
   };
 }
 

@@ -20,7 +20,7 @@ void FuseProducts(Plan& plan, Tdnn* tdnn, int i) {
       epilogue.bias = tdnn->bias();
       epilogue.rectifies = rectifies;
       epilogue.y = runner.View(last);
-      SumProductsThen(runner.device(), tdnn->Products(runner.ForwardPass(i)), epilogue,
+      SumProductsThen(runner.device(), tdnn->PrepareProducts(runner.ForwardPass(i)), epilogue,
                       runner.scratch());
     };
     const bool sums = norm != nullptr && norm->UsesBatch(runner.ForwardPass(after));
