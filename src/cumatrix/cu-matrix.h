@@ -49,14 +49,8 @@ class CuArray {
 
 using CuVector = CuArray<float>;
 
-/// A GPU's rows are padded to a multiple of 8 elements, which the tensor cores need for their full
-/// speed. A CPU's are padded to whole vectors, and kept from being a multiple of 1 KB apart: such
-/// rows compete for a few sets of each cache.
-inline int PaddedStride(const Device& device, int cols) {
-  if (device.is_gpu() || cols <= 8) return RoundUp(cols, 8);
-  const int stride = RoundUp(cols, 16);
-  return stride % 256 == 0 ? stride + 16 : stride;
-}
+/// The elements from one row of a matrix to the next. It is a multiple of 8.
+int PaddedStride(const Device& device, int cols);
 
 template <typename T>
 class BasicCuMatrix {

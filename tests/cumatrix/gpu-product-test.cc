@@ -21,16 +21,16 @@ struct Shape {
   int depth;
 };
 
-constexpr std::array<Shape, 9> kShapes = {{{1, 1, 1},
-                                           {50, 25, 10},
-                                           {67, 141, 263},
-                                           {130, 70, 521},
-                                           {70, 65, 1100},
-                                           {33, 61, 4037},
-                                           {1091, 1029, 70},
-                                           {256, 2201, 90},
-
-                                           {250, 1921, 1700}}};
+constexpr std::array<Shape, 10> kShapes = {{{1, 1, 1},
+                                            {50, 25, 10},
+                                            {67, 141, 263},
+                                            {130, 70, 521},
+                                            {70, 65, 1100},
+                                            {33, 61, 4037},
+                                            {1091, 1029, 70},
+                                            {256, 2201, 90},
+                                            {300, 333, 4200},
+                                            {250, 1921, 1700}}};
 
 /// A matrix amid NaNs, which spoil any result that reads beyond it. A `margin` of 8 columns leaves
 /// it aligned.
@@ -69,12 +69,12 @@ class Framed {
 /// Bits 0 and 1 of `form` transpose a and b.
 class Operands {
  public:
-  Operands(Device& device, Shape shape, int form)
+  Operands(Device& device, Shape shape, int form, int margin = 8)
       : form_(form),
         left_(Stored(shape.rows, shape.depth, form & 1, 1)),
         right_(Stored(shape.depth, shape.cols, form & 2, 2)),
-        a_(device, left_, true),
-        b_(device, right_, true) {}
+        a_(device, left_, true, margin),
+        b_(device, right_, true, margin) {}
 
   AddMatMat Into(const MixedView& c) const {
     return {.a = (form_ & 1) != 0 ? Transposed(a_.view()) : a_.view(),
@@ -161,10 +161,10 @@ TEST_P(ProductTest, OddShapesInEveryForm) {
 TEST_P(ProductTest, CublasTakesOddEdgesApart) {
   if (!device().is_gpu()) return;
   for (int form = 0; form < 4; ++form) {
-    // Too many frames for our own kernels, and enough arithmetic for several calls.
+    // Enough arithmetic for several calls, and factors that our own kernel can't copy.
     const Shape shape = form % 2 == 0 ? Shape{4099, 333, 397} : Shape{397, 333, 4101};
     const Matrix before = RandomMatrix(shape.rows, shape.cols, 3);
-    const Operands x(device(), shape, form);
+    const Operands x(device(), shape, form, /*margin=*/1);
     const Framed c(device(), before, /*with_rounded=*/false);
     AddMatMat product = x.Into(c.view());
     product.alpha = 0.5;
@@ -263,22 +263,29 @@ AddMatMat ProductOf(Shape shape, Bf16* data = nullptr) {
           .c = MatrixView(nullptr, shape.rows, shape.cols, shape.cols)};
 }
 
+AddMatMat GradientOf(Shape shape) {
+  AddMatMat gradient = ProductOf(shape);
+  gradient.a = Transposed(ProductOf({shape.depth, 1, shape.rows}).a);
+  return gradient;
+}
+
 TEST(ProductPlanTest, TheShapesAboveMeetEveryTileAndSplit) {
   std::set<std::pair<int, int>> met;
   for (const Shape shape : kShapes) {
-    const std::optional<ProductPlan> plan = PlanProduct(kHopper, ProductOf(shape), true);
-    if (plan) met.emplace(plan->tile, plan->splits);
+    for (const AddMatMat& product : {ProductOf(shape), GradientOf(shape)}) {
+      if (const auto plan = PlanProduct(kHopper, product, true))
+        met.emplace(plan->tile, plan->splits);
+    }
   }
-  EXPECT_EQ(met, (std::set<std::pair<int, int>>{{0, 1}, {0, 2}, {0, 4}, {0, 8}, {1, 1}, {1, 2}}));
+  EXPECT_EQ(
+      met, (std::set<std::pair<int, int>>{{0, 1}, {0, 2}, {0, 4}, {0, 8}, {1, 1}, {1, 2}, {1, 8}}));
 }
 
 TEST(ProductPlanTest, TheShapesAboveMeetEveryTileWithoutWarpgroups) {
   constexpr GpuLimits kStandIn{kHopper.multiprocessors, kAda.shared_bytes, 80};
   std::set<int> met;
   for (const Shape shape : kShapes) {
-    AddMatMat gradient = ProductOf(shape);
-    gradient.a = Transposed(ProductOf({shape.depth, 1, shape.rows}).a);
-    for (const AddMatMat& product : {ProductOf(shape), gradient}) {
+    for (const AddMatMat& product : {ProductOf(shape), GradientOf(shape)}) {
       if (const auto plan = PlanProduct(kStandIn, product, true)) met.insert(plan->tile);
     }
   }

@@ -9,21 +9,34 @@ namespace {
 // The limits below are from timing whole steps of the reference workloads on an H200.
 constexpr int kBlocksSharing = 2;  // a multiprocessor
 constexpr int kStageBytesAlone = 192 << 10;
-constexpr int kMostSplitsOfSmall = 8;
+constexpr int kMostSplits = 8;
 constexpr int kMostSplitsOfLarge = 2;
 constexpr int kStepsForLong = 8;
+constexpr int kStepsForDeep = 64;
+
+/// Whether the rows of a matrix are no multiple of 16 bytes. Our copies don't mind, but cuBLAS
+/// needs a second call for the last columns (see cuda/cublas.cc), and that is slow.
+bool HasOddWidth(const AddMatMat& product) {
+  return product.a.stored<Bf16>().cols() % 8 != 0 || product.b.stored<Bf16>().cols() % 8 != 0 ||
+         product.c.cols() % 8 != 0;
+}
 
 /// cuBLAS has larger tiles, and shares their factors between blocks. Where the arithmetic is most
 /// of the time, that gains more than a second kernel costs.
-bool IsForCublas(const AddMatMat& product, bool is_fused) {
+bool IsForCublas(const GpuLimits& limits, const AddMatMat& product, bool is_fused) {
   constexpr int kMostFrames = 4096;
+  constexpr int kManyFrames = 1024;
   constexpr double kMostFlops = 5e9;
+  constexpr int64_t kMostOddFlops = 100'000'000'000;
+  if (limits.has_warpgroups && HasOddWidth(product) && product.Cost().flops <= kMostOddFlops)
+    return false;
   const bool is_gradient = product.a.is_transposed();
   const int frames = is_gradient ? product.a.cols() : product.a.rows();
   if (frames > kMostFrames) return true;
-  // An update moves so many bytes that it always pays. Below 256 rows, fetching b takes the time.
-  return !(is_gradient && is_fused) &&
-         2.0 * std::max(product.a.rows(), 256) * product.b.size() > kMostFlops;
+  // An update moves so many bytes that it always pays. On Hopper, so does a tall result's epilogue.
+  if (is_fused && (is_gradient || (limits.has_warpgroups && frames >= kManyFrames))) return false;
+  // Below 256 rows, fetching b takes the time.
+  return 2.0 * std::max(product.a.rows(), 256) * product.b.size() > kMostFlops;
 }
 
 int64_t TileCount(const AddMatMat& product, ProductTile tile) {
@@ -45,7 +58,7 @@ bool WantsLargeTiles(const AddMatMat& product, int steps, int multiprocessors) {
 
 /// A split costs about as much as four steps, and more where blocks must share a multiprocessor.
 bool SplitsPay(int splits, int64_t tiles, int steps, int multiprocessors) {
-  const int least_steps_alone = splits < kMostSplitsOfSmall ? 4 : 8;  // for each block
+  const int least_steps_alone = splits < kMostSplits ? 4 : 8;  // for each block
   constexpr int kLeastStepsSharing = 16;
   if (splits * tiles <= multiprocessors) return steps + 1 >= splits * least_steps_alone;
   return splits * tiles <= kBlocksSharing * multiprocessors && steps >= splits * kLeastStepsSharing;
@@ -59,9 +72,9 @@ ProductPlan PlanOnWarpgroups(const GpuLimits& limits, const AddMatMat& product, 
   // With 64 columns, Adam's states are on their way to registers during the product.
   ProductPlan plan{.tile = !is_large ? kSmallTile : is_adam ? kTallTile : kLargeTile};
   int64_t tiles = TileCount(product, kProductTiles[plan.tile]);
-  const int most_splits = is_adam && steps <= kStepsForLong ? 1
-                          : is_large                        ? kMostSplitsOfLarge
-                                                            : kMostSplitsOfSmall;
+  const int most_splits = is_adam && steps <= kStepsForLong    ? 1
+                          : is_large && steps <= kStepsForDeep ? kMostSplitsOfLarge
+                                                               : kMostSplits;
   while (plan.splits < most_splits && SplitsPay(2 * plan.splits, tiles, steps, room))
     plan.splits *= 2;
 
@@ -86,10 +99,9 @@ ProductPlan PlanOnWarpgroups(const GpuLimits& limits, const AddMatMat& product, 
 /// Without warpgroups, ours gains only by the kernel that it saves. A large product of the forward
 /// pass loses more than that, since nothing runs beside it.
 bool PaysOnWarps(const AddMatMat& product, bool is_fused) {
-  constexpr double kMostForwardFlops = 1.5e9;
+  constexpr int64_t kMostForwardFlops = 1'500'000'000;
   const bool is_forward = !product.a.is_transposed() && product.b.is_transposed();
-  return is_fused &&
-         (!is_forward || 2.0 * product.a.rows() * product.b.size() <= kMostForwardFlops);
+  return is_fused && (!is_forward || product.Cost().flops <= kMostForwardFlops);
 }
 
 ProductPlan PlanOnWarps(const GpuLimits& limits, const AddMatMat& product, bool is_adam) {
@@ -130,7 +142,7 @@ std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat&
       product.c.rows() > kLargestGridY * kBox) {
     return std::nullopt;
   }
-  if (IsForCublas(product, is_fused)) return std::nullopt;
+  if (IsForCublas(limits, product, is_fused)) return std::nullopt;
   if (limits.has_warpgroups) return PlanOnWarpgroups(limits, product, is_fused, is_adam);
   if (!PaysOnWarps(product, is_fused)) return std::nullopt;
   return PlanOnWarps(limits, product, is_adam);
