@@ -54,8 +54,9 @@ INCLUDES := -Isrc -Itests -I$(BUILD)/include $(patsubst -I%,-isystem %,$(BLAS_CF
 # -Wrestrict misfires inside std::string.
 COMPILE_CC := $(CXX) $(LANGUAGE) $(INCLUDES) -fPIC -fno-semantic-interposition -fno-math-errno \
               -fno-trapping-math -Wno-restrict $(CPPFLAGS) $(CXXFLAGS)
-# fmt 9 needs FMT_USE_CONSTEXPR under nvcc, and nvcc 12.0 fails on its templates of strings.
+# fmt 9 needs FMT_USE_CONSTEXPR under nvcc, and nvcc 12.0 fails on its templates of strings. Warning
+# 20011 is for a kernel that calls a host function, which it would silently leave out.
 COMPILE_CU := $(NVCC) -std=c++20 -ccbin $(CXX) -Isrc -I$(BUILD)/include $(GENCODE) \
               --expt-relaxed-constexpr -DFMT_USE_CONSTEXPR=1 -DFMT_USE_NONTYPE_TEMPLATE_ARGS=0 \
-              -Xcompiler=-fPIC,-Wall $(NVCCFLAGS)
+              --diag-error=20011 -Xcompiler=-fPIC,-Wall $(NVCCFLAGS)
 LINK := $(CXX) -pthread -Wl,--as-needed -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS)
