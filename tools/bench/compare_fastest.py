@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from cli_bench import Trial, workload_of
-from networks import find, is_sensitive
+from networks import Dnn, Lstm, Tdnnf, find, is_sensitive
 from runners import MAX_UPDATE_ERROR, Peer
 
 ROW = "{:<15} {:>12}  {:<14} {:>12} {:>7} {:>13} {:>7}  {}"
-USUAL_RATIO = 3  # sizes our first long run; too short a one is followed by a longer
+# These size our first long run; too short a one is followed by a longer.
+USUAL_RATIOS = {Dnn: 2.6, Tdnnf: 1.9, Lstm: 5.0}
 
 
 @dataclass
@@ -69,7 +70,8 @@ class Match:
         """Times both sides, and prints the row."""
         fastest = self.time_pytorch(self.peer) if self.peer else None
         theirs = fastest["frames_per_s"] if fastest else 0
-        ours = self.trial.measure(guess=USUAL_RATIO * theirs)["frames_per_s"]
+        guess = USUAL_RATIOS[type(self.network)] * theirs
+        ours = self.trial.measure(guess)["frames_per_s"]
         cells = [fastest["mode"], f"{theirs:,}", f"{ours / theirs:.2f}"] if fastest else "---"
         is_verified = self.limit is None or self.update_error < self.limit
         print(ROW.format(self.name, f"{ours:,}", *cells, f"{self.update_error:.4f}",
