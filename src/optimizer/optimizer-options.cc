@@ -18,11 +18,13 @@ void OptimizerOptions::RegisterMethodFlags(CommandLine& command_line) {
   command_line.Add("optimizer", &rule,
                    "sgd, as in Kaldi; adamw; muon, which is adamw with orthogonal steps for the "
                    "hidden matrices; auto: sgd for a sigmoid DNN or with any of --learn-rate, "
-                   "--momentum and the penalties, and otherwise adamw");
+                   "--momentum, the penalties or a <LearnRateCoef> above 1, and otherwise adamw");
   command_line.Add("adam-beta1", &adam.beta1,
                    "AdamW and Muon: share of the mean gradient that is kept");
-  command_line.Add("adam-beta2", &adam.beta2, "AdamW: the same for the mean squared gradient");
-  command_line.Add("adam-epsilon", &adam.epsilon, "AdamW: is added to the root of that");
+  command_line.Add("adam-beta2", &adam.beta2,
+                   "AdamW: share of the mean squared gradient that is kept");
+  command_line.Add("adam-epsilon", &adam.epsilon,
+                   "AdamW: is added to the root of the mean squared gradient");
   command_line.Add("weight-decay", &adam.weight_decay,
                    "AdamW and Muon: each step shrinks the matrices by this times the rate");
   command_line.Add("clip-norm", &clip_norm,

@@ -42,7 +42,7 @@ struct ReluFunction {
   DOPPIO_HOST_DEVICE static float Slope(float y) { return y > 0 ? 1 : 0; }
 };
 
-/// y = curve(x + bias), where the bias is optional. x may be y.
+/// y = f(x + bias), where the bias is optional. x may be y.
 template <typename Function>
 struct Activate {
   static constexpr std::string_view kNameAfterProduct = Function::kFusedName;
@@ -68,7 +68,7 @@ struct Activate {
   void RunCuda(CudaStream& stream) const;
 };
 
-/// x_diff = y_diff * curve'(x), worked out from the output y.
+/// x_diff = y_diff * f'(x), worked out from the output y.
 template <typename Function>
 struct DiffActivate {
   static constexpr std::string_view kNameAfterProduct = Function::kFusedDiffName;

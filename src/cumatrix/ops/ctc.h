@@ -49,8 +49,9 @@ struct CtcBatch {
   /// Every frame's target is its utterance's labels. None is kBlank, and there are frames enough.
   BatchTargets targets;
   Sequences sequences;
-  /// The logarithm of the sum of the paths between a frame's state and the utterance's start, and
-  /// its end. Both include that frame. A column for each state of the longest sequence, or more.
+  /// Alpha and beta: the logarithm of the sum of the paths between a frame's state and the
+  /// utterance's start, and its end. Both include that frame. A column for each state of the
+  /// longest sequence, or more.
   MatrixView from_start;
   MatrixView from_end;
   BasicMatrixView<LabelLink> links;  // a row for each stream, and a column for each label
