@@ -27,8 +27,9 @@ void OptimizerOptions::RegisterMethodFlags(CommandLine& command_line) {
                    "AdamW: is added to the root of the mean squared gradient");
   command_line.Add("weight-decay", &adam.weight_decay,
                    "AdamW and Muon: each step shrinks the matrices by this times the rate");
-  command_line.Add("clip-norm", &clip_norm,
-                   "The greatest length of the whole gradient, for each row of a batch; 0 for any");
+  command_line.Add(
+      "clip-norm", &clip_norm,
+      "Limit the norm of the whole gradient to this times the batch's rows; 0 turns clipping off");
 }
 
 void OptimizerOptions::Check() const {

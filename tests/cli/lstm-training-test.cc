@@ -67,7 +67,7 @@ TEST_P(LstmTrainingTest, AStackAsAWavefront) {
 // A GPU's backward pass then spreads the streams over its blocks otherwise than the forward pass.
 TEST_P(LstmTrainingTest, ManyStreamsAtOnce) {
   if (!HasMixed()) return;
-  Prepare("blstm:135/21");
+  Prepare("blstm:135/21,blstm:500/200");
   WriteCorpus(Path("train"), std::vector(75, 9), 13, 11);
   Train("--num-streams=37 --use-gpu=no --precision=fp32 --fuse=false", "plain");
   EXPECT_THAT(Train("--num-streams=37 --precision=mixed", "fast"), HasSubstr("DiffLstmSequence"));

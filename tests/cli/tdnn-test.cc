@@ -1,4 +1,5 @@
 // TDNNs and other graphs, through the programs.
+#include "io/table-reader.h"
 #include "nnet/nnet.h"
 #include "optimizer/parameter.h"
 #include "support/device-fixture.h"
@@ -45,6 +46,20 @@ TEST_P(TdnnTest, BothHeadsLearnOnFusedOps) {
     const std::string accuracy = Succeed("compute-frame-accuracy ark:scores ark:data.ali").out;
     EXPECT_GT(std::stod(accuracy.substr(accuracy.find_first_of("0123456789"))), 70) << accuracy;
   }
+}
+
+TEST_P(TdnnTest, OddWidthsStayOnTheFusedOps) {
+  if (!device().is_gpu() || !HasMixed()) return;
+  Succeed("nnet-initialize net:8,tdnn:67,tdnnf:67/13,tdnnf:67/13,softmax:5 init");
+  EXPECT_THAT(Train("--precision=mixed --num-streams=4 --batch-size=10"),
+              AllOf(HasSubstr("\nPadColumnBlocks "), Not(HasSubstr("\nAddVecToRows+Relu"))));
+  // The plain ops read the weights themselves, and the fused ones their padded copy.
+  Forward("--fuse=false", "model", "plain");
+  Forward("--precision=mixed", "model", "fused");
+  const auto first = [&](const char* name) {
+    return (*SequentialReader<Matrix>("ark:" + Path(name)).begin()).value;
+  };
+  EXPECT_LT(RelativeError(first("fused"), first("plain")), 0.02);  // bfloat16 has 8 bits
 }
 
 TEST_P(TdnnTest, StatisticsThatLagBehindAFewLargeStepsAreMeasuredAgain) {

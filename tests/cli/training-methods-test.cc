@@ -55,6 +55,16 @@ class TrainingMethodsTest : public DeviceTest {
   }
 };
 
+// In 300 rows, a GPU's blocks take one or two each.
+TEST_P(TrainingMethodsTest, LayerNormsThatAreFirstFrozenOrLearningFollowThePlainPath) {
+  Initialize("layernorm,tanh:70,layernorm,tanh:66,layernorm,softmax:5");
+  Succeed("nnet-set-learnrate --components=4 --coef=0 init init");
+  const std::string flags = "--precision=fp32 --learn-rate=0.001 --minibatch-size=300 ";
+  Train(flags + "--use-gpu=no --fuse=false", "plain");
+  Train(flags, "fused");
+  EXPECT_LT(ErrorOf("fused", "plain"), 1e-3);
+}
+
 TEST_P(TrainingMethodsTest, FastPathsFollowThePlainOneOnTheCpu) {
   Initialize("relu:70,layernorm,blstm:12/8,relu:66,softmax:5");
   // With so large an epsilon, no rounding decides the sign of a step.

@@ -21,7 +21,7 @@ struct Shape {
   int depth;
 };
 
-constexpr std::array<Shape, 10> kShapes = {{{1, 1, 1},
+constexpr std::array<Shape, 11> kShapes = {{{1, 1, 1},
                                             {50, 25, 10},
                                             {67, 141, 263},
                                             {130, 70, 521},
@@ -30,6 +30,7 @@ constexpr std::array<Shape, 10> kShapes = {{{1, 1, 1},
                                             {1091, 1029, 70},
                                             {256, 2201, 90},
                                             {300, 333, 4200},
+                                            {521, 600, 4100},
                                             {250, 1921, 1700}}};
 
 /// A matrix amid NaNs, which spoil any result that reads beyond it. A `margin` of 8 columns leaves
@@ -277,8 +278,8 @@ TEST(ProductPlanTest, TheShapesAboveMeetEveryTileAndSplit) {
         met.emplace(plan->tile, plan->splits);
     }
   }
-  EXPECT_EQ(
-      met, (std::set<std::pair<int, int>>{{0, 1}, {0, 2}, {0, 4}, {0, 8}, {1, 1}, {1, 2}, {1, 8}}));
+  EXPECT_EQ(met, (std::set<std::pair<int, int>>{
+                     {0, 1}, {0, 2}, {0, 4}, {0, 8}, {1, 1}, {1, 2}, {1, 4}, {1, 8}}));
 }
 
 TEST(ProductPlanTest, TheShapesAboveMeetEveryTileWithoutWarpgroups) {

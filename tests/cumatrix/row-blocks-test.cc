@@ -5,7 +5,7 @@
 #include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/batch-norm.h"
 #include "cumatrix/ops/layer-norm-block.h"
-#include "cumatrix/ops/space-blocks.h"
+#include "cumatrix/ops/pad-column-blocks.h"
 #include "cumatrix/ops/tap-products.h"
 #include "support/device-fixture.h"
 #include "support/matrices.h"
@@ -206,7 +206,7 @@ TEST_P(RowBlocksTest, BlocksOfColumnsAreSpacedOut) {
   Matrix x(2, 6, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12});
   Matrix before(2, 9);
   const MixedView y = PutRounded(before);
-  device().Run(SpaceBlocks{PutRounded(x).rounded(), 3, y.rounded()});
+  device().Run(PadColumnBlocks{PutRounded(x).rounded(), 3, y.rounded()});
   const MatrixView floats = Zeros(2, 9);
   device().Run(AddPlaced{.x = {y}, .y = floats});
   EXPECT_THAT(

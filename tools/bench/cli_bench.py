@@ -32,6 +32,9 @@ from lfmmi_data import LFMMI_HELP, Phone, numerator, phones_of, write_denominato
 from networks import CHUNK, FEATURES, NETWORKS, SPLICED, UTTERANCE, Dnn, Lstm, Network, Tdnnf, find
 
 RAGGED = random.Random(2).sample(range(110, 900, 20), 40)
+# Of an array's norm: 16 steps of a float. The lower layers of a deep LSTM may change by less, and
+# then the weights' own rounding decides how.
+LEAST_CHANGE = 2e-6
 ARRAY = re.compile(rb"FM \x04(....)\x04(....)|FV \x04(....)", re.DOTALL)
 
 
@@ -269,7 +272,8 @@ class Trial:
         for flags in "", self.args.plain_flags:
             self.train(self.few, f"--randomize=false {flags}")
             models.append(read_arrays(self.folder / "out.nnet"))
-        return max(math.dist(fast, plain) / max(math.dist(first, plain), 1e-30)
+        return max(math.dist(fast, plain)
+                   / max(math.dist(first, plain), LEAST_CHANGE * math.hypot(*first), 1e-30)
                    for first, fast, plain in zip(*models, strict=True))
 
     def measure(self, guess: float = 0) -> dict[str, Any]:

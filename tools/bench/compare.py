@@ -72,7 +72,7 @@ def main() -> int:
         print(f"{sys.executable} has no PyTorch, so its figures are missing")
 
     gpu = None if args.cpu else find_gpu()
-    if gpu or args.sweep is not None:
+    if gpu or args.sweep is not None or set(args.workloads) - set(NETWORKS):
         names = args.workloads or list(NETWORKS)
         if args.sweep is not None:
             names = sweep(args.sweep, args.tiny)

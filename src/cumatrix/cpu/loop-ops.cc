@@ -12,12 +12,12 @@
 #include "cumatrix/ops/newton-schulz.h"
 #include "cumatrix/ops/over-time.h"
 #include "cumatrix/ops/pack-rows.h"
+#include "cumatrix/ops/pad-column-blocks.h"
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/semi-orthogonal.h"
 #include "cumatrix/ops/softmax.h"
-#include "cumatrix/ops/space-blocks.h"
 #include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/splice.h"
 #include "cumatrix/ops/step-scalars.h"
@@ -67,8 +67,8 @@ void Reshape::RunCpu() const { ForEachRow(y, *this); }
 void Pool::RunCpu() const { ForEachElement(y, *this); }
 void DiffPool::RunCpu() const { ForEachElement(x, *this); }
 
-// space-blocks.h
-void SpaceBlocks::RunCpu() const {
+// pad-column-blocks.h
+void PadColumnBlocks::RunCpu() const {
   ForEachElement(ConstMatrixView(nullptr, x.rows(), x.cols(), 0), *this);
 }
 

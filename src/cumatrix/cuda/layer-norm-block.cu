@@ -1,5 +1,5 @@
-// A block takes a row, and each thread keeps four of its columns in registers. So the row is read
-// once, and the dropout's draws are made while it is on its way.
+// A block takes a row at a time, and each thread keeps four of its columns in registers. So the row
+// is read once, and the dropout's draws are made while it is on its way.
 #include "cumatrix/cuda/loops.cuh"
 #include "cumatrix/cuda/philox.cuh"
 #include "cumatrix/ops/layer-norm-block.h"
@@ -85,6 +85,7 @@ __global__ void __launch_bounds__(kMostThreads)
     }
     StoreRow(norm.x_diff, op.needs_floats, r, at, d);
   }
+  if (op.gain_terms.rows() == 0) return;
   at.Store(&op.gain_terms(blockIdx.x, 0), of_gain);
   at.Store(&op.bias_terms(blockIdx.x, 0), of_bias);
 }
@@ -109,7 +110,7 @@ void LayerNormBlock::RunCuda(CudaStream& stream) const {
 }
 
 void DiffLayerNormBlock::RunCuda(CudaStream& stream) const {
-  Launch(stream, BackwardKernel, *this, gain_terms.rows(),
+  Launch(stream, BackwardKernel, *this, gain_terms.empty() ? y_diff.rows() : gain_terms.rows(),
          HasAlignedFours(gain_terms) && HasAlignedFours(bias_terms) && HasAlignedFours(y_diff) &&
              HasAlignedFours(norm.x_diff));
 }

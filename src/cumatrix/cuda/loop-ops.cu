@@ -12,12 +12,12 @@
 #include "cumatrix/ops/newton-schulz.h"
 #include "cumatrix/ops/over-time.h"
 #include "cumatrix/ops/pack-rows.h"
+#include "cumatrix/ops/pad-column-blocks.h"
 #include "cumatrix/ops/randomize.h"
 #include "cumatrix/ops/rbm.h"
 #include "cumatrix/ops/rows.h"
 #include "cumatrix/ops/semi-orthogonal.h"
 #include "cumatrix/ops/softmax.h"
-#include "cumatrix/ops/space-blocks.h"
 #include "cumatrix/ops/spec-augment.h"
 #include "cumatrix/ops/splice.h"
 #include "cumatrix/ops/step-scalars.h"
@@ -58,8 +58,8 @@ void Reshape::RunCuda(CudaStream& stream) const { ForEachRow(stream, y, *this); 
 void Pool::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *this); }
 void DiffPool::RunCuda(CudaStream& stream) const { ForEachElement(stream, x, *this); }
 
-// space-blocks.h
-void SpaceBlocks::RunCuda(CudaStream& stream) const {
+// pad-column-blocks.h
+void PadColumnBlocks::RunCuda(CudaStream& stream) const {
   ForEachElement(stream, x.rows(), x.cols(), *this);
 }
 

@@ -9,8 +9,8 @@
 #pragma once
 
 #include <type_traits>
-#include "cumatrix/cuda/fours.cuh"
 
+#include "cumatrix/cuda/fours.cuh"
 #include "cumatrix/cuda/lstm-unit-products.cuh"
 #include "cumatrix/cuda/lstm-warp-sums.cuh"
 

@@ -37,13 +37,14 @@ struct DiffLayerNormBlock {
   DropoutMask dropout;
   DiffLayerNorm norm;
   bool follows_relu;
-  /// The rows of each add up to a gradient, which so needs no second pass over x and y_diff.
+  /// Optional. The rows of each add up to a gradient, which saves a second pass over x and y_diff.
   MatrixView gain_terms;
   MatrixView bias_terms;
   bool needs_floats = true;
 
-  /// How many rows of terms suit a batch. A GPU runs a block for each.
-  static int CountTerms(bool is_gpu, int rows) {
+  /// A GPU runs a block for each row of terms. It needs some hundreds to be busy, and with four
+  /// rows of the batch for each, the terms are a small part of the traffic.
+  static int RowsOfTerms(bool is_gpu, int rows) {
     return std::min(rows, is_gpu ? std::max(256, CeilDiv(rows, 4)) : 1);
   }
 
@@ -55,18 +56,22 @@ struct DiffLayerNormBlock {
     norm.Check();
     Require(norm.y_diff.data() == y_diff.data(), "the norm must read y_diff");
     RequireSameShape("gain_terms", gain_terms, "bias_terms", bias_terms);
-    Require(gain_terms.rows() > 0 && gain_terms.cols() == y_diff.cols(),
+    Require(gain_terms.empty() || gain_terms.cols() == y_diff.cols(),
             "the terms are {} x {}, but x has {} columns", gain_terms.rows(), gain_terms.cols(),
             y_diff.cols());
   }
-  OpCost Cost() const { return norm.Cost() + OpCost{4 * y_diff.size(), 2 * gain_terms.bytes()}; }
+  OpCost Cost() const {
+    return norm.Cost() + OpCost{gain_terms.empty() ? 0 : 4 * y_diff.size(), 2 * gain_terms.bytes()};
+  }
   template <typename Run>
   void ForEachPart(const Run& run) const {
     if (dropout.drops()) run(dropout.AsOp(y_diff, y_diff));
-    for (const MatrixView terms : {gain_terms, bias_terms})
-      run(Set{.value = 0, .y = terms.RowRange(1, terms.rows() - 1)});
-    run(LayerNormGradient{norm.x, norm.moments, y_diff, gain_terms.Row(0)});
-    run(AddRowSumMat{.x = y_diff, .sum = bias_terms.Row(0)});
+    if (!gain_terms.empty()) {
+      for (const MatrixView terms : {gain_terms, bias_terms})
+        run(Set{.value = 0, .y = terms.RowRange(1, terms.rows() - 1)});
+      run(LayerNormGradient{norm.x, norm.moments, y_diff, gain_terms.Row(0)});
+      run(AddRowSumMat{.x = y_diff, .sum = bias_terms.Row(0)});
+    }
     run(norm);
     if (follows_relu) run(DiffRelu{.y = norm.x, .y_diff = norm.x_diff, .x_diff = norm.x_diff});
   }

@@ -114,11 +114,11 @@ LstmPlanOrReason PlanLstm(const GpuLimits& limits, const LstmSize& size) {
 
 LstmPlan PlanBackward(const GpuLimits& limits, LstmPlan forward, int streams) {
   const LstmTiling& layout = kLstmTilings[forward.tiling];
-  constexpr int kLeastStreams =
-      32;  // with fewer, the gradients are too little work to make way for
+  // With fewer, the gradients are too little work to make way for.
+  constexpr int kStreamsWorthRoom = 32;
   // The tensor cores take eight streams at a time.
   const int most_streams = RoundUp(forward.tile_streams, 8);
-  if (streams < kLeastStreams || layout.is_alone() || forward.group_tiles() > 1 ||
+  if (streams < kStreamsWorthRoom || layout.is_alone() || forward.group_tiles() > 1 ||
       layout.SharedBytes(most_streams) > limits.shared_bytes) {
     return forward;
   }

@@ -12,7 +12,7 @@ constexpr int kStageBytesAlone = 192 << 10;
 constexpr int kMostSplits = 8;
 constexpr int kMostSplitsOfLarge = 2;
 constexpr int kStepsForLong = 8;
-constexpr int kStepsForDeep = 64;
+constexpr int kStepsForAnySplit = 64;
 
 /// Whether the rows of a matrix are no multiple of 16 bytes. Our copies don't mind, but cuBLAS
 /// needs a second call for the last columns (see cuda/cublas.cc), and that is slow.
@@ -25,7 +25,7 @@ bool HasOddWidth(const AddMatMat& product) {
 /// of the time, that gains more than a second kernel costs.
 bool IsForCublas(const GpuLimits& limits, const AddMatMat& product, bool is_fused) {
   constexpr int kMostFrames = 4096;
-  constexpr int kManyFrames = 1024;
+  constexpr int kFramesThatFillTheCard = 1024;
   constexpr double kMostFlops = 5e9;
   constexpr int64_t kMostOddFlops = 100'000'000'000;
   if (limits.has_warpgroups && HasOddWidth(product) && product.Cost().flops <= kMostOddFlops)
@@ -34,7 +34,8 @@ bool IsForCublas(const GpuLimits& limits, const AddMatMat& product, bool is_fuse
   const int frames = is_gradient ? product.a.cols() : product.a.rows();
   if (frames > kMostFrames) return true;
   // An update moves so many bytes that it always pays. On Hopper, so does a tall result's epilogue.
-  if (is_fused && (is_gradient || (limits.has_warpgroups && frames >= kManyFrames))) return false;
+  if (is_fused && (is_gradient || (limits.has_warpgroups && frames >= kFramesThatFillTheCard)))
+    return false;
   // Below 256 rows, fetching b takes the time.
   return 2.0 * std::max(product.a.rows(), 256) * product.b.size() > kMostFlops;
 }
@@ -72,9 +73,9 @@ ProductPlan PlanOnWarpgroups(const GpuLimits& limits, const AddMatMat& product, 
   // With 64 columns, Adam's states are on their way to registers during the product.
   ProductPlan plan{.tile = !is_large ? kSmallTile : is_adam ? kTallTile : kLargeTile};
   int64_t tiles = TileCount(product, kProductTiles[plan.tile]);
-  const int most_splits = is_adam && steps <= kStepsForLong    ? 1
-                          : is_large && steps <= kStepsForDeep ? kMostSplitsOfLarge
-                                                               : kMostSplits;
+  const int most_splits = is_adam && steps <= kStepsForLong        ? 1
+                          : is_large && steps <= kStepsForAnySplit ? kMostSplitsOfLarge
+                                                                   : kMostSplits;
   while (plan.splits < most_splits && SplitsPay(2 * plan.splits, tiles, steps, room))
     plan.splits *= 2;
 

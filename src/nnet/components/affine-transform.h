@@ -91,7 +91,7 @@ class AffineTransform final : public Component {
   }
 
  private:
-  static constexpr int kTallRows = 4096;  // beyond these, no product of ours takes the bias along
+  static constexpr int kTallRows = 4096;  // beyond these, the bias's sum needs the whole card
 
   Parameter weights_;  // output_dim x input_dim
   Parameter bias_;

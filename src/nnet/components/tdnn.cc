@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "cumatrix/multiply-then.h"
-#include "cumatrix/ops/space-blocks.h"
+#include "cumatrix/ops/pad-column-blocks.h"
 
 namespace doppio {
 namespace {
@@ -108,7 +108,7 @@ Factor Tdnn::WeightsOf(int tap) {
 ProductSum Tdnn::PrepareProducts(const Pass& pass) {
   if (aligned_.rows() > 0) {
     pass.device.Run(
-        SpaceBlocks{weights().value().upper(), static_cast<int>(offsets_.size()), aligned_});
+        PadColumnBlocks{weights().value().upper(), static_cast<int>(offsets_.size()), aligned_});
   }
   ProductSum sum{pass.out.rows(), output_dim()};
   for (int k = 0; k < std::ssize(offsets_); ++k)

@@ -31,10 +31,10 @@ class Tdnn final : public Component {
   bool reads_rounded() const override { return true; }
   void Reserve(Device& device, const Capacity& capacity) override;
 
-  /// The parts of the two passes, for an op that takes the products over. Each step begins with
-  /// PrepareProducts().
+  /// The forward pass's products, for an op that takes them over. It may first run an op that
+  /// brings the aligned copy of the weights up to date.
   ProductSum PrepareProducts(const Pass& pass);
-  /// output_dim x input_dim.
+  /// output_dim x input_dim. It holds from this step's PrepareProducts() on.
   Factor WeightsOf(int tap);
   /// Empty if it has none.
   ConstVectorView bias() const { return has_bias_ ? values_.back().vector() : ConstVectorView(); }

@@ -9,15 +9,16 @@
 namespace doppio {
 namespace {
 
-/// What the backward step leaves for the update.
+/// What the backward step leaves for the update. Empty if the layer is frozen.
 struct GradientTerms {
   CuMatrix of_gain;
   CuMatrix of_bias;
 };
 
 MatrixView UsedRows(CuMatrix& terms, const Pass& pass) {
+  if (terms.rows() == 0) return {};
   return terms.view().RowRange(
-      0, DiffLayerNormBlock::CountTerms(pass.device.is_gpu(), pass.in.rows()));
+      0, DiffLayerNormBlock::RowsOfTerms(pass.device.is_gpu(), pass.in.rows()));
 }
 
 void FuseLayerNorm(Plan& plan, LayerNormComponent* norm, int i) {
@@ -47,11 +48,6 @@ void FuseLayerNorm(Plan& plan, LayerNormComponent* norm, int i) {
   const int relu = ReluBefore(plan, i);
   if (relu != kNone) node.backward.writes = std::exchange(plan.node(relu).backward, {}).writes;
   const auto terms = std::make_shared<GradientTerms>();
-  node.reserve = [=](Device& device, const Capacity& capacity) {
-    const int count = DiffLayerNormBlock::CountTerms(device.is_gpu(), capacity.rows);
-    *terms = {CuMatrix(device, count, norm->input_dim()),
-              CuMatrix(device, count, norm->input_dim())};
-  };
   node.backward.run = [=, in_diff = node.backward.writes.front().signal](PlanRunner& runner) {
     const Pass pass = runner.BackwardPass(i);
     DiffLayerNormBlock op{pass.out_diff,
@@ -65,6 +61,11 @@ void FuseLayerNorm(Plan& plan, LayerNormComponent* norm, int i) {
     runner.device().Run(op);
   };
   if (!node.update.run) return;
+  node.reserve = [=](Device& device, const Capacity& capacity) {
+    const int count = DiffLayerNormBlock::RowsOfTerms(device.is_gpu(), capacity.rows);
+    *terms = {CuMatrix(device, count, norm->input_dim()),
+              CuMatrix(device, count, norm->input_dim())};
+  };
   node.update.run = [=](PlanRunner& runner) {
     const Pass pass = runner.ForwardPass(i);
     norm->StepAlongTerms(runner.optimizer(), UsedRows(terms->of_gain, pass),
