@@ -145,9 +145,12 @@ TEST_F(AlignTest, AFolderListsItsWrongTranscripts) {
   EXPECT_TRUE(Exists("out/ben/1.json"));
   EXPECT_THAT(Failure("cp corpus/alone.{lab,txt} && align-audio tdnnf corpus other"),
               HasSubstr("have one name"));
+  EXPECT_THAT(Failure("rm corpus/alone.txt && echo ab | iconv -t UTF-16 >corpus/alone.lab && "
+                      "align-audio tdnnf corpus other"),
+              HasSubstr("in UTF-16; convert the file"));
 }
 
-TEST_F(AlignTest, AResumedFolderKeepsItsAlignmentsAndGetsAllItsScores) {
+TEST_F(AlignTest, AResumedFolderKeepsItsAlignmentsAndScoresTheTranscriptsAsTheyAreNow) {
   for (const char* name : {"1", "2", "3"}) {
     Add("ab cad ab cad");
     Save(fmt::format("corpus/{}.wav", name));
@@ -157,14 +160,18 @@ TEST_F(AlignTest, AResumedFolderKeepsItsAlignmentsAndGetsAllItsScores) {
   const std::string doubtful = Succeed("align-audio tdnnf corpus whole").out;
   EXPECT_THAT(doubtful, HasSubstr("corpus/1.lab"));
 
-  // As if it was cut off between the second alignment and its score. The first audio is not read.
+  // As if it was cut off after the second alignment.
   WriteFile("out/1.TextGrid", "corrected\n");
   WriteFile("out/2.TextGrid", "corrected\n");
-  WriteFile("corpus/1.wav", "no audio");
-  Succeed("{ head -1 whole/scores.tsv; printf 0.; } >out/scores.tsv");
   EXPECT_EQ(Succeed("align-audio --skip-existing --num-threads=0 tdnnf corpus out").out, doubtful);
   EXPECT_EQ(Succeed("cat out/[12].TextGrid").out, "corrected\ncorrected\n");
   EXPECT_EQ(ReadFile("out/3.TextGrid"), ReadFile("whole/3.TextGrid"));
+  EXPECT_EQ(ReadFile("out/scores.tsv"), ReadFile("whole/scores.tsv"));
+
+  WriteFile("corpus/1.lab", "ab cad ab cad");
+  EXPECT_EQ(Succeed("align-audio --skip-existing tdnnf corpus out").out, "");
+  EXPECT_EQ(ReadFile("out/1.TextGrid"), "corrected\n");
+  Succeed("align-audio --overwrite tdnnf corpus whole");
   EXPECT_EQ(ReadFile("out/scores.tsv"), ReadFile("whole/scores.tsv"));
 }
 

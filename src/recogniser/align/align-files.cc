@@ -14,7 +14,6 @@
 #include "recogniser/align/alignment-file.h"
 #include "recogniser/align/corpus-folder.h"
 #include "recogniser/align/file-aligner.h"
-#include "recogniser/align/score-file.h"
 #include "recogniser/audio-sources.h"
 #include "recogniser/speech-finder.h"
 
@@ -45,37 +44,35 @@ struct Outcome {
   AlignmentJob job;
   std::optional<Alignment> alignment;  // none if the speech is too short for the words
   std::optional<std::string> error;    // of a file, so that nothing is known of the transcript
-  std::optional<float> earlier_score;  // of an output that is kept, which then is not aligned again
 };
 
 class Results {
  public:
-  /// Only a folder has a `score_file`; otherwise that is empty.
-  Results(const AlignOptions& options, AlignmentFormat format, const fs::path& score_file)
-      : options_(options), format_(format), is_folder_(!score_file.empty()) {
-    if (is_folder_) scores_.emplace(score_file);
-  }
+  Results(const AlignOptions& options, AlignmentFormat format, bool is_folder)
+      : options_(options), format_(format), is_folder_(is_folder) {}
 
   void Write(const Outcome& outcome) {
-    const auto& [job, alignment, error, earlier_score] = outcome;
+    const auto& [job, alignment, error] = outcome;
     ++recordings_;
     if (job.keeps_output) ++kept_;
     if (alignment) {
       if (!job.keeps_output) WriteFile(job, *alignment);
       Remark(job, *alignment);
-    } else if (!earlier_score) {
+    } else {
       ReportError(error.value_or(fmt::format("{} has too little speech for the words of {}",
                                              job.audio.string(), job.transcript.string())));
       ++failures_;
     }
     if (error) return;
-    const float score = alignment ? alignment->score : earlier_score.value_or(0);
-    const std::string line = ScoreLine(score, job.transcript);
-    if (scores_) scores_->Write(line);
+    const float score = alignment ? alignment->score : 0;
+    const std::string line = fmt::format("{:.3f}\t{}\n", score, job.transcript.string());
+    scores_ += line;
     if (score >= options_.min_score) return;
     ++doubtful_;
     if (job.output != "-") WriteBytes("-", line);
   }
+
+  const std::string& scores() const { return scores_; }
 
   void Close() const {
     constexpr size_t kMostShown = 10;
@@ -91,7 +88,8 @@ class Results {
            options_.min_score);
     Require(failures_ == 0, "{} of the {} recording(s) could not be aligned", failures_,
             recordings_);
-    if (kept_ > 0) Log("Kept {} alignment(s) that exist", kept_);
+    if (kept_ > 0)
+      Log("Kept {} alignment(s) that exist, and scored their transcripts again", kept_);
     Log("Aligned {} recording(s)", recordings_ - kept_);
   }
 
@@ -127,7 +125,7 @@ class Results {
   const AlignOptions& options_;
   AlignmentFormat format_;
   bool is_folder_;
-  std::optional<ScoreWriter> scores_;
+  std::string scores_;
   std::set<std::string> unknown_words_;
   int recordings_ = 0;
   int kept_ = 0;
@@ -173,17 +171,12 @@ void AlignFiles(const std::string& recogniser, const std::string& audio,
                        options.existing.Keeps(job.output.string());
   }
   if (is_folder) fs::create_directories(out);
-  const fs::path score_file = is_folder ? fs::path(out) / "scores.tsv" : fs::path();
-  const std::map<std::string, float> earlier_scores = ReadScores(score_file);
 
   const int threads =
       std::min<int64_t>(options.threads > 0 ? options.threads : UsableCores(), std::ssize(jobs));
   FileAligner aligner(folder, LexiconFor(folder, options), threads, options.allow_narrowband);
+  // A job that keeps its output is aligned too, for the score: its transcript may have changed.
   const auto align = [&](int thread, const AlignmentJob& job) {
-    // A kept output whose score is lost is aligned again, for the score alone.
-    if (const auto earlier = earlier_scores.find(job.transcript.string());
-        job.keeps_output && earlier != earlier_scores.end())
-      return Outcome{.job = job, .earlier_score = earlier->second};
     try {
       const AudioInput input{job.audio, /*is_path=*/job.audio != "-", options.channel};
       return Outcome{job, aligner.Run(thread, input, job.transcript.string())};
@@ -191,13 +184,18 @@ void AlignFiles(const std::string& recogniser, const std::string& audio,
       return Outcome{.job = job, .error = error.what()};
     }
   };
-  Results results(options, format, score_file);
+  Results results(options, format, is_folder);
   auto next = jobs.begin();
   InOrder<AlignmentJob, Outcome>::Run(
       threads, {.read = [&] { return next == jobs.end() ? std::nullopt : std::optional(*next++); },
                 .work = align,
                 .write = [&](const Outcome& outcome) { results.Write(outcome); },
                 .cancel_read = [] {}});
+  if (is_folder) {
+    Output scores(out + "/scores.tsv", /*is_path=*/true);
+    scores.Write(results.scores());
+    scores.Close();
+  }
   results.Close();
 }
 
