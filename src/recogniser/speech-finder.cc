@@ -22,8 +22,8 @@ void SpeechFinder::RequireBandwidth(float hertz, std::string_view cause) const {
   constexpr float kLeastShare = 0.75F;
   Require(!checks_bandwidth_ || hertz >= kLeastShare * model_.bandwidth(),
           "the audio has no sound above {:.1f} kHz, since {}, but the model listens up to {:.1f} "
-          "kHz and would make many errors. Fine-tune it on such audio with a recipe's --init, or "
-          "train one with --rate 8000. --allow-narrowband goes on all the same",
+          "kHz and would make many errors. Give --allow-narrowband to go on all the same, or "
+          "fine-tune the model on such audio with a recipe's --init, or train one with --rate 8000",
           hertz / 1000, cause, model_.bandwidth() / 1000);
 }
 
