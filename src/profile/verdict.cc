@@ -29,6 +29,13 @@ double ShareOf(const Profile& profile, std::string_view row) {
   return profile.Row(row).critical_s() / profile.wall_s;
 }
 
+std::string_view PaddingAdvice(const RunFacts& facts) {
+  if (facts.carries_state) return "try a smaller --batch-size, or fewer --num-streams";
+  if (facts.batch_flag == kWholeUtteranceFlags) return "try fewer --num-streams";
+  // Each shuffled chunk computes its own context, which costs small ones more than their padding.
+  return "short utterances cause it, and a --batch-size below the default is seldom faster";
+}
+
 std::vector<Waste> FindWastes(const Report& report) {
   const Profile& profile = report.profile;
   std::vector<Waste> wastes;
@@ -75,11 +82,8 @@ std::vector<Waste> FindWastes(const Report& report) {
              is_hot ? "of the time; check the card's cooling."
                     : "of the time; only a higher power limit would win it back.");
   }
-  consider(report.padding.value_or(0) * profile.busy_share(), "padding", "Wasted on padding:",
-           report.facts.carries_state
-               ? "of the time; try a smaller --batch-size, or fewer --num-streams."
-               : "of the time; try fewer --num-streams for whole utterances, or a smaller "
-                 "--batch-size for chunks.");
+  consider(report.padding.value_or(0) * profile.busy_share(), "padding",
+           "Wasted on padding:", fmt::format("of the time; {}.", PaddingAdvice(report.facts)));
   if (report.facts.is_fused && profile.Row(kLstmCellRow).calls > 0) {
     // The products between the steps have no row of their own, so this is no measured share.
     wastes.push_back(

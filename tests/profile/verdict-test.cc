@@ -147,6 +147,20 @@ TEST(VerdictTest, PaddingAndSharingComeWithoutAdviceOnTheOps) {
   EXPECT_THAT(Causes(report), ElementsAre("shared"));
 }
 
+TEST(VerdictTest, AdviceOnPaddingSuitsTheBatching) {
+  Report report = ReportOf({Op("Update", 10, 0.1, 0.8)});
+  report.padding = 0.3;
+  const auto advice_for = [&](const RunFacts& facts) {
+    report.facts = facts;
+    return Verdict(report).front().sentence;
+  };
+  EXPECT_THAT(advice_for({.batch_flag = "--num-streams", .carries_state = true}),
+              testing::HasSubstr("try a smaller --batch-size"));
+  EXPECT_THAT(advice_for({.batch_flag = std::string(kWholeUtteranceFlags)}),
+              testing::EndsWith("; try fewer --num-streams."));
+  EXPECT_THAT(advice_for({.batch_flag = "--num-streams"}), testing::EndsWith("seldom faster."));
+}
+
 TEST(VerdictTest, KeepsTheThreeCostliestInOrder) {
   Report report = ReportOf({Op("Product", 5, 0.7, 0), Op(std::string(kOutputWaitRow), 3, 0, 0)}, 2);
   report.padding = 0.8;

@@ -13,6 +13,7 @@
 #include "nnet/components/batch-norm.h"
 #include "nnet/model/model-file.h"
 #include "nnet/model/timing.h"
+#include "profile/verdict.h"
 #include "train/device-rule.h"
 
 namespace doppio {
@@ -20,7 +21,10 @@ namespace {
 
 RunFacts FactsOf(const TrainerOptions& options, const Nnet& nnet, int ranks) {
   const Batching batching = options.batching.KindFor(nnet);
-  return {.batch_flag = batching == Batching::kFrames ? "--minibatch-size" : "--num-streams",
+  std::string batch_flag = batching == Batching::kFrames ? "--minibatch-size" : "--num-streams";
+  if (batching == Batching::kUtterances && !options.batching.has_one_stream)
+    batch_flag = kWholeUtteranceFlags;
+  return {.batch_flag = batch_flag,
           .is_fused = options.fuse,
           .carries_state = batching == Batching::kChunks,
           .ranks = ranks};
