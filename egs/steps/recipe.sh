@@ -143,10 +143,14 @@ rescore_sets() {
 
 is_trained() { [[ -e exp/$model/final.nnet ]] && ((${first_stage_to_redo:-9} > 6)); }
 
-# check_training OPTION...
+# train_option NAME DEFAULT
+train_option() { config_value <(printf '%s\n' "${train_options[@]}") "$@"; }
+
 # Finds a wrong option or a missing GPU now, and not after the alignments.
 check_training() {
-  nnet-train "$@" --version >/dev/null || die "mend the options of training"
+  nnet-train "${train_options[@]}" --version >/dev/null || die "mend the options of training"
+  [[ $(train_option lr-schedule auto) != cosine || $(train_option max-iters auto) != 1 ]] ||
+    die "the cosine schedule needs two iterations or more; raise --max-iters, or add --lr-schedule=constant"
   # After training, the same command goes on on any machine.
   if is_trained; then return; fi
   local launcher=${DOPPIO_MPIRUN:-mpirun}
@@ -226,7 +230,7 @@ run_recipe() {
   check_normalisation "$normalisation"
   enter_work_folder "$work"
   [[ -z $init ]] || adopt_recogniser
-  check_training "${train_options[@]}"
+  check_training
 
   if [[ -z $corpus ]]; then
     run_stage 0 "download" download -- download download "${download_options[@]}"

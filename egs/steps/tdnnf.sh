@@ -36,22 +36,33 @@ size_tdnnf() {
   train_options=(--num-streams="$streams" --max-iters="$iterations" --weight-decay="$decay" "${train_options[@]}")
 }
 
+# padded_outputs CHUNK
+# Prints the outputs that an iteration computes, of which there is one for three frames. An
+# utterance's last chunk is padded, and no chunk is much longer than the longest utterance.
+padded_outputs() {
+  awk -v chunk="$1" '{ outputs = int(($2 + 2) / 3); chunks += int((outputs + chunk - 1) / chunk) }
+    outputs > longest { longest = outputs }
+    END { printf "%.0f\n", chunks * (longest < chunk ? longest : chunk) }' data-fbank/train/utt2num_frames
+}
+
 # Without a GPU, says how long training will take. It times one step, with a guess at the outputs and
 # cross-entropy for both heads.
 estimate_cpu_training() {
   [[ $use_gpu != @(yes|wait) ]] || return 0
   [[ $use_gpu == no ]] || ! cuda-gpu-available 2>/dev/null || return 0
-  local dim network iterations speed outputs=1500
+  local dim network iterations chunk speed outputs=1500
   dim=$(feat-to-dim --quiet scp:data-fbank/train/feats.scp -)
   # With a small TDNN layer in front, any layers take batches of chunks.
   network=net:$dim,tdnn:$dim,$(all_layers $outputs)
-  iterations=$(config_value <(printf '%s\n' "${train_options[@]}") max-iters 1)
+  iterations=$(train_option max-iters 1)
+  chunk=$(train_option batch-size auto)
+  [[ $chunk != auto ]] || chunk=50
   speed=$(DOPPIO_USE_GPU='' nnet-bench --quiet --device=cpu --num-threads="${OMP_NUM_THREADS:-$(nproc)}" \
-    ${precision:+"--precision=$precision"} --batch=16 --steps=50 --json=/dev/fd/3 \
+    ${precision:+"--precision=$precision"} --batch=16 --steps="$chunk" --json=/dev/fd/3 \
     "${network/linear:$outputs/softmax:$outputs}" 3>&1 >/dev/null |
     sed 's/.*"frames_per_s":\([^,]*\).*/\1/') || die "mend the recipe's layers"
-  # That speed counts outputs, of which there is one for three frames.
-  awk -v outputs=$(($(training_frames) * iterations / 3)) -v speed="$speed" 'BEGIN {
+  # That speed counts outputs.
+  awk -v outputs=$(($(padded_outputs "$chunk") * iterations)) -v speed="$speed" 'BEGIN {
     minutes = outputs / speed / 60
     if (minutes < 2) exit
     time = minutes < 120 ? sprintf("%.0f minutes", minutes) : sprintf("%.0f hours", minutes / 60)

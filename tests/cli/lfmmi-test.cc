@@ -64,6 +64,19 @@ TEST_F(LfMmiRecipeTest, ACpuSaysHowLongTheDefaultModelWillTake) {
   EXPECT_THAT(result.err, testing::ContainsRegex("about [0-9]+ hours on this CPU. --model dnn is"));
 }
 
+TEST_F(LfMmiRecipeTest, TheEstimateCountsThePaddingOfLastChunks) {
+  WriteFile("data-fbank/train/utt2num_frames", "a 150\nb 151\nc 30\n");
+  EXPECT_EQ(Succeed(R"(source "$SOURCE/egs/steps/tdnnf.sh" && padded_outputs 50)").out, "200\n");
+}
+
+TEST_F(LfMmiRecipeTest, RefusesOneIterationOfTheCosineScheduleAtOnce) {
+  WriteCorpus(20);
+  EXPECT_THAT(Failure(R"(cp -r "$SOURCE/egs" . &&
+      sed -i '$i train_options+=(--max-iters=1)' egs/template/run.sh &&
+      egs/template/run.sh --corpus 'my corpus' --work work --rate 8000)"),
+              testing::AllOf(HasSubstr("raise --max-iters"), testing::Not(HasSubstr("Stage 1"))));
+}
+
 TEST_F(LfMmiRecipeTest, LearnsFromAlignmentsAndFromTranscriptsAlone) {
   EXPECT_THAT(Train().out, HasSubstr("on test: 0.00% [ 0 / 45,"));
   WriteFile("new", WavFormat{.rate = kRate}.File(Say("db cad ab bc bc db ab cad", kRate, 99)));
