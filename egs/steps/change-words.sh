@@ -55,3 +55,5 @@ keep_grammar "$out" "$scratch/lexicon" "$lm" "$scratch/words" "${graph_options[@
 make-graph --config="$out/graph.conf" "${added_words[@]}" "$out/final.hmm" "$out/lexicon.txt" "$lm" "$out/graph.fst"
 mark_recogniser "$out"
 commit_output
+end_log
+echo "Made $out, whose lexicon has $(words_of "$out/lexicon.txt" | wc -l) words" >&2

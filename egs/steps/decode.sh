@@ -4,6 +4,10 @@
 # again.
 #
 # Usage: decode.sh [options] MODEL GRAPH DATA OUT
+#   MODEL               a recogniser's folder
+#   GRAPH               a decoding graph for it, such as MODEL/graph.fst
+#   DATA                features and transcripts, from make-fbank.sh. A recipe's data-fbank/dev has
+#                       relative paths, which work only from inside its work folder.
 #   OUT                 gets text, words.ctm, result, errors.txt, the best weights in decode.conf,
 #                       every pair's result in sweep.txt, and the lattices with their words.txt
 #   --scales 'S...'     values of --acoustic-scale (default: 0.1, or 1 for CTC and LF-MMI's HMMs)
@@ -11,6 +15,9 @@
 #   --config FILE       another set's decode.conf, in place of both: a test set must choose nothing
 #   --ignore 'WORD...'  words that are not scored
 #   --use-gpu X         for the network: no (the default), yes, optional or wait
+#
+# By default it tries only one pair. To tune a recogniser, give several scales and penalties, and
+# copy OUT/decode.conf into its folder.
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"

@@ -35,6 +35,17 @@ SymbolTable WithUnmarked(const SymbolTable& phones) {
   return all;
 }
 
+/// The phones as a lexicon writes them, without the marks of their position in a word.
+std::vector<std::string> UnmarkedNames(const SymbolTable& phones) {
+  std::vector<std::string> names;
+  for (const std::string& phone : phones.names()) {
+    const bool is_marked = std::ranges::any_of(
+        kWordPositionMarks, [&](std::string_view mark) { return phone.ends_with(mark); });
+    names.push_back(is_marked ? phone.substr(0, phone.size() - 2) : phone);
+  }
+  return names;
+}
+
 void Insert(Lexicon::Pronunciation spoken, std::vector<Lexicon::Pronunciation>& known) {
   const auto same = std::ranges::find(known, spoken.phones, &Lexicon::Pronunciation::phones);
   if (same != known.end()) {
@@ -67,7 +78,7 @@ Lexicon::Lexicon(std::string_view rxfilename, const SymbolTable* phones)
         phone += MarkFor(spoken.phones.size(), entry.phones.size());
       if (phones != nullptr && !phones_.Find(phone)) {
         Fail("{}: the phone {} has no HMM{}", file.Place(entry), Quoted(phone),
-             Suggestion(phone, phones_.names()));
+             Suggestion(phone, UnmarkedNames(phones_)));
       }
       spoken.phones.push_back(phones_.Add(phone));
     }

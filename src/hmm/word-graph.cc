@@ -25,7 +25,9 @@ std::vector<int> LabelsOf(const NgramModel& model, std::string_view model_name,
   for (const std::string& word : lexicon.words().names()) {
     if (lexicon.FindSpoken(word) && !model.words().Find(word)) unmodelled.Add(word);
   }
-  unmodelled.Report(lexicon.name(), model_name, "; --add-words gives them a probability");
+  unmodelled.Report(
+      lexicon.name(), model_name,
+      "; give them a probability with change-words.sh --add, or make-graph --add-words");
   return labels;
 }
 

@@ -59,13 +59,17 @@ TEST_F(ChangingTest, ANewWordIsRecognisedAndStaysWithAnotherLanguageModel) {
   WriteFile("more", "good A B\nbad A X\n");
   EXPECT_THAT(Failure(Change("--add more tdnnf other")),
               HasSubstr("more, line 2: the phone 'X' has no HMM"));
+  EXPECT_THAT(Failure("echo bad A B1 >stressed && " + Change("--add stressed tdnnf other")),
+              HasSubstr("did you mean 'B'?"));
   EXPECT_THAT(Failure(Change("--lm more tdnnf other")), HasSubstr("more"));
   EXPECT_THAT(Failure(Change("--lm lm.gz other other")), HasSubstr("would destroy the input"));
   EXPECT_EQ(Succeed("transcribe-audio other new.wav").out, "ab dac cad\n");
   EXPECT_THAT(Failure(Change("--lm lm.gz other tdnnf")), HasSubstr("did not make it"));
   EXPECT_THAT(Failure(Change("--add a --add=b tdnnf other")), HasSubstr("one file"));
   Failure(Change("--lm more tdnnf fresh"));
-  Succeed(Change("--lm lm.gz tdnnf fresh"));
+  EXPECT_THAT(Succeed(Change("--lm lm.gz tdnnf fresh")).err, HasSubstr("change-words.sh --add"));
+  const std::string cured = Succeed(Change("--lm lm.gz --add tdnnf/lexicon.txt tdnnf fresh")).err;
+  EXPECT_THAT(cured, AllOf(HasSubstr("Made fresh"), testing::Not(HasSubstr("WARNING"))));
 }
 
 TEST_F(ChangingTest, AnOldRecogniserTakesALexiconAndBecomesANewOne) {
