@@ -58,7 +58,8 @@ void BatchingOptions::Register(CommandLine& command_line) {
     command_line.Add("minibatch-size", OrAuto{&minibatch_size}, "Frames in a batch; auto: 256");
     command_line.Add(
         "randomizer-size", OrAuto{&randomizer_size},
-        "Frames that are shuffled together; auto: 32768, or 8 batches of shuffled chunks");
+        is_open ? "Frames that are shuffled together; auto: 32768, or 8 batches of shuffled chunks"
+                : "Frames that are shuffled together; auto: 32768");
   }
   if (batching != kFrames && !has_one_stream) {
     command_line.Add(
