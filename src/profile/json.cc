@@ -218,7 +218,8 @@ std::string FormatJson(const Report& report) {
                     {"mixed_is_faster", facts.mixed_is_faster},
                     {"has_threads", facts.has_threads},
                     {"ranks", facts.ranks},
-                    {"block_steps", facts.block_steps}}},
+                    {"block_steps", facts.block_steps},
+                    {"shuffles_chunks", facts.shuffles_chunks}}},
                   {"ops", RowsToJson(profile.ops, report)},
                   {"layers", RowsToJson(profile.layers, report)}}) +
          "\n";
@@ -269,6 +270,7 @@ Report ParseReport(std::string_view text) {
                   Flag(facts, "carries_state"),    Flag(facts, "mixed_is_faster"),
                   Flag(facts, "has_threads"),      SmallCount(facts, "ranks"),
                   SmallCount(facts, "block_steps")};
+  report.facts.shuffles_chunks = Has(facts, "shuffles_chunks") && Flag(facts, "shuffles_chunks");
   return report;
 }
 

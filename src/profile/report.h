@@ -20,7 +20,8 @@ struct RunFacts {
   bool mixed_is_faster = false;  // on this device
   bool has_threads = false;      // more than one
   int ranks = 1;
-  int block_steps = 0;  // between synchronisation points; 0 if they are synchronous
+  int block_steps = 0;           // between synchronisation points; 0 if they are synchronous
+  bool shuffles_chunks = false;  // each of which computes its own context
 };
 
 /// An iteration's mean losses for a frame, in training and on the held-out set.

@@ -31,7 +31,7 @@ double ShareOf(const Profile& profile, std::string_view row) {
 
 std::string_view PaddingAdvice(const RunFacts& facts) {
   if (facts.carries_state) return "try a smaller --batch-size, or fewer --num-streams";
-  if (facts.batch_flag == kWholeUtteranceFlags) return "try fewer --num-streams";
+  if (!facts.shuffles_chunks) return "try fewer --num-streams";
   // Each shuffled chunk computes its own context, which costs small ones more than their padding.
   return "short utterances cause it, and a --batch-size below the default is seldom faster";
 }

@@ -9,9 +9,6 @@
 
 namespace doppio {
 
-/// Internal. The RunFacts::batch_flag of whole utterances, by which a verdict knows them.
-inline constexpr std::string_view kWholeUtteranceFlags = "--num-streams and --max-frames";
-
 struct Finding {
   std::string_view cause;  // one of the words that docs/reference/profile.md lists
   std::string sentence;

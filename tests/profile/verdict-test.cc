@@ -156,9 +156,9 @@ TEST(VerdictTest, AdviceOnPaddingSuitsTheBatching) {
   };
   EXPECT_THAT(advice_for({.batch_flag = "--num-streams", .carries_state = true}),
               testing::HasSubstr("try a smaller --batch-size"));
-  EXPECT_THAT(advice_for({.batch_flag = std::string(kWholeUtteranceFlags)}),
+  EXPECT_THAT(advice_for({.batch_flag = "--num-streams"}),
               testing::EndsWith("; try fewer --num-streams."));
-  EXPECT_THAT(advice_for({.batch_flag = "--num-streams"}), testing::EndsWith("seldom faster."));
+  EXPECT_THAT(advice_for({.shuffles_chunks = true}), testing::EndsWith("seldom faster."));
 }
 
 TEST(VerdictTest, KeepsTheThreeCostliestInOrder) {

@@ -13,7 +13,6 @@
 #include "nnet/components/batch-norm.h"
 #include "nnet/model/model-file.h"
 #include "nnet/model/timing.h"
-#include "profile/verdict.h"
 #include "train/device-rule.h"
 
 namespace doppio {
@@ -21,13 +20,11 @@ namespace {
 
 RunFacts FactsOf(const TrainerOptions& options, const Nnet& nnet, int ranks) {
   const Batching batching = options.batching.KindFor(nnet);
-  std::string batch_flag = batching == Batching::kFrames ? "--minibatch-size" : "--num-streams";
-  if (batching == Batching::kUtterances && !options.batching.has_one_stream)
-    batch_flag = kWholeUtteranceFlags;
-  return {.batch_flag = batch_flag,
+  return {.batch_flag = batching == Batching::kFrames ? "--minibatch-size" : "--num-streams",
           .is_fused = options.fuse,
           .carries_state = batching == Batching::kChunks,
-          .ranks = ranks};
+          .ranks = ranks,
+          .shuffles_chunks = batching == Batching::kShuffledChunks};
 }
 
 /// Kaldi's scripts start a trainer for each iteration, always with one seed. This mixes in what has
