@@ -231,17 +231,18 @@ TEST_P(RankFaultTest, ASignalToOneRankSavesAndStopsAll) {
 
 TEST_P(RankFaultTest, AStuckRankEndsTheJobWhichThenResumes) {
   Initialize("softmax:5");
-  const std::string flags =
-      "--max-iters=3 --checkpoint-seconds=0 --rank-timeout=2 --checkpoint-dir=";
+  const std::string flags = "--max-iters=3 --checkpoint-seconds=0 --profile=off --checkpoint-dir=";
   Succeed(Command(2, flags + "unused", "expected"));
   // Rank 1 stops when it reads the list for the second time.
-  const std::string command = Command(2, flags + "saved", "out",
-                                      "'scp:((OMPI_COMM_WORLD_RANK == 0)) || { echo >>reads; "
-                                      "(($(wc -l <reads) != 2)) || kill -STOP $PPID; }; "
-                                      "cat train.scp |' ark:train.ali init");
-  EXPECT_THAT(Failure(command), HasSubstr("no progress for 2 s"));
+  const std::string data =
+      "'scp:((OMPI_COMM_WORLD_RANK == 0)) || { echo >>reads; "
+      "(($(wc -l <reads) != 2)) || kill -STOP $PPID; }; "
+      "cat train.scp |' ark:train.ali init";
+  // Only this run has the short limit, which a busy machine could reach by itself.
+  EXPECT_THAT(Failure(Command(2, flags + "saved --rank-timeout=2", "out", data)),
+              HasSubstr("no progress for 2 s"));
   EXPECT_FALSE(Exists("out"));
-  EXPECT_THAT(Succeed(command).err, HasSubstr("Resuming from"));
+  EXPECT_THAT(Succeed(Command(2, flags + "saved", "out", data)).err, HasSubstr("Resuming from"));
   EXPECT_TRUE(ReadFile("out") == ReadFile("expected"));
 }
 
