@@ -62,7 +62,8 @@ TEST_F(WordProgramsTest, AFilteredOrGzippedLanguageModelIsRead) {
 TEST_F(WordProgramsTest, AWordThatTheLanguageModelLacksIsNamedAndCanBeAdded) {
   const std::string decode = "make-graph hmm lexicon less - | decode-words - ark:scores ark,t:-";
   const CommandResult without = Succeed("sed '/no$/d' arpa >less && " + decode);
-  EXPECT_THAT(without.err, HasSubstr("can't be recognised: no; --add-words"));
+  EXPECT_THAT(without.err,
+              testing::ContainsRegex("can't be recognised: no; .* make-graph --add-words"));
   EXPECT_THAT(without.out, testing::Not(HasSubstr("no")));
   EXPECT_EQ(Trim(Succeed("echo no >new && make-graph --add-words=new hmm lexicon less - |"
                          "decode-words - ark:scores ark,t:-")
