@@ -239,8 +239,8 @@ TEST_P(RankFaultTest, AStuckRankEndsTheJobWhichThenResumes) {
       "(($(wc -l <reads) != 2)) || kill -STOP $PPID; }; "
       "cat train.scp |' ark:train.ali init";
   // Only this run has the short limit, which a busy machine could reach by itself.
-  EXPECT_THAT(Failure(Command(2, flags + "saved --rank-timeout=2", "out", data)),
-              HasSubstr("no progress for 2 s"));
+  EXPECT_THAT(Failure(Command(2, flags + "saved --rank-timeout=8", "out", data)),
+              HasSubstr("no progress for 8 s"));
   EXPECT_FALSE(Exists("out"));
   EXPECT_THAT(Succeed(Command(2, flags + "saved", "out", data)).err, HasSubstr("Resuming from"));
   EXPECT_TRUE(ReadFile("out") == ReadFile("expected"));
