@@ -9,6 +9,7 @@
 
 #include "base/load-function.h"
 #include "cumatrix/cuda/cuda-library.h"
+#include "cumatrix/ops/product-plan.h"
 
 namespace doppio {
 namespace {
@@ -73,11 +74,12 @@ std::optional<Parts> SplitOffOddEdge(const AddMatMat& op) {
   if (!op.a.is_bf16() || op.Cost().flops < kLeastFlops) return std::nullopt;
   // Beside a narrow matrix, the second call would be a whole further pass over the large one.
   constexpr int kNarrow = 128;
-  const auto is_odd = [](int size) { return size > kNarrow && size % 8 != 0; };
-  if (is_odd(op.c.cols())) return SplitColumns(op, op.c.cols() / 8 * 8);
-  if (op.a.is_transposed() && is_odd(op.c.rows())) return SplitRows(op, op.c.rows() / 8 * 8);
+  const auto is_odd = [](int size) { return size > kNarrow && IsOddWidth(size); };
+  const auto even_part = [](int size) { return size / kEvenWidth * kEvenWidth; };
+  if (is_odd(op.c.cols())) return SplitColumns(op, even_part(op.c.cols()));
+  if (op.a.is_transposed() && is_odd(op.c.rows())) return SplitRows(op, even_part(op.c.rows()));
   if ((!op.a.is_transposed() || op.b.is_transposed()) && is_odd(op.a.cols()))
-    return SplitDepth(op, op.a.cols() / 8 * 8);
+    return SplitDepth(op, even_part(op.a.cols()));
   return std::nullopt;
 }
 

@@ -1,6 +1,8 @@
 // What the parts of a persistent LSTM kernel (lstm-sequence.cu) agree on.
 #pragma once
 
+#include <type_traits>
+
 #include "cumatrix/cuda/cuda-stream.h"
 #include "cumatrix/ops/lstm-sequence.h"
 
@@ -33,5 +35,16 @@ struct BlockLayout {
   __device__ static unsigned first_cell() { return blockIdx.x * kCells; }
   __device__ static unsigned cell() { return first_cell() + own_cell(); }
 };
+
+/// Calls `launch` with the plan's tiling as a std::integral_constant, which can choose a kernel.
+template <int kTiling = 0, typename Launch>
+void WithTiling(const LstmPlan& plan, const Launch& launch) {
+  Require(plan.groups > 0, "a GPU needs a plan for the LSTM");
+  if (plan.tiling == kTiling) {
+    launch(std::integral_constant<int, kTiling>());
+  } else if constexpr (kTiling + 1 < std::ssize(kLstmTilings)) {
+    WithTiling<kTiling + 1>(plan, launch);
+  }
+}
 
 }  // namespace doppio

@@ -10,7 +10,6 @@
 // The weights come into step 2 (lstm-gather.cuh) or into step 4 (lstm-scatter.cuh), or with a
 // projection in the loop into both (lstm-project.cuh).
 #include <algorithm>
-#include <utility>
 
 #include "cumatrix/cuda/cuda-stream.h"
 #include "cumatrix/cuda/lstm-gather.cuh"
@@ -173,23 +172,14 @@ void Launch(CudaStream& stream, LstmSequenceOp op) {
   stream.Launch(SequenceKernel<kTiling, kIsBackward>, shape, op);
 }
 
-template <bool kIsBackward, size_t... kTilings>
-void LaunchPlanned(CudaStream& stream, const LstmSequenceOp& op, std::index_sequence<kTilings...>) {
-  constexpr std::array kLaunchers = {Launch<kTilings, kIsBackward>...};
-  Require(op.plan.groups > 0, "a GPU needs a plan for the LSTM");
-  kLaunchers.at(op.plan.tiling)(stream, op);
-}
-
-constexpr auto kAllTilings = std::make_index_sequence<kLstmTilings.size()>();
-
 }  // namespace
 
 void LstmSequence::RunCuda(CudaStream& stream) const {
-  LaunchPlanned</*kIsBackward=*/false>(stream, *this, kAllTilings);
+  WithTiling(plan, [&](auto tiling) { Launch<tiling(), /*kIsBackward=*/false>(stream, *this); });
 }
 
 void DiffLstmSequence::RunCuda(CudaStream& stream) const {
-  LaunchPlanned</*kIsBackward=*/true>(stream, *this, kAllTilings);
+  WithTiling(plan, [&](auto tiling) { Launch<tiling(), /*kIsBackward=*/true>(stream, *this); });
 }
 
 }  // namespace doppio

@@ -7,7 +7,6 @@
 // same place of the next stage. Every such message has memory of its own, so no stage waits for a
 // later one.
 #include <bit>
-#include <utility>
 
 #include "cumatrix/cuda/cuda-stream.h"
 #include "cumatrix/cuda/lstm-gather.cuh"
@@ -175,23 +174,14 @@ void Launch(CudaStream& stream, LstmWavefrontOp op) {
   }
 }
 
-template <bool kIsBackward, size_t... kTilings>
-void LaunchPlanned(CudaStream& stream, const LstmWavefrontOp& op,
-                   std::index_sequence<kTilings...>) {
-  constexpr std::array kLaunchers = {Launch<kTilings, kIsBackward>...};
-  kLaunchers.at(op.plan.tiling)(stream, op);
-}
-
-constexpr auto kAllTilings = std::make_index_sequence<kLstmTilings.size()>();
-
 }  // namespace
 
 void LstmWavefront::RunCuda(CudaStream& stream) const {
-  LaunchPlanned</*kIsBackward=*/false>(stream, *this, kAllTilings);
+  WithTiling(plan, [&](auto tiling) { Launch<tiling(), /*kIsBackward=*/false>(stream, *this); });
 }
 
 void DiffLstmWavefront::RunCuda(CudaStream& stream) const {
-  LaunchPlanned</*kIsBackward=*/true>(stream, *this, kAllTilings);
+  WithTiling(plan, [&](auto tiling) { Launch<tiling(), /*kIsBackward=*/true>(stream, *this); });
 }
 
 }  // namespace doppio

@@ -13,6 +13,10 @@
 
 namespace doppio {
 
+/// What the forward and the backward pass read and write for each cell and row.
+inline constexpr int kLstmCellBytes = 42;
+inline constexpr int kDiffLstmCellBytes = 32;
+
 struct LstmSequenceOp {
   struct Direction {
     LstmMemory memory;
@@ -50,7 +54,7 @@ struct LstmSequenceOp {
 /// As LstmCell for each step, adding the recurrent product for all but the first.
 struct LstmSequence : LstmSequenceOp {
   std::string_view name() const { return "LstmSequence"; }
-  OpCost Cost() const { return CostWith(/*cell_bytes=*/42); }
+  OpCost Cost() const { return CostWith(kLstmCellBytes); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };
@@ -59,7 +63,7 @@ struct LstmSequence : LstmSequenceOp {
 /// afterwards; of `sums`, only the sum of its rows.
 struct DiffLstmSequence : LstmSequenceOp {
   std::string_view name() const { return "DiffLstmSequence"; }
-  OpCost Cost() const { return CostWith(/*cell_bytes=*/32); }
+  OpCost Cost() const { return CostWith(kDiffLstmCellBytes); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };

@@ -44,7 +44,7 @@ struct LstmWavefrontOp {
 /// gates need hold only the first step's recurrent product, and only if sequences.carries_state.
 struct LstmWavefront : LstmWavefrontOp {
   std::string_view name() const { return "LstmWavefront"; }
-  OpCost Cost() const { return CostWith(/*cell_bytes=*/42); }
+  OpCost Cost() const { return CostWith(kLstmCellBytes); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };
@@ -52,7 +52,7 @@ struct LstmWavefront : LstmWavefrontOp {
 /// The same for DiffLstmSequence. Only the last layer's m_diff is given; the others' may change.
 struct DiffLstmWavefront : LstmWavefrontOp {
   std::string_view name() const { return "DiffLstmWavefront"; }
-  OpCost Cost() const { return CostWith(/*cell_bytes=*/32); }
+  OpCost Cost() const { return CostWith(kDiffLstmCellBytes); }
   void RunCpu() const;
   void RunCuda(CudaStream& stream) const;
 };

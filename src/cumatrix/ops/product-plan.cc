@@ -14,11 +14,10 @@ constexpr int kMostSplitsOfLarge = 2;
 constexpr int kStepsForLong = 8;
 constexpr int kStepsForAnySplit = 64;
 
-/// Whether the rows of a matrix are no multiple of 16 bytes. Our copies don't mind, but cuBLAS
-/// needs a second call for the last columns (see cuda/cublas.cc), and that is slow.
+/// cuBLAS then needs a second call for the last columns (see cuda/cublas.cc), and that is slow.
 bool HasOddWidth(const AddMatMat& product) {
-  return product.a.stored<Bf16>().cols() % 8 != 0 || product.b.stored<Bf16>().cols() % 8 != 0 ||
-         product.c.cols() % 8 != 0;
+  return IsOddWidth(product.a.stored<Bf16>().cols()) ||
+         IsOddWidth(product.b.stored<Bf16>().cols()) || IsOddWidth(product.c.cols());
 }
 
 /// cuBLAS has larger tiles, and shares their factors between blocks. Where the arithmetic is most

@@ -15,6 +15,11 @@ namespace doppio {
 inline constexpr int kBox = 64;
 inline constexpr int kBoxBytes = kBox * kBox * sizeof(Bf16);
 
+/// Rows of Bf16 have an odd width if they are no multiple of this, which makes 16 bytes. Our copies
+/// don't mind, but cuBLAS does.
+inline constexpr int kEvenWidth = 16 / sizeof(Bf16);
+constexpr bool IsOddWidth(int cols) { return cols % kEvenWidth != 0; }
+
 /// A kernel that is compiled: a block makes rows x cols of the result.
 struct ProductTile {
   /// Of each row of sums in shared memory, so that a warp's stores fall into different banks.

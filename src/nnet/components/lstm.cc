@@ -100,12 +100,14 @@ void Lstm::SetLearnRateCoefs(float of_weights, float of_biases) {
 Lstm::Form Lstm::FormFor(const Device& device, int streams) const {
   const int projected = is_projected_ && fuses_ ? output_dim() / direction_count_ : 0;
   // The CPU folds where that takes no more arithmetic, which is seldom.
-  if (!device.is_gpu()) return {.is_folded = 2 * cells_ <= projected};
+  if (!device.is_gpu()) return {2 * cells_ <= projected, "there is no GPU"};
   const LstmPlanOrReason plan =
       rounds_ ? PlanLstm(device.gpu_limits(), {cells_, projected, direction_count_, streams})
               : "the persistent kernels need --precision=mixed";
-  if (const auto* fits = std::get_if<LstmPlan>(&plan))
-    return {projected > 0 && !kLstmTilings[fits->tiling].projects, plan};
+  if (const auto* fits = std::get_if<LstmPlan>(&plan)) {
+    return {projected > 0 && !kLstmTilings[fits->tiling].projects, plan,
+            PlanBackward(device.gpu_limits(), *fits, streams)};
+  }
   // Step by step, folding saves a launch, which is worth up to twice the arithmetic.
   return {cells_ <= 2 * projected, plan};
 }
@@ -120,8 +122,7 @@ void Lstm::Reserve(Device& device, const Capacity& capacity) {
   for (int streams = 1; fuses_ && streams <= capacity.streams; ++streams) {
     const Form form = FormFor(device, streams);
     may_fold = may_fold || form.is_folded;
-    if (const auto* fits = std::get_if<LstmPlan>(&form.plan))
-      bytes = std::max(bytes, ExchangeBytes(device, *fits, streams, capacity.learns));
+    bytes = std::max(bytes, ExchangeBytes(form, capacity.learns));
   }
   for (LstmDirection& direction : directions_) direction.Reserve(device, capacity, may_fold);
   exchange_ = CuArray<std::byte>(device, bytes);
@@ -131,11 +132,11 @@ void Lstm::ExchangeCarried(Device& device, const StateExchange& state) {
   if (direction_count_ == 1) ExchangeMatrix(state, "state", device, directions_[0].saved_state());
 }
 
-size_t Lstm::ExchangeBytes(const Device& device, const LstmPlan& plan, int streams,
-                           bool with_backward) const {
-  const LstmPlan backward = PlanBackward(device.gpu_limits(), plan, streams);
-  return direction_count_ *
-         (plan.ExchangeBytes(false) + (with_backward ? backward.ExchangeBytes(true) : 0));
+size_t Lstm::ExchangeBytes(const Form& form, bool with_backward) const {
+  const auto* plan = std::get_if<LstmPlan>(&form.plan);
+  if (plan == nullptr) return 0;
+  return direction_count_ * (plan->ExchangeBytes(false) +
+                             (with_backward ? form.backward_plan.ExchangeBytes(true) : 0));
 }
 
 size_t Lstm::ScratchSize(int rows) const {
@@ -174,29 +175,23 @@ void Lstm::ForBothAtOnce(const Pass& pass, const Body& body) {
   pass.device.Join();
 }
 
-LstmPlanOrReason Lstm::PlanKernels(const Pass& pass) const {
-  if (int64_t{pass.in.rows()} * PaddedStride(pass.device, 4 * cells_) >= kLstmMostGates) {
-    return "the batch is too long for the persistent kernels";
-  }
-  return FormFor(pass.device, pass.sequences.streams()).plan;
-}
-
 std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
   if (!fuses_) return std::nullopt;
   LstmSequenceOp op{
       .direction_count = direction_count_, .sequences = pass.sequences, .clips = clips_};
   if (pass.device.is_gpu()) {
-    const auto plan = PlanKernels(pass);
-    if (const auto* reason = std::get_if<std::string>(&plan)) {
+    Form form = FormFor(pass.device, pass.sequences.streams());
+    if (int64_t{pass.in.rows()} * PaddedStride(pass.device, 4 * cells_) >= kLstmMostGates)
+      form.plan = "the batch is too long for the persistent kernels";
+    if (const auto* reason = std::get_if<std::string>(&form.plan)) {
       pass.device.Note(fmt::format("An LSTM of {} cells ran step by step: {}.", cells_, *reason));
       return std::nullopt;
     }
-    op.plan = std::get<LstmPlan>(plan);
+    op.plan = std::get<LstmPlan>(form.plan);
     op.exchange = exchange_;
     if (!pass.out_diff.empty()) {
-      const int streams = pass.sequences.streams();
-      op.exchange = op.exchange.subspan(ExchangeBytes(pass.device, op.plan, streams, false));
-      op.plan = PlanBackward(pass.device.gpu_limits(), op.plan, streams);
+      op.plan = form.backward_plan;
+      op.exchange = op.exchange.subspan(ExchangeBytes(form, /*with_backward=*/false));
     }
   }
   for (int d = 0; d < direction_count_; ++d) {
@@ -211,9 +206,8 @@ void Lstm::Propagate(const Pass& pass) {
   // What the backward pass needs cleared is cleared now too, off the chain of dependent ops.
   pass.device.Beside([&] {
     if (op && exchange_.size() > 0) {
-      const size_t used = std::min(
-          exchange_.size(),
-          ExchangeBytes(pass.device, op->plan, pass.sequences.streams(), pass.is_training));
+      const Form form = FormFor(pass.device, pass.sequences.streams());
+      const size_t used = std::min(exchange_.size(), ExchangeBytes(form, pass.is_training));
       pass.device.Run(SetZero{exchange_.view().first(used)});
     }
     if (!pass.is_training) return;

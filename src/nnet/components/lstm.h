@@ -57,16 +57,16 @@ class Lstm : public Component {
   /// How a batch runs.
   struct Form {
     bool is_folded;
-    LstmPlanOrReason plan;  // for a GPU's persistent kernels
+    LstmPlanOrReason plan;   // for a GPU's persistent kernels
+    LstmPlan backward_plan;  // if there is a plan
   };
 
   /// Once the options are known.
   void MakeDirections();
   /// It depends on the batch and not on the capacity, so that a resumed run rounds alike.
   Form FormFor(const Device& device, int streams) const;
-  /// The forward pass's come first.
-  size_t ExchangeBytes(const Device& device, const LstmPlan& plan, int streams,
-                       bool with_backward) const;
+  /// The forward pass's come first. It is 0 without a plan.
+  size_t ExchangeBytes(const Form& form, bool with_backward) const;
   LstmPass PassOf(const Pass& pass, int direction) const;
   /// Calls body(direction, its pass) for each.
   template <typename Body>
@@ -74,8 +74,6 @@ class Lstm : public Component {
   /// The same, with the directions side by side.
   template <typename Body>
   void ForBothAtOnce(const Pass& pass, const Body& body);
-  /// How the GPU's persistent kernels would run the batch, or why they can't.
-  LstmPlanOrReason PlanKernels(const Pass& pass) const;
   /// The operands for one op that runs all steps, or nothing if they must run one by one.
   std::optional<LstmSequenceOp> PrepareSequenceOp(const Pass& pass);
 
