@@ -36,9 +36,10 @@ class LstmTrainingTest : public DeviceTest {
     if (!HasMixed()) return;
     EXPECT_THAT(Train("--precision=mixed --fuse=false", "fast"), Not(HasSubstr("LstmSequence")));
     EXPECT_LT(error(), 0.03);
-    EXPECT_THAT(Train("--precision=mixed", "fast"),
-                AllOf(HasSubstr(op), Not(HasSubstr("LstmCell")),
-                      testing::ContainsRegex("[ \n]360 frames in "), HasSubstr("% padding")));
+    const std::string log = Train("--precision=mixed", "fast");
+    EXPECT_THAT(log, AllOf(testing::ContainsRegex("[ \n]360 frames in "), HasSubstr("% padding")));
+    EXPECT_EQ(log.find(op) != std::string::npos, FusesMixed()) << log;
+    EXPECT_EQ(log.find("LstmCell") == std::string::npos, FusesMixed()) << log;
     EXPECT_LT(error(), 0.03);
     Train("--precision=mixed --profile=full", "again");
     EXPECT_TRUE(ReadFile("again") == ReadFile("fast"));
@@ -70,7 +71,8 @@ TEST_P(LstmTrainingTest, ManyStreamsAtOnce) {
   Prepare("blstm:135/21,blstm:500/200");
   WriteCorpus(Path("train"), std::vector(75, 9), 13, 11);
   Train("--num-streams=37 --use-gpu=no --precision=fp32 --fuse=false", "plain");
-  EXPECT_THAT(Train("--num-streams=37 --precision=mixed", "fast"), HasSubstr("DiffLstmSequence"));
+  EXPECT_THAT(Train("--num-streams=37 --precision=mixed", "fast"),
+              HasSubstr(FusesMixed() ? "DiffLstmSequence" : "DiffLstmCell"));
   EXPECT_LT(UpdateError(Path("init"), Path("plain"), Path("fast")), 0.03);
 }
 

@@ -51,8 +51,9 @@ TEST_P(TdnnTest, BothHeadsLearnOnFusedOps) {
 TEST_P(TdnnTest, OddWidthsStayOnTheFusedOps) {
   if (!device().is_gpu() || !HasMixed()) return;
   Succeed("nnet-initialize net:8,tdnn:67,tdnnf:67/13,tdnnf:67/13,softmax:5 init");
-  EXPECT_THAT(Train("--precision=mixed --num-streams=4 --batch-size=10"),
-              AllOf(HasSubstr("\nPadColumnBlocks "), Not(HasSubstr("\nAddVecToRows+Relu"))));
+  const std::string log = Train("--precision=mixed --num-streams=4 --batch-size=10");
+  EXPECT_THAT(log, HasSubstr("\nPadColumnBlocks "));
+  EXPECT_EQ(log.find("\nAddVecToRows+Relu") == std::string::npos, FusesMixed()) << log;
   // The plain ops read the weights themselves, and the fused ones their padded copy.
   Forward("--fuse=false", "model", "plain");
   Forward("--precision=mixed", "model", "fused");

@@ -81,7 +81,7 @@ TEST_P(TrainingMethodsTest, FastPathsFollowThePlainOneOnTheCpu) {
     EXPECT_LT(ErrorOf("fused", "plain"), 1e-3) << flags;
     if (!HasMixed()) continue;
     EXPECT_THAT(Train(flags + "--precision=mixed", "mixed"),
-                HasSubstr("AddMatMat+AddVecToRows+Relu"));
+                HasSubstr(FusesMixed() ? "AddMatMat+AddVecToRows+Relu" : "\nAddVecToRows+Relu"));
     EXPECT_LT(ErrorOf("mixed", "plain"), 0.15) << flags;  // values cross the ReLUs' corners
     Train(flags + "--precision=mixed", "again");
     EXPECT_TRUE(ReadFile("again") == ReadFile("mixed"));

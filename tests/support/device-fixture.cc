@@ -1,5 +1,7 @@
 #include "support/device-fixture.h"
 
+#include "cumatrix/ops/product-plan.h"
+
 #include <cstdlib>
 #include <limits>
 
@@ -13,6 +15,10 @@ void DeviceTest::SetUp() {
     GTEST_SKIP() << "there is no GPU";
   }
   Reopen({.precision = "fp32"});
+}
+
+bool DeviceTest::FusesMixed() {
+  return !device().is_gpu() || HasOwnProducts(device().gpu_limits());
 }
 
 bool DeviceTest::HasMixed() {

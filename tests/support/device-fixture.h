@@ -25,6 +25,8 @@ class DeviceTest : public SandboxTest, public testing::WithParamInterface<std::s
   static void SkipAPart(const std::string& reason) { GTEST_SKIP() << reason; }
   /// Whether the device has mixed and tf32, as a T4 does not. If not, a part is skipped.
   bool HasMixed();
+  /// Whether mixed precision has its fused ops. Code for Turing lacks them, even on a later card.
+  bool FusesMixed();
   std::vector<std::string> Precisions();
 
   /// "--use-gpu=yes" or "--use-gpu=no".
