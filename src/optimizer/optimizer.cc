@@ -287,6 +287,16 @@ void Optimizer::StepAlongRowSum(Parameter& parameter, const MixedView& diff) {
   });
 }
 
+void Optimizer::StepAlongRowSums(Parameter& first, MatrixView first_diff, Parameter& second,
+                                 MatrixView second_diff) {
+  if (fuse_ && !defers() && first.is_trainable() && second.is_trainable()) {
+    return device_.Run(TwoRowSumUpdates{first_diff, second_diff, Target(first, first_diff.rows()),
+                                        Target(second, second_diff.rows())});
+  }
+  StepAlongRowSum(first, first_diff);
+  StepAlongRowSum(second, second_diff);
+}
+
 void Optimizer::StepAlongRows(Parameter& parameter, const RowIds& ids, ConstMatrixView diff,
                               const RowSums& scratch) {
   if (!parameter.is_trainable()) return;

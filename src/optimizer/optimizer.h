@@ -50,7 +50,10 @@ class Optimizer {
   void StepAlongProduct(Parameter& parameter, const MixedView& out_diff, const MixedView& in);
   /// The gradient is the sum of the rows of `diff`.
   void StepAlongRowSum(Parameter& parameter, const MixedView& diff);
-  /// Both of those, for the weights and the bias of one layer.
+  /// The same for two parameters of one size.
+  void StepAlongRowSums(Parameter& first, MatrixView first_diff, Parameter& second,
+                        MatrixView second_diff);
+  /// The product and the row sum, for the weights and the bias of one layer.
   void StepAffine(Parameter& weights, Parameter& bias, const MixedView& out_diff,
                   const MixedView& in);
   /// For a sparse parameter: the gradient of a row is the sum of the rows of `diff` with its id.

@@ -419,6 +419,24 @@ TEST_P(OpsTest, L1StopsAWeightAtZero) {
   EXPECT_EQ(Get(w), MakeMatrix({{0.25, -0.75, 0, -2}}));
 }
 
+TEST_P(OpsTest, TwoRowSumUpdatesRoundAsEachDoesAlone) {
+  const CuVector rate(device(), Vector{0.5});
+  for (const auto& [rows, cols] : {std::pair{1, 1}, {19, 37}, {301, 130}}) {
+    SCOPED_TRACE(rows);
+    const auto update = [&](int seed) {
+      return RowSumUpdate{Put(RandomMatrix(rows, cols, seed)),
+                          {{rate.data()}, Put(RandomMatrix(1, cols, seed + 1))}};
+    };
+    const RowSumUpdate first = update(1);
+    const RowSumUpdate second = update(3);
+    device().Run(TwoRowSumUpdates{first.x, second.x, first.target, second.target});
+    for (const auto& [together, alone] : {std::pair{first, update(1)}, {second, update(3)}}) {
+      device().Run(alone);
+      EXPECT_EQ(Get(together.target.value.floats()), Get(alone.target.value.floats()));
+    }
+  }
+}
+
 TEST_P(OpsTest, LimitRowNormsLeavesShortRowsAlone) {
   const MatrixView w = Put(MakeMatrix({{6, -8}, {3, 0}}));
   device().Run(LimitRowNorms{.max_norm = 5, .y = w});

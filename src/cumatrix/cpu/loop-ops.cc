@@ -163,6 +163,7 @@ void CopyRows::RunCpu() const { ForEachElement(y, *this); }
 // update.h
 void Update::RunCpu() const { ForEachElement(gradient, *this); }
 void RowSumUpdate::RunCpu() const { SumEachColumn(x, *this); }
+void TwoRowSumUpdates::RunCpu() const { SumEachColumn(shape(), *this); }
 void LimitRowNorms::RunCpu() const { ForEachRow(y.shape(), *this); }
 
 // blocks.h

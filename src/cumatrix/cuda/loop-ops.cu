@@ -148,6 +148,9 @@ void CopyRows::RunCuda(CudaStream& stream) const { ForEachElement(stream, y, *th
 
 // update.h
 void RowSumUpdate::RunCuda(CudaStream& stream) const { SumEachColumn(stream, x, *this); }
+void TwoRowSumUpdates::RunCuda(CudaStream& stream) const {
+  SumEachColumn</*kParts=*/32, /*kWarps=*/16>(stream, shape(), *this);
+}
 void LimitRowNorms::RunCuda(CudaStream& stream) const { ForEachRow(stream, y.shape(), *this); }
 
 // blocks.h

@@ -168,37 +168,44 @@ void ForEachNarrowRow(CudaStream& stream, ConstMatrixView shape, const Op& op) {
                 shape.rows(), op);
 }
 
-// A block takes 32 columns. Its warps take the rows in turn, and the first adds their sums up.
-template <int kWarps, typename Op>
+// A block takes 32 columns. The rows are dealt out to kParts sums, which the warps share out and
+// the first warp adds up. So kWarps changes the speed, but not the rounding.
+template <int kParts, int kWarps, typename Op>
 __global__ void __launch_bounds__(kWarps* kWarpSize, 1)
     ColumnSumKernel(Stamps stamps, int rows, int cols, Op op) {
   const Stamper stamper(stamps);
   using Sum = decltype(op.Term(0, 0));
-  __shared__ Sum parts[kWarps][kWarpSize];
+  __shared__ Sum parts[kParts][kWarpSize];
   TakeTurn();
   const int c = blockIdx.x * kWarpSize + threadIdx.x;
-  Sum sum{};
-  // Without branches between them, the loads of several rows are on their way together.
-  constexpr int kAtOnce = 8;
-  for (int first = threadIdx.y; c < cols && first < rows; first += kAtOnce * kWarps) {
-    Sum terms[kAtOnce];
+  const auto sum_of = [&](unsigned part) {
+    Sum sum{};
+    // Without branches between them, the loads of several rows are on their way together.
+    constexpr int kAtOnce = 8;
+    for (int first = part; c < cols && first < rows; first += kAtOnce * kParts) {
+      Sum terms[kAtOnce];
 #pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) terms[i] = op.Term(min(first + i * kWarps, rows - 1), c);
+      for (int i = 0; i < kAtOnce; ++i) terms[i] = op.Term(min(first + i * kParts, rows - 1), c);
 #pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) sum += first + i * kWarps < rows ? terms[i] : Sum{};
-  }
-  parts[threadIdx.y][threadIdx.x] = sum;
+      for (int i = 0; i < kAtOnce; ++i) sum += first + i * kParts < rows ? terms[i] : Sum{};
+    }
+    return parts[part][threadIdx.x] = sum;
+  };
+  Sum sum = sum_of(threadIdx.y);
+#pragma unroll
+  for (int first = kWarps; first < kParts; first += kWarps) sum_of(first + threadIdx.y);
   __syncthreads();
   if (threadIdx.y > 0 || c >= cols) return;
-  for (int warp = 1; warp < kWarps; ++warp) sum += parts[warp][threadIdx.x];
+  for (int part = 1; part < kParts; ++part) sum += parts[part][threadIdx.x];
   op.Finish(c, sum);
 }
 
 /// Calls op.Finish(c, the sum of op.Term(r, c) over r) for each column of `shape`. Blocks of fewer
 /// warps find room sooner beside the products of other streams.
-template <int kWarps = 32, typename Op>
+template <int kParts = 32, int kWarps = kParts, typename Op>
 void SumEachColumn(CudaStream& stream, ConstMatrixView shape, const Op& op) {
-  stream.Launch(ColumnSumKernel<kWarps, Op>,
+  static_assert(kParts % kWarps == 0);
+  stream.Launch(ColumnSumKernel<kParts, kWarps, Op>,
                 LaunchShape{.grid = CeilDiv(shape.cols(), kWarpSize),
                             .block = dim3(kWarpSize, kWarps),
                             .start = Start::kEarly},

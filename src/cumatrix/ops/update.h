@@ -135,6 +135,39 @@ struct RowSumUpdate {
   void RunCuda(CudaStream& stream) const;
 };
 
+/// RowSumUpdate for two parameters of one size, such as a LayerNorm's gain and bias. Each is so
+/// little work that a second launch would cost as much again.
+struct TwoRowSumUpdates {
+  ConstMatrixView first_x;
+  ConstMatrixView second_x;
+  UpdateTarget first;
+  UpdateTarget second;
+
+  std::string_view name() const { return "AddRowSumMat+Update"; }
+  void Check() const {
+    RequireSameShape("first_x", first_x, "second_x", second_x);
+    for (const UpdateTarget& target : {first, second}) {
+      RequireSameShape("a row of x", first_x.RowRange(0, 1), "value", target.value);
+      target.Check();
+    }
+  }
+  OpCost Cost() const {
+    return first.Cost() + second.Cost() + OpCost{2 * first_x.size(), 2 * first_x.bytes()};
+  }
+  /// The two matrices side by side.
+  ConstMatrixView shape() const { return {nullptr, first_x.rows(), 2 * first_x.cols(), 0}; }
+  DOPPIO_HOST_DEVICE float Term(int r, int c) const {
+    const int beyond = c - first_x.cols();
+    return *(beyond < 0 ? &first_x(r, c) : &second_x(r, beyond));
+  }
+  DOPPIO_HOST_DEVICE void Finish(int c, float sum) const {
+    const int beyond = c - first_x.cols();
+    beyond < 0 ? first.Step(0, c, sum) : second.Step(0, beyond, sum);
+  }
+  void RunCpu() const;
+  void RunCuda(CudaStream& stream) const;
+};
+
 /// Shrinks each row of y that is longer than max_norm to that length.
 struct LimitRowNorms {
   float max_norm;

@@ -62,8 +62,7 @@ class LayerNormComponent final : public Component {
   }
   /// The same, from matrices whose rows add up to the two gradients.
   void StepAlongTerms(Optimizer& optimizer, MatrixView of_gain, MatrixView of_bias) {
-    optimizer.StepAlongRowSum(gain_, of_gain);
-    optimizer.StepAlongRowSum(bias_, of_bias);
+    optimizer.StepAlongRowSums(gain_, of_gain, bias_, of_bias);
   }
 
  private:
