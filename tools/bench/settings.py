@@ -22,7 +22,7 @@ from typing import Any
 from cli_bench import WORKLOADS
 from cupti_check import prepare
 
-# Of 500 frames each. An iteration then takes about half a second on an H200.
+# Of 500 frames each. An iteration then takes about half a second on an H100.
 UTTERANCES = {"swbd-dnn": 1200, "small-dnn": 5000, "tiny-dnn": 10000, "lstmp-4": 256,
               "lstmp-64": 2048, "blstm-40": 14000, "blstmp-40": 2200}
 FLAGS = ["", "--momentum=0.9", "--minibatch-size=128", "--minibatch-size=1024", "--optimizer=adamw",
