@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Why do 10 and 100 cells cost alike?
+# Why are 10 cells not much faster than 100?
 # shellcheck source=../steps/common.sh
 source "$(dirname "$(realpath "$0")")/../steps/common.sh"
 parse_options "" "$@"
