@@ -1,9 +1,9 @@
 #include "support/device-fixture.h"
 
-#include "cumatrix/ops/product-plan.h"
-
 #include <cstdlib>
 #include <limits>
+
+#include "cumatrix/ops/product-plan.h"
 
 namespace doppio {
 

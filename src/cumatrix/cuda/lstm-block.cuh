@@ -44,6 +44,8 @@ void WithTiling(const LstmPlan& plan, const Launch& launch) {
     launch(std::integral_constant<int, kTiling>());
   } else if constexpr (kTiling + 1 < std::ssize(kLstmTilings)) {
     WithTiling<kTiling + 1>(plan, launch);
+  } else {
+    Fail("there is no LSTM tiling {}", plan.tiling);
   }
 }
 
