@@ -86,6 +86,7 @@ std::string Summary(std::span<const WordErrors> utterances, const Options& optio
                                              utterances.size());
   if (total.words == 0)
     return rates + "no confidence interval, since the references have no words\n";
+  if (utterances.size() == 1) return rates + "no confidence interval from one utterance\n";
   const auto [low, high] = ConfidenceInterval(utterances);
   return rates + fmt::format("95% confidence interval {:.2f} to {:.2f}\n", 100 * low, 100 * high);
 }

@@ -42,6 +42,10 @@ TEST_F(ScoringTest, TheIntervalIsThatOfABinomial) {
   EXPECT_NEAR(ParseNumber<float>(Split(result.out)[5]), 54.9, 0.4);
 }
 
+TEST_F(ScoringTest, OneUtteranceGivesNoInterval) {
+  EXPECT_THAT(Score("u a b\n", "u a c\n").out, HasSubstr("no confidence interval"));
+}
+
 TEST_F(ScoringTest, WordsThatLookTheSameAreTheSame) {
   EXPECT_THAT(Score("u caf\u00E9 au lait 東京 へ\n",
                     "u cafe\u0301\u00A0au\u2009la\u00ADit 東京\u3000へ\r\n")
