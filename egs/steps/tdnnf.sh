@@ -57,8 +57,10 @@ estimate_cpu_training() {
   iterations=$(train_option max-iters 1)
   chunk=$(train_option batch-size auto)
   [[ $chunk != auto ]] || chunk=50
+  # Longer chunks than these have much the same speed, and might not fit in memory.
+  local length=$((chunk < 200 ? chunk : 200))
   speed=$(DOPPIO_USE_GPU='' nnet-bench --quiet --device=cpu --num-threads="${OMP_NUM_THREADS:-$(nproc)}" \
-    ${precision:+"--precision=$precision"} --batch=16 --steps="$chunk" --json=/dev/fd/3 \
+    ${precision:+"--precision=$precision"} --batch=16 --steps=$length --json=/dev/fd/3 \
     "${network/linear:$outputs/softmax:$outputs}" 3>&1 >/dev/null |
     sed 's/.*"frames_per_s":\([^,]*\).*/\1/') || die "mend the recipe's layers"
   # That speed counts outputs.
