@@ -17,7 +17,7 @@
 #   --use-gpu X         for the network: no (the default), yes, optional or wait
 #
 # By default it tries only one pair. To tune a recogniser, give several scales and penalties, and
-# copy OUT/decode.conf into its folder.
+# append OUT/decode.conf to its own.
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"

@@ -4,6 +4,8 @@
 # Usage: make-fbank.sh [options] DATA OUT [compute-fbank-feats option...]
 #   DATA            has wav.scp and utt2spk, and perhaps segments and text
 #   OUT             gets feats.scp, cmvn.scp, utt2num_frames, utt2spk, spk2utt, text and fbank.conf
+#   --fbank-config FILE
+#                   options for compute-fbank-feats, such as a recogniser's fbank.conf
 #   --speeds 'S...' a copy at each speed (default: 1). Other copies' utterances and speakers get a
 #                   prefix such as sp0.9-.
 #   --noise-dir DIR, --reverb-dir DIR
@@ -53,20 +55,23 @@ add_copy() {
   [[ ! -e $data/text ]] || read_text "$data/text" | awk -v prefix="$1" '{ $1 = prefix $1; print }' >>"$out/text"
 }
 
+fbank_config=
 speeds=1
 noise_dir=
 reverb_dir=
 declare data out
-parse_options "speeds noise-dir reverb-dir" "$@"
+parse_options "fbank-config speeds noise-dir reverb-dir" "$@"
 take_arguments data out
 [[ $speeds =~ ^[0-9.\ ]+$ ]] || die "--speeds needs numbers with spaces between, not '$speeds'"
 [[ ! $out -ef $data && (-e $out/fbank.conf || (! -e $out/text && ! -e $out/utt2spk)) ]] ||
   die "OUT must be a folder of its own: the text and utt2spk in $out would be overwritten"
+# The file may be OUT's own, so read it first.
+given_config=$(read_text "${fbank_config:-/dev/null}")
 
 claim_output "$out" {,'sp*-',aug-}feats.{,'[0-9]*.'}ark feats.scp cmvn.{ark,scp} utt2num_frames utt2spk spk2utt text \
   fbank.conf -- "$data"/{wav.scp,utt2spk,text}
 begin_log "$out/make-fbank.log"
-printf '%s\n' "${arguments[@]}" >"$out/fbank.conf"
+printf '%s\n' ${given_config:+"$given_config"} "${arguments[@]}" >"$out/fbank.conf"
 list=$out/audio.list
 if [[ -e $data/segments ]]; then
   # By recording, so that each is read once.

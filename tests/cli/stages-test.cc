@@ -96,6 +96,12 @@ TEST_F(StepsTest, SpeakersAreListedWithTheirUtterances) {
   EXPECT_EQ(ReadFile("fbank/spk2utt"), "01 b\n1 a c\n");
 }
 
+TEST_F(StepsTest, AFeatureConfigMayHaveCommentsAndBeTheOutputsOwn) {
+  WriteFile("fbank/fbank.conf", "--num-mel-bins=10 # few\r\n# --num-mel-bins=12\r\n");
+  Succeed(Step("make-fbank.sh --fbank-config fbank/fbank.conf data fbank --use-energy"));
+  EXPECT_EQ(Succeed("feat-to-dim scp:fbank/feats.scp -").out, "11\n");
+}
+
 TEST_F(StepsTest, AFailureOrAClashChangesNoResult) {
   const std::string list =
       "cksum a.wav ali {data,lang}/* fbank/{*.scp,*.ark,*.conf,utt*,text} nnet/f*";
