@@ -56,7 +56,8 @@ check_tuning_data() {
   is_trained || check_phones "$init" data/lexicon.txt
   # One frame a second is enough to learn of every recording's rate.
   log=$(sort -u data/{train,dev,test}/wav.scp |
-    compute-fbank-feats "${fbank_options[@]}" --frame-shift=1000 scp:- ark:/dev/null 2>&1) || true
+    compute-fbank-feats --config=<(printf '%s\n' "${fbank_options[@]}") --frame-shift=1000 \
+      scp:- ark:/dev/null 2>&1) || true
   [[ $log == *'resample with --allow-upsample'* ]] || return 0
   echo "  The audio has a lower rate than the recogniser, so it is upsampled" >&2
   fbank_options+=(--allow-upsample)

@@ -100,6 +100,12 @@ TEST_F(ChangingTest, FineTuningLearnsAHigherVoiceInTheSameUnits) {
       AllOf(HasSubstr("has no HMM"), testing::Not(HasSubstr("Stage 3"))));
 }
 
+TEST_F(ChangingTest, FineTuningUpsamplesThoughTheFeatureConfigHasAComment) {
+  WriteHigherCorpus(-0.2);  // and so at a lower rate
+  Succeed("echo '# From Kaldi' >>tdnnf/fbank.conf");
+  EXPECT_THAT(Tune("tdnnf", "train_options+=(--max-iters=2)").err, HasSubstr("it is upsampled"));
+}
+
 TEST_F(ChangingTest, AnOldHybridRecogniserCanBeFineTuned) {
   WriteHigherCorpus(0.8);
   WriteFile("my corpus/lexicon.txt", "ab a b\ncad c a d\ndb d b\nbc b c\n");
