@@ -3,6 +3,7 @@
 #include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/add-mat-mat.h"
 #include "cumatrix/ops/lstm-step.h"
+#include "cumatrix/ops/product-plan.h"
 
 namespace doppio {
 
@@ -47,7 +48,7 @@ void LstmDirection::Reserve(Device& device, const Capacity& capacity, bool may_f
   if (projection_ && rounds) rounded_m_ = BasicCuMatrix<Bf16>(device, rows, cells);
   if (projection_ && !rounds) m_ = CuMatrix(device, rows, cells);
   if (projection_ && may_fold) folded_ = MixedMatrix(device, 4 * cells, cells, rounds);
-  if (projection_ && learns && is_reverse_ && shape_.output % 8 != 0 && device.is_gpu())
+  if (projection_ && learns && is_reverse_ && IsOddWidth(shape_.output) && device.is_gpu())
     r_diff_ = MixedMatrix(device, rows, shape_.output, rounds);
   if (learns) backward_sums_ = CuMatrix(device, streams, 8 * cells);
   if (saved_state_.rows() < streams)

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "cumatrix/gpu-limits.h"
+#include "cumatrix/ops/product-plan.h"
 #include "optimizer/device-state.h"
 
 namespace doppio {
@@ -149,7 +150,7 @@ LstmPass Lstm::PassOf(const Pass& pass, int direction) const {
   const MatrixView scratch(pass.scratch.data(), direction_count_ * rows, cells_, scratch_stride_);
   const bool carries_state = pass.sequences.carries_state && direction_count_ == 1;
   // Products need their factors rounded, and for their full speed on 16 bytes.
-  const bool is_out_a_factor = pass.out.has_rounded() == rounds_ && direction * width % 8 == 0;
+  const bool is_out_a_factor = pass.out.has_rounded() == rounds_ && !IsOddWidth(direction * width);
   return {.pass = pass,
           .clips = clips_,
           .is_folded = FormFor(pass.device, pass.sequences.streams()).is_folded,
@@ -187,11 +188,13 @@ std::optional<LstmSequenceOp> Lstm::PrepareSequenceOp(const Pass& pass) {
       pass.device.Note(fmt::format("An LSTM of {} cells ran step by step: {}.", cells_, *reason));
       return std::nullopt;
     }
-    op.plan = std::get<LstmPlan>(form.plan);
-    op.exchange = exchange_;
-    if (!pass.out_diff.empty()) {
+    if (pass.out_diff.empty()) {
+      op.plan = std::get<LstmPlan>(form.plan);
+      op.exchange =
+          exchange_.view().first(std::min(exchange_.size(), ExchangeBytes(form, pass.is_training)));
+    } else {
       op.plan = form.backward_plan;
-      op.exchange = op.exchange.subspan(ExchangeBytes(form, /*with_backward=*/false));
+      op.exchange = exchange_.view().subspan(ExchangeBytes(form, /*with_backward=*/false));
     }
   }
   for (int d = 0; d < direction_count_; ++d) {
@@ -205,11 +208,7 @@ void Lstm::Propagate(const Pass& pass) {
   const std::optional<LstmSequenceOp> op = PrepareSequenceOp(pass);
   // What the backward pass needs cleared is cleared now too, off the chain of dependent ops.
   pass.device.Beside([&] {
-    if (op && exchange_.size() > 0) {
-      const Form form = FormFor(pass.device, pass.sequences.streams());
-      const size_t used = std::min(exchange_.size(), ExchangeBytes(form, pass.is_training));
-      pass.device.Run(SetZero{exchange_.view().first(used)});
-    }
+    if (op && !op->exchange.empty()) pass.device.Run(SetZero{op->exchange});
     if (!pass.is_training) return;
     for (LstmDirection& direction : directions_) direction.ClearSums(pass.device);
   });

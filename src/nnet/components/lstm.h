@@ -75,6 +75,7 @@ class Lstm : public Component {
   template <typename Body>
   void ForBothAtOnce(const Pass& pass, const Body& body);
   /// The operands for one op that runs all steps, or nothing if they must run one by one.
+  /// In training, the forward op's exchange runs on over the backward op's, so one op clears both.
   std::optional<LstmSequenceOp> PrepareSequenceOp(const Pass& pass);
 
   int direction_count_;

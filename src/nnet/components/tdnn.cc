@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cumatrix/multiply-then.h"
 #include "cumatrix/ops/pad-column-blocks.h"
+#include "cumatrix/ops/product-plan.h"
 
 namespace doppio {
 namespace {
@@ -95,7 +96,7 @@ void Tdnn::Reserve(Device& device, const Capacity& capacity) {
   // The tensor cores' copies need each tap's weights to start on 16 bytes.
   const int taps = static_cast<int>(offsets_.size());
   const bool aligns =
-      device.is_gpu() && fuses_ && capacity.rounds && taps > 1 && input_dim() % 8 != 0;
+      device.is_gpu() && fuses_ && capacity.rounds && taps > 1 && IsOddWidth(input_dim());
   aligned_ = BasicCuMatrix<Bf16>(device, aligns ? output_dim() : 0,
                                  taps * PaddedStride(device, input_dim()));
 }
