@@ -169,7 +169,11 @@ TEST_F(AlignTest, AResumedFolderKeepsItsAlignmentsAndScoresTheTranscriptsAsTheyA
   EXPECT_EQ(ReadFile("out/scores.tsv"), ReadFile("whole/scores.tsv"));
 
   WriteFile("corpus/1.lab", "ab cad ab cad");
-  EXPECT_EQ(Succeed("align-audio --skip-existing tdnnf corpus out").out, "");
+  const CommandResult resumed =
+      Succeed("touch -d tomorrow corpus/1.lab && align-audio --skip-existing tdnnf corpus out");
+  EXPECT_EQ(resumed.out, "");
+  EXPECT_THAT(resumed.err, HasSubstr("out/1.TextGrid was kept, but is older than corpus/1.lab"));
+  EXPECT_THAT(resumed.err, testing::Not(HasSubstr("2.TextGrid")));
   EXPECT_EQ(ReadFile("out/1.TextGrid"), "corrected\n");
   Succeed("align-audio --overwrite tdnnf corpus whole");
   EXPECT_EQ(ReadFile("out/scores.tsv"), ReadFile("whole/scores.tsv"));

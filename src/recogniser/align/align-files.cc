@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <system_error>
 
 #include "base/cores.h"
 #include "base/in-order.h"
@@ -54,7 +55,7 @@ class Results {
   void Write(const Outcome& outcome) {
     const auto& [job, alignment, error] = outcome;
     ++recordings_;
-    if (job.keeps_output) ++kept_;
+    if (job.keeps_output) Keep(job);
     if (alignment) {
       if (!job.keeps_output) WriteFile(job, *alignment);
       Remark(job, *alignment);
@@ -94,6 +95,14 @@ class Results {
   }
 
  private:
+  void Keep(const AlignmentJob& job) {
+    ++kept_;
+    std::error_code unknown;  // the time of a pipe or a missing file is then the earliest
+    if (fs::last_write_time(job.transcript, unknown) > fs::last_write_time(job.output))
+      Warn("{} was kept, but is older than {}; delete it to align the present words",
+           job.output.string(), job.transcript.string());
+  }
+
   void WriteFile(const AlignmentJob& job, const Alignment& alignment) const {
     if (is_folder_) fs::create_directories(job.output.parent_path());
     Output output(job.output.string(), /*is_path=*/job.output != "-");
