@@ -91,7 +91,8 @@ choose_weights() {
   done
   best=$(sort --stable -k 5,5n "$out/sweep.txt" | awk 'NR == 1 { print $1 }')
   ((round < 5)) || [[ " ${last_tried[*]} " != *"/$best "* ]] ||
-    warn "The best weights are still at the edge of $(realpath "$out")/sweep.txt"
+    warn "The best acoustic scale or word penalty is still at the edge of $(realpath "$out")/sweep.txt." \
+      "For a little more accuracy, give scales and penalties that lie around it"
   best=$out/sweep/$best
   [[ -z $config ]] || echo "$given_config" >"$best"
   mv "$best" "$out/decode.conf"

@@ -32,8 +32,9 @@ double ShareOf(const Profile& profile, std::string_view row) {
 std::string_view PaddingAdvice(const RunFacts& facts) {
   if (facts.carries_state) return "try a smaller --batch-size, or fewer --num-streams";
   if (!facts.shuffles_chunks) return "try fewer --num-streams";
-  // Each shuffled chunk computes its own context, which costs small ones more than their padding.
-  return "short utterances cause it, and a --batch-size below the default is seldom faster";
+  // Each shuffled chunk computes its own context, which may cost more than the padding saved.
+  return "short utterances cause it; half the --batch-size and twice the --num-streams may be "
+         "faster";
 }
 
 std::vector<Waste> FindWastes(const Report& report) {

@@ -158,7 +158,8 @@ TEST(VerdictTest, AdviceOnPaddingSuitsTheBatching) {
               testing::HasSubstr("try a smaller --batch-size"));
   EXPECT_THAT(advice_for({.batch_flag = "--num-streams"}),
               testing::EndsWith("; try fewer --num-streams."));
-  EXPECT_THAT(advice_for({.shuffles_chunks = true}), testing::EndsWith("seldom faster."));
+  EXPECT_THAT(advice_for({.shuffles_chunks = true}),
+              testing::HasSubstr("half the --batch-size and twice the --num-streams"));
 }
 
 TEST(VerdictTest, KeepsTheThreeCostliestInOrder) {
