@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measures what flags, fusing and the profile cost, the memory, and nnet-forward's speed.
 
-The workloads are those of cli_bench.py. Training runs for four iterations, and the first, which
-records the step, is left out. Prints the rows of the tables in docs/reference/performance.md.
+The workloads are those of cli_bench.py. Training's first iteration, which records the step, is
+left out. Prints the rows of the tables in docs/reference/performance.md.
 
     settings.py BIN_DIR [TABLE...]
 """
@@ -16,6 +16,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,12 @@ FLAGS = ["", "--momentum=0.9", "--minibatch-size=128", "--minibatch-size=1024", 
          "--clip-norm=1", "--lr-schedule=cosine --warmup-steps=200", "--label-smoothing=0.1",
          "--freq-masks=2 --time-masks=1"]
 ITERATIONS = 4
+# The profile probes for other processes after the first iteration, and then every 2 s. A shorter
+# run would give the first probe more than its share.
+PROFILE_ITERATIONS = 9
+# For nnet-forward. Pinning its memory takes 0.1 s or more, so a fast output needs a longer run.
+PIPED_UTTERANCES = 600
+DROPPED_UTTERANCES = 6000
 
 Rows = Iterator[list[str]]
 
@@ -49,8 +56,11 @@ class Bench:
     scratch: Path
     scale: float
 
+    def scaled(self, count: int) -> int:
+        return max(round(self.scale * count), 1)
+
     def utterances(self, workload: str) -> int:
-        return max(round(self.scale * UTTERANCES[workload]), 1)
+        return self.scaled(UTTERANCES[workload])
 
     @cache
     def command(self, workload: str) -> list[str]:
@@ -60,10 +70,10 @@ class Bench:
         return [word for word in words if not word.startswith(("--max-iters", "--profile-json"))]
 
     @cache
-    def train(self, workload: str, flags: str = "") -> Training:
+    def train(self, workload: str, flags: str = "", iterations: int = ITERATIONS) -> Training:
         *options, features, targets, model, out = self.command(workload)
         has_profile = "--profile=off" not in flags
-        options += [f"--max-iters={ITERATIONS}", *shlex.split(flags)]
+        options += [f"--max-iters={iterations}", *shlex.split(flags)]
         options += ["--profile-json=profile.jsonl"] * has_profile
         folder = self.scratch / workload
         with subprocess.Popen([*options, features, targets, model, out], cwd=folder, text=True,
@@ -73,7 +83,7 @@ class Bench:
             raise SystemExit(f"{workload} {flags} failed: {log[-1][1]}")
         ends = [when for when, line in log if "AvgLoss:" in line]
         lines = (folder / "profile.jsonl").read_text().splitlines() if has_profile else ["null"]
-        return Training(500 * self.utterances(workload), (ends[-1] - ends[0]) / (ITERATIONS - 1),
+        return Training(500 * self.utterances(workload), (ends[-1] - ends[0]) / (iterations - 1),
                         json.loads(lines[-1]))
 
     def forward(self, workload: str, utterances: int, output: str, *flags: str,
@@ -81,8 +91,9 @@ class Bench:
         """The profile of a run whose standard output, if it has any, is read and dropped."""
         transform = [word for word in self.command(workload) if word.startswith("--feature-")]
         folder = self.scratch / workload
-        lines = (folder / "feats.scp").read_text().splitlines()[:utterances]
-        (folder / "some.scp").write_text("".join(f"{line}[0:{frames - 1}]\n" for line in lines))
+        places = cycle((folder / "feats.scp").read_text().split()[1::2])
+        (folder / "some.scp").write_text("".join(f"utt{n:08d} {next(places)}[0:{frames - 1}]\n"
+                                                 for n in range(utterances)))
         command = shlex.join([str(self.bin_dir / "nnet-forward"), "--use-gpu=yes", *transform,
                               *flags, "--profile-json=forward.json", "init.nnet", "scp:some.scp",
                               output])
@@ -119,7 +130,8 @@ def fusing_table(bench: Bench) -> Rows:
 def profile_table(bench: Bench) -> Rows:
     yield ["Workload", "`--profile=off`", "Default", "Cost"]
     for workload in UTTERANCES:
-        off, on = bench.train(workload, "--profile=off").seconds, bench.train(workload).seconds
+        off, on = (bench.train(workload, flags, PROFILE_ITERATIONS).seconds
+                   for flags in ("--profile=off", ""))
         yield [f"`{workload}`", f"{off:.4f}", f"{on:.4f}", f"{on / off - 1:.1%}"]
 
 
@@ -134,8 +146,9 @@ def memory_table(bench: Bench) -> Rows:
 def forward_table(bench: Bench) -> Rows:
     yield ["Network", "Into a pipe", "Into `/dev/null`", "Of the bus", "An utterance of 3 s"]
     for workload in "swbd-dnn", "blstmp-40":
-        count = max(round(600 * bench.scale), 1)
-        piped, dropped = (bench.forward(workload, count, out) for out in ("ark:-", "ark:/dev/null"))
+        count = bench.scaled(PIPED_UTTERANCES)
+        piped = bench.forward(workload, count, "ark:-")
+        dropped = bench.forward(workload, bench.scaled(DROPPED_UTTERANCES), "ark:/dev/null")
         single = bench.forward(workload, count, "ark:/dev/null", "--num-streams=1", frames=300)
         writing = seconds_of(piped, "(writing output)") / piped["wall_s"]
         speed = dropped["frames"] / dropped["wall_s"]
