@@ -309,6 +309,17 @@ TEST(ProductPlanTest, EveryBlockHasWorkAndFitsTheCard) {
   }
 }
 
+TEST(ProductPlanTest, WithoutWarpgroupsLeavesADeepOutputLayersDerivativeToCublas) {
+  const auto is_ours = [](const GpuLimits& card, int outputs) {
+    return PlanProduct(card, ProductOf({.rows = 256, .cols = 512, .depth = outputs}), true)
+        .has_value();
+  };
+  EXPECT_FALSE(is_ours(kAmpere, 2000));
+  EXPECT_TRUE(is_ours(kAmpere, 1000));
+  EXPECT_TRUE(is_ours(kAmpere, 2001));  // cuBLAS would need two calls
+  EXPECT_TRUE(is_ours(kHopper, 2000));
+}
+
 TEST(ProductPlanTest, LeavesOlderCardsAndUnalignedFactorsToCublas) {
   alignas(16) std::array<Bf16, 2> memory{};
   const Shape shape{256, 512, 512};

@@ -43,6 +43,12 @@ int64_t TileCount(const AddMatMat& product, ProductTile tile) {
   return int64_t{CeilDiv(product.c.rows(), tile.rows)} * CeilDiv(product.c.cols(), tile.cols);
 }
 
+/// A derivative that narrows is mostly the output layer's, which has the card to itself.
+bool NarrowsToFewTiles(const AddMatMat& derivative, int multiprocessors) {
+  return TileCount(derivative, kProductTiles[kSmallTile]) <= multiprocessors &&
+         2 * derivative.a.cols() > 3 * derivative.c.cols();
+}
+
 /// Small tiles end soonest, if all are on the card at once. But they read the factors twice as
 /// often, and the backward pass shares the card with the updates.
 bool WantsLargeTiles(const AddMatMat& product, int steps, int multiprocessors) {
@@ -51,8 +57,7 @@ bool WantsLargeTiles(const AddMatMat& product, int steps, int multiprocessors) {
   if (product.b.is_transposed()) return small > at_once;  // the forward pass
   if (product.a.is_transposed())
     return small > multiprocessors || small * steps >= 15 * multiprocessors;
-  // One that narrows is mostly the output layer's derivative, which has the card to itself.
-  if (small <= multiprocessors && 2 * product.a.cols() > 3 * product.c.cols()) return false;
+  if (NarrowsToFewTiles(product, multiprocessors)) return false;
   return small > at_once || small * steps >= 24 * multiprocessors;
 }
 
@@ -96,12 +101,16 @@ ProductPlan PlanOnWarpgroups(const GpuLimits& limits, const AddMatMat& product, 
   return plan;
 }
 
-/// Without warpgroups, ours gains only by the kernel that it saves. A large product of the forward
-/// pass loses more than that, since nothing runs beside it.
-bool PaysOnWarps(const AddMatMat& product, bool is_fused) {
+/// Without warpgroups, ours gains only by the kernel that it saves. Where nothing runs beside it,
+/// a large product loses more than that, and so does a deep one, since we can't split the depth.
+bool PaysOnWarps(const GpuLimits& limits, const AddMatMat& product, bool is_fused) {
   constexpr int64_t kMostForwardFlops = 1'500'000'000;
-  const bool is_forward = !product.a.is_transposed() && product.b.is_transposed();
-  return is_fused && (!is_forward || product.Cost().flops <= kMostForwardFlops);
+  constexpr int kMostDepthAlone = 1024;
+  if (!is_fused) return false;
+  if (product.a.is_transposed()) return true;  // an update
+  if (product.b.is_transposed()) return product.Cost().flops <= kMostForwardFlops;
+  return product.a.cols() <= kMostDepthAlone || HasOddWidth(product) ||
+         !NarrowsToFewTiles(product, limits.multiprocessors);
 }
 
 ProductPlan PlanOnWarps(const GpuLimits& limits, const AddMatMat& product, bool is_adam) {
@@ -144,7 +153,7 @@ std::optional<ProductPlan> PlanProduct(const GpuLimits& limits, const AddMatMat&
   }
   if (IsForCublas(limits, product, is_fused)) return std::nullopt;
   if (limits.has_warpgroups) return PlanOnWarpgroups(limits, product, is_fused, is_adam);
-  if (!PaysOnWarps(product, is_fused)) return std::nullopt;
+  if (!PaysOnWarps(limits, product, is_fused)) return std::nullopt;
   return PlanOnWarps(limits, product, is_adam);
 }
 
