@@ -6,7 +6,7 @@ launched, or when its node was captured into a graph.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 MAIN = "main"
 
@@ -19,12 +19,23 @@ class Place:
     after: tuple[int, ...] = ()  # the nodes that it has to follow
 
 
+@dataclass(frozen=True)
+class Work:
+    """A kernel, a copy or a fill, as it ran."""
+
+    is_kernel: bool
+    call: int
+    node: int  # 0 outside graphs
+    start: int  # in nanoseconds
+    end: int
+
+
 @dataclass
 class Records:
     calls: dict[int, Place] = field(default_factory=dict)
     nodes: dict[int, Place] = field(default_factory=dict)
     originals: dict[int, int] = field(default_factory=dict)  # of cloned nodes
-    work: list[tuple[int, ...]] = field(default_factory=list)  # call, node, start, end
+    work: list[Work] = field(default_factory=list)
     reports: dict[str, set[int]] = field(default_factory=dict)  # the calls of each, by title
 
     def original(self, node: int) -> int:
@@ -77,8 +88,8 @@ def read_records(lines: Iterable[str]) -> Records:
         elif kind == "clone":
             clone, original = map(int, rest.split())
             records.originals[clone] = original
-        elif kind == "work":
-            records.work.append(tuple(map(int, rest.split())))
+        elif kind in ("kernel", "memory"):
+            records.work.append(Work(kind == "kernel", *map(int, rest.split())))
     return records
 
 
@@ -88,21 +99,22 @@ def seconds_by_op(records: Records, title: str) -> dict[str, float]:
     A kernel with programmatic dependent launch starts early and waits, so its time counts from the
     end of the work that it follows, if that is later than its start.
     """
-    launches: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
-    for call, node, start, end in records.work:
-        if call in records.reports[title] and end > 0:
-            launches[call].append((start, end, records.original(node)))
+    launches: dict[int, list[Work]] = defaultdict(list)
+    for work in records.work:
+        if work.call in records.reports[title] and work.end > 0:
+            launches[work.call].append(replace(work, node=records.original(work.node)))
 
     seconds: dict[str, float] = defaultdict(float)
-    last_end = 0  # outside graphs, all work is on one stream
+    last_end = 0  # outside graphs, all kernels are on one stream
     for call, pieces in sorted(launches.items()):
-        ends = {node: end for _, end, node in pieces}
-        for start, end, node in sorted(pieces):
-            if node == 0:
+        ends = {work.node: work.end for work in pieces}
+        for work in sorted(pieces, key=lambda work: work.start):
+            if work.node == 0:
                 place, ready = records.calls[call], last_end
             else:
-                place = records.nodes.get(node, Place("(unknown node)"))
+                place = records.nodes.get(work.node, Place("(unknown node)"))
                 ready = max((ends.get(before, 0) for before in place.after), default=0)
-            seconds[place.op] += 1e-9 * max(end - max(start, ready), 0)
-            last_end = max(last_end, end)
+            start = max(work.start, ready) if work.is_kernel else work.start
+            seconds[place.op] += 1e-9 * max(work.end - start, 0)
+            last_end = max(last_end, work.end)
     return seconds

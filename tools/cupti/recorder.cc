@@ -6,7 +6,8 @@
 //   call ID                        a call of CUDA's, inside a range
 //   node ID                        a graph got a node
 //   clone ID ORIGINAL              a node was copied, as when a graph is instantiated
-//   work CALL NODE START END       a kernel, copy or fill ran, in nanoseconds; NODE may be 0
+//   kernel CALL NODE START END     a kernel ran, in nanoseconds; NODE may be 0
+//   memory CALL NODE START END     likewise, a copy or a fill
 #include <cupti.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -79,9 +80,9 @@ void OnCallback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id
 
 /// Later versions of these records only add fields at the end.
 template <typename Record>
-void WriteWork(const CUpti_Activity* activity) {
+void WriteWork(const char* kind, const CUpti_Activity* activity) {
   const auto& work = *reinterpret_cast<const Record*>(activity);
-  std::fprintf(Records(), "work %" PRIu32 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+  std::fprintf(Records(), "%s %" PRIu32 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", kind,
                work.correlationId, work.graphNodeId, work.start, work.end);
 }
 
@@ -96,11 +97,11 @@ void TakeBuffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, siz
   CUpti_Activity* activity = nullptr;
   while (cuptiActivityGetNextRecord(buffer, used_bytes, &activity) == CUPTI_SUCCESS) {
     if (activity->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
-      WriteWork<CUpti_ActivityKernel9>(activity);
+      WriteWork<CUpti_ActivityKernel9>("kernel", activity);
     } else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-      WriteWork<CUpti_ActivityMemcpy5>(activity);
+      WriteWork<CUpti_ActivityMemcpy5>("memory", activity);
     } else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
-      WriteWork<CUpti_ActivityMemset4>(activity);
+      WriteWork<CUpti_ActivityMemset4>("memory", activity);
     }
   }
   std::free(buffer);
