@@ -14,15 +14,14 @@ namespace {
 
 /// Whether this is what Kaldi's rate was chosen for: sigmoid layers under a softmax, on shuffled
 /// frames.
-bool IsSigmoidDnn(const TrainerOptions& options, const Nnet& nnet) {
+bool IsSigmoidDnn(const BatchingOptions& batching, const Nnet& nnet) {
   const auto count = [&](std::string_view type) {
     return std::ranges::count(nnet.components(), type, &Component::type);
   };
   const int64_t layers = count(SigmoidComponent::kType);
   return layers > 0 && count(AffineTransform::kType) == layers + 1 &&
          nnet.size() == 2 * (layers + 1) + count(DropoutComponent::kType) &&
-         IsOutputSoftmax(nnet.last_component()) &&
-         options.batching.KindFor(nnet) == Batching::kFrames;
+         IsOutputSoftmax(nnet.last_component()) && batching.KindFor(nnet) == Batching::kFrames;
 }
 
 /// A coefficient above 1 makes up for a small gradient, which AdamW does already.
@@ -34,28 +33,29 @@ bool HasRatesForSgd(const Nnet& nnet) {
 
 /// Gradients are sums, so the rate falls as the batch grows. A sigmoid's slope of at most 1/4, and
 /// an LSTM's gates, allow longer steps than other layers do.
-float SgdRate(const TrainerOptions& options, const Nnet& nnet) {
+float SgdRate(const TrainerOptions& options, const BatchingOptions& batching, const Nnet& nnet) {
   constexpr double kKaldiBatch = 256;
   constexpr double kFramesOfUtterance = 500;
   constexpr double kRecurrentStep = 0.5;  // along the mean gradient
   constexpr double kOtherStep = 0.1;
-  const BatchingOptions& batching = options.batching;
+  const int subsampling = options.augmentation.frame_subsampling_factor;
   const Batching kind = batching.KindFor(nnet);
-  const double rows =
-      batching.WidthFor(nnet) * (kind == Batching::kFrames ? 1
-                                 : kind == Batching::kUtterances
-                                     ? kFramesOfUtterance
-                                     : batching.ChunkSteps(kind, nnet.subsampling()));
-  const double step = IsSigmoidDnn(options, nnet) ? OptimizerOptions::kKaldiRate * kKaldiBatch
-                      : kind == Batching::kFrames ? kOtherStep
-                                                  : kRecurrentStep;
+  const double rows = batching.WidthFor(nnet) * (kind == Batching::kFrames ? 1
+                                                 : kind == Batching::kUtterances
+                                                     ? kFramesOfUtterance
+                                                     : batching.ChunkSteps(kind, subsampling));
+  const double step = IsSigmoidDnn(batching, nnet) ? OptimizerOptions::kKaldiRate * kKaldiBatch
+                      : kind == Batching::kFrames  ? kOtherStep
+                                                   : kRecurrentStep;
   const double rate = (1 - options.optimizer.momentum) * step / std::max(rows, kKaldiBatch);
   return ParseNumber<float>(fmt::format("{:.3g}", rate));  // one that can be typed
 }
 
 }  // namespace
 
-void ChooseOptimizer(TrainerOptions& options, const Nnet& nnet, const Checkpointer* checkpoints) {
+void ChooseOptimizer(TrainerOptions& options, const Objective& objective, const Nnet& nnet,
+                     const Checkpointer* checkpoints) {
+  const BatchingOptions batching = options.BatchingUnder(objective, nnet);
   OptimizerOptions& optimizer = options.optimizer;
   const auto saved = [&](std::string_view name) {
     return checkpoints != nullptr ? checkpoints->SavedOption(name) : std::nullopt;
@@ -64,7 +64,7 @@ void ChooseOptimizer(TrainerOptions& options, const Nnet& nnet, const Checkpoint
   if (optimizer.rule == "auto") {
     const bool has_sgd_flags =
         has_rate || optimizer.momentum > 0 || optimizer.l1_penalty > 0 || optimizer.l2_penalty > 0;
-    const bool suits_sgd = IsSigmoidDnn(options, nnet) || HasRatesForSgd(nnet);
+    const bool suits_sgd = IsSigmoidDnn(batching, nnet) || HasRatesForSgd(nnet);
     optimizer.rule =
         has_sgd_flags ? "sgd" : saved("optimizer").value_or(suits_sgd ? "sgd" : "adamw");
   }
@@ -73,7 +73,7 @@ void ChooseOptimizer(TrainerOptions& options, const Nnet& nnet, const Checkpoint
     optimizer.learn_rate = ParseNumber<float>(*rate);
   } else {
     optimizer.learn_rate =
-        optimizer.is_adam() ? OptimizerOptions::kUsualAdamRate : SgdRate(options, nnet);
+        optimizer.is_adam() ? OptimizerOptions::kUsualAdamRate : SgdRate(options, batching, nnet);
   }
   if (!options.cross_validate)
     Log("Training as with --optimizer={} --learn-rate={:g}", optimizer.rule, optimizer.learn_rate);

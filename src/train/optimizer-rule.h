@@ -8,7 +8,9 @@
 namespace doppio {
 
 /// Replaces what is automatic in `options.optimizer`, and logs the choice. A run that resumes keeps
-/// the choice that it began with. `checkpoints` may be null.
-void ChooseOptimizer(TrainerOptions& options, const Nnet& nnet, const Checkpointer* checkpoints);
+/// the choice that it began with. The subsampling must be chosen already. `checkpoints` may be
+/// null.
+void ChooseOptimizer(TrainerOptions& options, const Objective& objective, const Nnet& nnet,
+                     const Checkpointer* checkpoints);
 
 }  // namespace doppio

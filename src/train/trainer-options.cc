@@ -77,15 +77,21 @@ void TrainerOptions::DeclareFiles(const DataSet& data, const std::string& model_
   }
 }
 
+BatchingOptions TrainerOptions::BatchingUnder(const Objective& objective, const Nnet& nnet) const {
+  BatchingOptions needed = batching;
+  if (objective.main_criterion().extent() == Criterion::Extent::kUtterance) {
+    needed.kind = ToString(Batching::kUtterances);
+  } else if (!objective.has_frame_targets() && !batching.ChosenKind() &&
+             batching.KindFor(nnet) != Batching::kUtterances) {
+    needed.kind = ToString(Batching::kShuffledChunks);
+  }
+  return needed;
+}
+
 TrainerOptions TrainerOptions::Resolved(const Objective& objective, const Nnet& nnet) const {
   TrainerOptions resolved = *this;
   resolved.optimizer.has_moving_rate = schedule.has_moving_rate();
-  if (objective.main_criterion().extent() == Criterion::Extent::kUtterance) {
-    resolved.batching.kind = ToString(Batching::kUtterances);
-  } else if (!objective.has_frame_targets() && !batching.ChosenKind() &&
-             batching.KindFor(nnet) != Batching::kUtterances) {
-    resolved.batching.kind = ToString(Batching::kShuffledChunks);
-  }
+  resolved.batching = BatchingUnder(objective, nnet);
   // AdamW's steps don't shrink with the gradient, so over short blocks the velocity overshoots.
   if (parallel.has_blocks() && parallel.sync_steps == 0 && optimizer.is_adam())
     resolved.parallel.sync_steps = ParallelOptions::kLongestAutomaticBlock;

@@ -65,6 +65,8 @@ struct TrainerOptions {
   /// Declares the outputs, and throws if one is a table that would be opened only later.
   void DeclareFiles(const DataSet& data, const std::string& model_in,
                     const std::string& model_out) const;
+  /// `batching`, with the kind of batch that a sequence criterion needs.
+  BatchingOptions BatchingUnder(const Objective& objective, const Nnet& nnet) const;
   /// Fills in what follows from other flags, and from the objective.
   TrainerOptions Resolved(const Objective& objective, const Nnet& nnet) const;
   /// Throws on a value out of range, or flags that contradict each other.

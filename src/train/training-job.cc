@@ -208,6 +208,15 @@ void RequireForEachRank(const TrainerOptions& options, const DataSet& data,
   }
 }
 
+/// The subsampling and the optimiser are also set in `options`, where checkpoints look.
+TrainerOptions Resolve(TrainerOptions& options, const Nnet& nnet, const Checkpointer* checkpoints) {
+  int& subsampling = options.augmentation.frame_subsampling_factor;
+  subsampling = ChooseSubsampling(subsampling, nnet);
+  const Objective objective = ObjectiveFor(options, nnet);
+  ChooseOptimizer(options, objective, nnet, checkpoints);
+  return options.Resolved(objective, nnet);
+}
+
 void RunOn(Ranks& ranks, TrainerOptions& options, std::span<const std::string> arguments) {
   options.Check();
   Require(arguments.size() == (options.cross_validate ? 3U : 4U), "{}",
@@ -226,11 +235,7 @@ void RunOn(Ranks& ranks, TrainerOptions& options, std::span<const std::string> a
 
   Nnet nnet = ReadModel(arguments[2], options);
   std::unique_ptr<Checkpointer> checkpoints = Checkpointer::Open(ranks, options.checkpoints);
-  // Both in place, where checkpoints look.
-  int& subsampling = options.augmentation.frame_subsampling_factor;
-  subsampling = ChooseSubsampling(subsampling, nnet);
-  ChooseOptimizer(options, nnet, checkpoints.get());
-  const TrainerOptions resolved = options.Resolved(ObjectiveFor(options, nnet), nnet);
+  const TrainerOptions resolved = Resolve(options, nnet, checkpoints.get());
   TrainingJob job(ranks, resolved, data, std::move(nnet), std::move(checkpoints));
   // Once more, since freeing a GPU's memory could wait for ever for the other ranks.
   ranks.Guard([&] { options.cross_validate ? job.Validate() : job.Train(arguments[3]); });

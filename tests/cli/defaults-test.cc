@@ -48,6 +48,26 @@ TEST_F(DefaultsTest, EveryKindOfModelLearns) {
   }
 }
 
+TEST_F(DefaultsTest, TheOptimizerAndRateSuitTheBatchesThatAreRun) {
+  const auto choice = [&](std::string_view layers, std::string_view flags) {
+    Initialize(layers);
+    return Succeed(Train(flags)).err;
+  };
+  // 20 chunks of 150 frames are 1,000 steps at a third of the rate.
+  EXPECT_THAT(choice("relu:32",
+                     "--optimizer=sgd --batching=shuffled-chunks --num-streams=20 "
+                     "--frame-subsampling-factor=3"),
+              HasSubstr("--learn-rate=0.0005\n"));
+
+  // CTC takes whole utterances, whatever the model. 20 of them count as 10,000 frames.
+  Succeed("for u in $(seq -w 0 39); do echo u$u 1 2 3; done >d.ali");
+  EXPECT_THAT(choice("sigmoid:32", "--objective-function=ctc"), HasSubstr("--optimizer=adamw"));
+  for (const char* layers : {"sigmoid:32", "relu:32", "lstm:32/16"}) {
+    EXPECT_THAT(choice(layers, "--objective-function=ctc --optimizer=sgd --num-streams=20"),
+                HasSubstr("--learn-rate=5e-05\n"));
+  }
+}
+
 TEST_F(DefaultsTest, KaldisNamesKeepKaldisRate) {
   Succeed(Train("--learn-rate=0.008", "expected"));
   Succeed(fmt::format("nnet-train-frmshuff --use-gpu=no {} init out", kData));
