@@ -50,6 +50,13 @@ adopt_recogniser() {
   fi
 }
 
+# A lexicon may have a word for the pause, so the graph's options go with it.
+adopt_graph_options() {
+  if ((${#graph_options[@]} == 0)) && cmp -s {"$init",data}/lexicon.txt; then
+    mapfile -t graph_options < <(read_text "$init/graph.conf" | grep -o '^--[^ #]*')
+  fi
+}
+
 # A model can learn to do without its high frequencies, so audio at a lower rate is upsampled.
 check_tuning_data() {
   local log

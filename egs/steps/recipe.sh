@@ -251,6 +251,7 @@ run_recipe() {
     "${large_lm[@]/#/--large-lm=}" data/lexicon.txt lang data/{train,dev,test}/text
   if [[ -n $init ]]; then
     check_tuning_data
+    adopt_graph_options
   elif [[ $model != ctc ]]; then
     check_pdfs
   fi

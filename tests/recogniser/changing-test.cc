@@ -106,6 +106,17 @@ TEST_F(ChangingTest, FineTuningUpsamplesThoughTheFeatureConfigHasAComment) {
   EXPECT_THAT(Tune("tdnnf", "train_options+=(--max-iters=2)").err, HasSubstr("it is upsampled"));
 }
 
+TEST_F(ChangingTest, FineTuningKeepsTheGraphsOptionsWithItsLexicon) {
+  WriteHigherCorpus(0);
+  WriteFile("tdnnf/graph.conf", "--optional-silence=false\n");
+  Tune("tdnnf", "train_options+=(--max-iters=2)");
+  EXPECT_EQ(ReadFile("work/recogniser/tuned/graph.conf"), "--optional-silence=false\n");
+
+  WriteFile("my corpus/lexicon.txt", ReadFile("tdnnf/lexicon.txt") + "dac D A C\n");
+  Tune("tdnnf", "train_options+=(--max-iters=2)");
+  EXPECT_EQ(ReadFile("work/recogniser/tuned/graph.conf"), "\n");
+}
+
 TEST_F(ChangingTest, AnOldHybridRecogniserCanBeFineTuned) {
   WriteHigherCorpus(0.8);
   WriteFile("my corpus/lexicon.txt", "ab a b\ncad c a d\ndb d b\nbc b c\n");
