@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "cumatrix/scalar-math.h"
 #include "io/codec.h"
 
@@ -22,6 +23,12 @@ Vector ReadLogPriors(std::string_view rxfilename, float floor) {
     prior = share < floor ? unseen : std::log(share + kProbabilityFloor);
   }
   return priors;
+}
+
+void WarnOfUnusedPriorFlags(float scale, float floor) {
+  const char* needs = "changes nothing without --class-frame-counts";
+  if (scale != 1) Warn("--prior-scale {}", needs);
+  if (floor != kUsualPriorFloor) Warn("--prior-floor {}", needs);
 }
 
 }  // namespace doppio

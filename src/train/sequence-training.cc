@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "criterion/priors.h"
 #include "hmm/transition-model.h"
 #include "io/declared-outputs.h"
 #include "train/training-job.h"
@@ -55,7 +54,11 @@ void SequenceTraining::Run(const std::vector<std::string>& arguments) {
                                &TransitionModel::Tuple::phone) > 0,
             "--silence-phones: {} has no phone {}", arguments[kTransitions], phone);
   }
-  if (!counts_.empty()) lattice.log_priors = ReadLogPriors(counts_, prior_floor_);
+  if (counts_.empty()) {
+    WarnOfUnusedPriorFlags(prior_scale_, prior_floor_);
+  } else {
+    lattice.log_priors = ReadLogPriors(counts_, prior_floor_);
+  }
   for (float& prior : lattice.log_priors) prior *= prior_scale_;
   RunTrainingJob(options_, as_in_nnet_train);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "criterion/priors.h"
 #include "train/trainer-options.h"
 
 namespace doppio {
@@ -24,7 +25,7 @@ class SequenceTraining {
   TrainerOptions options_;
   std::string counts_;
   float prior_scale_ = 1;
-  float prior_floor_ = 1e-10F;
+  float prior_floor_ = kUsualPriorFloor;
 };
 
 }  // namespace doppio

@@ -1,6 +1,9 @@
 // export-vosk's folders in Vosk and in Kaldi's online decoder, and the way in from Kaldi.
+#include <algorithm>
+#include <cmath>
 #include <sstream>
 
+#include "io/codec.h"
 #include "recogniser/tone-recogniser.h"
 #include "support/training-data.h"
 
@@ -83,6 +86,27 @@ TEST_F(VoskExportTest, KaldisOnlineDecoderFindsTheWords) {
   EXPECT_EQ(KaldisWords("tdnnf", "talk.wav"), kSentence);
   MakeOldNew();
   EXPECT_EQ(KaldisWords("new", "speech.wav"), "two café four");
+}
+
+TEST_F(VoskExportTest, KaldiGetsTheScoresThatTheRecognisersOptionsGive) {
+  if (!FindKaldi()) GTEST_SKIP() << "Kaldi was not found; set KALDI_BIN";
+  MakeOldNew();
+  const auto priors = [&](std::string_view options) {
+    Succeed(
+        fmt::format(R"(rm -rf vosk && printf '%s\n' {} >>new/forward.conf && export-vosk new vosk &&
+        $KALDI/nnet3-am-copy --binary=false vosk/am/final.mdl - | sed -n 's/.*<Priors>//p' >priors)",
+                    options));
+    return ReadObject<Vector>(Path("priors"));
+  };
+  const Vector shares = priors("--prior-scale=1");
+  const float floor = (std::ranges::min(shares) + std::ranges::max(shares)) / 2;
+  const Vector scaled = priors(fmt::format("--prior-scale=0.5 --prior-floor={}", floor));
+  ASSERT_EQ(scaled.size(), 24);
+  for (size_t i = 0; i < scaled.size(); ++i)
+    EXPECT_NEAR(scaled[i] / (shares[i] < floor ? 1e30F : std::sqrt(shares[i])), 1, 1e-4);
+
+  EXPECT_THAT(Failure("echo --output=absent >>new/forward.conf && export-vosk new other"),
+              HasSubstr("absent"));
 }
 
 TEST_F(VoskExportTest, WhatVoskCantRunIsRefusedAndLeavesNothing) {

@@ -45,6 +45,13 @@ TEST_F(KaldiSequenceTest, MmiMovesTheWeightsAsKaldiDoes) {
     ExpectSameIteration("nnet-train-mmi-sequential", "MMI-objective/frame is ", flags);
 }
 
+TEST_F(KaldiSequenceTest, APriorScaleWithoutCountsGivesAWarning) {
+  EXPECT_THAT(Succeed("nnet-train-mmi-sequential --use-gpu=no --feature-transform=transform "
+                      "--prior-scale=0.5 init mdl ark:data.feats ark:lattices ark:ali out")
+                  .err,
+              testing::HasSubstr("--prior-scale changes nothing"));
+}
+
 TEST_F(KaldiSequenceTest, MpeAndSmbrMoveTheWeightsAsKaldiDoes) {
   for (const char* flags :
        {"", "--do-smbr=true --acoustic-scale=0.1 --class-frame-counts=counts",

@@ -5,19 +5,19 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <numeric>
 
 #include "base/scope-exit.h"
 #include "convert/nnet3/nnet3-export.h"
 #include "convert/vosk/vosk-features.h"
+#include "criterion/priors.h"
 #include "decoder/decode-table.h"
 #include "fst/graph-file.h"
 #include "fst/symbol-file.h"
 #include "hmm/decoding-graph.h"
 #include "io/codec.h"
 #include "nnet/inference.h"
+#include "nnet/inference/loaded-model.h"
 #include "nnet/input/feature-transform.h"
-#include "nnet/model/network.h"
 #include "nnet/model/subsampling.h"
 #include "recogniser/model-features.h"
 
@@ -30,14 +30,12 @@ namespace fs = std::filesystem;
 // less.
 constexpr float kVoskGraphScale = 0.9F;
 
-/// Normalised. A pdf that training never saw gets a huge one, and so is never chosen.
-Vector PriorsOf(const RecogniserFolder& recogniser) {
+/// Kaldi takes their logarithms off the scores, and has no scale for them.
+Vector PriorsOf(const RecogniserFolder& recogniser, const InferenceOptions& options) {
   if (!recogniser.has_priors()) return {};
-  Vector priors = ReadObject<Vector>(recogniser.File("final.counts"));
-  const double total = std::accumulate(priors.begin(), priors.end(), 0.0);
-  for (float& prior : priors)
-    prior =
-        prior / total < InferenceOptions().prior_floor ? 1e30F : static_cast<float>(prior / total);
+  constexpr float kRuledOut = 1e30F;
+  Vector priors = ReadLogPriors(recogniser.File("final.counts"), options.prior_floor);
+  for (float& prior : priors) prior = std::min(std::exp(options.prior_scale * prior), kRuledOut);
   return priors;
 }
 
@@ -93,7 +91,7 @@ class VoskExporter {
     // A model from Kaldi gets its MFCCs back, which is all that its transform makes.
     const Nnet transform = ChooseFeatureTransform(
         recogniser_.has_mfcc() ? "" : recogniser_.File("final.feature_transform"), model);
-    model.KeepOutputs(std::array{model.network().wiring().outputs.front().name});
+    KeepChosenOutput(model, inference_);
     return InContext(recogniser_.path(), [&] { return ExportNnet3(transform, model, options); });
   }
 
@@ -107,7 +105,7 @@ class VoskExporter {
     writer.WriteToken("<RightContext>");
     writer.WriteInt(network.right_context());
     writer.WriteToken("<Priors>");
-    writer.WriteVector(PriorsOf(recogniser_));
+    writer.WriteVector(PriorsOf(recogniser_, inference_));
     output.Close();
   }
 

@@ -16,12 +16,8 @@ namespace {
 void CheckOptions(const InferenceOptions& options) {
   Require(!options.no_softmax || !options.apply_log,
           "--no-softmax and --apply-log can't be used together");
-  if (options.class_frame_counts.empty()) {
-    const InferenceOptions usual;
-    const char* needs = "changes nothing without --class-frame-counts";
-    if (options.prior_scale != usual.prior_scale) Warn("--prior-scale {}", needs);
-    if (options.prior_floor != usual.prior_floor) Warn("--prior-floor {}", needs);
-  }
+  if (options.class_frame_counts.empty())
+    WarnOfUnusedPriorFlags(options.prior_scale, options.prior_floor);
 }
 
 bool GivesProbabilities(const Component& last) {
@@ -36,11 +32,7 @@ bool GivesProbabilities(const Component& last) {
 
 Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
   CheckOptions(options);
-  if (!options.output.empty()) {
-    InContext("--output", [&] { nnet.KeepOutputs({&options.output, 1}); });
-  } else if (!nnet.empty()) {
-    nnet.KeepOutputs(std::array{nnet.network().wiring().outputs.front().name});
-  }
+  KeepChosenOutput(nnet, options);
   const bool keeps_its_end = !options.no_softmax || !nnet.RemoveFinalSoftmax();
   if (keeps_its_end && !options.apply_log && !options.class_frame_counts.empty() && !nnet.empty()) {
     const Component& last = nnet.last_component();
@@ -55,6 +47,14 @@ Nnet PrepareModel(Nnet nnet, const InferenceOptions& options) {
 }
 
 }  // namespace
+
+void KeepChosenOutput(Nnet& nnet, const InferenceOptions& options) {
+  if (!options.output.empty()) {
+    InContext("--output", [&] { nnet.KeepOutputs({&options.output, 1}); });
+  } else if (!nnet.empty()) {
+    nnet.KeepOutputs(std::array{nnet.network().wiring().outputs.front().name});
+  }
+}
 
 LoadedModel::LoadedModel(Nnet nnet, const InferenceOptions& options)
     : model(PrepareModel(std::move(nnet), options)),

@@ -6,6 +6,9 @@
 
 namespace doppio {
 
+/// Cuts the model down to the output that the options name, or else to its first.
+void KeepChosenOutput(Nnet& nnet, const InferenceOptions& options);
+
 /// A model with the files that the options name, each checked against the others.
 struct LoadedModel {
   LoadedModel(Nnet nnet, const InferenceOptions& options);
