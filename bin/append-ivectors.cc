@@ -2,6 +2,7 @@
 #include "io/declared-outputs.h"
 #include "io/table-reader.h"
 #include "io/table-writer.h"
+#include "nnet/inference/ivector-table.h"
 
 using namespace doppio;
 
@@ -23,14 +24,14 @@ int main(int argc, char** argv) {
     SequentialReader<Matrix> features(features_table);
     RandomAccessReader<Matrix> all_ivectors(ivectors_table);
     TableWriter<Matrix> writer(output);
-    for (const auto& [key, frames] : features) {
+    for (const auto& entry : features) {
+      const std::string& key = entry.key;
+      const Matrix& frames = entry.value;
       const std::optional<Matrix> ivectors = all_ivectors.Take(key);
       if (!ivectors || ivectors->empty())
         Fail("{} has no i-vectors for {}", all_ivectors.name(), key);
-      constexpr int kMostMissing = 50;  // frames at the end, as Kaldi allows
-      Require(std::abs(int64_t{ivectors->rows()} * period - frames.rows()) <= kMostMissing + period,
-              "{} has {} frames, which don't match its {} i-vectors with a period of {}", key,
-              frames.rows(), ivectors->rows(), period);
+      InContext(UtterancePlace(features.name(), key),
+                [&] { CheckOnlineIvectors(ivectors->rows(), period, frames.rows()); });
       Matrix joined(frames.rows(), frames.cols() + ivectors->cols());
       for (int t = 0; t < frames.rows(); ++t) {
         const auto rest = std::ranges::copy(frames.Row(t), joined.Row(t).begin()).out;

@@ -4,6 +4,13 @@
 
 namespace doppio {
 
+void CheckOnlineIvectors(int rows, int period, int frames) {
+  constexpr int kTolerance = 50;  // frames, as in Kaldi
+  Require(std::abs(int64_t{rows} * period - frames) < kTolerance + period,
+          "its {} frames don't match {} i-vectors at --online-ivector-period={}", frames, rows,
+          period);
+}
+
 IvectorTable::IvectorTable(const InferenceOptions& options, int dim)
     : dim_(dim), period_(options.online_ivector_period), speakers_(options.utt2spk) {
   const bool is_online = !options.online_ivectors.empty();
@@ -26,10 +33,7 @@ Matrix IvectorTable::Find(const std::string& utterance, int frames) {
   if (!online_) return {};
   std::optional<Matrix> ivectors = online_->Take(utterance);
   if (!ivectors) Fail("{} has no i-vectors for it", online_->name());
-  constexpr int kTolerance = 50;  // frames, as in Kaldi
-  Require(std::abs(int64_t{ivectors->rows()} * period_ - frames) < kTolerance + period_,
-          "its {} frames don't match {} i-vectors at --online-ivector-period={}", frames,
-          ivectors->rows(), period_);
+  CheckOnlineIvectors(ivectors->rows(), period_, frames);
   return std::move(*ivectors);
 }
 

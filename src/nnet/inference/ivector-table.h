@@ -9,6 +9,9 @@
 
 namespace doppio {
 
+/// Throws unless an utterance's `rows` i-vectors, one for each period, about cover its frames.
+void CheckOnlineIvectors(int rows, int period, int frames);
+
 class IvectorTable {
  public:
   /// `dim` is the model's, or 0 if it takes none. Throws if the options don't suit that.
