@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "base/command-line.h"
@@ -20,11 +21,15 @@ int main(int argc, char** argv) {
   return RunMain("compute-speaker-stats", [&] {
     RecogniserOptions options;
     int channel = AudioInput::kMixChannels;
+    int threads = 0;
     CommandLine command_line(kUsage);
     RegisterChannel(command_line, channel);
     options.RegisterSegments(command_line);
+    command_line.Add("num-threads", &threads,
+                     "Recordings to read at once; 0 means one for each core");
     const std::vector<std::string> arguments =
         command_line.Parse(argc, argv, 2, std::numeric_limits<int>::max());
+    Require(threads >= 0, "--num-threads can't be negative");
 
     const ModelFeatures model((RecogniserFolder(arguments.front())));
     Require(model.normalisation() != Normalisation::kFixed,
@@ -45,7 +50,7 @@ int main(int argc, char** argv) {
       return stats;
     };
     InOrder<AudioSource, DoubleMatrix>::Run(
-        UsableCores(),
+        std::min<int64_t>(threads > 0 ? threads : UsableCores(), std::ssize(sources)),
         {.read = [&] { return next == sources.end() ? std::nullopt : std::optional(*next++); },
          .work = measure,
          .write =

@@ -57,7 +57,10 @@ failure="could not transcribe; the utterances are the files, numbered from 1"
 [[ $channel != -1 ]] || channel=
 options=(--allow-narrowband="$allow_narrowband" ${channel:+"--channel=$channel"})
 if [[ $(recogniser_fact "$recogniser" normalisation) != fixed ]]; then
-  compute-speaker-stats --quiet "${options[@]}" "$recogniser" "scp:$data/wav.scp" >"$data/stats" || die "$failure"
+  threads=0 # a cluster's jobs may far outnumber this machine's cores
+  [[ -n $cmd ]] || threads=$(job_count)
+  compute-speaker-stats --quiet --num-threads="$threads" "${options[@]}" "$recogniser" "scp:$data/wav.scp" \
+    >"$data/stats" || die "$failure"
   options+=(--speaker-stats="$data/stats" ${prior_frames:+"--prior-frames=$prior_frames"})
 elif [[ -n $prior_frames ]]; then
   die "$recogniser has fixed statistics, and so takes no --prior-frames"

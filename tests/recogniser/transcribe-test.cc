@@ -211,6 +211,8 @@ TEST_F(TranscribeTest, PausesDontDisturbAnOldRecognisersNormalisation) {
                     "--speaker-stats=stats --prior-frames=0 old padded.wav")
                 .out,
             words + words);
+  EXPECT_EQ(Succeed("compute-speaker-stats --num-threads=1 old padded.wav speech.wav").out,
+            Succeed("compute-speaker-stats --num-threads=3 old padded.wav speech.wav").out);
   EXPECT_THAT(Failure("transcribe-audio --speaker-stats=stats tdnnf padded.wav"),
               HasSubstr("has fixed statistics"));
 }
