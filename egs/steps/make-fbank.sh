@@ -12,7 +12,8 @@
 #                   one more copy, with the prefix aug-, gets noise and reverberation from these
 #                   folders of audio, and a random volume
 #
-# The channels of a recording are mixed, unless --channel or the segments name one.
+# The channels of a recording are mixed, unless --channel names one. A segment of stereo must name
+# its channel in a fifth field.
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"

@@ -78,8 +78,8 @@ void Rescorer::ReportMissingWords() const {
           "case, and is this the graph's table of words?",
           Quoted(missing_words_[0]));
   Warn(
-      "{} word(s) of the lattices, such as {}, are not in both language models. They get the new "
-      "one's <unk> if it has that, and otherwise keep their costs",
+      "{} word(s) of the lattices, such as {}, are not in both language models. They keep their "
+      "costs, unless the old one has them and the new one has <unk> to stand for them",
       missing_words_.size(), Quoted(missing_words_[0]));
 }
 

@@ -17,8 +17,8 @@ class Rescorer {
            std::span<const std::string> words);
 
   /// Takes the old model's costs out of the graph costs, as a graph had them, and puts the new
-  /// model's in. A word that either model lacks keeps its cost, unless the new one's <unk> can
-  /// stand for it.
+  /// model's in. A word that either model lacks keeps its cost, unless the old one has it and
+  /// the new one's <unk> can stand for it.
   Lattice Run(const Lattice& lattice);
 
   /// Warns of those words, of all lattices so far. Throws if they are most.
