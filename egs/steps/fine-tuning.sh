@@ -32,17 +32,13 @@ choose_tuning() {
   esac
 }
 
-# Overrides the recipe's settings with the recogniser's. The sweep starts around its weights.
+# Overrides the recipe's settings with the recogniser's.
 # shellcheck disable=SC2034 # run_recipe reads them
 adopt_recogniser() {
   [[ $init != "$PWD"/recogniser/tuned ]] || die "this run would replace $init; choose another --work"
   mapfile -t fbank_options < <(read_text "$init/fbank.conf" | grep -v '^--allow-downsample')
   fbank_options+=(--allow-downsample)
   [[ -z $ivectors ]] || speeds=1
-  scales=$(awk -v scale="$(config_value "$init/decode.conf" acoustic-scale 1)" \
-    'BEGIN { printf "%.3g %.3g %.3g", scale / 1.25, scale, scale * 1.25 }')
-  penalties=$(awk -v penalty="$(config_value "$init/decode.conf" word-ins-penalty 0)" \
-    'BEGIN { print penalty - 1, penalty, penalty + 1 }')
   if is_ctc "$init"; then graph_options=(); else silence_phone=$(recogniser_fact "$init" silence-phone); fi
   if has_biphones "$init"; then
     ((${adapt:-0} == 0)) || die "$init has LF-MMI's HMMs, and so takes no --adapt"
@@ -50,10 +46,28 @@ adopt_recogniser() {
   fi
 }
 
+keeps_lexicon() { cmp -s {"$init",data}/lexicon.txt; }
+keeps_grammar() { keeps_lexicon && zcmp -s "$init/lm.arpa.gz" data/lm.arpa; }
+
 # A lexicon may have a word for the pause, so the graph's options go with it.
 adopt_graph_options() {
-  if ((${#graph_options[@]} == 0)) && cmp -s {"$init",data}/lexicon.txt; then
+  if ((${#graph_options[@]} == 0)) && keeps_lexicon; then
     mapfile -t graph_options < <(read_text "$init/graph.conf" | grep -o '^--[^ #]*')
+  fi
+}
+
+# The sweep starts around the recogniser's weights. While they suit the grammar, a very small dev set
+# more often spoils them than betters them.
+adopt_weights() {
+  local words fewest_words=200
+  scales=$(config_value "$init/decode.conf" acoustic-scale 1)
+  penalties=$(config_value "$init/decode.conf" word-ins-penalty 0)
+  words=$(awk '{ words += NF - 1 } END { print words }' data/dev/text)
+  if ((words < fewest_words)) && keeps_grammar; then
+    echo "  The acoustic scale and word penalty stay, since dev has $words words and tuning needs $fewest_words" >&2
+  else
+    scales=$(awk -v scale="$scales" 'BEGIN { printf "%.3g %.3g %.3g", scale / 1.25, scale, scale * 1.25 }')
+    penalties=$(awk -v penalty="$penalties" 'BEGIN { print penalty - 1, penalty, penalty + 1 }')
   fi
 }
 

@@ -252,6 +252,7 @@ run_recipe() {
   if [[ -n $init ]]; then
     check_tuning_data
     adopt_graph_options
+    adopt_weights
   elif [[ $model != ctc ]]; then
     check_pdfs
   fi

@@ -117,6 +117,22 @@ TEST_F(ChangingTest, FineTuningKeepsTheGraphsOptionsWithItsLexicon) {
   EXPECT_EQ(ReadFile("work/recogniser/tuned/graph.conf"), "\n");
 }
 
+TEST_F(ChangingTest, FineTuningSweepsTheWeightsOnlyIfDevIsLargeEnough) {
+  WriteHigherCorpus(0.45);
+  const std::string weights = "--acoustic-scale=0.75\n--word-ins-penalty=0.5\n";
+  WriteFile("tdnnf/decode.conf", weights);
+  EXPECT_THAT(Tune("tdnnf", "train_options+=(--max-iters=2)").err, HasSubstr("penalty stay"));
+  EXPECT_EQ(ReadFile("work/untuned/dev/decode.conf"), weights);
+  EXPECT_EQ(ReadFile("work/recogniser/tuned/decode.conf"), weights);
+
+  // Dev becomes a copy of the corpus, with 450 words.
+  Succeed(R"(cd my\ corpus && sed -i 'p; s/ /-copy /' text segments &&
+             grep -o '^[^ ]*-copy' segments >dev.list)");
+  Tune("tdnnf", "train_options+=(--max-iters=2)");
+  EXPECT_THAT(ReadFile("work/recogniser/tuned/dev/sweep.txt"),
+              AllOf(HasSubstr("scale0.6_penalty-0.5"), HasSubstr("scale0.75_penalty0.5")));
+}
+
 TEST_F(ChangingTest, AnOldHybridRecogniserCanBeFineTuned) {
   WriteHigherCorpus(0.8);
   WriteFile("my corpus/lexicon.txt", "ab a b\ncad c a d\ndb d b\nbc b c\n");
