@@ -159,8 +159,8 @@ AudioDecoder::AudioDecoder(AudioBytes bytes, bool may_guess_length)
     : bytes_(std::move(bytes)), file_(std::make_unique<SoundFile>(bytes_, bytes_.size)) {
   if (!file_->is_open()) {
     Fail(
-        "can't decode the audio, which starts with {}: {} A command in wav.scp can convert it, "
-        "as in 'key ffmpeg -i FILE -f wav - |', or with sph2pipe for shortened SPHERE",
+        "can't decode the audio, which starts with {}: {} Convert it with ffmpeg, or with "
+        "sph2pipe for shortened SPHERE. In wav.scp, 'key ffmpeg -i FILE -f wav - |' does so",
         Quoted(bytes_.read(0, 8)), sf_strerror(nullptr));
   }
   if (file_->info().frames != SF_COUNT_MAX) stated_ = file_->info().frames;  // piped FLAC has none

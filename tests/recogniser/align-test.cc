@@ -150,6 +150,19 @@ TEST_F(AlignTest, AFolderListsItsWrongTranscripts) {
               HasSubstr("in UTF-16; convert the file"));
 }
 
+TEST_F(AlignTest, ARecordingThatMustBeConvertedFailsTheRunUntilItIs) {
+  Add("ab cad");
+  Save("corpus/first.wav");
+  for (const char* name : {"first", "phone.1"})
+    WriteFile(fmt::format("corpus/{}.txt", name), "ab cad");
+  WriteFile("corpus/phone.1.M4A", "....ftypM4A and what follows");
+  EXPECT_THAT(Failure("align-audio tdnnf corpus out"),
+              AllOf(HasSubstr("corpus/phone.1.M4A"), HasSubstr("ffmpeg"), HasSubstr("1 of the 2")));
+  Succeed("cp corpus/{first,phone.1}.wav && cp corpus/phone.1.{M4A,mp4}");
+  Succeed("align-audio --skip-existing tdnnf corpus out");
+  EXPECT_EQ(ReadFile("out/phone.1.TextGrid"), ReadFile("out/first.TextGrid"));
+}
+
 TEST_F(AlignTest, AResumedFolderKeepsItsAlignmentsAndScoresTheTranscriptsAsTheyAreNow) {
   for (const char* name : {"1", "2", "3"}) {
     Add("ab cad ab cad");
@@ -170,10 +183,10 @@ TEST_F(AlignTest, AResumedFolderKeepsItsAlignmentsAndScoresTheTranscriptsAsTheyA
 
   WriteFile("corpus/1.lab", "ab cad ab cad");
   const CommandResult resumed =
-      Succeed("touch -d tomorrow corpus/1.lab && align-audio --skip-existing tdnnf corpus out");
+      Succeed("touch -d yesterday corpus/1.lab && align-audio --skip-existing tdnnf corpus out");
   EXPECT_EQ(resumed.out, "");
-  EXPECT_THAT(resumed.err, HasSubstr("out/1.TextGrid was kept, but is older than corpus/1.lab"));
-  EXPECT_THAT(resumed.err, testing::Not(HasSubstr("2.TextGrid")));
+  EXPECT_THAT(resumed.err, HasSubstr("out/1.TextGrid was kept, but is not what corpus/1.lab"));
+  EXPECT_THAT(resumed.err, testing::Not(HasSubstr("3.TextGrid")));
   EXPECT_EQ(ReadFile("out/1.TextGrid"), "corrected\n");
   Succeed("align-audio --overwrite tdnnf corpus whole");
   EXPECT_EQ(ReadFile("out/scores.tsv"), ReadFile("whole/scores.tsv"));

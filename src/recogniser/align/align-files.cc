@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <system_error>
 
 #include "base/cores.h"
 #include "base/in-order.h"
@@ -12,6 +11,7 @@
 #include "base/words.h"
 #include "io/declared-outputs.h"
 #include "io/output.h"
+#include "io/whole-input.h"
 #include "recogniser/align/alignment-file.h"
 #include "recogniser/align/corpus-folder.h"
 #include "recogniser/align/file-aligner.h"
@@ -55,9 +55,10 @@ class Results {
   void Write(const Outcome& outcome) {
     const auto& [job, alignment, error] = outcome;
     ++recordings_;
-    if (job.keeps_output) Keep(job);
+    if (job.keeps_output) ++kept_;
     if (alignment) {
-      if (!job.keeps_output) WriteFile(job, *alignment);
+      const std::string text = Format(job, *alignment);
+      job.keeps_output ? WarnIfKeptDiffers(job, text) : WriteFile(job, text);
       Remark(job, *alignment);
     } else {
       ReportError(error.value_or(fmt::format("{} has too little speech for the words of {}",
@@ -95,21 +96,24 @@ class Results {
   }
 
  private:
-  void Keep(const AlignmentJob& job) {
-    ++kept_;
-    std::error_code unknown;  // the time of a pipe or a missing file is then the earliest
-    if (fs::last_write_time(job.transcript, unknown) > fs::last_write_time(job.output))
-      Warn("{} was kept, but is older than {}; delete it to align the present words",
+  std::string Format(const AlignmentJob& job, const Alignment& alignment) const {
+    if (format_ == AlignmentFormat::kTextGrid) return FormatTextGrid(alignment);
+    if (format_ == AlignmentFormat::kJson) return FormatJson(alignment, job.audio.string());
+    return FormatCtm(alignment, AsField(job.audio.stem()), options_.ctm_phones);
+  }
+
+  /// By content, since a corrected transcript that was moved or unpacked keeps its old time.
+  static void WarnIfKeptDiffers(const AlignmentJob& job, std::string_view text) {
+    Input kept(job.output.string(), {.is_path = true});
+    if (ReadRest(kept) != text)
+      Warn("{} was kept, but is not what {} now gives; delete it, unless you corrected it by hand",
            job.output.string(), job.transcript.string());
   }
 
-  void WriteFile(const AlignmentJob& job, const Alignment& alignment) const {
+  void WriteFile(const AlignmentJob& job, std::string_view text) const {
     if (is_folder_) fs::create_directories(job.output.parent_path());
     Output output(job.output.string(), /*is_path=*/job.output != "-");
-    output.Write(format_ == AlignmentFormat::kTextGrid ? FormatTextGrid(alignment)
-                 : format_ == AlignmentFormat::kJson
-                     ? FormatJson(alignment, job.audio.string())
-                     : FormatCtm(alignment, AsField(job.audio.stem()), options_.ctm_phones));
+    output.Write(text);
     output.Close();
   }
 
