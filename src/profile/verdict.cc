@@ -59,7 +59,9 @@ std::vector<Waste> FindWastes(const Report& report) {
            "of the time; raise --checkpoint-seconds, or choose a faster disk.");
   consider(profile.preempted_s / profile.wall_s, "shared",
            "The processor is shared: we waited for a core for",
-           "of the time; move the other work away.");
+           report.facts.has_threads
+               ? "of the time; lower --num-threads to the free cores, or move the other work away."
+               : "of the time; move the other work away.");
   double reducing = ShareOf(profile, kAllReduceRow);
   // Without a critical path, any of the overlap may be the reduction beside the backward pass.
   if (!profile.has_critical_path && report.facts.block_steps == 0)

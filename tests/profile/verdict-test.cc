@@ -145,6 +145,9 @@ TEST(VerdictTest, PaddingAndSharingComeWithoutAdviceOnTheOps) {
   report.padding = 0;
   report.profile.preempted_s = 3;
   EXPECT_THAT(Causes(report), ElementsAre("shared"));
+  EXPECT_THAT(FirstSentence(report), Not(HasSubstr("--num-threads")));
+  report.facts.has_threads = true;
+  EXPECT_THAT(FirstSentence(report), HasSubstr("lower --num-threads"));
 }
 
 TEST(VerdictTest, AdviceOnPaddingSuitsTheBatching) {
