@@ -11,7 +11,7 @@ source "$(dirname "$0")/../../steps/common.sh"
 
 # Prints the lines of a file of all utterances whose keys are in the file LIST.
 # select_lines FILE LIST
-select_lines() { awk 'FNR == NR { wanted[$1]; next } $1 in wanted' "$2" "$all/$1"; }
+select_lines() { awk 'FNR == NR { wanted[$1]; next } $1 in wanted' "$2" "$unsplit/$1"; }
 
 # copy_data FROM TO
 copy_data() {
@@ -41,53 +41,53 @@ no_more_arguments
 
 pool=$corpus
 [[ -e $corpus/wav.scp ]] || pool=$corpus/train
-for set in all train dev test; do require_apart "$out/$set" "$corpus"/{,train/,dev/,test/}wav.scp; done
-all=$out/all
-copy_data "$pool" "$all"
-rm -f "$all"/*.list
+for set in unsplit train dev test; do require_apart "$out/$set" "$corpus"/{,train/,dev/,test/}wav.scp; done
+unsplit=$out/unsplit
+copy_data "$pool" "$unsplit"
+rm -f "$unsplit"/*.list
 drawn=()
 for set in dev test; do
   for list in {"$corpus","$pool"}/$set.list; do
-    [[ ! -e $list || -e $all/$set.list ]] || read_text "$list" >"$all/$set.list"
+    [[ ! -e $list || -e $unsplit/$set.list ]] || read_text "$list" >"$unsplit/$set.list"
   done
   if [[ $pool != "$corpus" && -e $corpus/$set/wav.scp ]]; then
-    [[ ! -e $all/$set.list ]] || die "$corpus has both $set.list and a folder $set; keep one"
+    [[ ! -e $unsplit/$set.list ]] || die "$corpus has both $set.list and a folder $set; keep one"
     copy_data "$corpus/$set" "$out/$set"
-    shared=$(comm -12 <(cut -d ' ' -f 2- "$all/wav.scp" | sort) <(cut -d ' ' -f 2- "$out/$set/wav.scp" | sort))
-    [[ -z $shared || -e $all/segments ]] || die "${shared%%$'\n'*} is in train and in $set"
-    : >"$all/$set.list"
+    shared=$(comm -12 <(cut -d ' ' -f 2- "$unsplit/wav.scp" | sort) <(cut -d ' ' -f 2- "$out/$set/wav.scp" | sort))
+    [[ -z $shared || -e $unsplit/segments ]] || die "${shared%%$'\n'*} is in train and in $set"
+    : >"$unsplit/$set.list"
   else
     drawn+=("$set")
   fi
 done
 
 # A set without a list is drawn from what the other's list leaves.
-awk 'FILENAME ~ /list$/ { listed[$1]; next } !($1 in listed)' "$all"/*.list "$all/utt2spk" |
-  sort >"$all/unlisted"
+awk 'FILENAME ~ /list$/ { listed[$1]; next } !($1 in listed)' "$unsplit"/*.list "$unsplit/utt2spk" |
+  sort >"$unsplit/unlisted"
 field=1
-(($(awk '{ print $2 }' "$all/unlisted" | sort -u | wc -l) < 10)) || field=2
+(($(awk '{ print $2 }' "$unsplit/unlisted" | sort -u | wc -l) < 10)) || field=2
 declare -A turns=([dev]=1 [test]=2)
 for set in "${drawn[@]}"; do
-  if [[ -e $all/$set.list ]]; then
-    unknown=$(comm -23 <(sort -u "$all/$set.list") <(awk '{ print $1 }' "$all/text" | sort))
+  if [[ -e $unsplit/$set.list ]]; then
+    unknown=$(comm -23 <(sort -u "$unsplit/$set.list") <(awk '{ print $1 }' "$unsplit/text" | sort))
     [[ -z $unknown ]] || die "$corpus/$set.list has '${unknown%%$'\n'*}', which is no utterance"
   else
     awk -v field="$field" -v turn="${turns[$set]}" '
       !($field in number) { number[$field] = count++ }
-      number[$field] % 10 == 5 * turn - 1 { print $1 }' "$all/unlisted" >"$all/$set.list"
+      number[$field] % 10 == 5 * turn - 1 { print $1 }' "$unsplit/unlisted" >"$unsplit/$set.list"
   fi
-  [[ -s $all/$set.list ]] || die "$set would have no utterances"
+  [[ -s $unsplit/$set.list ]] || die "$set would have no utterances"
 done
-shared=$(comm -12 <(sort "$all/dev.list") <(sort "$all/test.list"))
+shared=$(comm -12 <(sort "$unsplit/dev.list") <(sort "$unsplit/test.list"))
 [[ -z $shared ]] || die "'${shared%%$'\n'*}' would be in dev and in test"
-comm -23 <(awk '{ print $1 }' "$all/text" | sort) <(sort "$all"/{dev,test}.list) >"$all/train.list"
-[[ -s $all/train.list ]] || die "train would have no utterances"
+comm -23 <(awk '{ print $1 }' "$unsplit/text" | sort) <(sort "$unsplit"/{dev,test}.list) >"$unsplit/train.list"
+[[ -s $unsplit/train.list ]] || die "train would have no utterances"
 
 for set in train "${drawn[@]}"; do
   mkdir -p "$out/$set"
   for file in wav.scp text utt2spk segments; do
-    [[ ! -e $all/$file ]] || select_lines "$file" "$all/$set.list" >"$out/$set/$file"
+    [[ ! -e $unsplit/$file ]] || select_lines "$file" "$unsplit/$set.list" >"$out/$set/$file"
   done
   # With segments, the keys of wav.scp are recordings.
-  [[ ! -e $all/segments ]] || cp "$all/wav.scp" "$out/$set"
+  [[ ! -e $unsplit/segments ]] || cp "$unsplit/wav.scp" "$out/$set"
 done
