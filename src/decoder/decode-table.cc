@@ -17,12 +17,10 @@
 namespace doppio {
 namespace {
 
-/// The frames of an HMM's state are far from independent, which a low scale makes up for. CTC and
-/// LF-MMI train on whole sequences, and need none.
 float UsualScale(const Graph& graph, const std::optional<TransitionModel>& model) {
   const bool is_chain =
       model ? model->is_chain() : graph.input_kind == InputKind::kChainTransitionIds;
-  return is_chain || IsForCtc(graph) ? 1 : 0.1F;
+  return UsualAcousticScale(is_chain || IsForCtc(graph));
 }
 
 struct Decoded {

@@ -9,6 +9,10 @@
 
 namespace doppio {
 
+/// The frames of an HMM's state are far from independent, which a low scale makes up for. CTC and
+/// LF-MMI train on whole sequences, and need none.
+constexpr float UsualAcousticScale(bool is_ctc_or_chain) { return is_ctc_or_chain ? 1 : 0.1F; }
+
 struct DecodeOptions {
   SearchOptions search{.acoustic_scale = 0, .beam = 16, .max_active = 7000, .lattice_beam = 8};
   CtmOptions ctm;

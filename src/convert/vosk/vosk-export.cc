@@ -140,9 +140,9 @@ class VoskExporter {
 
   void WriteSearch(const GraphBuilder& builder, const FrameRate& rate) const {
     const SearchOptions& search = decoding_.search;
-    const float scale = search.acoustic_scale > 0               ? search.acoustic_scale
-                        : builder.transition_model().is_chain() ? 1
-                                                                : 0.1F;
+    const float scale = search.acoustic_scale > 0
+                            ? search.acoustic_scale
+                            : UsualAcousticScale(builder.transition_model().is_chain());
     WriteBytes(File("conf/model.conf"),
                fmt::format(R"(--acoustic-scale={:.4g}
 --frame-subsampling-factor={}
