@@ -148,12 +148,12 @@ class Multiplier {
 };
 
 // The grid is the columns across, by the blocks that share those.
-template <int kWarpgroups, typename Op>
+template <int kWarpgroups, typename Op, PatchKind kKind>
 __global__ void __launch_bounds__(kWarpgroups* kWarpgroupThreads, 1)
     ShallowKernel(Stamps stamps, const __grid_constant__ Terms terms, const __grid_constant__ Op op,
                   const __grid_constant__ BlockOperands m) {
 #if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
-  using Worker = PatchWorker<Op, PatchKind::kPacked, /*kGiven=*/1>;
+  using Worker = PatchWorker<Op, kKind, /*kGiven=*/1>;
   const Stamper stamper(stamps);
   extern __shared__ __align__(1024) std::byte bytes[];
   __shared__ typename Multiplier<kWarpgroups>::Barriers barriers;
@@ -204,7 +204,9 @@ void Launch(CudaStream& stream, const Terms& terms, const Op& op) {
   const int across = CeilDiv(m.cols, kCols);
   const int down =
       std::min(std::max(stream.limits().multiprocessors / across, 1), CeilDiv(m.rows, kBlockRows));
-  stream.Launch(ShallowKernel<kWarpgroups, Op>,
+  const auto kernel = m.cols % 4 == 0 ? ShallowKernel<kWarpgroups, Op, PatchKind::kPackedWhole>
+                                      : ShallowKernel<kWarpgroups, Op, PatchKind::kPacked>;
+  stream.Launch(kernel,
                 LaunchShape{.grid = dim3(across, down),
                             .block = kWarpgroups * kWarpgroupThreads,
                             .shared_bytes = BlockMemory<kWarpgroups>::SizeFor(terms.steps),

@@ -34,7 +34,8 @@ void ForEachRowBlock(CudaStream& stream, const Op& op) {
   const BlockOperands m = op.operands();
   const auto kernel = !m.ReadsPacked(0)   ? RowBlockKernel<Op, kAny>
                       : m.dropout.drops() ? RowBlockKernel<Op, kPackedDropout>
-                                          : RowBlockKernel<Op, kPacked>;
+                      : m.cols % 4 != 0   ? RowBlockKernel<Op, kPacked>
+                                          : RowBlockKernel<Op, kPackedWhole>;
   const int across = CeilDiv(m.cols, kPatchCols);
   stream.Launch(
       kernel,

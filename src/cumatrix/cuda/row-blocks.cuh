@@ -20,8 +20,9 @@ struct alignas(16) WarpSums {
   float real_rows[kWarps];
 };
 
-/// What the compiler may know of an op's operands.
+/// What the compiler may know of an op's operands, from the most to the least.
 enum class PatchKind {
+  kPackedWhole,    // as the next, and the width divides by 4, so no store needs to be split
   kPacked,         // see BlockOperands::ReadsPacked()
   kPackedDropout,  // the same, with dropout
   kAny,
@@ -125,7 +126,7 @@ class PatchWorker {
 
   __device__ FourFloats MapRow(int r, const FourFloats (&x)[3], float real) {
     const FourFloats keep =
-        kKind == PatchKind::kPacked ? FourFloats{1, 1, 1, 1} : DrawFactors(m_.dropout, r, at_);
+        kKind <= PatchKind::kPacked ? FourFloats{1, 1, 1, 1} : DrawFactors(m_.dropout, r, at_);
     FourFloats y;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
@@ -184,7 +185,7 @@ class PatchWorker {
     const PatchRows rows(matrix, row_, are_whole ? m_.rows : 0, at_.first());
 #pragma unroll
     for (int i = 0; i < kRows; ++i) rows.Store(i, y[i]);
-    if (are_whole || at_.first() >= m_.cols) return;
+    if (kKind == PatchKind::kPackedWhole || are_whole || at_.first() >= m_.cols) return;
     const Columns one_by_one(at_.first(), m_.cols, /*are_aligned=*/false);
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
