@@ -7,10 +7,11 @@
 namespace doppio {
 namespace {
 
+__device__ float Sum(FourFloats terms) { return (terms[0] + terms[1]) + (terms[2] + terms[3]); }
+
 /// The mean of a row, of which each thread gives four terms.
 __device__ float RowMean(FourFloats terms, int cols) {
-  const float own = (terms[0] + terms[1]) + (terms[2] + terms[3]);
-  return BlockTeam::SumOfThreads(own) / cols;
+  return BlockTeam::SumOfThreads(Sum(terms)) / cols;
 }
 
 __device__ void StoreRow(const MixedView& y, bool needs_floats, int r, Columns at,
@@ -76,8 +77,9 @@ __global__ void __launch_bounds__(kMostThreads)
       d[i] *= gain[i];
       products[i] = d[i] * row.Normalise(x[i]);
     }
-    const float mean = RowMean(d, cols);
-    const float along = RowMean(products, cols);
+    const float2 sums = BlockTeam::SumOfThreads(float2{Sum(d), Sum(products)});
+    const float mean = sums.x / cols;
+    const float along = sums.y / cols;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const float diff = row.scale * (d[i] - mean - row.Normalise(x[i]) * along);
