@@ -41,7 +41,7 @@ class BlockTeam {
       return mine + __shfl_xor_sync(kWholeWarp, mine, lanes);
     });
   }
-  /// Two sums in the time of one, which goes into waiting for shuffles and barriers.
+  /// Two sums cost about as much as one, because they share the waits for shuffles and barriers.
   __device__ static float2 SumOfThreads(float2 sums) {
     return Reduce(sums, float2{}, [](float2 mine, int lanes) {
       return float2{mine.x + __shfl_xor_sync(kWholeWarp, mine.x, lanes),

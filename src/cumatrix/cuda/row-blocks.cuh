@@ -20,7 +20,7 @@ struct alignas(16) WarpSums {
   float real_rows[kWarps];
 };
 
-/// What the compiler may know of an op's operands, from the most to the least.
+/// What the compiler may know of an op's operands.
 enum class PatchKind {
   kPackedWhole,    // as the next, and the width divides by 4, so no store needs to be split
   kPacked,         // see BlockOperands::ReadsPacked()
@@ -115,6 +115,7 @@ class PatchWorker {
 
  private:
   static constexpr bool kIsPacked = kKind != PatchKind::kAny;
+  static constexpr bool kMayDrop = kKind == PatchKind::kPackedDropout || kKind == PatchKind::kAny;
   static constexpr int kAcross = kPatchCols / 4;
   using Column = decltype(std::declval<Op>().ColumnAt(0));
 
@@ -125,8 +126,7 @@ class PatchWorker {
   }
 
   __device__ FourFloats MapRow(int r, const FourFloats (&x)[3], float real) {
-    const FourFloats keep =
-        kKind <= PatchKind::kPacked ? FourFloats{1, 1, 1, 1} : DrawFactors(m_.dropout, r, at_);
+    const FourFloats keep = kMayDrop ? DrawFactors(m_.dropout, r, at_) : FourFloats{1, 1, 1, 1};
     FourFloats y;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
