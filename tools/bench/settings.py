@@ -23,9 +23,9 @@ from typing import Any
 from cli_bench import WORKLOADS
 from cupti_check import prepare
 
-# Of 500 frames each. An iteration then takes about half a second on an H100.
+# An iteration then takes about half a second on an H100.
 UTTERANCES = {"swbd-dnn": 1200, "small-dnn": 5000, "tiny-dnn": 10000, "lstmp-4": 256,
-              "lstmp-64": 2048, "blstm-40": 14000, "blstmp-40": 2200}
+              "lstmp-64": 2048, "blstm-40": 14000, "blstmp-40": 2200, "tdnnf-small": 7040}
 FLAGS = ["", "--momentum=0.9", "--minibatch-size=128", "--minibatch-size=1024", "--optimizer=adamw",
          "--clip-norm=1", "--lr-schedule=cosine --warmup-steps=200", "--label-smoothing=0.1",
          "--freq-masks=2 --time-masks=1"]
@@ -83,8 +83,8 @@ class Bench:
             raise SystemExit(f"{workload} {flags} failed: {log[-1][1]}")
         ends = [when for when, line in log if "AvgLoss:" in line]
         lines = (folder / "profile.jsonl").read_text().splitlines() if has_profile else ["null"]
-        return Training(500 * self.utterances(workload), (ends[-1] - ends[0]) / (iterations - 1),
-                        json.loads(lines[-1]))
+        return Training(WORKLOADS[workload].length * self.utterances(workload),
+                        (ends[-1] - ends[0]) / (iterations - 1), json.loads(lines[-1]))
 
     def forward(self, workload: str, utterances: int, output: str, *flags: str,
                 frames: int = 500) -> Any:
