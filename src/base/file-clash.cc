@@ -18,10 +18,7 @@ void AddPossibleFiles(std::string_view word, std::vector<std::string>& files) {
   if (colon == std::string_view::npos) return;
   files.emplace_back(word.substr(colon + 1));
   for (const std::string_view name : Split(word.substr(colon + 1), ",")) files.emplace_back(name);
-  const std::string_view place =
-      word.substr(0, word.ends_with(']') ? word.rfind('[') : word.size());
-  const size_t offset = place.rfind(':');
-  if (place.find_last_not_of("0123456789") == offset) files.emplace_back(place.substr(0, offset));
+  files.emplace_back(WholeOf(word));
 }
 
 /// Roughly as a shell splits it. An option's value counts as a word.
@@ -44,6 +41,14 @@ std::vector<std::string> WordsOfCommand(std::string_view command) {
 bool IsStandardOutput(std::string_view name) { return name == "-" || name == "/dev/stdout"; }
 
 }  // namespace
+
+std::string_view WholeOf(std::string_view location) {
+  if (location.ends_with(']')) location = location.substr(0, location.rfind('['));
+  const size_t colon = location.find_last_not_of("0123456789");
+  const bool has_offset =
+      colon != std::string_view::npos && location[colon] == ':' && colon + 1 < location.size();
+  return has_offset ? location.substr(0, colon) : location;
+}
 
 std::vector<std::string> PossibleFiles(std::string_view argument) {
   std::vector<std::string> files;

@@ -8,8 +8,12 @@
 
 namespace doppio {
 
+/// Removes any offset and range: `a.ark:17[0:9]` gives `a.ark`. Never throws, so that even a
+/// mistyped location protects its file.
+std::string_view WholeOf(std::string_view location);
+
 /// All the files that an argument could name: itself, what follows a table specifier's flags, what
-/// precedes an offset, and in a command each word that is not redirected to.
+/// precedes an offset or a range, and in a command each word that is not redirected to.
 std::vector<std::string> PossibleFiles(std::string_view argument);
 
 /// The files that a command empties, with `>`.

@@ -32,13 +32,19 @@ void Guard(const std::string& wxfilename, const std::string& name) {
   if (const std::optional<FileId> id = IdOf(wxfilename)) guarded.emplace(*id, name);
 }
 
-/// Whether one of the `inputs` is this file, as a script or as something else.
+/// Whether an input reads all of a file, and if it is a table, in the same role.
+bool IsReplaceable(const std::string& input, bool is_script) {
+  if (input.ends_with('|') || !IsTableSpecifier(input)) return WholeOf(input) == input;
+  const ReadSpecifier table = ParseReadSpecifier(input);
+  return table.is_script == is_script && WholeOf(table.rxfilename) == table.rxfilename;
+}
+
+/// Whether one of the `inputs` is all of this file, as a script or as something else.
 bool IsAmong(const std::string& file, bool is_script, std::span<const std::string> inputs) {
   const std::optional<FileId> id = IdOf(file);
   return id && std::ranges::any_of(inputs, [&](const std::string& input) {
-           const bool has_other_role = !input.ends_with('|') && IsTableSpecifier(input) &&
-                                       ParseReadSpecifier(input).is_script != is_script;
-           return !has_other_role && std::ranges::count(PossibleFiles(input), id, IdOf) > 0;
+           return IsReplaceable(input, is_script) &&
+                  std::ranges::count(PossibleFiles(input), id, IdOf) > 0;
          });
 }
 
@@ -98,6 +104,16 @@ void RequireNotOutput(std::string_view argument) {
            path == "-" ? "the file on standard input" : path);
     }
   }
+}
+
+void LocationGuard::Check(std::string_view location) {
+  if (guarded.empty()) return;
+  const std::string_view whole = WholeOf(location);
+  if (checked_archives_.contains(whole)) return;
+  RequireNotOutput(location);
+  if (whole == location) return;
+  RequireNotOutput(whole);  // a mistyped range can hide the file from the check above
+  checked_archives_.emplace(whole);
 }
 
 bool HasScatteredOutput() { return has_scattered_output; }

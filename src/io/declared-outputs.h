@@ -5,6 +5,8 @@
 // Outputs replace old files only when they are closed, so by then nothing is lost.
 #pragma once
 
+#include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,8 +30,19 @@ struct Outputs {
 /// Throws if two of them are one file, or one can't be written.
 void DeclareOutputs(const Outputs& outputs);
 
-/// Throws if an argument, or a script's location, names a declared output.
+/// Throws if an argument names a declared output.
 void RequireNotOutput(std::string_view argument);
+
+/// Checks the locations in one script. Each archive is looked up only once, because asking the file
+/// system about every line would slow down fast training.
+class LocationGuard {
+ public:
+  /// Throws if the location is in a declared output.
+  void Check(std::string_view location);
+
+ private:
+  std::set<std::string, std::less<>> checked_archives_;
+};
 
 /// Whether a declared output overwrites files as it goes, as `scp:` and a command do. Scripts must
 /// then be checked whole, before their first object is read.

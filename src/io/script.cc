@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "io/declared-outputs.h"
 #include "io/filename.h"
 #include "io/table-entry.h"
 
@@ -28,7 +27,7 @@ std::optional<ScriptLine> ScriptReader::Next() {
 std::optional<ScriptLine> ScriptReader::NextInput() {
   std::optional<ScriptLine> line = Next();
   try {
-    if (line) RequireNotOutput(line->location);
+    if (line) guard_.Check(line->location);
   } catch (const Error& error) {
     Fail("{}: {}", Place(), error.what());
   }

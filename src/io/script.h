@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "io/codec.h"
+#include "io/declared-outputs.h"
 #include "io/input.h"
 #include "io/key-index.h"
 
@@ -44,6 +45,7 @@ class ScriptReader {
   int64_t line_number_ = 0;
   KeyIndex keys_;
   std::deque<int64_t> lines_;
+  LocationGuard guard_;
 };
 
 /// Reads the objects that a script's lines point at. Neighbouring lines mostly point into the same

@@ -7,6 +7,7 @@
 namespace doppio {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
 
 class OutputsTest : public SandboxTest {
@@ -17,6 +18,7 @@ class OutputsTest : public SandboxTest {
     WriteFile("wav.scp", "a a.wav\n");
     WriteFile("lexicon", "a A\n");
     WriteFile("text", "u00 a\n");
+    WriteFile("matrix", "[ 1 2\n 3 4 ]\n");
     WriteFile("conf", "--binary=false\n");
     Succeed(
         "nnet-initialize net:5,softmax:3 model && nnet-initialize net:5,splice:0 transform &&"
@@ -33,6 +35,8 @@ TEST_F(OutputsTest, AnOutputThatIsAnInputIsRefused) {
            "compute-fbank-feats scp:wav.scp ark,scp:new.ark,wav.scp",
            "echo 'a cat a.wav |' | compute-fbank-feats scp:- ark:a.wav",
            "copy-feats scp:f.scp ark:f.ark",
+           "copy-feats f.ark:4 f.ark",
+           "copy-feats 'matrix[0:0]' matrix",
            "feat-to-len ark:d.feats ark,t:d.feats",
            "compute-cmvn-stats ark:- d.feats <d.feats",
            "nnet-train ark:d.feats ark:d.ali model d.ali",
@@ -55,6 +59,22 @@ TEST_F(OutputsTest, AnOutputThatIsAnInputIsRefused) {
   }
 }
 
+// The first two lines name another archive, which is then known to be no output.
+TEST_F(OutputsTest, AnOutputThatALaterLineOfAScriptNamesIsRefused) {
+  Succeed("cp f.ark a1 && cp f.ark a2");
+  WriteFile("out.scp", "u a2\nv new\nw newer\n");
+  for (const std::string location : {"a2", "a2:4", "a2:4[0:9]", "a2[0:9]", "a2:4[0|9]", "a2:4[]"}) {
+    WriteFile("in.scp", "u a1:4\nv a1:4[0:9]\nw " + location + "\n");
+    for (const std::string tables :
+         {"scp:in.scp 'ark:| cat >a2'", "scp:in.scp scp:out.scp", "scp,p:in.scp ark:a2"}) {
+      SCOPED_TRACE(fmt::format("{} with {}", tables, location));
+      EXPECT_THAT(Failure("copy-feats " + tables),
+                  AllOf(HasSubstr("line 3"), HasSubstr("would overwrite")));
+      ASSERT_TRUE(ReadFile("a2") == ReadFile("f.ark"));
+    }
+  }
+}
+
 TEST_F(OutputsTest, ANewVersionMayReplaceTheOld) {
   Succeed(
       "nnet-train ark:d.feats ark:d.ali model expected && nnet-train ark:d.feats ark:d.ali model "
@@ -62,6 +82,8 @@ TEST_F(OutputsTest, ANewVersionMayReplaceTheOld) {
   EXPECT_TRUE(ReadFile("model") == ReadFile("expected"));
   Succeed("copy-feats ark:d.feats ark,t:expected && copy-feats ark:d.feats ark,t:d.feats");
   EXPECT_EQ(ReadFile("d.feats"), ReadFile("expected"));
+  Succeed("cp f.ark 17 && copy-feats ark:17 ark,t:17");  // a name, and no offset
+  EXPECT_EQ(ReadFile("17"), ReadFile("expected"));
 }
 
 }  // namespace
