@@ -26,7 +26,11 @@ $(BUILD)/include/doppio/cumatrix/config.h: $(CONFIG_HEADER)
 $(BUILD)/lib/pkgconfig/doppio.pc: tools/package/doppio.pc.in src/base/version.h
 	@mkdir -p $(@D); sed 's/@VERSION@/$(VERSION)/' $< >$@
 
-$(STAGED): $(INSTALLED) $(wildcard tools/package/*)
+# A part that is new to the list, such as the MPI library, has no source newer than the staged tree.
+$(BUILD)/flags/INSTALLED: FORCE
+	$(call update_file,$(INSTALLED))
+
+$(STAGED): $(INSTALLED) $(BUILD)/flags/INSTALLED $(wildcard tools/package/*)
 	$(call step,COPY,$@) tools/package/stage.sh $@ $(BUILD) $(INSTALLED)
 
 .PHONY: install uninstall deb

@@ -41,6 +41,15 @@ TEST_F(InstallTest, NoProgramHeaderRecipeOrPageIsLeftOut) {
   EXPECT_EQ(Outside(list_gaps), "");
 }
 
+// As when Open MPI is installed after a build. No source is then newer than the staged tree.
+TEST_F(InstallTest, AFileThatJoinsTheInstallationIsBuiltAndStaged) {
+  const std::string stage = R"(MAKEFLAGS= make -C "$SOURCE" BUILD="$PWD/b" "$PWD/b/staged")";
+  Outside(stage + " INSTALLED=README.md");
+  Outside(stage + R"( INSTALLED="$PWD/b/lib/pkgconfig/doppio.pc")");
+  EXPECT_TRUE(Exists("b/staged/lib/pkgconfig/doppio.pc"));
+  EXPECT_FALSE(Exists("b/staged/share/doc/doppio/README.md"));
+}
+
 TEST_F(InstallTest, RunPathsNameNoFolderOfTheBuildMachine) {
   EXPECT_EQ(
       Outside(
