@@ -18,6 +18,15 @@ namespace fs = std::filesystem;
 // Test programs stand in <build>/tests.
 fs::path BuildFolder() { return fs::canonical("/proc/self/exe").parent_path().parent_path(); }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
+// Ends a command that hangs. Training is many times slower under a sanitizer.
+constexpr int kCommandSeconds = kSanitized ? 1200 : 300;
+
 }  // namespace
 
 std::optional<fs::path> FindKaldi() {
@@ -27,11 +36,9 @@ std::optional<fs::path> FindKaldi() {
   return folder;
 }
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-std::string MemoryCap(int /*megabytes*/) { return ""; }
-#else
-std::string MemoryCap(int megabytes) { return fmt::format("ulimit -v {}000; ", megabytes); }
-#endif
+std::string MemoryCap(int megabytes) {
+  return kSanitized ? "" : fmt::format("ulimit -v {}000; ", megabytes);
+}
 
 std::string MpiLauncher(int ranks) {
   // As root, on few cores, by shared memory alone, and without looking for other hardware.
@@ -78,9 +85,9 @@ CommandResult SandboxTest::Shell(std::string_view command) const {
       "export SOURCE=\"$PWD\" KALDI={0} DOPPIO_BIN={1} PATH={1}:\"$PATH\"; "
       "export XDG_CACHE_HOME={1}/../cache; "
       "unset DOPPIO_USE_GPU DOPPIO_PRECISION; cd {2} && "
-      "timeout 300 bash -o pipefail -c {3} </dev/null >.stdout 2>.stderr",
+      "timeout {3} bash -o pipefail -c {4} </dev/null >.stdout 2>.stderr",
       ShellQuoted(FindKaldi().value_or("").string()), ShellQuoted((BuildFolder() / "bin").string()),
-      ShellQuoted(folder_.string()), ShellQuoted(command));
+      ShellQuoted(folder_.string()), kCommandSeconds, ShellQuoted(command));
   const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
   CommandResult result{.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
                        .out = ReadFile(".stdout"),
