@@ -9,7 +9,7 @@ INTERFACE := $(PUBLIC_HEADERS:src/%=$(BUILD)/include/doppio/%) \
 EXAMPLES := $(patsubst docs/%.cc,$(BUILD)/%,$(wildcard docs/examples/*.cc))
 # By kind, so that no corpus or work folder among them is installed.
 RECIPES := $(wildcard $(foreach folder,egs egs/* egs/*/local,$(folder)/*.sh $(folder)/*.awk))
-MANUAL := README.md CHANGELOG.md $(wildcard $(foreach kind,md png svg cc,docs/*.$(kind) docs/*/*.$(kind)))
+MANUAL := README.md CHANGELOG.md $(wildcard $(foreach kind,md png svg cc py,docs/*.$(kind) docs/*/*.$(kind)))
 INSTALLED := $(PROGRAMS) $(NNET1_LINKS) $(INTERFACE) $(PLUGINS) $(call library_files,$(LIBRARIES)) \
              $(RECIPES) $(MANUAL)
 STAGED := $(BUILD)/staged
