@@ -152,12 +152,14 @@ Finding JudgeOps(const Report& report, const Peaks& peaks) {
                "only narrower inputs or outputs will help");
   }
   const std::string what = fmt::format("is arithmetic, at {} of the peak", of_peak);
-  if (report.facts.mixed_is_faster && report.precision != "mixed") {
-    return say(what, "try --precision=mixed");
+  const bool mixed_would_gain = report.facts.mixed_is_faster && report.precision != "mixed";
+  // A higher peak is of little use to ops that can't reach this one.
+  if (part.seconds_at_peak < kNearPeak * part.seconds) {
+    return say(what, fmt::format("try {}, to come nearer to it{}", LargerOps(report),
+                                 mixed_would_gain ? ", and then --precision=mixed" : ""));
   }
-  return say(what, part.seconds_at_peak < kNearPeak * part.seconds
-                       ? fmt::format("try {}, to come nearer to it", LargerOps(report))
-                       : "only a smaller model or a faster device will gain much");
+  return say(what, mixed_would_gain ? "try --precision=mixed"
+                                    : "only a smaller model or a faster device will gain much");
 }
 
 /// The training loss goes on falling, but the held-out loss has turned.

@@ -7,6 +7,7 @@ namespace doppio {
 namespace {
 
 using testing::ElementsAre;
+using testing::EndsWith;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -129,6 +130,17 @@ TEST(VerdictTest, MixedIsSuggestedOnlyWhereItWouldGain) {
   EXPECT_THAT(FirstSentence(report), HasSubstr("--precision=mixed"));
   report.facts.mixed_is_faster = false;
   EXPECT_THAT(FirstSentence(report), Not(HasSubstr("--precision")));
+}
+
+TEST(VerdictTest, ArithmeticFarBelowThePeakNeedsLargerOpsBeforeMixed) {
+  Report report = ReportOf({Op("Product", 10, 0.4, 0.3)});
+  EXPECT_THAT(FirstSentence(report),
+              EndsWith("try a larger --minibatch-size, to come nearer to it."));
+  report.precision = "fp32";
+  report.facts.is_fused = false;
+  EXPECT_THAT(FirstSentence(report),
+              EndsWith("try --fuse=true, or a larger --minibatch-size, to come "
+                       "nearer to it, and then --precision=mixed."));
 }
 
 TEST(VerdictTest, StepByStepIsAFallbackUnlessItWasAskedFor) {
