@@ -13,7 +13,7 @@
 namespace doppio {
 namespace {
 
-void Enter(const Report& report, RowsBy by, double Difference::* side,
+void Enter(const Report& report, RowsBy by, double Difference::*side,
            std::vector<Difference>& differences) {
   const Profile& profile = report.profile;
   std::vector<OpRecord> rows = profile.ClosingRows();
@@ -47,11 +47,14 @@ std::vector<Difference> Compare(const Report& first, const Report& second, RowsB
   return differences;
 }
 
-std::string DescribeChange(const std::vector<Difference>& differences) {
+std::string DescribeChange(const Report& first, const Report& second, RowsBy by) {
+  const std::vector<Difference> differences = Compare(first, second, by);
   const Difference& total = differences.back();
   const std::string ratio = fmt::format("The second takes {:.2f} times as long for a frame",
                                         total.second_s / total.first_s);
-  // Fusing moves time between rows, so we want the largest change that points the total's way.
+  if (by == RowsBy::kOp && first.facts.is_fused != second.facts.is_fused)
+    return ratio + "; only one run fuses ops, so the same work is in different rows.";
+  // Other settings also move time between rows, so the change must point the total's way.
   const auto cause = std::ranges::find_if(
       differences, [&](const Difference& row) { return row.change_s() * total.change_s() > 0; });
   if (cause == differences.end()) return ratio + ".";
@@ -60,9 +63,9 @@ std::string DescribeChange(const std::vector<Difference>& differences) {
 }
 
 std::string FormatComparison(const Run& first, const Run& second, RowsBy by) {
-  const std::vector<Difference> differences = Compare(first.total, second.total, by);
   TextTable table(kDifferenceHeading);
-  for (const Difference& difference : differences) table.Add(difference.Cells());
+  for (const Difference& difference : Compare(first.total, second.total, by))
+    table.Add(difference.Cells());
   const auto describe = [](std::string_view which, const Run& run) {
     const Report& total = run.total;
     return Wrapped(fmt::format("{}: {}, on {} in {}, at {} frames/s", which, run.name, total.device,
@@ -70,7 +73,7 @@ std::string FormatComparison(const Run& first, const Run& second, RowsBy by) {
                                Grouped(std::llround(total.frames / total.profile.wall_s))));
   };
   return describe("First", first) + describe("Second", second) + table.Format() +
-         Wrapped(DescribeChange(differences));
+         Wrapped(DescribeChange(first.total, second.total, by));
 }
 
 }  // namespace doppio

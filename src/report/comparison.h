@@ -25,7 +25,7 @@ inline const std::vector<std::string> kDifferenceHeading = {"ns/frame", "first",
 std::vector<Difference> Compare(const Report& first, const Report& second, RowsBy by);
 
 /// Which run is faster, and where most of that comes from.
-std::string DescribeChange(const std::vector<Difference>& differences);
+std::string DescribeChange(const Report& first, const Report& second, RowsBy by);
 
 std::string FormatComparison(const Run& first, const Run& second, RowsBy by);
 

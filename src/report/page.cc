@@ -223,10 +223,10 @@ Markup ComparisonSection(const Run& first, const Run& second) {
   const std::vector<Difference> differences = Compare(first.total, second.total, RowsBy::kOp);
   Markup table = Row("th", kDifferenceHeading);
   for (const Difference& difference : differences) table += Row("td", difference.Cells());
+  const std::string change = DescribeChange(first.total, second.total, RowsBy::kOp);
   return Element("section",
                  Element("h2", fmt::format("{} (first) and {} (second)", first.name, second.name)) +
-                     Element("p", {{"class", "verdict"}}, DescribeChange(differences)) +
-                     Table("Op by op", table));
+                     Element("p", {{"class", "verdict"}}, change) + Table("Op by op", table));
 }
 
 }  // namespace

@@ -80,6 +80,19 @@ TEST_F(ReportProgramTest, ComparesRunsOfDifferentLengthsByTheFrame) {
                     HasSubstr("2.00 times as long for a frame; the largest rise is in Update")));
 }
 
+TEST_F(ReportProgramTest, BlamesNoOpWhenOnlyOneRunFuses) {
+  WriteRun("first", 0.5);
+  WriteRun("second", 2);
+  Succeed(R"(sed -i 's/"is_fused":true/"is_fused":false/' second)");
+  for (const std::string flags : {"", "--page=-"}) {
+    EXPECT_THAT(
+        Succeed("nnet-report " + flags + " first second").out,
+        AllOf(HasSubstr("only one run fuses ops"), testing::Not(HasSubstr("largest rise"))));
+  }
+  EXPECT_THAT(Succeed("nnet-report --profile-by=layer first second").out,
+              HasSubstr("the largest rise is in 1 Affine"));
+}
+
 TEST_F(ReportProgramTest, BadInputIsNamedAndLeavesTheOldPage) {
   WriteRun("run", 1);
   WriteRun("other", 1, "Another");

@@ -25,8 +25,7 @@ class VoskExportTest : public ToneRecogniserTest {
   bool HasVosk() const { return Shell(fmt::format("test -e {}", kLibrary)).status == 0; }
 
   static std::string Vosk(std::string_view arguments) {
-    return fmt::format(R"(python3 "$SOURCE/docs/examples/run-vosk.py" {} {})", kLibrary,
-                       arguments);
+    return fmt::format(R"(python3 "$SOURCE/docs/examples/run-vosk.py" {} {})", kLibrary, arguments);
   }
 
   std::vector<Word> CtmOf(std::string_view command) const {
