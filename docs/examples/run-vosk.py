@@ -1,53 +1,69 @@
-"""Prints the words that Vosk finds in 16-bit mono WAV files, as a CTM file.
+"""Prints the start, length, text and confidence of each word that Vosk finds in a WAV file.
 
-Usage: python3 run-vosk.py LIBVOSK MODEL WAV...
+Usage: python3 run-vosk.py LIBVOSK MODEL WAV
 """
 import json
 import sys
 import wave
-from ctypes import CDLL, c_char_p, c_float, c_void_p
-from pathlib import Path
-from typing import Iterator
+from ctypes import CDLL, c_char_p, c_float, c_int, c_void_p
+
+CHUNK = 4000  # samples, as if they came from a microphone
 
 
-def recognise(vosk: CDLL, model: c_void_p, path: str) -> Iterator[bytes]:
-    """Yields a JSON result for each stretch of speech, as soon as Vosk finds its end."""
-    with wave.open(path) as audio:
-        if audio.getnchannels() != 1 or audio.getsampwidth() != 2:
-            raise wave.Error("Vosk needs one channel of 16-bit samples")
-        recogniser = c_void_p(vosk.vosk_recognizer_new(model, c_float(audio.getframerate())))
-        if not recogniser:
-            raise wave.Error("Vosk can't make a recogniser for it")
-        vosk.vosk_recognizer_set_words(recogniser, 1)
-        while samples := audio.readframes(4000):
-            ended = vosk.vosk_recognizer_accept_waveform(recogniser, samples, len(samples))
-            if ended < 0:
-                raise wave.Error("Vosk refused the audio")
-            if ended:
-                yield vosk.vosk_recognizer_result(recogniser)
-    yield vosk.vosk_recognizer_final_result(recogniser)
-    vosk.vosk_recognizer_free(recogniser)
+def load_vosk(path: str) -> CDLL:
+    """Declares the functions, since ctypes would take their pointers and floats for ints."""
+    vosk = CDLL(path)
+    for function, result, arguments in (
+        (vosk.vosk_model_new, c_void_p, [c_char_p]),
+        (vosk.vosk_model_free, None, [c_void_p]),
+        (vosk.vosk_recognizer_new, c_void_p, [c_void_p, c_float]),
+        (vosk.vosk_recognizer_set_words, None, [c_void_p, c_int]),
+        (vosk.vosk_recognizer_accept_waveform, c_int, [c_void_p, c_char_p, c_int]),
+        (vosk.vosk_recognizer_result, c_char_p, [c_void_p]),
+        (vosk.vosk_recognizer_final_result, c_char_p, [c_void_p]),
+        (vosk.vosk_recognizer_free, None, [c_void_p]),
+    ):
+        function.restype, function.argtypes = result, arguments
+    return vosk
 
 
-def main(library: str, folder: str, paths: list[str]) -> None:
-    vosk = CDLL(library)
-    vosk.vosk_model_new.restype = vosk.vosk_recognizer_new.restype = c_void_p
-    vosk.vosk_recognizer_result.restype = vosk.vosk_recognizer_final_result.restype = c_char_p
-    model = c_void_p(vosk.vosk_model_new(folder.encode()))
-    if not model:
+def show(result: bytes) -> None:
+    for word in json.loads(result).get("result", []):
+        print(f"{word['start']:.2f} {word['end'] - word['start']:.2f}", word["word"], word["conf"])
+
+
+def recognise(vosk: CDLL, folder: str, audio: wave.Wave_read) -> None:
+    model = vosk.vosk_model_new(folder.encode())
+    recogniser = model and vosk.vosk_recognizer_new(model, audio.getframerate())
+    if not recogniser:
         sys.exit(f"{folder}: Vosk can't load this model")
+    vosk.vosk_recognizer_set_words(recogniser, True)  # results then have times and confidences
+    while samples := audio.readframes(CHUNK):
+        # 1 once a stretch of speech has ended, 0 until then, and -1 for an error.
+        status = vosk.vosk_recognizer_accept_waveform(recogniser, samples, len(samples))
+        if status < 0:
+            sys.exit("Vosk refused the audio. Is its sample rate below the model's?")
+        if status == 1:
+            show(vosk.vosk_recognizer_result(recogniser))
+    show(vosk.vosk_recognizer_final_result(recogniser))
+    vosk.vosk_recognizer_free(recogniser)
+    vosk.vosk_model_free(model)
 
-    for path in paths:
-        try:
-            for result in recognise(vosk, model, path):
-                for word in json.loads(result).get("result", []):
-                    times = f"{word['start']:.2f} {word['end'] - word['start']:.2f}"
-                    print(Path(path).stem, 1, times, word["word"], word["conf"])
-        except (OSError, EOFError, wave.Error) as error:
-            sys.exit(f"{path}: {error}")
+
+def main(library: str, folder: str, path: str) -> None:
+    advice = f"{path} must be a plain 16-bit mono WAV file; convert it with ffmpeg -ac 1 -ar RATE"
+    try:
+        with wave.open(path) as audio:
+            if (audio.getnchannels(), audio.getsampwidth()) != (1, 2):
+                sys.exit(advice)
+            recognise(load_vosk(library), folder, audio)
+    except (EOFError, wave.Error):
+        sys.exit(advice)
+    except OSError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 4:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
-    main(sys.argv[1], sys.argv[2], sys.argv[3:])
+    main(*sys.argv[1:])

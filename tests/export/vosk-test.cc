@@ -3,6 +3,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "hmm/hmm-set.h"
 #include "io/codec.h"
 #include "recogniser/tone-recogniser.h"
 #include "support/training-data.h"
@@ -11,7 +12,11 @@ namespace doppio {
 namespace {
 
 using testing::AllOf;
+using testing::AnyOf;
+using testing::Each;
+using testing::FloatNear;
 using testing::HasSubstr;
+using testing::Pointwise;
 
 class VoskExportTest : public ToneRecogniserTest {
  protected:
@@ -28,20 +33,19 @@ class VoskExportTest : public ToneRecogniserTest {
     return fmt::format(R"(python3 "$SOURCE/docs/examples/run-vosk.py" {} {})", kLibrary, arguments);
   }
 
-  std::vector<Word> CtmOf(std::string_view command) const {
+  /// From the last four fields of a CTM file.
+  std::vector<Word> WordsOf(std::string_view command) const {
     std::istringstream lines(Succeed(command).out);
     std::vector<Word> words;
-    std::string key;
-    for (Word w; lines >> key >> key >> w.start >> w.length >> w.word >> w.confidence;)
-      words.push_back(w);
+    for (Word w; lines >> w.start >> w.length >> w.word >> w.confidence;) words.push_back(w);
     return words;
   }
 
   void ExpectOurWordsAndTimes(std::string_view recogniser, std::string_view audio) const {
-    const std::vector<Word> ours =
-        CtmOf(fmt::format("transcribe-audio --format=ctm {} {}", recogniser, audio));
+    const std::vector<Word> ours = WordsOf(
+        fmt::format("transcribe-audio --format=ctm {} {} | cut -d' ' -f3-", recogniser, audio));
     Succeed(fmt::format("rm -rf vosk && export-vosk {} vosk", recogniser));
-    const std::vector<Word> theirs = CtmOf(Vosk(fmt::format("vosk {}", audio)));
+    const std::vector<Word> theirs = WordsOf(Vosk(fmt::format("vosk {}", audio)));
     ASSERT_GT(ours.size(), 2);
     ASSERT_EQ(theirs.size(), ours.size());
     for (size_t i = 0; i < ours.size(); ++i) {
@@ -86,6 +90,47 @@ TEST_F(VoskExportTest, KaldisOnlineDecoderFindsTheWords) {
   EXPECT_EQ(KaldisWords("tdnnf", "talk.wav"), kSentence);
   MakeOldNew();
   EXPECT_EQ(KaldisWords("new", "speech.wav"), "two café four");
+}
+
+TEST_F(VoskExportTest, ThePauseGateKeepsTheWordsBetweenLongPauses) {
+  if (!FindKaldi()) GTEST_SKIP() << "Kaldi was not found; set KALDI_BIN";
+  for (const float noise_level : {0, 5, 100}) {
+    AddPause(10, noise_level);
+    Add(kSentence);
+    AddPause(20, noise_level);
+    Save("talk.wav");
+    EXPECT_EQ(KaldisWords("tdnnf", "talk.wav"), kSentence) << noise_level;
+  }
+}
+
+TEST_F(VoskExportTest, ScoresAreOursInSpeechAndSilencesInAPause) {
+  if (!FindKaldi()) GTEST_SKIP() << "Kaldi was not found; set KALDI_BIN";
+  AddPause(3);
+  const double start = Add(kSentence);
+  const double end = seconds();
+  AddPause(3);
+  Save("talk.wav");
+  Succeed(R"(export-vosk tdnnf vosk &&
+      compute-fbank-feats --config=tdnnf/fbank.conf 'scp:echo u talk.wav |' ark:feats &&
+      nnet-forward tdnnf/final.nnet ark:feats 'scp:echo u ours |' &&
+      $KALDI/nnet3-compute --use-gpu=no --frame-subsampling-factor=3 vosk/am/final.mdl \
+        ark:feats 'scp:echo u theirs |')");
+  const auto ours = ReadObject<Matrix>(Path("ours"));
+  const auto theirs = ReadObject<Matrix>(Path("theirs"));
+  ASSERT_EQ(theirs.rows(), ours.rows());
+  const HmmSet hmms = HmmSet::Read(Path("tdnnf/final.hmm"));
+  for (int t = 0; t < ours.rows(); ++t) {
+    const double time = 0.03 * t;
+    if (time > start + 0.3 && time < end - 0.3) {
+      EXPECT_THAT(theirs.Row(t), Pointwise(FloatNear(1e-3), ours.Row(t))) << time;
+    } else if (time < start - 0.5 || time > end + 0.5) {
+      EXPECT_THAT(theirs.Row(t), Each(AnyOf(0, -10))) << time;
+      for (int phone = 0; phone < hmms.phones().size(); ++phone) {
+        EXPECT_EQ(theirs(t, hmms.PdfOf({kSilence, 1}, {phone, kSilence})), 0) << time;
+        EXPECT_EQ(theirs(t, hmms.PdfOf({phone, 1}, {kSilence, kSilence})) == 0, phone == kSilence);
+      }
+    }
+  }
 }
 
 TEST_F(VoskExportTest, KaldiGetsTheScoresThatTheRecognisersOptionsGive) {

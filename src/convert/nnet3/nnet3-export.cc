@@ -59,10 +59,10 @@ Values AddNetwork(Nnet3Builder& builder, std::string_view role, const Network& n
 }
 
 /// The model's inputs, after the transform.
-Values AddFront(Nnet3Builder& builder, const Nnet& transform, const Nnet& model,
-                const Vector& scales) {
+Values AddFront(Nnet3Builder& builder, const Nnet3Value& features, const Nnet& transform,
+                const Nnet& model, const Vector& scales) {
   const int ivector_dim = IvectorDim(model);
-  Values ports = {builder.Input(kMainInput, FeatureCheck(transform, model).dim() - ivector_dim)};
+  Values ports = {features};
   builder.SetScope("features");
   if (!scales.empty()) ports[0] = builder.Scale(ports[0], scales);
   if (ivector_dim > 0) {
@@ -91,9 +91,12 @@ Nnet3Builder ExportNnet3(const Nnet& transform, const Nnet& model,
                          const Nnet3ExportOptions& options) {
   Require(!model.empty(), "the model has no components");
   Nnet3Builder builder;
-  const Values signals = AddNetwork(builder, "model", model.network(),
-                                    AddFront(builder, transform, model, options.input_scales),
-                                    options.subsampling, options.logs_softmax);
+  const Nnet3Value features =
+      builder.Input(kMainInput, FeatureCheck(transform, model).dim() - IvectorDim(model));
+  const Values signals =
+      AddNetwork(builder, "model", model.network(),
+                 AddFront(builder, features, transform, model, options.input_scales),
+                 options.subsampling, options.logs_softmax);
   for (bool is_first = true; const auto& [name, signal] : model.network().wiring().outputs) {
     Nnet3Value output = signals[signal];
     if (const int factor = options.subsampling; options.repeats_frames && factor > 1) {
@@ -108,6 +111,7 @@ Nnet3Builder ExportNnet3(const Nnet& transform, const Nnet& model,
       for (int t = 0; t < options.merged_frames; ++t) frames.push_back(share.Offset(t));
       output = builder.Sum(frames);
     }
+    if (is_first && options.finish) output = options.finish(builder, features, output);
     // Kaldi's programs look for this name.
     builder.Output(std::exchange(is_first, false) ? kMainOutput : name, output);
   }

@@ -1,6 +1,8 @@
 // One of our models, with its feature transform, as a network of Kaldi's nnet3.
 #pragma once
 
+#include <functional>
+
 #include "convert/nnet3/nnet3-builder.h"
 #include "nnet/nnet.h"
 
@@ -12,6 +14,8 @@ struct Nnet3ExportOptions {
   bool logs_softmax = false;    // a final <Softmax> gives logarithms, as Kaldi's decoders need them
   int merged_frames = 1;  // an output is the mean of its own and the next frames, so many in all
   Vector input_scales;    // for the features, if it has any
+  /// If set, makes the first output from the features and that output.
+  std::function<Nnet3Value(Nnet3Builder&, const Nnet3Value&, const Nnet3Value&)> finish;
 };
 
 /// The transform may be empty. Throws, and names the component, if nnet3 can't express one.

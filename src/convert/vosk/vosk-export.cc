@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <functional>
 
 #include "base/scope-exit.h"
 #include "convert/nnet3/nnet3-export.h"
+#include "convert/vosk/pause-gate.h"
 #include "convert/vosk/vosk-features.h"
 #include "criterion/priors.h"
 #include "decoder/decode-table.h"
+#include "feat/extract-features.h"
 #include "fst/graph-file.h"
 #include "fst/symbol-file.h"
 #include "hmm/decoding-graph.h"
@@ -71,21 +74,30 @@ class VoskExporter {
     const HmmSet hmms = HmmSet::Read(recogniser_.File("final.hmm"));
     const int subsampling = ChooseSubsampling(inference_.frame_subsampling_factor, model);
     const FrameRate rate(recogniser_, hmms, inference_.repeat_frames ? 1 : subsampling);
-    const Nnet3Builder network =
-        ExportNetwork(model, {.subsampling = subsampling,
-                              .repeats_frames = inference_.repeat_frames,
-                              .logs_softmax = true,
-                              .merged_frames = rate.merged,
-                              .input_scales = WriteVoskFeatures(recogniser_, folder_)});
     const GraphBuilder builder(hmms.WithWordPositions(/*skips_states=*/rate.merged > 1),
                                recogniser_.File("lexicon.txt"), graph_options_);
-    WriteModel(builder.transition_model(), network);
+    Nnet3ExportOptions options{.subsampling = subsampling,
+                               .repeats_frames = inference_.repeat_frames,
+                               .logs_softmax = true,
+                               .merged_frames = rate.merged,
+                               .input_scales = WriteVoskFeatures(recogniser_, folder_)};
+    // A model with MFCCs came from Kaldi, and goes back with the same nodes.
+    if (!recogniser_.has_mfcc())
+      options.finish = std::bind_front(&PauseGate::Apply, MakeGate(builder));
+    WriteModel(builder.transition_model(), ExportNetwork(model, options));
     WriteGraphFiles(builder);
     WriteSearch(builder, rate);
   }
 
  private:
   std::string File(std::string_view name) const { return folder_ / name; }
+
+  PauseGate MakeGate(const GraphBuilder& builder) const {
+    FbankOptions fbank;
+    ExtractOptions extraction;
+    recogniser_.ReadConfig("fbank.conf", fbank, extraction);
+    return {fbank, builder.transition_model(), PriorsOf(recogniser_, inference_)};
+  }
 
   Nnet3Builder ExportNetwork(Nnet& model, const Nnet3ExportOptions& options) const {
     // A model from Kaldi gets its MFCCs back, which is all that its transform makes.
