@@ -6,6 +6,7 @@ import json
 import sys
 import wave
 from ctypes import CDLL, c_char_p, c_float, c_int, c_void_p
+from typing import Any
 
 CHUNK = 4000  # samples, as if they came from a microphone
 
@@ -13,17 +14,19 @@ CHUNK = 4000  # samples, as if they came from a microphone
 def load_vosk(path: str) -> CDLL:
     """Declares the functions, since ctypes would take their pointers and floats for ints."""
     vosk = CDLL(path)
-    for function, result, arguments in (
-        (vosk.vosk_model_new, c_void_p, [c_char_p]),
-        (vosk.vosk_model_free, None, [c_void_p]),
-        (vosk.vosk_recognizer_new, c_void_p, [c_void_p, c_float]),
-        (vosk.vosk_recognizer_set_words, None, [c_void_p, c_int]),
-        (vosk.vosk_recognizer_accept_waveform, c_int, [c_void_p, c_char_p, c_int]),
-        (vosk.vosk_recognizer_result, c_char_p, [c_void_p]),
-        (vosk.vosk_recognizer_final_result, c_char_p, [c_void_p]),
-        (vosk.vosk_recognizer_free, None, [c_void_p]),
-    ):
+
+    def declare(name: str, result: Any, *arguments: Any) -> None:
+        function = getattr(vosk, name)
         function.restype, function.argtypes = result, arguments
+
+    declare("vosk_model_new", c_void_p, c_char_p)
+    declare("vosk_model_free", None, c_void_p)
+    declare("vosk_recognizer_new", c_void_p, c_void_p, c_float)
+    declare("vosk_recognizer_set_words", None, c_void_p, c_int)
+    declare("vosk_recognizer_accept_waveform", c_int, c_void_p, c_char_p, c_int)
+    declare("vosk_recognizer_result", c_char_p, c_void_p)
+    declare("vosk_recognizer_final_result", c_char_p, c_void_p)
+    declare("vosk_recognizer_free", None, c_void_p)
     return vosk
 
 
@@ -51,7 +54,7 @@ def recognise(vosk: CDLL, folder: str, audio: wave.Wave_read) -> None:
 
 
 def main(library: str, folder: str, path: str) -> None:
-    advice = f"{path} must be a plain 16-bit mono WAV file; convert it with ffmpeg -ac 1 -ar RATE"
+    advice = f"{path} must be 16-bit mono WAV, at 48 kHz or less; ffmpeg can convert it"
     try:
         with wave.open(path) as audio:
             if (audio.getnchannels(), audio.getsampwidth()) != (1, 2):

@@ -93,13 +93,13 @@ TEST_F(VoskExportTest, KaldisOnlineDecoderFindsTheWords) {
 }
 
 TEST_F(VoskExportTest, ThePauseGateKeepsTheWordsBetweenLongPauses) {
-  if (!FindKaldi()) GTEST_SKIP() << "Kaldi was not found; set KALDI_BIN";
+  if (!HasVosk()) GTEST_SKIP() << "Vosk was not found; set VOSK_LIB";
   for (const float noise_level : {0, 5, 100}) {
     AddPause(10, noise_level);
     Add(kSentence);
     AddPause(20, noise_level);
     Save("talk.wav");
-    EXPECT_EQ(KaldisWords("tdnnf", "talk.wav"), kSentence) << noise_level;
+    ExpectOurWordsAndTimes("tdnnf", "talk.wav");
   }
 }
 
@@ -127,10 +127,26 @@ TEST_F(VoskExportTest, ScoresAreOursInSpeechAndSilencesInAPause) {
       EXPECT_THAT(theirs.Row(t), Each(AnyOf(0, -10))) << time;
       for (int phone = 0; phone < hmms.phones().size(); ++phone) {
         EXPECT_EQ(theirs(t, hmms.PdfOf({kSilence, 1}, {phone, kSilence})), 0) << time;
+        EXPECT_EQ(theirs(t, hmms.PdfOf({kSilence, 0}, {phone, kSilence})), -10) << time;
         EXPECT_EQ(theirs(t, hmms.PdfOf({phone, 1}, {kSilence, kSilence})) == 0, phone == kSilence);
       }
     }
   }
+}
+
+TEST_F(VoskExportTest, APausesScoresAllowForThePriors) {
+  if (!FindKaldi()) GTEST_SKIP() << "Kaldi was not found; set KALDI_BIN";
+  MakeOldNew();
+  AddPause(0.5, 0);
+  Save("pause.wav");
+  Succeed(R"(export-vosk new vosk &&
+      compute-fbank-feats --config=new/fbank.conf 'scp:echo u pause.wav |' ark:- |
+        $KALDI/nnet3-compute --use-gpu=no --use-priors vosk/am/final.mdl ark:- 'scp:echo u scores |')");
+  const auto scores = ReadObject<Matrix>(Path("scores"));
+  const HmmSet hmms = HmmSet::Read(Path("new/final.hmm"));
+  ASSERT_EQ(scores.cols(), hmms.pdfs());
+  for (int pdf = 0; pdf < hmms.pdfs(); ++pdf)
+    EXPECT_NEAR(scores(20, pdf), hmms.OwnerOf(pdf).phone == kSilence ? 0 : -10, 1e-4) << pdf;
 }
 
 TEST_F(VoskExportTest, KaldiGetsTheScoresThatTheRecognisersOptionsGive) {

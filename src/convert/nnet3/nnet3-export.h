@@ -14,8 +14,9 @@ struct Nnet3ExportOptions {
   bool logs_softmax = false;    // a final <Softmax> gives logarithms, as Kaldi's decoders need them
   int merged_frames = 1;  // an output is the mean of its own and the next frames, so many in all
   Vector input_scales;    // for the features, if it has any
-  /// If set, makes the first output from the features and that output.
-  std::function<Nnet3Value(Nnet3Builder&, const Nnet3Value&, const Nnet3Value&)> finish;
+  /// If set, its result replaces the first output.
+  std::function<Nnet3Value(Nnet3Builder&, const Nnet3Value& features, const Nnet3Value& output)>
+      finish;
 };
 
 /// The transform may be empty. Throws, and names the component, if nnet3 can't express one.

@@ -18,16 +18,17 @@ constexpr float kRiseDb = 6;
 constexpr std::array kSmoothed = {-3, -2, -1, 0, 1};  // with fewer, steady noise would open it
 // The rest are multiples of Vosk's subsampling, so that no other frame is computed.
 constexpr int kStep = 3;
+// Near lags catch a syllable, and far ones a sound that is held.
 constexpr std::array kLags = {-144, -96, -48, -24, -12, -6, 6, 12};
-constexpr int kOpenBefore = 9;  // a sound
-constexpr int kOpenAfter = 21;
-constexpr float kSpeechInPause = -10;  // log likelihood, over silence's
+constexpr int kOpenBefore = 9;         // each active frame
+constexpr int kOpenAfter = 21;         // longer, since words fade
+constexpr float kSpeechInPause = -10;  // log likelihood; more than a word can gain in a frame
 
 Matrix Filled(int rows, int cols, float value) {
   return {rows, cols, Vector(size_t(rows) * cols, value)};
 }
 
-/// kBands columns, in dB. Each is the mean of its bins over kSmoothed.
+/// A column for each band, in dB. It is the mean of its bins over kSmoothed.
 Value Levels(Nnet3Builder& builder, const Value& features, float units_per_db) {
   const int bands = std::min(kBands, features.dim);
   Matrix means(bands, features.dim);
@@ -43,7 +44,7 @@ Value Levels(Nnet3Builder& builder, const Value& features, float units_per_db) {
   return builder.Sum(shares);
 }
 
-/// One column: the dB beyond kRiseDb by which a level exceeds itself at a lag, summed over both.
+/// One column: the sum, over bands and lags, of max(0, level - level at the lag - kRiseDb).
 Value Activity(Nnet3Builder& builder, const Value& levels) {
   Nnet3Builder::Values times = {levels};
   for (const int lag : kLags) times.push_back(levels.Offset(lag));
@@ -71,8 +72,11 @@ Value Pause(Nnet3Builder& builder, const Value& activity) {
 PauseGate::PauseGate(const FbankOptions& fbank, const TransitionModel& transitions, Vector priors)
     : units_per_db_(std::numbers::ln10_v<float> / (fbank.use_power ? 10 : 20)),
       priors_(std::move(priors)) {
+  constexpr int kKaldisSilence = kSilence + 1;
+  // Only the loops. If silence could start again for free, Vosk's lattice would hold every way to
+  // divide a pause, and take ten times as long.
   for (const TransitionModel::Tuple& tuple : transitions.tuples()) {
-    if (tuple.phone == kSilence + 1) silence_pdfs_.insert({tuple.forward_pdf, tuple.loop_pdf});
+    if (tuple.phone == kKaldisSilence) silence_pdfs_.insert(tuple.loop_pdf);
   }
 }
 

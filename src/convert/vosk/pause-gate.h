@@ -14,11 +14,12 @@ namespace doppio {
 
 class PauseGate {
  public:
-  /// `priors` are those that Kaldi will divide the outputs by, if any.
+  /// The filterbanks must be logarithmic. `priors` are those that Kaldi will divide the outputs by,
+  /// if any.
   PauseGate(const FbankOptions& fbank, const TransitionModel& transitions, Vector priors);
 
-  /// Leaves `scores` as they are near a sound that rises or falls. Elsewhere, all of silence's
-  /// pdfs get one score, and the rest a far lower one.
+  /// Leaves `scores` as they are near a sound that rises or falls. Elsewhere, the pdfs of
+  /// silence's loops get one score, and the rest a far lower one.
   Nnet3Value Apply(Nnet3Builder& builder, const Nnet3Value& features,
                    const Nnet3Value& scores) const;
 

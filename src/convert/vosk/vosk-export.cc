@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 #include <functional>
+#include <optional>
 
 #include "base/scope-exit.h"
 #include "convert/nnet3/nnet3-export.h"
@@ -81,9 +82,8 @@ class VoskExporter {
                                .logs_softmax = true,
                                .merged_frames = rate.merged,
                                .input_scales = WriteVoskFeatures(recogniser_, folder_)};
-    // A model with MFCCs came from Kaldi, and goes back with the same nodes.
-    if (!recogniser_.has_mfcc())
-      options.finish = std::bind_front(&PauseGate::Apply, MakeGate(builder));
+    if (const std::optional<PauseGate> gate = GateFor(builder))
+      options.finish = std::bind_front(&PauseGate::Apply, *gate);
     WriteModel(builder.transition_model(), ExportNetwork(model, options));
     WriteGraphFiles(builder);
     WriteSearch(builder, rate);
@@ -92,11 +92,13 @@ class VoskExporter {
  private:
   std::string File(std::string_view name) const { return folder_ / name; }
 
-  PauseGate MakeGate(const GraphBuilder& builder) const {
+  std::optional<PauseGate> GateFor(const GraphBuilder& builder) const {
     FbankOptions fbank;
     ExtractOptions extraction;
     recogniser_.ReadConfig("fbank.conf", fbank, extraction);
-    return {fbank, builder.transition_model(), PriorsOf(recogniser_, inference_)};
+    // A model with MFCCs came from Kaldi, and goes back with the same nodes.
+    if (recogniser_.has_mfcc() || !fbank.use_log_fbank) return std::nullopt;
+    return PauseGate(fbank, builder.transition_model(), PriorsOf(recogniser_, inference_));
   }
 
   Nnet3Builder ExportNetwork(Nnet& model, const Nnet3ExportOptions& options) const {
