@@ -13,7 +13,7 @@
 namespace doppio {
 namespace {
 
-void Enter(const Report& report, RowsBy by, double Difference::*side,
+void Enter(const Report& report, RowsBy by, double Difference::* side,
            std::vector<Difference>& differences) {
   const Profile& profile = report.profile;
   std::vector<OpRecord> rows = profile.ClosingRows();
